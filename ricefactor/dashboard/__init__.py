@@ -1,0 +1,1 @@
+"""What every page shares: template tags, paging, diff rendering and error pages."""

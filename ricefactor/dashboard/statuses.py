@@ -1,0 +1,30 @@
+"""One look for each status word, whichever kind of thing has it."""
+
+from typing import NamedTuple
+
+
+class Look(NamedTuple):
+    """The tone class and icon that stand for a status."""
+
+    tone: str
+    icon: str
+
+
+_WORDS = {
+    Look("warn", "dot-circle"): "pending waiting",
+    Look("warn", "alert"): "stale flagged warning partial",
+    Look("warn", "edit"): "changes_requested",
+    Look("info", "spinner"): "preparing running building applying",
+    Look("info", "dot-circle"): "active busy",
+    Look("good", "check-circle"): "approved success passed built ok satisfied delivered online",
+    Look("done", "commit"): "applied",
+    Look("bad", "x-circle"): "rejected failure failed error crashed refused",
+    Look("bad", "alert"): "invalid offline",
+    Look("neutral", "clock"): "queued expired",
+}
+_LOOKS = {word: look for look, words in _WORDS.items() for word in words.split()}
+
+
+def look_of(status: str) -> Look:
+    """Return a status's look; words such as "skipped" and "closed" get the quiet default."""
+    return _LOOKS.get(status.lower(), Look("neutral", "minus-circle"))

@@ -1,0 +1,139 @@
+"""The design system's tags and filters: `{% load ui %}`."""
+
+import json
+from datetime import datetime, timedelta
+from typing import Any
+
+from django import template
+from django.apps import apps
+from django.forms import BaseForm, BoundField
+from django.template import Context, TemplateDoesNotExist
+from django.urls import NoReverseMatch, reverse
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.safestring import SafeString, mark_safe
+
+from ricefactor.dashboard import icons, paging, statuses, visible
+
+register = template.Library()
+register.simple_tag(icons.draw, name="icon")
+
+
+@register.simple_tag
+def badge(status: str, label: str = "") -> SafeString:
+    """A pill in the status's colour, labelled with the status unless a label is given."""
+    look = statuses.look_of(status)
+    label = label or status.replace("_", " ").capitalize()
+    return format_html('<span class="badge tone-{}">{}{}</span>', look.tone, icons.draw(look.icon), label)
+
+
+@register.simple_tag
+def status_icon(status: str) -> SafeString:
+    """The status as a coloured icon alone."""
+    look = statuses.look_of(status)
+    return icons.draw(look.icon, f"tone-{look.tone}")
+
+
+@register.simple_tag
+def when(moment: datetime | None) -> str:
+    """A time that the browser keeps relative ("3 min ago") and shows exactly on hover."""
+    if not moment:
+        return ""
+    exact = timezone.localtime(moment).strftime("%Y-%m-%d %H:%M %Z")
+    return format_html('<time datetime="{}">{}</time>', moment.isoformat(timespec="seconds"), exact)
+
+
+@register.simple_tag(takes_context=True)
+def slot(context: Context, name: str) -> SafeString:
+    """Render `<app>/slots/<name>.html` of every app that has one, so later apps can add to a page."""
+    assert context.template is not None
+    parts = []
+    for app in apps.get_app_configs():
+        package, _, folder = app.name.partition(".")
+        if package != "ricefactor":
+            continue
+        try:
+            panel = context.template.engine.get_template(f"{folder}/slots/{name}.html")
+        except TemplateDoesNotExist:
+            continue
+        with context.push():
+            parts.append(panel.render(context))
+    return mark_safe("".join(parts))
+
+
+@register.inclusion_tag("components/nav_link.html", takes_context=True)
+def nav_link(context: Context, url_name: str, label: str, icon: str) -> dict[str, Any]:
+    """A sidebar entry, current on every page of its URL namespace."""
+    try:
+        url = reverse(url_name)
+    except NoReverseMatch:
+        url = ""
+    match = context["request"].resolver_match
+    section = match.namespace if match else ""
+    if section == "accounts":
+        current = context["request"].path.startswith(url)
+    else:
+        current = section == url_name.partition(":")[0]
+    return {"url": url, "label": label, "icon_name": icon, "current": current}
+
+
+@register.inclusion_tag("components/field.html")
+def field(bound: BoundField) -> dict[str, Any]:
+    """One form field with its label, help and errors."""
+    return {"field": bound}
+
+
+@register.inclusion_tag("components/fields.html")
+def fields(form: BaseForm) -> dict[str, Any]:
+    """A form's own errors, then all of its fields."""
+    return {"form": form}
+
+
+@register.inclusion_tag("components/pager.html", takes_context=True)
+def pager(context: Context, page: paging.Page[Any]) -> dict[str, Any]:
+    """Links to the newer and older pages that keep the current filters."""
+    return {"page": page, "query": context["request"].GET}
+
+
+@register.inclusion_tag("components/command.html")
+def command(*parts: object) -> dict[str, Any]:
+    """A line to paste elsewhere, with a copy button."""
+    return {"text": "".join(map(str, parts))}
+
+
+@register.filter
+def reveal(text: object) -> SafeString:
+    """Text from a user or an agent, escaped, with hidden characters labelled."""
+    return visible.reveal(str(text).replace("\r\n", "\n"))
+
+
+@register.filter
+def spell_out(text: object) -> str:
+    """`reveal` for attributes and titles."""
+    return visible.spell_out(str(text))
+
+
+@register.filter
+def capped(count: int) -> str:
+    """Print the result of `capped_count`."""
+    return f"{paging.COUNT_CAP}+" if count > paging.COUNT_CAP else str(count)
+
+
+@register.filter
+def duration(span: timedelta | float | None) -> str:
+    """A timedelta or a number of seconds as "340 ms", "4.2 s" or "3 min 5 s"."""
+    if not isinstance(span, timedelta | float | int):
+        return ""
+    seconds = span.total_seconds() if isinstance(span, timedelta) else span
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 60:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+@register.filter
+def pretty_json(value: object) -> str:
+    """Indented JSON, for a code block."""
+    return json.dumps(value, indent=2, ensure_ascii=False, default=str)

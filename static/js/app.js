@@ -1,0 +1,7 @@
+// Loaded by every page. Each module attaches itself to the data attributes it owns.
+import "./controls.js";
+import "./keys.js";
+import "./live.js";
+import "./log.js";
+import "./theme.js";
+import "./time.js";

@@ -1,0 +1,39 @@
+// Keyboard shortcuts. [data-key] names the key, or two keys in a row, that presses or focuses an element.
+// With [data-key-confirm], the key asks first, so that a stray one never decides anything.
+import { confirmed } from "./controls.js";
+
+const STEPS = { j: 1, k: -1 };
+let previous = "";
+
+const bound = (keys) => document.querySelector(`[data-key="${CSS.escape(keys)}"]:not(:disabled)`);
+
+function step(direction) {
+  const stops = [...document.querySelectorAll("a.list-title, [data-stop]")];
+  const here = stops.indexOf(document.activeElement);
+  const next = stops[here < 0 ? 0 : here + direction];
+  next?.focus();
+  if (next?.matches("[data-stop]")) next.parentElement.scrollIntoView();
+}
+
+async function press(element) {
+  if (element.matches("input, textarea")) return element.focus();
+  const question = element.dataset.keyConfirm;
+  if (!question || (await confirmed(question, element.textContent))) element.click();
+}
+
+document.addEventListener("keydown", (event) => {
+  const { key, target } = event;
+  if (key === "Enter" && (event.ctrlKey || event.metaKey) && target.matches("textarea")) {
+    return target.form?.requestSubmit();
+  }
+  const typing = target.matches("input:not([type=checkbox]), textarea, select");
+  if (typing || event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
+  const element = bound(`${previous} ${key}`) ?? bound(key);
+  previous = key;
+  if (element) {
+    event.preventDefault();
+    press(element);
+  } else if (key in STEPS) {
+    step(STEPS[key]);
+  }
+});

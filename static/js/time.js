@@ -1,0 +1,25 @@
+// Shows <time> elements relative to now, with the exact local time on hover.
+const UNITS = [["day", 86_400], ["hour", 3600], ["minute", 60]];
+const MONTH = 30 * 86_400;
+const relative = new Intl.RelativeTimeFormat("en", { style: "long" });
+const day = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
+const exact = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long" });
+
+function describe(moment) {
+  const seconds = (moment - Date.now()) / 1000;
+  if (Math.abs(seconds) > MONTH) return day.format(moment);
+  const [unit, size] = UNITS.find(([, size]) => Math.abs(seconds) >= size) ?? [];
+  return unit ? relative.format(Math.round(seconds / size), unit) : "just now";
+}
+
+function update() {
+  for (const element of document.querySelectorAll("time[datetime]")) {
+    const moment = new Date(element.dateTime);
+    const text = describe(moment);
+    if (element.textContent !== text) Object.assign(element, { textContent: text, title: exact.format(moment) });
+  }
+}
+
+update();
+setInterval(update, 30_000);
+document.addEventListener("live:updated", update);
