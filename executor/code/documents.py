@@ -1,0 +1,142 @@
+"""Parses JSON or YAML from people and agents, within limits, into plain JSON values."""
+
+import json
+import math
+import re
+from typing import Any
+
+import yaml
+
+from executor.code import limits
+from executor.code.errors import ArtifactSchemaError, LimitExceededError
+from executor.text import decode_document
+
+_FENCED = re.compile(r"\A\s*```[a-z]*\n(.*)\n```\s*\Z", re.DOTALL)
+_JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[,\[{]', re.DOTALL)
+# Dates stay text, and so do YAML 1.1's surprises: `no`, `on`, `12:30` and `007`.
+_SCALARS = (
+    ("null", r"~|null|Null|NULL|", ["~", "n", "N", ""]),
+    ("bool", r"true|True|TRUE|false|False|FALSE", list("tTfF")),
+    ("int", r"-?(?:0|[1-9][0-9]{0,17})", list("-0123456789")),
+    ("float", r"-?(?:0|[1-9][0-9]*)\.[0-9]+", list("-0123456789")),
+    ("merge", r"<<", ["<"]),
+)
+
+
+class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    yaml_implicit_resolvers: dict[str, Any] = {}
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        _unique([(key.value, None) for key, _ in node.value if isinstance(key, yaml.ScalarNode)])
+        return super().construct_mapping(node, deep)
+
+
+for _tag, _pattern, _first in _SCALARS:
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"(?:{_pattern})\Z"), _first)
+
+
+def load_document(data: bytes, name: str) -> Any:
+    """The value in a JSON or YAML file, however it was saved. `name` is what errors call the file."""
+    limits.enforce(len(data), limits.MAX_DOCUMENT_BYTES, f"bytes in {name}")
+    text = _FENCED.sub(r"\1", decode_document(data))
+    try:
+        value = _parse_json(text, name) if text.lstrip().startswith(("{", "[")) else _parse_yaml(text, name)
+    except json.JSONDecodeError as error:
+        where = f"line {error.lineno}, column {error.colno}"
+        raise ArtifactSchemaError(f"Cannot read {name} as JSON: {error.msg} ({where}).") from error
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        where = f" (line {mark.line + 1}, column {mark.column + 1})" if mark else ""
+        raise ArtifactSchemaError(f"Cannot read {name} as YAML: {error.problem}{where}.") from error
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
+        # PyYAML lets the last three out when a value does not fit its explicit tag.
+        raise ArtifactSchemaError(f"Cannot read {name}: {error}.") from error
+    check_plain(value, name)
+    return value
+
+
+def check_plain(value: object, name: str) -> None:
+    """Refuse what is too deep or too large, or could not be stored as JSON."""
+    pending: list[tuple[object, tuple[object, ...]]] = [(value, ())]
+    count = 0
+    while pending:
+        item, where = pending.pop()
+        count += 1
+        _enforce_shape(len(where), count, name)
+        if isinstance(item, dict):
+            pending += [(child, (*where, key)) for key, child in item.items()]
+            pending += [(key, where) for key in item]
+        elif isinstance(item, list | tuple):
+            _enforce_shape(len(where), len(item), name)
+            pending += [(child, (*where, index)) for index, child in enumerate(item)]
+        elif not isinstance(item, str | int | None) and not (isinstance(item, float) and math.isfinite(item)):
+            raise ArtifactSchemaError(f"In {name}, {'.'.join(map(str, where))} is not a JSON value.")
+
+
+def _enforce_shape(depth: int, values: int, name: str) -> None:
+    if depth > limits.MAX_NESTING:
+        raise LimitExceededError(f"Nesting is too deep in {name}: the limit is {limits.MAX_NESTING} levels.")
+    if values > limits.MAX_VALUES:
+        limits.enforce(values, limits.MAX_VALUES, f"values in {name}, with aliases expanded")
+
+
+def _parse_json(text: str, name: str) -> Any:
+    for count, _ in enumerate(_JSON_TOKEN.finditer(text)):
+        _enforce_shape(0, count // 2, name)
+    try:
+        return json.loads(text, object_pairs_hook=_unique, strict=False)
+    except RecursionError:
+        _enforce_shape(limits.MAX_NESTING + 1, 0, name)
+    except json.JSONDecodeError as error:
+        # YAML's flow style reads JSON with trailing commas, single quotes or # comments. It would take
+        # a // comment for part of the next key, and join the lines of a broken string.
+        if re.search(r"(?:^|[\s,{\[])/[/*]", text):
+            raise
+        try:
+            return _parse_yaml(text, name)
+        except yaml.YAMLError:
+            raise error from None
+
+
+def _parse_yaml(text: str, name: str) -> Any:
+    _measure_yaml(text, name)
+    documents = [document for document in yaml.load_all(text, _Loader) if document is not None]
+    if len(documents) > 1:
+        raise ValueError("it holds several documents; send one at a time")
+    return documents[0] if documents else None
+
+
+def _measure_yaml(text: str, name: str) -> None:
+    """Enforce the limits on the stream of events, before anything is built or any alias expanded."""
+    anchored: dict[str | None, tuple[int, int]] = {}
+    opened: list[tuple[str | None, int, int]] = []
+    values = characters = aliases = 0
+    for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.AliasEvent):
+            aliases += 1
+            limits.enforce(aliases, limits.MAX_ALIASES, f"YAML aliases in {name}")
+            more_values, more_characters = anchored.get(event.anchor, (1, 0))
+            values, characters = values + more_values, characters + more_characters
+            limits.enforce(characters, limits.MAX_DOCUMENT_BYTES, f"bytes in {name}, with aliases expanded")
+        elif isinstance(event, yaml.ScalarEvent):
+            anchored[event.anchor] = (1, len(event.value))
+            values, characters = values + 1, characters + len(event.value)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, values, characters))
+            values += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, values_before, characters_before = opened.pop()
+            anchored[anchor] = (values - values_before, characters - characters_before)
+        elif isinstance(event, yaml.DocumentStartEvent):
+            values += 1
+        _enforce_shape(len(opened), values, name)
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A repeated key would silently drop a value that its author meant."""
+    mapping: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in mapping:
+            raise ValueError(f"the key {key[:80]!r} appears twice in one object")
+        mapping[key] = value
+    return mapping

@@ -1,0 +1,86 @@
+"""Writes one file's change in git's diff format."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from executor.code.files import FileState
+from executor.code.linediff import Edit, find_edits, split_lines
+
+_CONTEXT = 3
+_NEEDS_QUOTING = re.compile(rb'[\x00-\x1f\x7f"\\]')
+_ESCAPES = {b"\t": rb"\t", b"\n": rb"\n", b'"': rb"\"", b"\\": rb"\\"}
+
+
+def render_header(
+    old_path: str | None, new_path: str | None, before: FileState | None, after: FileState | None
+) -> bytes:
+    """The lines before the first hunk."""
+    old, new = old_path or new_path or "", new_path or old_path or ""
+    lines = [b"diff --git %s %s" % (_quote(f"a/{old}"), _quote(f"b/{new}"))]
+    if before and after and before.mode != after.mode:
+        lines += [b"old mode %o" % before.mode, b"new mode %o" % after.mode]
+    elif after and not before:
+        lines.append(b"new file mode %o" % after.mode)
+    elif before and not after:
+        lines.append(b"deleted file mode %o" % before.mode)
+    if old != new:
+        lines += [b"rename from " + _quote(old), b"rename to " + _quote(new)]
+    if (before.data if before else b"") != (after.data if after else b""):
+        lines += [b"--- " + _label("a/", old_path), b"+++ " + _label("b/", new_path)]
+    return b"\n".join(lines) + b"\n"
+
+
+def render_hunks(before: bytes, after: bytes) -> list[bytes]:
+    """The lines of the hunks that turn `before` into `after`."""
+    old, new = split_lines(before), split_lines(after)
+    lines: list[bytes] = []
+    for edits in _group(find_edits(old, new)):
+        lead, trail = min(_CONTEXT, edits[0].old_start), min(_CONTEXT, len(old) - edits[-1].old_end)
+        at, end = edits[0].old_start - lead, edits[-1].old_end + trail
+        new_range = _range(edits[0].new_start - lead, edits[-1].new_end + trail)
+        lines.append(b"@@ -%s +%s @@\n" % (_range(at, end), new_range))
+        for edit in edits:
+            lines += _mark(b" ", old[at : edit.old_start])
+            lines += _mark(b"-", old[edit.old_start : edit.old_end])
+            lines += _mark(b"+", new[edit.new_start : edit.new_end])
+            at = edit.old_end
+        lines += _mark(b" ", old[at:end])
+    return lines
+
+
+def _group(edits: list[Edit]) -> Iterator[list[Edit]]:
+    """Edits whose context would touch share a hunk."""
+    group: list[Edit] = []
+    for edit in edits:
+        if group and edit.old_start - group[-1].old_end > 2 * _CONTEXT:
+            yield group
+            group = []
+        group.append(edit)
+    if group:
+        yield group
+
+
+def _mark(sign: bytes, lines: list[bytes]) -> list[bytes]:
+    marked = [sign + line for line in lines]
+    if marked and not marked[-1].endswith(b"\n"):
+        marked[-1] += b"\n\\ No newline at end of file\n"
+    return marked
+
+
+def _range(start: int, end: int) -> bytes:
+    if end - start == 1:
+        return b"%d" % end
+    return b"%d,%d" % (start + 1 if end > start else start, end - start)
+
+
+def _label(prefix: str, path: str | None) -> bytes:
+    if path is None:
+        return b"/dev/null"
+    return _quote(prefix + path) + (b"\t" if " " in path else b"")
+
+
+def _quote(path: str) -> bytes:
+    raw = os.fsencode(path)
+    escaped = _NEEDS_QUOTING.sub(lambda found: _ESCAPES.get(found[0], b"\\%03o" % found[0][0]), raw)
+    return raw if escaped == raw else b'"%s"' % escaped
