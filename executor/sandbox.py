@@ -1,0 +1,200 @@
+"""Run code that nobody has approved inside bubblewrap.
+
+Code sees the system's programs and the folders it is given, and nothing else: no network, no home folder, no
+sockets of the host, none of our environment. An agent needs its own tools and the network, so it sees the
+host read-only, less the folders that are hidden from it.
+"""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple, Unpack
+
+from executor import processes, toolchains
+
+ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
+SERVER_SECRETS = ("DATABASE_URL", "REDIS_URL", "RICEFACTOR_", "DJANGO_", "CELERY_", "EMAIL_URL")
+AGENT_TMP = Path("/run/tmp")
+
+INSTALL_HINT = "Install it with `sudo apt install bubblewrap` or `sudo dnf install bubblewrap`."
+NAMESPACE_HINT = (
+    "Allow unprivileged user namespaces. On Ubuntu 24.04 and later, load the AppArmor profile "
+    "bwrap-userns-restrict. In Docker, use `--security-opt seccomp=unconfined --security-opt "
+    "apparmor=unconfined --security-opt systempaths=unconfined`."
+)
+
+
+@dataclass(frozen=True)
+class Availability:
+    """Whether a sandbox works here and, if not, why and what to do."""
+
+    available: bool
+    reason: str = ""
+    hint: str = ""
+
+
+class SandboxUnavailableError(RuntimeError):
+    """There is no sandbox, and nobody has opted in to running without one."""
+
+
+_working: set[str] = set()
+
+
+def probe() -> Availability:
+    """Try the sandbox for real: bubblewrap is often installed where the kernel will not let it run."""
+    if sys.platform != "linux":
+        return Availability(False, "The sandbox needs Linux.", "Run Rice Factor in a Linux virtual machine.")
+    program = shutil.which("bwrap")
+    if program is None:
+        return Availability(False, "bubblewrap (bwrap) is not installed.", INSTALL_HINT)
+    if program not in _working:
+        trial = [program, *ISOLATION, "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev"]
+        try:
+            result = processes.run([*trial, "/bin/sh", "-c", ":"], timeout=30)
+        except processes.CommandNotFoundError as error:
+            return Availability(False, str(error), INSTALL_HINT)
+        if not result.ok:
+            cause = result.output.strip() or f"exit status {result.returncode}"
+            return Availability(False, f"bubblewrap cannot start a sandbox here ({cause}).", NAMESPACE_HINT)
+        _working.add(program)
+    return Availability(True)
+
+
+class _Mount(NamedTuple):
+    """One layer of the sandbox's file system: a folder of the host, or without a source an empty one."""
+
+    source: Path | None
+    writable: bool = False
+
+
+def _links_to(path: Path, depth: int = 0) -> Iterator[Path]:
+    """The symbolic links that are followed on the way to `path`."""
+    for step in (path, *path.parents):
+        if depth < 20 and os.path.islink(step):
+            link = step.parent.resolve() / step.name
+            yield link
+            yield from _links_to(Path(os.path.normpath(link.parent / link.readlink())), depth + 1)
+
+
+def _shows_host(layers: Mapping[Path, _Mount], path: Path) -> bool:
+    """Whether the nearest layer above `path` is a folder of the host."""
+    nearest = next((layers[parent] for parent in path.parents if parent in layers), None)
+    return nearest is not None and nearest.source is not None
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    """What a command may see and use. Where paths nest, the deepest one decides.
+
+    Paths are the same inside and out, except for the keys of `writable_at` and `readable_at`, which show a
+    folder of the host in another place. `allow_unsandboxed` matters only where there is no sandbox.
+    """
+
+    writable: Sequence[Path] = ()
+    readable: Sequence[Path] = ()
+    hidden: Sequence[Path] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    network: bool = False
+    memory_mb: int | None = 4096
+    allow_unsandboxed: bool = False
+    agent: bool = False
+    writable_at: Mapping[Path, Path] = field(default_factory=dict)
+    readable_at: Mapping[Path, Path] = field(default_factory=dict)
+
+    @property
+    def isolated(self) -> bool:
+        """Whether commands really run in a sandbox."""
+        return probe().available
+
+    def run(self, command: Sequence[str], *, cwd: Path, **watch: Unpack[processes.Watch]) -> processes.Result:
+        """Run a command to its end. A program that is not there gives exit status 127."""
+        with self._wrapped(command, cwd) as (wrapped, folder, env):
+            return processes.run(wrapped, cwd=folder, env=env, memory_mb=self.memory_mb, **watch)
+
+    @contextmanager
+    def start(
+        self, command: Sequence[str], *, cwd: Path, on_line: processes.OnLine | None = None
+    ) -> Iterator[processes.Background]:
+        """Keep a command running for the length of a `with` block."""
+        with (
+            self._wrapped(command, cwd) as (wrapped, folder, env),
+            processes.start(wrapped, cwd=folder, env=env, memory_mb=self.memory_mb, on_line=on_line) as job,
+        ):
+            yield job
+
+    @contextmanager
+    def _wrapped(self, command: Sequence[str], cwd: Path) -> Iterator[tuple[list[str], Path, dict[str, str]]]:
+        """The command line, working folder and environment to start on the host."""
+        state, env = probe(), self._environment()
+        launch = ["/usr/bin/env", "--", *map(str, command)]
+        if "=" in launch[2]:  # env would take it for a variable
+            launch = ["/bin/sh", "-c", 'exec "$@"', "sh", *launch[2:]]
+        if state.available:
+            network = ["--share-net"] if self.network or self.agent else []
+            options = [*ISOLATION, *network, *self._file_system(env["PATH"]), "--chdir", str(cwd.resolve())]
+            yield [shutil.which("bwrap") or "bwrap", *options, *launch], Path("/"), env
+        elif not self.allow_unsandboxed:
+            raise SandboxUnavailableError(f"{state.reason} {state.hint}")
+        else:
+            with tempfile.TemporaryDirectory(prefix="ricefactor-", ignore_cleanup_errors=True) as temporary:
+                yield launch, cwd, {**env, "TMPDIR": temporary, **self.env}
+
+    def _environment(self) -> dict[str, str]:
+        if self.agent:
+            base = {name: value for name, value in os.environ.items() if not name.startswith(SERVER_SECRETS)}
+            base["TMPDIR"] = str(AGENT_TMP)
+        else:
+            base = {**toolchains.variables(), "HOME": str(Path.home()), "LANG": "C.UTF-8", "TMPDIR": "/tmp"}
+        return {**base, "PATH": os.environ.get("PATH", os.defpath), **self.env}
+
+    def _layers(self, shown: Sequence[Path]) -> dict[Path, _Mount]:
+        scratch = [AGENT_TMP] if self.agent else [Path("/tmp"), Path("/var/tmp"), Path.home().resolve()]
+        layers = {path: _Mount(None, writable=True) for path in scratch if path != Path("/")}
+        for path in sorted({path.resolve() for path in shown}):
+            if not _shows_host(layers, path):
+                layers[path] = _Mount(path)
+        # /run holds the sockets of the host's services, which a read-only mount does not close.
+        hidden = [path.resolve() for path in (*self.hidden, *([Path("/run")] if self.agent else []))]
+        layers |= {path: _Mount(None) for path in hidden}
+        tools = [Path("/etc/resolv.conf"), Path(sys.prefix)] if self.agent else shown
+        for path in (path.resolve() for path in tools if path.exists()):
+            if any(parent in hidden for parent in path.parents):
+                layers.setdefault(path, _Mount(path))
+        layers |= {path.resolve(): _Mount(path.resolve()) for path in self.readable if path.exists()}
+        layers |= {path.resolve(): _Mount(path.resolve(), writable=True) for path in self.writable}
+        layers |= {path: _Mount(source) for path, source in self.readable_at.items()}
+        layers |= {path: _Mount(source, writable=True) for path, source in self.writable_at.items()}
+        return {
+            path: mount
+            for path, mount in sorted(layers.items())
+            if mount != _Mount(None) or (path.exists() and _shows_host(layers, path))
+        }
+
+    def _file_system(self, search_path: str) -> list[str]:
+        shown = [Path("/")] if self.agent else sorted(toolchains.visible_folders(search_path))
+        layers = self._layers(shown)
+        size = ["--size", str(self.memory_mb * 1024 * 1024)] if self.memory_mb else []
+        options = ["--ro-bind", "/", "/"] if layers.pop(Path("/"), None) else []
+        options += ["--proc", "/proc", "--dev", "/dev", *size, "--tmpfs", "/dev/shm"]
+        sealed = ["/dev"] if self.agent else ["/dev", "/"]
+        for path, (source, writable) in layers.items():
+            if source is not None:
+                options += ["--bind" if writable else "--ro-bind", str(source), str(path)]
+            elif writable:
+                options += [*size, "--tmpfs", str(path)]
+            elif path.is_dir():
+                options += ["--tmpfs", str(path)]
+                sealed.append(str(path))
+            else:
+                options += ["--ro-bind", "/dev/null", str(path)]
+        if not self.agent:
+            named = (*shown, *self.readable, *self.writable, Path.home())
+            for link in sorted({link for path in named for link in _links_to(path.absolute())}):
+                if link not in layers and not _shows_host(layers, link):
+                    options += ["--symlink", str(link.readlink()), str(link)]
+        return options + [word for path in sealed for word in ("--remount-ro", path)]
