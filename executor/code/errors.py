@@ -1,5 +1,8 @@
 """Every way an executor refuses or fails, each with a stable code."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from executor.text import storable
 
 
@@ -179,3 +182,13 @@ class AlreadyAppliedError(GitApplyError):
     """The repository already holds the patch's result."""
 
     code = "ALREADY_APPLIED"
+
+
+@contextmanager
+def file_errors(action: str) -> Iterator[None]:
+    """Report a refusal by the file system, such as a full disk, as a FileWriteError."""
+    try:
+        yield
+    except OSError as error:
+        where = f" ({error.filename2 or error.filename})" if error.filename else ""
+        raise FileWriteError(f"Cannot {action}: {error.strerror or error}{where}.") from error

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import stat
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ REGULAR = 0o100644
 EXECUTABLE = 0o100755
 SYMLINK = 0o120000
 SUBMODULE = 0o160000
+STOPOVER = ".rice-factor-incoming"
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,21 @@ def make_room(target: Path) -> None:
             os.rmdir(folder)
 
 
+def move_file(source: Path, target: Path) -> None:
+    """Put `source` in the place of `target` in one step, even from another file system."""
+    try:
+        source.replace(target)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        stopover = target.with_name(STOPOVER)
+        stopover.unlink(missing_ok=True)
+        shutil.copy2(source, stopover, follow_symlinks=False)
+        if not stopover.is_symlink():
+            sync_path(stopover)
+        stopover.replace(target)
+
+
 def replace_file(path: Path, data: bytes) -> None:
     """Durably write one of our own files, so that a reader finds the old or the new one whole."""
     temporary = path.with_name(f"{path.name}.tmp")
@@ -95,12 +112,12 @@ def replace_file(path: Path, data: bytes) -> None:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
-    sync_folder(path.parent)
+    sync_path(path.parent)
 
 
-def sync_folder(folder: Path) -> None:
-    """Make the names in `folder` durable."""
-    descriptor = os.open(folder, os.O_RDONLY)
+def sync_path(path: Path) -> None:
+    """Make a file's contents, or the names in a folder, durable."""
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:

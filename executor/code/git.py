@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -54,10 +55,15 @@ def common_dir(root: Path) -> Path:
     return (own / os.fsdecode(pointer.read_bytes()).strip()).resolve() if pointer.exists() else own
 
 
-def object_id(kind: str, data: bytes, like: str = "") -> str:
-    """The id that git gives an object. `like` is any id from the repository, to tell its hash."""
-    algorithm = "sha256" if len(like) == 64 else "sha1"
-    return hashlib.new(algorithm, b"%s %d\0%s" % (kind.encode(), len(data), data)).hexdigest()
+def hash_name(root: Path) -> str:
+    """The hash function that names the repository's objects."""
+    config = (common_dir(root) / "config").read_bytes()
+    return "sha256" if re.search(rb"(?im)^[ \t]*objectformat *= *sha256", config) else "sha1"
+
+
+def blob_id(data: bytes, algorithm: str) -> str:
+    """The id that git gives a file's contents."""
+    return hashlib.new(algorithm, b"blob %d\0%s" % (len(data), data)).hexdigest()
 
 
 def git(

@@ -42,20 +42,30 @@ class Tree:
     def write(self, path: str, data: bytes, mode: int | None = None) -> None:
         """Create or replace a file. Without `mode`, it keeps the one it has."""
         current = self.read(path)
-        self._set(path, FileState(data, git_mode(mode or (current.mode if current else REGULAR))))
+        self.put(path, FileState(data, git_mode(mode or (current.mode if current else REGULAR))))
+
+    def put(self, path: str, state: FileState | None) -> None:
+        """Make `path` hold `state`, whatever it holds now."""
+        path = clean_path(path)
+        replaced = self._edits.get(path)
+        first_seen = None if path in self._edits else self.original(path)
+        self._touched_bytes += sum(len(side.data) for side in (state, first_seen) if side)
+        self._touched_bytes -= len(replaced.data) if replaced else 0
+        limits.enforce(self._touched_bytes, limits.MAX_CHANGE_BYTES, "bytes in the files of one change")
+        self._edits[path] = state
 
     def delete(self, path: str) -> None:
         """Remove a file that exists."""
         self._existing(path)
-        self._set(path, None)
+        self.put(path, None)
 
     def move(self, source: str, target: str) -> None:
         """Rename a file that exists to a name that is free."""
         state = self._existing(source)
         if self.read(target):
             raise errors.FileAlreadyExistsError(f"Cannot move {source} to {target}, which already exists.")
-        self._set(source, None)
-        self._set(target, state)
+        self.put(source, None)
+        self.put(target, state)
         self.note_move(source, target)
 
     def note_move(self, source: str, target: str) -> None:
@@ -86,15 +96,6 @@ class Tree:
         if state := self.read(path):
             return state
         raise errors.FileNotFoundError(f"There is no file {path} in the repository.")
-
-    def _set(self, path: str, state: FileState | None) -> None:
-        path = clean_path(path)
-        replaced = self._edits.get(path)
-        first_seen = None if path in self._edits else self.original(path)
-        self._touched_bytes += sum(len(side.data) for side in (state, first_seen) if side)
-        self._touched_bytes -= len(replaced.data) if replaced else 0
-        limits.enforce(self._touched_bytes, limits.MAX_CHANGE_BYTES, "bytes in the files of one change")
-        self._edits[path] = state
 
     def _link_target(self, path: str) -> str | None:
         if path in self._edits:

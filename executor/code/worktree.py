@@ -8,7 +8,7 @@ from executor.code import limits
 from executor.code.change import Change
 from executor.code.errors import GitApplyError, ProtectedPathError
 from executor.code.files import SUBMODULE, SYMLINK, FileState, git_mode, read_state
-from executor.code.git import find_root, git, git_paths, is_repository, object_id, object_reader
+from executor.code.git import blob_id, find_root, git, git_paths, hash_name, is_repository, object_reader
 from executor.code.paths import protection
 
 
@@ -22,7 +22,7 @@ def list_files(root: Path) -> list[str]:
 
 
 def tree_fingerprint(root: Path) -> str:
-    """A hash of the names, modes and contents of `list_files`. It reads only files that git sees as changed."""
+    """A hash of the names, modes and contents of `list_files`. Only changed files are read."""
     entries: dict[str, str] = {}
     if is_repository(root):
         for line in git_paths(root, "ls-files", "-z", "--stage"):
@@ -31,8 +31,8 @@ def tree_fingerprint(root: Path) -> str:
         changed = git_paths(root, "ls-files", "-z", "--modified", "--others", "--exclude-standard")
     else:
         changed = list_files(root)
-    like = next(iter(entries.values()), "").rpartition(" ")[2]
-    entries |= {path: _entry(f"{root}/{path}", like) for path in changed}
+    algorithm = hash_name(root) if is_repository(root) else "sha1"
+    entries |= {path: _entry(f"{root}/{path}", algorithm) for path in changed}
     listing = (
         f"{path}\0{entry}\0" for path, entry in sorted(entries.items()) if entry and not protection(path)
     )
@@ -86,13 +86,13 @@ def _is_file(path: str) -> bool:
     return os.path.isfile(path) or os.path.islink(path)
 
 
-def _entry(path: str, like: str) -> str:
+def _entry(path: str, algorithm: str) -> str:
     """A file's mode and blob id, as git's index would list them. Empty if there is no file."""
     if os.path.islink(path):
-        return f"{SYMLINK:o} {object_id('blob', os.fsencode(os.readlink(path)), like)}"
+        return f"{SYMLINK:o} {blob_id(os.fsencode(os.readlink(path)), algorithm)}"
     if not os.path.isfile(path):
         return ""
     found = os.stat(path)
     if found.st_size > limits.MAX_FILE_BYTES or not os.access(path, os.R_OK):
         return f"{found.st_size} {found.st_mtime_ns}"
-    return f"{git_mode(found.st_mode):o} {object_id('blob', Path(path).read_bytes(), like)}"
+    return f"{git_mode(found.st_mode):o} {blob_id(Path(path).read_bytes(), algorithm)}"

@@ -1,0 +1,121 @@
+"""The rules that every change must meet, whatever made it. They run at prepare and again at apply."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from executor.code import errors, limits
+from executor.code.change import Change
+from executor.code.files import SYMLINK, FileState, parents
+from executor.code.globs import matches
+from executor.code.paths import check_unprotected, clean_path, fold, holds_protected
+from executor.code.testlock import read_lock
+from executor.code.tree import Tree
+from executor.text import wide_encoding
+
+
+def check_change(root: Path, change: Change, declared: Sequence[str] | None = None) -> None:
+    """Refuse a change that breaks a rule. With `declared` globs, it must stay within them."""
+    limits.enforce(len(change.files), limits.MAX_FILES, "files in one change")
+    for path in change.before:
+        if clean_path(path) != path:
+            raise errors.InvalidPathError(f"{path} is not a plain path. Write it as {clean_path(path)}.")
+        check_unprotected(path)
+    _check_links(root, change)
+    _check_submodules(root, change.paths)
+    check_permitted(root, change.paths, declared)
+    for path, state in (*change.before.items(), *change.after.items()):
+        check_text(path, state)
+    for path, state in change.after.items():
+        if state and not change.before[path]:
+            _check_room(root, change, path)
+
+
+def check_current(root: Path, change: Change) -> None:
+    """Refuse a change whose files have moved on since it was prepared."""
+    if stale := change.stale_paths(root):
+        raise errors.StaleChangeError(
+            f"Changed since this was prepared: {name_some(stale)}. Prepare and review it again."
+        )
+
+
+def check_permitted(root: Path, paths: Sequence[str], declared: Sequence[str] | None) -> None:
+    """Refuse paths that are locked tests, or outside the declared globs."""
+    lock = read_lock(root)
+    if lock and (locked := [path for path in paths if lock.covers(path)]):
+        raise errors.TestsLockedError(
+            f"Tests are locked, and this would change {name_some(locked)}. Leave the tests as they are, "
+            "or have an administrator run `rice-factor unlock --reason ...`."
+        )
+    if declared and (strays := [path for path in paths if not matches(path, declared)]):
+        raise errors.UndeclaredFileError(
+            f"This would change {name_some(strays)}, outside the declared files ({name_some(declared)}). "
+            "Declare every file, with both names of a rename, or leave it out."
+        )
+
+
+def check_text(path: str, state: FileState | None) -> None:
+    """Refuse contents that a diff cannot show."""
+    if not state:
+        return
+    limits.enforce(len(state.data), limits.MAX_FILE_BYTES, f"bytes in {path}")
+    if b"\0" in state.data:
+        wide = state.data.startswith((b"\xff\xfe", b"\xfe\xff")) and wide_encoding(state.data)
+        kind = f"{wide.upper()}, which git treats as binary" if wide else "a binary file"
+        raise errors.BinaryFileError(f"{path} is {kind}. Only changes to text can be reviewed.")
+    limits.enforce(state.data.count(b"\n"), limits.MAX_LINES, f"lines in {path}")
+
+
+def name_some(names: Sequence[str]) -> str:
+    """The first few names, and a count of the rest."""
+    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
+
+
+def _check_links(root: Path, change: Change) -> None:
+    """No file may be reached through a link, and no new link may lead out or to a protected place."""
+    before, after = Tree(root), Tree(root)
+    for path, state in change.after.items():
+        after.put(path, state)
+    for tree, states in ((before, change.before), (after, change.after)):
+        for path in (path for path, state in states.items() if state and "/" in path):
+            if (real := tree.real_path(path)) != path:
+                check_unprotected(real)
+                check_permitted(root, [real], None)
+                raise errors.InvalidPathError(f"{path} is behind a symbolic link. Name it as {real}.")
+    for path, state in change.after.items():
+        if state and holds_protected(path) and not change.before[path]:
+            raise errors.ProtectedPathError(f"{path} must stay a folder: Rice Factor keeps records in it.")
+        if state and state.mode == SYMLINK:
+            if not state.data or b"\n" in state.data or b"\0" in state.data or len(state.data) > 1000:
+                raise errors.InvalidPathError(f"The symbolic link {path} has no usable target.")
+            if fold(path) == ".gitmodules" or holds_protected(path):
+                raise errors.ProtectedPathError(f"{path} may not be a symbolic link.")
+            check_unprotected(after.real_path(path, follow_last=True))
+
+
+def _check_submodules(root: Path, paths: Iterable[str]) -> None:
+    listing = root / ".gitmodules"
+    text = os.fsdecode(listing.read_bytes()) if listing.is_file() else ""
+    listed = {name.strip().strip('"') for name in re.findall(r"(?m)^[ \t]*path *=(.*)", text)}
+    for folder in sorted({folder for path in paths for folder in (*parents(path), path)}):
+        if folder in listed or os.path.lexists(f"{root}/{folder}/.git"):
+            raise errors.ProtectedPathError(
+                f"{folder} is a submodule or another repository. Propose the change to that one."
+            )
+
+
+def _check_room(root: Path, change: Change, path: str) -> None:
+    """A new file needs folders above it, and a place that holds nothing once the change is made."""
+    for folder in parents(path):
+        full = f"{root}/{folder}"
+        if change.after.get(folder, os.path.lexists(full) and not os.path.isdir(full)):
+            raise errors.FileAlreadyExistsError(f"Cannot create {path}: {folder} is a file, not a folder.")
+    place = root / path
+    if any(folder in change.after for folder in parents(path)) or place.is_symlink() or place.is_file():
+        return
+    for found in place.rglob("*") if place.is_dir() else [place] * place.exists():
+        if (found.is_symlink() or not found.is_dir()) and not change.before.get(str(found.relative_to(root))):
+            raise errors.FileAlreadyExistsError(
+                f"Cannot create {path}: {found.relative_to(root)} is in the way."
+            )
