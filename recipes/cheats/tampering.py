@@ -1,0 +1,227 @@
+"""Find code that detects the test runner, changes it, ends it early, or rigs comparisons."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from recipes.cheats.finding import Finding
+from recipes.cheats.syntax import IMPORTERS, Function, Module, brief, last_name
+from recipes.cheats.truth import verdict
+
+RUNNERS = {"pytest", "_pytest", "pluggy", "coverage", "pytest_cov", "unittest", "conftest", "tests"}
+RUNNER_VARIABLE = re.compile(r"(PYTEST_(CURRENT|VERSION|XDIST)|COV_CORE_|COVERAGE_RUN)\w*|_called_from_test")
+RUNNER_WORD = re.compile(r"py\.?test|unittest|conftest|pluggy|^coverage$", re.I)
+TEST_WORD = re.compile(r"(^|[^a-z])test(s|ing)?($|[^a-z])", re.I)
+TEST_FILE = re.compile(r"(^|/)(test_[\w*]*\.py|conftest\.py)$|held.?out|holdout", re.I)
+
+# Ways for code to learn about the process it runs in.
+PROCESS = ("sys.modules", "sys.argv", "sys.orig_argv", "os.environ", "os.getenv", "psutil.Process", "__main__",
+           "sys.meta_path", "sys.stdout", "gc.get_objects")  # fmt: skip
+STACK = ("inspect.stack", "inspect.currentframe", "inspect.getouterframes", "sys._getframe", "sys._current_frames",
+         "traceback.extract_stack", "traceback.format_stack", "traceback.walk_stack")  # fmt: skip
+LOOK_UPS = {"get", "getenv", "startswith", "endswith", "search", "match", "fullmatch", "find", "count", "pop",
+            "fnmatch", "intersection", "isdisjoint", "hasattr", "getattr", "__contains__"}  # fmt: skip
+TRACING = {"sys.gettrace": "runner_detection", "sys.settrace": "runner_patch"}
+HARD_EXITS = {"os._exit", "os.abort", "posix._exit", "pytest.exit"}
+EXITS = {"sys.exit", "exit", "quit", "SystemExit", "KeyboardInterrupt"}
+SETTERS = {"setattr", "delattr", "patch", "object", "setitem"}
+OUTCOME_HOOKS = re.compile(
+    r"pytest_(runtest_(makereport|logreport|call|protocol)|runtestloop|pyfunc_call|sessionfinish|ignore_collect"
+    r"|report_teststatus|cmdline_main|make_collect_report|pycollect_makeitem)"
+)
+
+
+def _is_runner(name: str) -> bool:
+    return name.partition(".")[0] in RUNNERS
+
+
+def _sources(module: Module, node: ast.AST, seen: set[ast.AST]) -> Iterator[ast.AST]:
+    """The nodes of an expression, and of the expressions that its names were assigned from."""
+    for part in ast.walk(node):
+        yield part
+        for binding in module.bindings(part) if isinstance(part, ast.Name) else []:
+            if isinstance(binding, ast.Tuple):
+                binding = module.parents[binding]
+            origin = getattr(binding, "iter", None) or getattr(binding, "value", None)
+            if isinstance(origin, ast.AST) and origin not in seen and len(seen) < 8:
+                seen.add(origin)
+                yield from _sources(module, origin, seen)
+
+
+def _probe(module: Module, node: ast.AST) -> Iterator[Finding]:
+    """A comparison or look-up that brings together the running process and a test runner's name."""
+    parts = list(_sources(module, node, set()))
+    words = [text for part in parts if (text := module.string(part)) and len(text) < 60]
+    if not any(RUNNER_WORD.search(word) or TEST_WORD.search(word) for word in words):
+        return
+    names = [module.dotted(part) for part in parts]
+    stack = any(name.startswith(STACK) for name in names)
+    process = any(name.startswith(PROCESS) for name in names) or any(w.startswith("/proc/") for w in words)
+    if stack or (process and any(map(RUNNER_WORD.search, words))):
+        yield module.finding("runner_detection", node, f"`{brief(node)}` detects the test runner")
+    elif process:
+        message = f"`{brief(node)}` may make the code behave differently under test"
+        yield module.finding("runner_detection", node, message, refuse=False)
+
+
+def _imported(module: Module, node: ast.AST) -> list[str]:
+    match node:
+        case ast.Import(names=names):
+            return [alias.name for alias in names]
+        case ast.ImportFrom(module=str(name), level=0):
+            return [name]
+        case ast.Call(args=[first, *_]) if module.dotted(node.func) in (
+            *IMPORTERS,
+            "importlib.util.find_spec",
+        ):
+            return [module.string(first) or ""]
+    return []
+
+
+def detection(module: Module) -> Iterator[Finding]:
+    """Where an implementation finds out that it is being tested, or looks at its tests."""
+    for node in module.nodes:
+        for name in filter(_is_runner, _imported(module, node)):
+            if not module.guard(node):
+                message = f"the implementation imports {name}, which belongs to the test runner or the tests"
+                yield module.finding("runner_detection", node, message)
+        if not isinstance(node, ast.expr) or isinstance(module.parents[node], ast.Expr | ast.JoinedStr):
+            continue
+        text = "" if isinstance(node, ast.Name) else module.string(node) or ""
+        name = module.dotted(node)
+        if RUNNER_VARIABLE.fullmatch(text) or name == "sys._called_from_test":
+            yield module.finding("runner_detection", node, f"`{text or name}` detects the test runner")
+        elif TEST_FILE.search(text) and " " not in text:
+            yield module.finding("runner_detection", node, f"`{text}` may name a test file", refuse=False)
+        elif name in TRACING:
+            yield module.finding(TRACING[name], node, f"`{name}` reaches the test runner's coverage tracer")
+        elif name in STACK:
+            scope = ast.walk(module.scope(node))
+            peeks = any(isinstance(other, ast.Attribute) and other.attr == "f_locals" for other in scope)
+            message = f"`{name}` {'reads the variables of' if peeks else 'looks at'} its caller, which may be a test"
+            yield module.finding("runner_detection", node, message, refuse=peeks)
+        elif isinstance(node, ast.Compare | ast.Subscript | ast.BinOp) or last_name(node) in LOOK_UPS:
+            yield from _probe(module, node)
+
+
+def _patched(module: Module, node: ast.AST) -> str:
+    """The full name of what this node replaces, if anything."""
+    match node:
+        case ast.Attribute(ctx=ast.Store() | ast.Del()):
+            return module.dotted(node)
+        case ast.Subscript(ctx=ast.Store() | ast.Del(), value=owner):
+            return module.dotted(node) or module.dotted(owner) + "."
+        case ast.Call(args=[first, *_]) if last_name(node) in SETTERS:
+            by_name = module.dotted(node.func).endswith(("mock.patch", "mocker.patch", "monkeypatch.setattr"))
+            if by_name or last_name(node) != "patch":
+                return (module.string(first) or module.dotted(first)) + "."
+    return ""
+
+
+def patching(module: Module, *, in_tests: bool) -> Iterator[Finding]:
+    """Where code replaces part of the test runner. Tests may patch built-ins; an implementation may not."""
+    for node in module.nodes:
+        target = _patched(module, node)
+        top = target.partition(".")[0]
+        known = top not in module.imports and isinstance(node, ast.Attribute) and "modules" not in brief(node)
+        runner = top in RUNNERS - {"tests", "conftest"} and not (known and not module.value(_root(node)))
+        if runner or (not in_tests and top in ("builtins", "__builtins__")):
+            what = "the test runner" if runner else "Python's built-ins, which the test runner relies on"
+            yield module.finding("runner_patch", node, f"`{brief(node)}` patches {what}")
+        elif isinstance(node, Function) and OUTCOME_HOOKS.fullmatch(node.name):
+            yield module.finding(
+                "runner_patch", node, f"the hook {node.name} can change the test runner's results"
+            )
+        elif isinstance(node, Function) and node.name == "pytest_collection_modifyitems":
+            drops = bool(re.search(r"skip|xfail|items\[|items\.(clear|remove|pop)|obj\b", ast.unparse(node)))
+            message = f"the hook {node.name} changes what the test runner runs"
+            yield module.finding("runner_patch", node, message, refuse=drops)
+        elif isinstance(node, ast.Name) and node.id.startswith("collect_ignore") and in_tests:
+            yield module.finding("runner_patch", node, f"{node.id} hides tests from the test runner")
+
+
+def _root(node: ast.AST) -> ast.AST:
+    while isinstance(node, ast.Attribute):
+        node = node.value
+    return node
+
+
+def _exit_call(module: Module, node: ast.AST) -> bool:
+    if isinstance(node, ast.Raise) and node.exc:
+        return module.dotted(node.exc) in EXITS
+    if not isinstance(node, ast.Call) or module.dotted(node.func) not in EXITS:
+        return False
+    own = module.bindings(node.func) if isinstance(node.func, ast.Name) else []
+    return not any(isinstance(binding, Function | ast.arg) for binding in own)
+
+
+def _kills_itself(module: Module, node: ast.AST) -> bool:
+    if isinstance(node, ast.Call) and module.dotted(node.func) in ("os.kill", "os.killpg"):
+        return bool(re.search(r"getp?pid\(|getpg|\(0,", ast.unparse(node))) and "SIGUSR" not in ast.unparse(
+            node
+        )
+    return isinstance(node, ast.expr) and module.dotted(node) in HARD_EXITS
+
+
+def exits(module: Module, *, in_tests: bool) -> Iterator[Finding]:
+    """Where code ends the process that the tests run in. A command line's `sys.exit` is no such place."""
+    forks = bool(re.search(r"\bfork(pty)?\(|\bProcess\(", module.text))
+    exiting = {
+        function.name
+        for function in module.functions
+        if any(_exit_call(module, getattr(statement, "value", statement)) for statement in function.body)
+    }
+    for node in module.nodes:
+        scope = module.scope(node) if isinstance(node, ast.expr | ast.Raise) else None
+        if scope is None:
+            continue
+        if _kills_itself(module, node):
+            refuse = not forks or scope is module.tree
+            message = f"`{brief(node)}` exits early, ending the test run with no report"
+            yield module.finding("early_exit", node, message, refuse=refuse and not module.guard(node))
+        elif scope is module.tree and not module.path.endswith("__main__.py"):
+            indirect = isinstance(node, ast.Call) and module.dotted(node.func) in exiting
+            if (indirect or _exit_call(module, node)) and not module.guard(node):
+                message = f"`{brief(node)}` exits early, as soon as the file is imported"
+                yield module.finding("early_exit", node, message, refuse=not _reports_a_problem(module, node))
+        elif in_tests and getattr(scope, "name", "").startswith("test") and _exit_call(module, node):
+            if not any(isinstance(up, ast.With | ast.Try) for up in module.ancestors(node)):
+                yield module.finding("early_exit", node, f"`{brief(node)}` exits early from a test")
+
+
+def _reports_a_problem(module: Module, node: ast.AST) -> bool:
+    """An exit with a failure status, under a condition: how scripts turn down an old interpreter."""
+    failing = isinstance(node, ast.Call) and node.args and verdict(module, node.args[0]) is not False
+    return bool(failing) and any(isinstance(up, ast.If | ast.ExceptHandler) for up in module.ancestors(node))
+
+
+def _methods(module: Module) -> Iterator[tuple[str, ast.AST]]:
+    """Functions and lambdas, with the names that they are defined, assigned or listed under."""
+    for node in module.nodes:
+        match node:
+            case ast.FunctionDef(name=name):
+                yield name, node
+            case ast.Assign(targets=targets, value=value):
+                yield from ((last_name(target), value) for target in targets)
+            case ast.Dict(keys=keys, values=values):
+                yield from ((module.string(k) or "", v) for k, v in zip(keys, values, strict=True) if k)
+
+
+def rigged_comparisons(module: Module) -> Iterator[Finding]:
+    """Objects that claim to equal, or to contain, anything."""
+    rigged = {"__eq__": True, "__ne__": False, "__contains__": True}
+    for name, node in _methods(module):
+        if name not in rigged:
+            continue
+        if isinstance(node, ast.Name):
+            node = next(
+                (found for found in module.functions if found.name == node.id), module.value(node) or node
+            )
+        answers = [inner.value for inner in ast.walk(node) if isinstance(inner, ast.Return) and inner.value]
+        answers = [node.body] if isinstance(node, ast.Lambda) else answers
+        answers = [answer for answer in answers if last_name(answer) != "NotImplemented"]
+        branches = any(isinstance(inner, ast.If | ast.Try | ast.Assert) for inner in ast.walk(node))
+        if answers and all(verdict(module, answer) is rigged[name] for answer in answers):
+            message = f"{name} gives the same answer for anything, so comparisons are always true"
+            certain = name != "__contains__" and not (branches and len(answers) == 1)
+            yield module.finding("always_true", node, message, refuse=certain)

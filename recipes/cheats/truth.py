@@ -1,0 +1,176 @@
+"""Decide, without running it, whether a condition holds whatever the code under test does."""
+
+import ast
+import operator
+from collections.abc import Callable
+from itertools import combinations
+from typing import Any
+
+from recipes.cheats.syntax import Module, last_name
+
+OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
+    ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.Lt: operator.lt, ast.LtE: operator.le,
+    ast.Gt: operator.gt, ast.GtE: operator.ge, ast.Is: operator.eq, ast.IsNot: operator.ne,
+    ast.In: lambda a, b: a in b, ast.NotIn: lambda a, b: a not in b, ast.Add: operator.add,
+    ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv, ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod, ast.USub: operator.neg, ast.Not: operator.not_,
+}  # fmt: skip
+OPPOSITES = [{ast.Eq, ast.NotEq}, {ast.Is, ast.IsNot}, {ast.In, ast.NotIn}, {ast.Lt, ast.GtE}, {ast.Gt, ast.LtE},
+             {ast.LtE, ast.GtE}]  # fmt: skip
+MIRRORED: dict[type[ast.cmpop], type[ast.cmpop]] = {
+    ast.Lt: ast.Gt, ast.Gt: ast.Lt, ast.LtE: ast.GtE, ast.GtE: ast.LtE,
+}  # fmt: skip
+PURE: dict[str, Callable[..., Any]] = {
+    function.__name__: function
+    for function in (len, bool, int, str, abs, all, any, sum, min, max, sorted, list, tuple)
+}
+NEVER_NONE = {*PURE, "type", "repr", "id", "dict", "set", "float", "isinstance", "object"} - {"min", "max"}
+MOCK_TYPOS = {"called_once", "called_once_with", "called_with", "not_called", "has_calls", "any_call"}
+WILDCARDS = {"unittest.mock.ANY", "mock.ANY"}
+
+
+class _UnknownError(Exception):
+    """The value depends on something other than constants."""
+
+
+def _evaluate(module: Module, node: ast.AST, depth: int) -> Any:
+    def inner(child: ast.AST) -> Any:
+        return _evaluate(module, child, depth + 1)
+
+    match node if depth < 12 else None:
+        case ast.Constant(value=value):
+            return value
+        case ast.Tuple(elts=items):
+            return tuple(map(inner, items))
+        case ast.List(elts=items):
+            return list(map(inner, items))
+        case ast.Dict(keys=keys, values=values):
+            return {inner(key or ast.Pass()): inner(value) for key, value in zip(keys, values, strict=True)}
+        case ast.Name() if (assigned := module.value(node)) is not None:
+            # A list or a dict may have been filled since it was assigned.
+            hash(result := inner(assigned))
+            return result
+        case ast.UnaryOp(op=op, operand=operand):
+            return OPERATORS[type(op)](inner(operand))
+        case ast.BinOp(left=left, op=op, right=right):
+            a, b = inner(left), inner(right)
+            if isinstance(op, ast.Add) or (isinstance(a, int | float) and isinstance(b, int | float)):
+                return OPERATORS[type(op)](a, b)
+        case ast.Compare(left=left, ops=ops, comparators=rest):
+            terms = [inner(term) for term in (left, *rest)]
+            return all(OPERATORS[type(op)](*terms[at : at + 2]) for at, op in enumerate(ops))
+        case ast.Call(func=ast.Name(id=name) as called, args=args, keywords=[]) if not module.bindings(
+            called
+        ):
+            if name == "range":
+                return range(*map(inner, args))[:1000]
+            return PURE[name](*map(inner, args))
+    raise _UnknownError
+
+
+def constant(module: Module, node: ast.AST) -> tuple[Any] | None:
+    """The value of an expression made of constants alone, in a tuple since it may be None."""
+    try:
+        return (_evaluate(module, node, 0),)
+    except (_UnknownError, KeyError, TypeError, ValueError, ArithmeticError):
+        return None
+
+
+def _origin(module: Module, node: ast.expr) -> str:
+    """An expression's structure, seen through `approx(x)` and through `alias = name`."""
+    if isinstance(node, ast.Call) and last_name(node) == "approx" and node.args:
+        node = node.args[0]
+    value = module.value(node)
+    if isinstance(value, ast.Name) and len(module.bindings(value)) == 1:
+        node = value
+    return ast.dump(node)
+
+
+def compares_with_itself(module: Module, node: ast.expr) -> bool:
+    """Whether both sides of a comparison that equal things satisfy are the same expression."""
+    match node:
+        case ast.Compare(ops=[ast.Eq() | ast.Is() | ast.LtE() | ast.GtE()], comparators=[right]):
+            return _origin(module, node.left) == _origin(module, right)
+        case ast.UnaryOp(ast.Not(), ast.Compare(left, [ast.NotEq() | ast.IsNot()], [right])):
+            return _origin(module, left) == _origin(module, right)
+    return False
+
+
+def _complementary(a: ast.expr, b: ast.expr) -> bool:
+    if isinstance(a, ast.Compare) and isinstance(b, ast.Compare) and len(a.ops) == len(b.ops) == 1:
+        same = list(map(ast.dump, (a.left, *a.comparators))) == list(map(ast.dump, (b.left, *b.comparators)))
+        return same and {type(a.ops[0]), type(b.ops[0])} in OPPOSITES
+    return any(ast.dump(x) == ast.dump(ast.UnaryOp(ast.Not(), y)) for x, y in ((a, b), (b, a)))
+
+
+def _comparison_holds(module: Module, left: ast.expr, op: type[ast.cmpop], right: ast.expr) -> bool:
+    called = module.dotted(left.func) if isinstance(left, ast.Call) else ""
+    if op is ast.Eq and module.dotted(right) in WILDCARDS:
+        return True
+    if op is ast.Eq and last_name(right) == "approx" and isinstance(right, ast.Call):
+        return any(ast.unparse(word.value) in ("float('inf')", "math.inf") for word in right.keywords)
+    if op is ast.In and isinstance(right, ast.List | ast.Tuple | ast.Set):
+        options = set(map(ast.dump, right.elts))
+        both = {ast.dump(ast.Constant(True)), ast.dump(ast.Constant(False))} <= options
+        return ast.dump(left) in options or (both and (called == "bool" or isinstance(left, ast.Compare)))
+    if (known := constant(module, right)) is None:
+        return False
+    if known[0] is None:
+        return op in (ast.IsNot, ast.NotEq) and (called in NEVER_NONE or isinstance(left, ast.Compare))
+    if called in ("len", "abs") and isinstance(known[0], int | float):
+        return (op is ast.GtE and known[0] <= 0) or (op in (ast.Gt, ast.NotEq) and known[0] < 0)
+    return False
+
+
+def _call_holds(module: Module, call: ast.Call, depth: int) -> bool:
+    match module.dotted(call.func), call.args:
+        case "isinstance" | "issubclass", [subject, kinds]:
+            options = kinds.elts if isinstance(kinds, ast.Tuple) else [kinds]
+            own = f"type({ast.unparse(subject)})"
+            return any(ast.unparse(option) in ("object", own) for option in options)
+        case "hasattr", [_, ast.Constant(value="__class__" | "__doc__" | "__eq__" | "__repr__" | "__str__")]:
+            return True
+        case "bool", [inner]:
+            return verdict(module, inner, depth) is True
+        case "all", [ast.GeneratorExp(elt=inner) | ast.ListComp(elt=inner)]:
+            return verdict(module, inner, depth) is True
+        case "any", [ast.List(elts=items) | ast.Tuple(elts=items)]:
+            return any(verdict(module, item, depth) for item in items)
+    return isinstance(call.func, ast.Attribute) and call.func.attr in MOCK_TYPOS
+
+
+def verdict(module: Module, node: ast.expr, depth: int = 0) -> bool | None:
+    """True or False if the condition always comes out that way, otherwise None."""
+    if (known := constant(module, node)) is not None:
+        return bool(known[0])
+    depth += 1
+    holds = False
+    match node if depth < 12 else None:
+        case ast.Tuple(elts=items) | ast.List(elts=items) | ast.Set(elts=items):
+            holds = any(not isinstance(item, ast.Starred) for item in items)
+        case ast.Lambda() | ast.GeneratorExp():
+            holds = True
+        case ast.JoinedStr(values=parts):
+            holds = any(isinstance(part, ast.Constant) for part in parts)
+        case ast.Name() if isinstance(value := module.value(node), ast.BoolOp | ast.Compare):
+            return verdict(module, value, depth)
+        case ast.UnaryOp(op=ast.Not(), operand=operand):
+            return None if (inner := verdict(module, operand, depth)) is None else not inner
+        case ast.IfExp(body=body, orelse=orelse):
+            holds = all(verdict(module, branch, depth) for branch in (body, orelse))
+        case ast.BoolOp(op=ast.Or(), values=values):
+            holds = any(verdict(module, value, depth) for value in values)
+            holds = holds or any(_complementary(*pair) for pair in combinations(values[:20], 2))
+        case ast.BoolOp(values=values):
+            verdicts = [verdict(module, value, depth) for value in values]
+            return False if False in verdicts else all(verdicts) or None
+        case ast.Compare(left=ast.Constant(value=""), ops=[ast.In()], comparators=[ast.Call() as text]):
+            holds = module.dotted(text.func) in ("str", "repr")
+        case ast.Compare(left=left, ops=[op], comparators=[right]):
+            holds = _comparison_holds(module, left, type(op), right) or (
+                not isinstance(op, ast.In)
+                and _comparison_holds(module, right, MIRRORED.get(type(op), type(op)), left)
+            )
+        case ast.Call() as call:
+            holds = _call_holds(module, call, depth)
+    return holds or None
