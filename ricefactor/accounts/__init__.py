@@ -1,0 +1,1 @@
+"""People and agents: roles, tokens and sign-in links."""

@@ -1,0 +1,151 @@
+"""Creating users, changing their role, and letting people in by link."""
+
+from datetime import timedelta
+
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils import timezone
+
+from ricefactor.accounts.models import LOCAL_ADMINISTRATOR, Role, SignInLink, User
+from ricefactor.accounts.secrets import hash_secret, new_secret
+from ricefactor.audit.actions import record
+from ricefactor.errors import Invalid, NotFound, Refusal
+from ricefactor.home import site_url
+from ricefactor.text import storable
+
+_LINKS = {
+    SignInLink.Purpose.SIGN_IN: ("/sign-in/link/{}/", timedelta(hours=1)),
+    SignInLink.Purpose.INVITATION: ("/invitation/{}/", timedelta(days=7)),
+}
+
+
+def local_administrator() -> User:
+    """The account of whoever can run commands on this installation. It has no password until given one."""
+    return User.objects.get_or_create(
+        username=LOCAL_ADMINISTRATOR, defaults={"role": Role.ADMIN, "password": "!"}
+    )[0]
+
+
+def find_user(name: str) -> User:
+    """The user of that name."""
+    user = User.objects.filter(username=storable(name)).first()
+    if user is None:
+        raise NotFound(f"There is no user named {storable(name, 80)}.")
+    return user
+
+
+@transaction.atomic
+def ensure_user(actor: User, name: str, role: str, *, all_repositories: bool, email: str = "") -> User:
+    """The active user of that name and role, created if new. An existing user is never changed."""
+    actor.require_admin("add users")
+    user = User.objects.filter(username=storable(name)).first()
+    if user is None:
+        user = User(username=name, role=role, all_repositories=all_repositories, email=email)
+        user.set_unusable_password()
+        try:
+            user.full_clean()
+        except ValidationError as error:
+            raise Invalid.from_fields("INVALID_USER", error.message_dict) from None
+        user.save()
+        record("user.added", actor, f"Added {name} as {role}", subject=user)
+    if user.role != role:
+        raise Refusal("ROLE_CONFLICT", f"{name} already exists as {user.role}; choose another name.")
+    if not user.is_active:
+        raise Refusal("USER_INACTIVE", f"{name} is deactivated; reactivate the account first.")
+    return user
+
+
+@transaction.atomic
+def update_user(actor: User, user: User, *, role: str, is_active: bool, all_repositories: bool) -> None:
+    """Change a user's role, activity or blanket access."""
+    actor.require_admin("change users")
+    if role not in Role.values:
+        raise Invalid("INVALID_USER", f"role: choose one of {', '.join(Role.values)}.")
+    stays_admin = role == Role.ADMIN and is_active
+    if not stays_admin and (user == actor or user.username == LOCAL_ADMINISTRATOR):
+        raise Refusal("LAST_ADMIN", "You and the local administrator must both remain active admins.")
+    was_agent = User.objects.filter(pk=user.pk, role=Role.AGENT).exists()
+    if was_agent != (role == Role.AGENT):
+        # Otherwise the tokens that an agent holds could start approving.
+        raise Refusal("ROLE_CONFLICT", "An agent cannot become a person, nor the reverse; add a new user.")
+    user.role, user.is_active, user.all_repositories = role, is_active, all_repositories
+    user.save()
+    state = role if is_active else "deactivated"
+    record("user.changed", actor, f"{user} is now {state}", subject=user, all_repositories=all_repositories)
+
+
+@transaction.atomic
+def invite(actor: User, name: str, role: str, *, all_repositories: bool, email: str = "") -> tuple[User, str]:
+    """Add a person; returns them and the link at which they set a password (or a new one, if forgotten)."""
+    user = ensure_user(actor, name, role, all_repositories=all_repositories, email=email)
+    return user, _create_link(actor, user, SignInLink.Purpose.INVITATION)
+
+
+@transaction.atomic
+def create_sign_in_link(actor: User, user: User) -> str:
+    """A link that signs `user` in once, without a password."""
+    actor.require_admin("create sign-in links")
+    return _create_link(actor, user, SignInLink.Purpose.SIGN_IN)
+
+
+def _create_link(actor: User, user: User, purpose: SignInLink.Purpose) -> str:
+    if not user.can_review or not user.is_active:
+        raise Refusal("CANNOT_SIGN_IN", f"{user} cannot sign in: only active reviewers and admins do.")
+    path, lifetime = _LINKS[purpose]
+    secret = new_secret()
+    user.links.create(purpose=purpose, secret_hash=hash_secret(secret), expires_at=timezone.now() + lifetime)
+    record("link.created", actor, f"{purpose.label} link for {user}", subject=user)
+    return site_url(path.format(secret))
+
+
+def find_link(secret: str, purpose: SignInLink.Purpose) -> SignInLink:
+    """The link with this secret, if it can still be used."""
+    link = SignInLink.objects.filter(
+        secret_hash=hash_secret(secret),
+        purpose=purpose,
+        used_at=None,
+        expires_at__gt=timezone.now(),
+        user__is_active=True,
+    ).first()
+    if link is None:
+        raise _spent()
+    return link
+
+
+@transaction.atomic
+def use_sign_in_link(secret: str) -> User:
+    """Spend a sign-in link; the caller starts the session."""
+    return _spend(find_link(secret, SignInLink.Purpose.SIGN_IN))
+
+
+@transaction.atomic
+def accept_invitation(secret: str, password: str) -> User:
+    """Spend an invitation by setting the password; the caller starts the session."""
+    user = _spend(find_link(secret, SignInLink.Purpose.INVITATION))
+    set_password(user, password)
+    return user
+
+
+@transaction.atomic
+def set_password(user: User, password: str) -> None:
+    """A person chooses their own password, which also voids their open invitations."""
+    try:
+        validate_password(password, user)
+    except ValidationError as error:
+        raise Invalid("WEAK_PASSWORD", " ".join(error.messages)) from None
+    user.set_password(password)
+    user.save(update_fields=["password"])
+    user.links.filter(purpose=SignInLink.Purpose.INVITATION, used_at=None).update(used_at=timezone.now())
+    record("user.password_set", user, f"{user} set a password", subject=user)
+
+
+def _spend(link: SignInLink) -> User:
+    if not SignInLink.objects.filter(pk=link.pk, used_at=None).update(used_at=timezone.now()):
+        raise _spent()
+    record("link.used", link.user, f"{link} was used", subject=link.user)
+    return link.user
+
+
+def _spent() -> Refusal:
+    return NotFound("This link was already used or has expired. `rice-factor login-link` prints a new one.")

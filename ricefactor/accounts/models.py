@@ -1,0 +1,103 @@
+"""Users, their API tokens and their one-time links."""
+
+from typing import Any
+
+from django.contrib.auth.models import AbstractUser
+from django.db import models
+
+from ricefactor.errors import Forbidden
+
+#: The account that the command line acts as.
+LOCAL_ADMINISTRATOR = "admin"
+
+
+class Role(models.TextChoices):
+    """What a user may do. Each role includes those before it."""
+
+    AGENT = "agent"
+    REVIEWER = "reviewer"
+    ADMIN = "admin"
+
+
+class User(AbstractUser):
+    """A person or an agent."""
+
+    role = models.CharField(max_length=16, choices=Role.choices, default=Role.REVIEWER)
+    all_repositories = models.BooleanField(
+        default=False, help_text="Has access to every repository, present and future."
+    )
+
+    #: The token behind the current request, which may narrow the user's access.
+    token: "Token | None" = None
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        """The role alone decides who enters the Django admin."""
+        if self._state.adding and self.is_superuser:  # manage.py createsuperuser
+            self.role = Role.ADMIN
+        self.is_staff = self.is_superuser = self.role == Role.ADMIN
+        super().save(*args, **kwargs)
+
+    @property
+    def is_confined(self) -> bool:
+        """Whether the current token reaches only some repositories."""
+        return self.token is not None and self.token.confined
+
+    @property
+    def is_admin(self) -> bool:
+        """Whether the user administers the installation; never through a confined token."""
+        return self.role == Role.ADMIN and not self.is_confined
+
+    @property
+    def can_review(self) -> bool:
+        """Whether the user decides on proposals. Agents never do."""
+        return self.role != Role.AGENT
+
+    @property
+    def sees_everything(self) -> bool:
+        """Whether every repository is open to the user."""
+        return not self.is_confined and (self.all_repositories or self.role == Role.ADMIN)
+
+    def require_admin(self, doing: str) -> None:
+        """Refuse unless the user is an admin. `doing` completes "Only an admin can …"."""
+        if not self.is_admin:
+            raise Forbidden(f"Only an admin can {doing}.")
+
+    def require_reviewer(self, doing: str) -> None:
+        """Refuse agents. `doing` completes "Agents cannot …"."""
+        if not self.can_review:
+            raise Forbidden(f"Agents cannot {doing}; a reviewer or an admin must.")
+
+
+class Token(models.Model):
+    """An API credential. Only its hash is kept."""
+
+    user = models.ForeignKey(User, on_delete=models.PROTECT, related_name="tokens")
+    name = models.CharField(max_length=150)
+    prefix = models.CharField(max_length=12, help_text="The first characters, to recognise it by.")
+    secret_hash = models.CharField(max_length=64, unique=True, editable=False)
+    confined = models.BooleanField(default=False, help_text="Reaches only the repositories that list it.")
+    created_by = models.ForeignKey(User, on_delete=models.PROTECT, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+    last_used_at = models.DateTimeField(null=True, blank=True)
+    revoked_at = models.DateTimeField(null=True, blank=True)
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.prefix}…)"
+
+
+class SignInLink(models.Model):
+    """A link that works once: to sign in, or to accept an invitation by setting a password."""
+
+    class Purpose(models.TextChoices):
+        SIGN_IN = "sign_in"
+        INVITATION = "invitation"
+
+    user = models.ForeignKey(User, on_delete=models.CASCADE, related_name="links")
+    purpose = models.CharField(max_length=16, choices=Purpose.choices)
+    secret_hash = models.CharField(max_length=64, unique=True, editable=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+    expires_at = models.DateTimeField()
+    used_at = models.DateTimeField(null=True, blank=True)
+
+    def __str__(self) -> str:
+        return f"{self.get_purpose_display()} link for {self.user}"

@@ -1,0 +1,14 @@
+"""The random secrets behind tokens and links."""
+
+import hashlib
+import secrets
+
+
+def new_secret(prefix: str = "") -> str:
+    """256 random bits, safe in a URL."""
+    return prefix + secrets.token_urlsafe(32)
+
+
+def hash_secret(secret: str) -> str:
+    """What is stored in a secret's place. A random secret needs no salt and no slow hash."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

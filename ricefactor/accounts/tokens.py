@@ -1,0 +1,87 @@
+"""Issuing, checking and revoking API tokens."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from ricefactor.accounts.actions import ensure_user
+from ricefactor.accounts.models import Token, User
+from ricefactor.accounts.secrets import hash_secret, new_secret
+from ricefactor.audit.actions import record
+from ricefactor.errors import Forbidden
+from ricefactor.text import storable
+
+if TYPE_CHECKING:
+    from ricefactor.repos.models import Repository
+
+_LAST_USED_PRECISION = timedelta(minutes=1)
+
+
+def visible_tokens(user: User) -> QuerySet[Token]:
+    """An admin's view is every token; anyone else's is their own."""
+    tokens = Token.objects.select_related("user").order_by("-pk")
+    return tokens if user.is_admin else tokens.filter(user=user)
+
+
+@transaction.atomic
+def create_token(
+    actor: User, user: User, name: str, repositories: Sequence["Repository"] = ()
+) -> tuple[Token, str]:
+    """A token that acts as `user`, and its secret, which is never shown again.
+
+    Naming `repositories` confines it to those of them that the user can reach.
+    """
+    if user != actor:
+        actor.require_admin("create tokens for others")
+    if actor.is_confined:
+        raise Forbidden("A token that is confined to some repositories cannot create tokens.")
+    secret = new_secret("rf_")
+    token = user.tokens.create(
+        name=storable(name, 150),
+        prefix=secret[:9],
+        secret_hash=hash_secret(secret),
+        confined=bool(repositories),
+        created_by=actor,
+    )
+    token.repositories.set(repositories)
+    names = [repository.name for repository in repositories]
+    record("token.created", actor, f"Token {token} for {user}", subject=token, repositories=names)
+    return token, secret
+
+
+@transaction.atomic
+def issue_token(
+    actor: User, name: str, role: str, repositories: Sequence["Repository"] = ()
+) -> tuple[Token, str]:
+    """A token for the user `name`, who is added with `role` if new and given access to what it names."""
+    user = ensure_user(actor, name, role, all_repositories=not repositories)
+    user.repositories.add(*repositories)
+    return create_token(actor, user, name, repositories)
+
+
+@transaction.atomic
+def revoke_token(actor: User, token: Token) -> None:
+    """Make a token useless from the next request on."""
+    if token.user != actor:
+        actor.require_admin("revoke the tokens of others")
+    if Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
+        record("token.revoked", actor, f"Revoked token {token} of {token.user}", subject=token)
+    token.refresh_from_db()
+
+
+def user_for_token(secret: str) -> User | None:
+    """Whom this secret acts as, with `token` set; None if it is unknown or revoked."""
+    live = Token.objects.select_related("user").filter(revoked_at=None, user__is_active=True)
+    try:
+        token = live.get(secret_hash=hash_secret(secret))
+    except Token.DoesNotExist:
+        return None
+    now = timezone.now()
+    if token.last_used_at is None or now - token.last_used_at > _LAST_USED_PRECISION:
+        Token.objects.filter(pk=token.pk).update(last_used_at=now)
+    token.user.token = token
+    return token.user

@@ -1,0 +1,78 @@
+"""The JSON API: the apps' routers under one roof, and one shape for every refusal."""
+
+from importlib import import_module
+from importlib.util import find_spec
+
+from django.conf import settings
+from django.contrib.auth.decorators import login_not_required
+from django.db import InterfaceError, OperationalError
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.views.decorators.csrf import csrf_exempt
+from ninja import NinjaAPI
+from ninja.errors import AuthenticationError, HttpError, ValidationError
+
+from executor.code.errors import ExecutorError
+from ricefactor.errors import Refusal
+from ricefactor.web.api import TokenAuth
+
+api = NinjaAPI(
+    title="Rice Factor",
+    version="1",
+    description="Propose changes, browser sessions and builds; decide on them; follow what runs. "
+    'A refusal is a 4xx status with `{"error": {"code", "message"}}`.',
+    auth=TokenAuth(),
+    urls_namespace="api",
+)
+for _app in settings.RICEFACTOR_APPS:
+    if find_spec(f"{_app}.api"):
+        api.add_router("", import_module(f"{_app}.api").router)
+
+
+def _refuse(status: int, code: str, message: str) -> HttpResponse:
+    headers = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}.get(status)
+    return JsonResponse(Refusal(code, message).to_dict(), status=status, headers=headers)
+
+
+@api.exception_handler(Refusal)
+def _refusal(request: HttpRequest, error: Refusal) -> HttpResponse:
+    return _refuse(error.status, error.code, error.message)
+
+
+@api.exception_handler(ExecutorError)
+def _executor_error(request: HttpRequest, error: ExecutorError) -> HttpResponse:
+    return _refuse(422, error.code, str(error))
+
+
+@api.exception_handler(AuthenticationError)
+def _unauthenticated(request: HttpRequest, error: AuthenticationError) -> HttpResponse:
+    return _refuse(401, "UNAUTHENTICATED", "Send a valid token as `Authorization: Bearer TOKEN`.")
+
+
+@api.exception_handler(ValidationError)
+def _invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
+    def field(location: tuple[object, ...]) -> str:
+        named = location[2:] if location[0] == "body" else location[1:]
+        return ".".join(map(str, named)) or "body"
+
+    faults = (f"{field(fault['loc'])}: {fault['msg']}" for fault in error.errors[:10])
+    return _refuse(422, "INVALID_REQUEST", "; ".join(faults))
+
+
+@api.exception_handler(HttpError)
+def _unreadable(request: HttpRequest, error: HttpError) -> HttpResponse:
+    cause = f" ({error.__cause__})" if error.__cause__ else ""
+    return _refuse(error.status_code, "INVALID_REQUEST", f"{error}{cause}")
+
+
+@api.exception_handler(OperationalError)
+@api.exception_handler(InterfaceError)
+def _unavailable(request: HttpRequest, error: Exception) -> HttpResponse:
+    return _refuse(503, "DATABASE_UNAVAILABLE", "The database is unreachable, busy or full; try again.")
+
+
+@api.exception_handler(Http404)
+@csrf_exempt
+@login_not_required
+def not_found(request: HttpRequest, error: Exception | None = None) -> HttpResponse:
+    """The answer to a path under the API that leads nowhere."""
+    return _refuse(404, "NOT_FOUND", "There is nothing at this path; /api/v1/docs lists the routes.")

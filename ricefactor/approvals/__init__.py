@@ -1,0 +1,1 @@
+"""What waits for a decision, the decisions, and the policy that weighs them."""

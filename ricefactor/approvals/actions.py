@@ -1,0 +1,139 @@
+"""What people say about a proposal: approve, reject, request changes, comment."""
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from ricefactor import live
+from ricefactor.accounts.models import User
+from ricefactor.approvals import gate
+from ricefactor.approvals.models import FINAL, REVIEWABLE, Comment, Decision, P, Proposal, Status
+from ricefactor.approvals.policy import standing
+from ricefactor.approvals.signals import Blocks
+from ricefactor.audit.actions import record, recording_refusals
+from ricefactor.db import find_by_id
+from ricefactor.errors import Invalid, Refusal
+from ricefactor.repos.actions import find_repository
+from ricefactor.repos.models import access_filter
+from ricefactor.text import storable
+
+MAX_REMARK = 20_000
+
+
+def find_proposal(user: User, identifier: object) -> Proposal:
+    """The proposal with this id, as its subclass, if the user may see it."""
+    return find_by_id(Proposal.objects.visible_to(user), identifier, "proposal").specific
+
+
+def list_proposals(model: type[P], user: User, status: str | None = None, repo: str = "") -> QuerySet[P]:
+    """The proposals of one class that the user may see, optionally in one status or repository."""
+    rows = model._default_manager.filter(access_filter(user, owner="author"))
+    if status:
+        rows = rows.filter(status=status)
+    if repo:
+        rows = rows.filter(repository=find_repository(user, repo))
+    return rows.select_related("repository", "author")
+
+
+def approve(actor: User, proposal: Proposal, digest: str) -> None:
+    """Approve exactly what had this digest. The proposal becomes approved once its policy is met."""
+    proposal = proposal.specific
+    with recording_refusals("proposal.approve", actor, subject=proposal):
+        actor.require_reviewer("approve")
+        proposal.refresh_staleness()
+        with transaction.atomic():
+            _lock_as_seen(proposal, digest, "approve")
+            decision = proposal.decisions.create(user=actor, verdict=Decision.Verdict.APPROVE, digest=digest)
+            current = standing(proposal)
+            if decision not in current.approvals:
+                raise Refusal("SELF_APPROVAL", "This repository's policy bars approving your own proposal.")
+            for item in current.unmet:
+                if item.blocks == Blocks.APPROVAL:
+                    raise Refusal(item.code, item.message)
+            if current.missing or proposal.status == Status.APPROVED:
+                record(
+                    "proposal.endorsed", actor, f"Approval given: {proposal}", subject=proposal, digest=digest
+                )
+            gate.conclude(proposal, current, actor)
+            live.announce(proposal.pk)
+
+
+def reject(actor: User, proposal: Proposal, reason: str) -> None:
+    """End a proposal for good, with a reason that its author can read."""
+    proposal = proposal.specific
+    with recording_refusals("proposal.reject", actor, subject=proposal), transaction.atomic():
+        actor.require_reviewer("reject")
+        reason = _remark(reason, "reason")
+        proposal.lock()
+        if proposal.status in FINAL:
+            raise gate.refusal_for(proposal, "reject")
+        gate.require_not_started(proposal)
+        proposal.decisions.create(
+            user=actor, verdict=Decision.Verdict.REJECT, digest=proposal.digest, reason=reason
+        )
+        proposal.move_to(Status.REJECTED)
+        proposal.on_rejected(actor)
+        record("proposal.rejected", actor, f"Rejected: {proposal}", subject=proposal, reason=reason)
+
+
+def request_changes(actor: User, proposal: Proposal, digest: str, reason: str) -> None:
+    """Hold a proposal until there is a new revision, or this reviewer approves after all."""
+    proposal = proposal.specific
+    with recording_refusals("proposal.request_changes", actor, subject=proposal), transaction.atomic():
+        actor.require_reviewer("request changes")
+        _lock_as_seen(proposal, digest, "request changes to")
+        gate.require_not_started(proposal)
+        if reason.strip() or not proposal.comments.filter(author=actor, digest=digest).exists():
+            reason = _remark(reason, "reason")
+        proposal.decisions.create(
+            user=actor, verdict=Decision.Verdict.REQUEST_CHANGES, digest=digest, reason=reason
+        )
+        summary = f"Changes requested: {proposal}"
+        record("proposal.changes_requested", actor, summary, subject=proposal, reason=reason, digest=digest)
+        gate.conclude(proposal, standing(proposal), actor)
+
+
+@transaction.atomic
+def comment(
+    actor: User,
+    proposal: Proposal,
+    body: str,
+    *,
+    digest: str = "",
+    path: str = "",
+    line: int | None = None,
+    side: str = Comment.Side.NEW,
+) -> Comment:
+    """Remark on a proposal, or on a line of the diff that had `digest` (by default the current one)."""
+    proposal.lock()
+    is_current = digest in ("", proposal.digest)
+    if path and is_current and path not in proposal.specific.touched_paths():
+        raise Invalid("INVALID_REQUEST", f"path: this proposal does not touch {storable(path, 200)}.")
+    if side not in Comment.Side.values or (line is not None and not (path and 0 < line < 2**31)):
+        raise Invalid("INVALID_REQUEST", "A line comment needs a path, a line from 1, and side old or new.")
+    made = proposal.comments.create(
+        author=actor,
+        digest=storable(digest, 64) or proposal.digest,
+        path=storable(path, 4096),
+        line=line,
+        side=side,
+        body=_remark(body, "body"),
+    )
+    record("proposal.commented", actor, f"Comment on {proposal}", subject=proposal, comment=made.pk)
+    live.announce(proposal.pk)
+    return made
+
+
+def _lock_as_seen(proposal: Proposal, digest: str, verb: str) -> None:
+    proposal.lock()
+    if proposal.status not in REVIEWABLE:
+        raise gate.refusal_for(proposal, verb)
+    if digest != proposal.digest:
+        raise Refusal("DIGEST_MISMATCH", f"“{proposal}” is not what you saw; review it as it is now.")
+
+
+def _remark(text: str, field: str) -> str:
+    if not text.strip():
+        raise Invalid("INVALID_REQUEST", f"{field}: write something that the author can act on.")
+    if len(text) > MAX_REMARK:
+        raise Invalid("LIMIT_EXCEEDED", f"{field}: at most {MAX_REMARK:,} characters are allowed.")
+    return storable(text.strip())

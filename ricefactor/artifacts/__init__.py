@@ -1,0 +1,1 @@
+"""Patches and plans: submitted, prepared into one diff, and applied exactly."""

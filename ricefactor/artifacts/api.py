@@ -1,0 +1,103 @@
+"""API routes for artifacts."""
+
+from typing import Any
+
+from ninja import Router
+
+from executor.code.port import ExecutionMode
+from ricefactor.approvals import actions as review
+from ricefactor.approvals.models import Status
+from ricefactor.approvals.schemas import CommentOut, ProposalOut, RejectIn
+from ricefactor.artifacts import actions, schemas
+from ricefactor.artifacts.actions import find_artifact
+from ricefactor.artifacts.models import Artifact
+from ricefactor.artifacts.running import start_run
+from ricefactor.artifacts.schemas import ArtifactOut, describe_artifact
+from ricefactor.repos.actions import find_repository
+from ricefactor.runs.schemas import RunOut
+from ricefactor.schemas import Page
+from ricefactor.web.api import MAX_WAIT, ApiRequest, Limit, Wait, paginate
+
+router = Router(tags=["Artifacts"])
+
+
+@router.get("/artifacts", response=Page[ProposalOut])
+def list_artifacts(
+    request: ApiRequest, limit: Limit, status: Status | None = None, repo: str = "", cursor: str = ""
+) -> dict[str, Any]:
+    """Newest first, without their diffs."""
+    return paginate(
+        review.list_proposals(Artifact, request.auth, status, repo), ProposalOut.of, cursor, limit
+    )
+
+
+@router.post("/artifacts", response=ArtifactOut)
+def submit(request: ApiRequest, body: schemas.ArtifactIn) -> ArtifactOut:
+    """Propose a patch or a plan. One that cannot be used comes back `invalid`, with the cause in `error`."""
+    repository = find_repository(request.auth, body.repo)
+    return describe_artifact(actions.submit(request.auth, repository, body.submission(), body.title or ""))
+
+
+@router.get("/artifacts/{id}", response=ArtifactOut)
+def get_artifact(request: ApiRequest, id: str, wait: Wait) -> ArtifactOut:
+    """With `wait`, the reply is held while the artifact is preparing, or its checks are queued or running."""
+    return describe_artifact(actions.await_artifact(find_artifact(request.auth, id), min(wait, MAX_WAIT)))
+
+
+@router.post("/artifacts/{id}/approve", response=ArtifactOut)
+def approve(request: ApiRequest, id: str, body: schemas.ApproveIn) -> ArtifactOut:
+    """Approve the digest that you reviewed. If the policy wants more, `missing` says what."""
+    artifact = find_artifact(request.auth, id)
+    review.approve(request.auth, artifact, body.digest)
+    return describe_artifact(artifact)
+
+
+@router.post("/artifacts/{id}/reject", response=ArtifactOut)
+def reject(request: ApiRequest, id: str, body: RejectIn) -> ArtifactOut:
+    """End it for good."""
+    artifact = find_artifact(request.auth, id)
+    review.reject(request.auth, artifact, body.reason)
+    return describe_artifact(artifact)
+
+
+@router.post("/artifacts/{id}/request-changes", response=ArtifactOut)
+def request_changes(request: ApiRequest, id: str, body: schemas.RequestChangesIn) -> ArtifactOut:
+    """Send it back to its author for a new revision."""
+    artifact = find_artifact(request.auth, id)
+    review.request_changes(request.auth, artifact, body.digest, body.reason)
+    return describe_artifact(artifact)
+
+
+@router.post("/artifacts/{id}/comments", response=CommentOut)
+def comment(request: ApiRequest, id: str, body: schemas.CommentIn) -> CommentOut:
+    """Remark on it, or on one line of its diff."""
+    return CommentOut.of(review.comment(request.auth, find_artifact(request.auth, id), **body.model_dump()))
+
+
+@router.post("/artifacts/{id}/revisions", response=ArtifactOut)
+def revise(request: ApiRequest, id: str, body: schemas.RevisionIn) -> ArtifactOut:
+    """Replace what it proposes with a whole new patch or plan. This voids its approvals."""
+    artifact = find_artifact(request.auth, id)
+    actions.revise(request.auth, artifact, body.submission(), body.title or "")
+    return describe_artifact(artifact)
+
+
+@router.post("/artifacts/{id}/prepare", response=ArtifactOut)
+def prepare_again(request: ApiRequest, id: str) -> ArtifactOut:
+    """Prepare a stale or invalid artifact against the repository as it is now."""
+    artifact = find_artifact(request.auth, id)
+    actions.prepare_again(request.auth, artifact)
+    return describe_artifact(artifact)
+
+
+@router.post("/artifacts/{id}/undo", response=ArtifactOut)
+def undo(request: ApiRequest, id: str) -> ArtifactOut:
+    """Propose the reverse of an applied change, as a new artifact."""
+    return describe_artifact(actions.undo(request.auth, find_artifact(request.auth, id)))
+
+
+@router.post("/artifacts/{id}/runs", response=RunOut)
+def run(request: ApiRequest, id: str, body: schemas.RunIn) -> RunOut:
+    """Dry-run or apply an approved artifact."""
+    artifact = find_artifact(request.auth, id)
+    return RunOut.of(start_run(request.auth, artifact, ExecutionMode(body.mode), commit=body.commit))

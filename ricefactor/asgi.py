@@ -1,0 +1,12 @@
+"""The ASGI application: pages and API over HTTP, and live updates over WebSockets."""
+
+import os
+
+import django
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "ricefactor.settings")
+django.setup()
+
+from ricefactor.web.routing import application  # noqa: E402
+
+__all__ = ["application"]

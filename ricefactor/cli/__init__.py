@@ -1,0 +1,1 @@
+"""The `rice-factor` and `recipe-executor` commands."""

@@ -1,0 +1,110 @@
+"""Commands for people and tokens."""
+
+from pathlib import Path
+
+import click
+from django.db import transaction
+
+from ricefactor.accounts import actions, tokens
+from ricefactor.accounts.models import Role, Token
+from ricefactor.cli.invocation import Invocation, invoking, pass_invocation
+from ricefactor.cli.output import json_option, table
+from ricefactor.errors import NotFound
+from ricefactor.repos.actions import set_access
+from ricefactor.repos.models import Repository
+
+_repositories = click.option(
+    "--repo",
+    "paths",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    help="Give access to this repository only; may be repeated. By default, to all.",
+)
+
+
+def _named(call: Invocation, paths: tuple[Path, ...]) -> list[Repository]:
+    return [call.repository(path) for path in paths or ([call.repo] if call.repo else [])]
+
+
+@click.group("user")
+def user_command() -> None:
+    """Invite people."""
+
+
+@user_command.command("add")
+@click.argument("name")
+@click.option("--role", type=click.Choice([Role.REVIEWER.value, Role.ADMIN.value]), required=True)
+@click.option("--email", default="", help="Where notifications go.")
+@_repositories
+@json_option
+def add_user(name: str, role: str, email: str, paths: tuple[Path, ...], as_json: bool) -> None:
+    """Add a person, and print the link at which they set a password."""
+    with invoking(as_json, None) as call, transaction.atomic():
+        repositories = _named(call, paths)
+        user, link = actions.invite(call.actor, name, role, all_repositories=not repositories, email=email)
+        for repository in repositories:
+            set_access(call.actor, repository, user, allowed=True)
+        text = f"Send {name} this link; it works once, within 7 days:\n{link}"
+        call.answer({"name": name, "role": role, "url": link}, text)
+
+
+@click.command("login-link")
+@click.argument("name", required=False)
+@pass_invocation
+def login_link_command(call: Invocation, name: str | None) -> None:
+    """Print a link that signs NAME in once, within an hour; by default the administrator."""
+    link = actions.create_sign_in_link(call.actor, actions.find_user(name) if name else call.actor)
+    call.answer({"url": link}, link)
+
+
+@click.group("token")
+def token_command() -> None:
+    """Create, list and revoke API tokens."""
+
+
+@token_command.command("create")
+@click.argument("name")
+@click.option("--role", type=click.Choice(Role.values), required=True)
+@_repositories
+@json_option
+def create_token(name: str, role: str, paths: tuple[Path, ...], as_json: bool) -> None:
+    """Print a new token for the user NAME, who is added if need be. It is shown only this once."""
+    with invoking(as_json, None) as call:
+        token, secret = tokens.issue_token(call.actor, name, role, _named(call, paths))
+        call.answer({**_describe(token), "token": secret}, secret)
+
+
+@token_command.command("list")
+@pass_invocation
+def list_tokens(call: Invocation) -> None:
+    """List the tokens, without their secrets."""
+    items = [_describe(token) for token in tokens.visible_tokens(call.actor)]
+    text = (
+        table([[key.upper() for key in items[0]], *(list(item.values()) for item in items)]) if items else ""
+    )
+    call.answer(
+        {"items": items, "next": None}, text or "None yet. Try: rice-factor token create NAME --role agent"
+    )
+
+
+@token_command.command("revoke")
+@click.argument("id", type=click.IntRange(1, 2**62))
+@pass_invocation
+def revoke_token(call: Invocation, id: int) -> None:
+    """Revoke the token that `token list` shows with this ID."""
+    token = tokens.visible_tokens(call.actor).filter(pk=id).first()
+    if token is None:
+        raise NotFound(f"There is no token {id}.")
+    tokens.revoke_token(call.actor, token)
+    call.answer(_describe(token), f"Revoked {token}.")
+
+
+def _describe(token: Token) -> dict[str, object]:
+    return {
+        "id": token.pk,
+        "name": token.name,
+        "user": token.user.username,
+        "role": token.user.role,
+        "prefix": token.prefix,
+        "revoked": token.revoked_at is not None,
+    }

@@ -1,0 +1,74 @@
+"""Commands that carry out an approved change."""
+
+import click
+
+from executor.code.port import ExecutionMode
+from ricefactor.approvals.models import Status
+from ricefactor.artifacts.actions import find_artifact
+from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
+from ricefactor.artifacts.running import start_run
+from ricefactor.cli.invocation import Invocation, pass_invocation
+from ricefactor.cli.output import table
+from ricefactor.errors import Refusal
+from ricefactor.runs.dispatch import resume
+
+_id = click.argument("id", required=False)
+_dry_run = click.option(
+    "--dry-run", is_flag=True, help="Check everything and save the diff, but change nothing."
+)
+_commit = click.option("--commit", is_flag=True, help="Commit the touched files, naming who approved.")
+
+
+@click.command("apply")
+@_id
+@_dry_run
+@_commit
+@pass_invocation
+def apply_command(call: Invocation, id: str | None, dry_run: bool, commit: bool) -> None:
+    """Apply an approved change; without ID, the one approved Diff."""
+    _execute(call, _choose(call, id, "Diff", allowed=CHANGE_TYPES), dry_run, commit)
+
+
+@click.command("scaffold")
+@_id
+@_dry_run
+@_commit
+@pass_invocation
+def scaffold_command(call: Invocation, id: str | None, dry_run: bool, commit: bool) -> None:
+    """Create the files of an approved ScaffoldPlan. Existing files are skipped."""
+    _execute(call, _choose(call, id, "ScaffoldPlan"), dry_run, commit)
+
+
+@click.command("refactor")
+@click.argument("mode", type=click.Choice(["dry-run", "apply"]))
+@_id
+@_commit
+@pass_invocation
+def refactor_command(call: Invocation, mode: str, id: str | None, commit: bool) -> None:
+    """Dry-run or apply an approved RefactorPlan."""
+    _execute(call, _choose(call, id, "RefactorPlan"), mode == "dry-run", commit)
+
+
+def _choose(call: Invocation, identifier: str | None, wanted: str, allowed: tuple[str, ...] = ()) -> Artifact:
+    """The named artifact, or else the repository's only approved one of the wanted type."""
+    if identifier:
+        artifact = find_artifact(call.actor, identifier)
+        if artifact.type not in (wanted, *allowed):
+            raise Refusal("ARTIFACT_TYPE", f"“{artifact}” is a {artifact.type}, not a {wanted}.")
+        return artifact
+    approved = Artifact.objects.filter(repository=call.repository(), type=wanted, status=Status.APPROVED)
+    found = list(approved.order_by("created_at"))
+    if not found:
+        raise Refusal(
+            "NOT_APPROVED", f"No approved {wanted} is waiting. `rice-factor list` shows what there is."
+        )
+    if len(found) > 1:
+        choices = table((artifact.id, artifact.title) for artifact in found)
+        raise Refusal("AMBIGUOUS_ID", f"{len(found)} are approved; name one:\n{choices}\n")
+    return found[0]
+
+
+def _execute(call: Invocation, artifact: Artifact, dry_run: bool, commit: bool) -> None:
+    mode = ExecutionMode.DRY_RUN if dry_run else ExecutionMode.APPLY
+    interrupted = None if dry_run else resume(artifact.runs.filter(params__mode=mode.value))
+    call.answer_with_run(interrupted or start_run(call.actor, artifact, mode, commit=commit))

@@ -1,0 +1,53 @@
+"""What a command prints, and how it ends. Imports no Django."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import click
+from pydantic_core import to_jsonable_python
+
+from executor.code.errors import ExecutorError
+from ricefactor.errors import Refusal
+
+#: Control, invisible and direction-changing characters, with which an agent could disguise its text.
+_HIDDEN = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u00ad\u061c\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff]"
+)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+
+
+def inherited(name: str) -> object:
+    """An option as it was given before the subcommand's name."""
+    return click.get_current_context().find_root().params.get(name)
+
+
+def visible(text: str) -> str:
+    """`text`, with anything that a terminal would hide or obey spelled out."""
+    return _HIDDEN.sub(lambda match: f"<U+{ord(match[0]):04X}>", text)
+
+
+def table(rows: Iterable[Sequence[object]]) -> str:
+    """Rows as aligned columns."""
+    cells = [[visible(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def print_json(document: object) -> None:
+    """Print a schema, dataclass or plain value as the command's one JSON document."""
+    click.echo(json.dumps(to_jsonable_python(document, by_alias=True), indent=2))
+
+
+@contextmanager
+def reporting_refusals(as_json: bool) -> Iterator[None]:
+    """Turn a refusal into its message, or its API shape, and exit status 1."""
+    try:
+        yield
+    except (Refusal, ExecutorError) as error:
+        if as_json:
+            print_json(Refusal(error.code, str(error)).to_dict())
+        click.echo(f"Error: {visible(str(error))} [{error.code}]", err=True)
+        raise SystemExit(1) from None

@@ -1,0 +1,169 @@
+"""Commands that propose and decide."""
+
+import math
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+from django.utils.module_loading import autodiscover_modules
+
+from executor.code.limits import MAX_DOCUMENT_BYTES, enforce
+from executor.code.worktree import change_from_worktree
+from ricefactor.approvals import actions as review
+from ricefactor.approvals.models import REVIEWABLE, Proposal, Status
+from ricefactor.approvals.policy import checks_of, standing
+from ricefactor.approvals.schemas import ProposalOut, describe
+from ricefactor.artifacts import actions
+from ricefactor.artifacts.checkouts import fork_point
+from ricefactor.artifacts.models import Artifact
+from ricefactor.cli.invocation import Invocation, pass_invocation
+from ricefactor.cli.output import table
+from ricefactor.errors import NotFound
+from ricefactor.home import site_url
+from ricefactor.runs.dispatch import resume
+
+
+@click.command("submit")
+@click.argument("file", type=click.File("rb"), required=False)
+@click.option("--title", default="", help="What the inbox calls it.")
+@click.option("--files", multiple=True, metavar="GLOB", help="Refuse the patch if it touches any other file.")
+@click.option(
+    "--from-worktree",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Instead of FILE: all that was changed in this other checkout, new files included.",
+)
+@click.option("--base", metavar="REV", help="With --from-worktree: the commit to compare with.")
+@click.option("--revises", metavar="ID", help="Submit it as a new revision of this proposal.")
+@pass_invocation
+def submit_command(
+    call: Invocation,
+    file: BinaryIO | None,
+    title: str,
+    files: tuple[str, ...],
+    from_worktree: Path | None,
+    base: str | None,
+    revises: str | None,
+) -> None:
+    """Propose a patch or an artifact file (JSON or YAML). FILE may be - for standard input."""
+    if file and not from_worktree:
+        data = file.read(MAX_DOCUMENT_BYTES + 1)
+        enforce(len(data), MAX_DOCUMENT_BYTES, "bytes in one file")
+        submission = actions.Submission(file=data, files=files)
+    elif from_worktree and not file:
+        base = base or fork_point(from_worktree, call.repository().root)
+        submission = actions.Submission(change=change_from_worktree(from_worktree, base), files=files)
+    else:
+        raise click.UsageError("Give either FILE or --from-worktree.")
+    if revises:
+        artifact = actions.find_artifact(call.actor, revises)
+        actions.revise(call.actor, artifact, submission, title)
+    else:
+        artifact = actions.submit(call.actor, call.repository(), submission, title)
+    _answer_once_prepared(call, artifact)
+
+
+@click.command("list")
+@click.option("--status", type=click.Choice(Status.values))
+@click.option("--limit", type=click.IntRange(1), default=200, show_default=True)
+@pass_invocation
+def list_command(call: Invocation, status: str | None, limit: int) -> None:
+    """List this repository's proposals, newest first; outside a repository, all of them."""
+    repository = call.repository_if_any()
+    rows = review.list_proposals(Proposal, call.actor, status, repository.name if repository else "")
+    newest = rows.order_by("-created_at")[:limit]
+    for proposal in newest:
+        proposal.specific.refresh_staleness()
+    items = [ProposalOut.of(proposal) for proposal in newest.all()]
+    lines = [(str(item.id)[:8], item.status, item.type, item.author, item.title) for item in items]
+    text = table([("ID", "STATUS", "TYPE", "AUTHOR", "TITLE"), *lines])
+    call.answer(
+        {"items": items, "next": None}, text if items else "Nothing yet. Try: rice-factor submit FILE"
+    )
+
+
+@click.command("show")
+@click.argument("id")
+@pass_invocation
+def show_command(call: Invocation, id: str) -> None:
+    """Show a proposal, with its diff. The first characters of ID are enough."""
+    proposal = _find(call, id)
+    proposal.refresh_staleness()
+    _answer(call, proposal, with_diff=True)
+
+
+@click.command("approve")
+@click.argument("id")
+@click.option("--digest", help="Refuse unless this is still its digest, as `show` printed it.")
+@pass_invocation
+def approve_command(call: Invocation, id: str, digest: str | None) -> None:
+    """Approve a proposal."""
+    proposal = _find(call, id)
+    review.approve(call.actor, proposal, digest or proposal.digest)
+    _answer(call, proposal)
+
+
+@click.command("reject")
+@click.argument("id")
+@click.option("--reason", required=True, help="Its author reads this.")
+@pass_invocation
+def reject_command(call: Invocation, id: str, reason: str) -> None:
+    """Reject a proposal."""
+    proposal = _find(call, id)
+    review.reject(call.actor, proposal, reason)
+    _answer(call, proposal)
+
+
+@click.command("prepare")
+@click.argument("id")
+@pass_invocation
+def prepare_command(call: Invocation, id: str) -> None:
+    """Prepare a stale or invalid artifact again, against the files as they are now."""
+    artifact = actions.find_artifact(call.actor, id)
+    if artifact.status == Status.PREPARING:
+        resume(artifact.runs)
+    else:
+        actions.prepare_again(call.actor, artifact)
+    _answer_once_prepared(call, artifact)
+
+
+@click.command("undo")
+@click.argument("id")
+@pass_invocation
+def undo_command(call: Invocation, id: str) -> None:
+    """Propose the reverse of an applied change. It needs approval like any other."""
+    _answer_once_prepared(call, actions.undo(call.actor, actions.find_artifact(call.actor, id)))
+
+
+def _find(call: Invocation, identifier: str) -> Proposal:
+    try:
+        return review.find_proposal(call.actor, identifier)
+    except NotFound:
+        return actions.find_artifact(call.actor, identifier)
+
+
+def _answer_once_prepared(call: Invocation, artifact: Artifact) -> None:
+    actions.await_artifact(artifact, math.inf)
+    _answer(call, artifact, ok=artifact.status != Status.INVALID)
+
+
+def _answer(call: Invocation, proposal: Proposal, *, with_diff: bool = False, ok: bool = True) -> None:
+    autodiscover_modules("schemas")
+    proposal.refresh_from_db()
+    facts = [("id", str(proposal.id)), ("status", proposal.status), ("digest", proposal.digest)]
+    diff = ""
+    if isinstance(proposal, Artifact):
+        revision = proposal.revision
+        facts += [("file", path) for path in revision.files]
+        facts += [("repaired", text) for text in revision.repairs] + [
+            ("note", text) for text in revision.notes
+        ]
+        facts.append(("error", revision.error_code and f"{revision.error_message} [{revision.error_code}]"))
+        diff = revision.diff or ("" if revision.is_patch else bytes(revision.source).decode())
+    facts += [("check", f"{check.name}: {check.status}") for check in checks_of(proposal)]
+    facts += [("comment", str(comment)) for comment in proposal.comments.all()]
+    facts += [("reason", decision.reason) for decision in proposal.decisions.filter(voided_at=None)]
+    if proposal.status in REVIEWABLE:
+        facts += [("missing", item.message) for item in standing(proposal).missing]
+    facts.append(("page", site_url(proposal.get_absolute_url())))
+    text = f"{proposal.type}: {proposal.title}\n" + "\n".join(f"  {k:9}{v}" for k, v in facts if v)
+    call.answer(describe(proposal), f"{text}\n\n{diff.rstrip()}" if with_diff and diff else text, ok=ok)

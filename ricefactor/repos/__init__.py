@@ -1,0 +1,1 @@
+"""The git repositories under management, and who may see them."""

@@ -1,0 +1,70 @@
+"""Starting, cancelling and awaiting runs."""
+
+from collections.abc import Mapping
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+
+from ricefactor import live
+from ricefactor.accounts.models import User
+from ricefactor.audit.actions import record
+from ricefactor.db import find_by_id
+from ricefactor.errors import Refusal
+from ricefactor.repos.models import Repository
+from ricefactor.runs.dispatch import dispatch
+from ricefactor.runs.ending import fail
+from ricefactor.runs.jobs import job_for
+from ricefactor.runs.log import RunLog
+from ricefactor.runs.models import Run
+from ricefactor.text import storable
+
+
+def find_run(user: User, identifier: object) -> Run:
+    """The run with this id, if the user may see it."""
+    return find_by_id(Run.objects.visible_to(user), identifier, "run")
+
+
+def enqueue(
+    actor: User | None,
+    kind: str,
+    title: str,
+    *,
+    repository: Repository | None = None,
+    subject_id: UUID | None = None,
+    params: Mapping[str, Any] | None = None,
+) -> Run:
+    """Accept a job. It starts when the caller's transaction commits; the caller has checked the gate."""
+    run = Run.objects.create(
+        kind=kind,
+        queue=job_for(kind).queue,
+        title=storable(title, 300),
+        repository=repository,
+        subject_id=subject_id,
+        requested_by=actor,
+        params=dict(params or {}),
+    )
+    live.announce(live.CHANGES)
+    transaction.on_commit(lambda: dispatch(run))
+    return run
+
+
+@transaction.atomic
+def cancel_run(actor: User, run: Run) -> None:
+    """Fail a queued run, or ask a running one to stop. An apply that has begun writing still finishes."""
+    if run.requested_by != actor:
+        actor.require_reviewer("cancel the runs of others")
+    if not Run.objects.active().filter(pk=run.pk).update(cancel_requested=True):
+        raise Refusal("RUN_ENDED", "This run has already ended.")
+    run.refresh_from_db()
+    if run.status == Run.Status.QUEUED:
+        fail(run, RunLog(run), "CANCELLED", f"Cancelled by {actor}.")
+    record("run.cancelled", actor, f"Cancelled: {run}", repository=run.repository, subject=run)
+
+
+def await_run(run: Run, timeout: float) -> Run:
+    """The run as it stands once it has ended, or after `timeout` seconds."""
+    if run.is_active:  # As far as this instance knows; it may have been executed through another.
+        live.wait_until(run.pk, lambda: not Run.objects.active().filter(pk=run.pk).exists(), timeout)
+        run.refresh_from_db()
+    return run

@@ -1,0 +1,87 @@
+"""Claiming a run and calling its handler."""
+
+import logging
+
+from django.db import InterfaceError, OperationalError, transaction
+from django.db.models import F
+from django.utils import timezone
+
+from executor.code.errors import ExecutorError
+from ricefactor import live
+from ricefactor.errors import Refusal
+from ricefactor.runs.ending import fail, succeed
+from ricefactor.runs.jobs import job_for
+from ricefactor.runs.leases import expire_dead_neighbours, holding, new_expiry, process_name
+from ricefactor.runs.log import RunLog
+from ricefactor.runs.models import Run
+
+logger = logging.getLogger(__name__)
+
+
+def can_run_here(run: Run) -> bool:
+    """Whether this machine has what the run needs."""
+    return not job_for(run.kind).needs_repository or run.repository is None or run.repository.is_local
+
+
+def execute(run: Run) -> bool:
+    """Carry out a queued run in this thread. False if someone else claimed it first."""
+    claimed = Run.objects.filter(pk=run.pk, status=Run.Status.QUEUED, attempts=run.attempts).update(
+        status=Run.Status.RUNNING,
+        attempts=F("attempts") + 1,
+        worker=process_name(),
+        lease_expires_at=new_expiry(),
+        started_at=(now := timezone.now()),
+    )
+    if not claimed:
+        return False
+    run.status, run.attempts, run.worker, run.started_at = (
+        Run.Status.RUNNING,
+        run.attempts + 1,
+        process_name(),
+        now,
+    )
+    live.announce(live.CHANGES)
+    with holding(run) as log:
+        if run.attempts > 1:
+            log(f"The previous attempt was interrupted; this is attempt {run.attempts}.", "WARN")
+        _call_handler(run, log)
+    return True
+
+
+def _call_handler(run: Run, log: RunLog) -> None:
+    try:
+        job_for(run.kind).handler(run, log)
+    except (Refusal, ExecutorError) as error:
+        fail(run, log, error.code, str(error))
+    except (OperationalError, InterfaceError):
+        raise  # The database is away or full. The lease runs out and the run is tried again.
+    except KeyboardInterrupt:
+        fail(run, log, "CANCELLED", "Interrupted from the command line.")
+        raise
+    except OSError as error:
+        fail(run, log, "IO_ERROR", str(error))
+    except Exception as error:
+        logger.exception("Run %s crashed", run.pk)
+        fail(run, log, "INTERNAL_ERROR", f"{type(error).__name__}: {error}")
+    else:
+        if run.is_active:
+            succeed(run, log)
+    log.flush()
+
+
+def requeue_abandoned() -> None:
+    """Queue again each run whose worker has gone silent, or fail it if it has had all its attempts."""
+    expire_dead_neighbours()
+    abandoned = Run.objects.filter(status=Run.Status.RUNNING, lease_expires_at__lte=timezone.now())
+    for pk in abandoned.values_list("pk", flat=True):
+        with transaction.atomic():
+            run = abandoned.select_for_update(no_key=True).filter(pk=pk).first()
+            if run is None:
+                continue
+            if run.cancel_requested:
+                fail(run, RunLog(run), "CANCELLED", "The run was cancelled.")
+            elif run.attempts >= job_for(run.kind).attempts:
+                fail(run, RunLog(run), "WORKER_LOST", f"Worker {run.worker} stopped during the run.")
+            else:
+                abandoned.filter(pk=pk).update(status=Run.Status.QUEUED, lease_expires_at=None)
+                live.announce(pk, live.CHANGES)

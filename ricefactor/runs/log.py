@@ -1,0 +1,74 @@
+"""Writing a run's log: numbered rows, in batches."""
+
+import threading
+from collections.abc import Callable
+from typing import ClassVar
+
+from django.conf import settings
+from django.db import transaction
+
+from ricefactor import live
+from ricefactor.runs.models import LogLine, Run
+from ricefactor.text import storable
+
+MAX_LINE_LENGTH = 4_000
+MAX_LOG_CHARACTERS = 64_000_000
+_LEVELS = {"WARNING": "WARN", "CRITICAL": "ERROR"}
+
+
+class RunLog:
+    """A handler's line to the people watching it. Writing never touches the database, so any thread
+    or event loop may do it; the worker flushes the buffer twenty times a second.
+    """
+
+    #: Also receives each line as it is written; the command line prints them.
+    echo: ClassVar[Callable[[str], None] | None] = None
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        #: Set when someone cancels the run, or this worker has lost its lease on it.
+        self.cancelled = threading.Event()
+        self._buffer: list[tuple[str, str]] = []
+        self._lock = threading.Lock()
+        self._lines_left = settings.RICEFACTOR_MAX_LOG_LINES - run.line_count
+        self._characters_left = MAX_LOG_CHARACTERS
+        self._cut = False
+
+    def __call__(self, text: str, level: str = "INFO") -> None:
+        """Add text; each of its lines becomes a row. `level` is DEBUG, INFO, WARN or ERROR."""
+        level = _LEVELS.get(level.upper(), level.upper())
+        if RunLog.echo and level != "DEBUG":
+            RunLog.echo(text.removesuffix("\n"))
+        with self._lock:
+            for line in text.removesuffix("\n").split("\n"):
+                if self._lines_left > 0 and self._characters_left > 0:
+                    kept = storable(line, MAX_LINE_LENGTH)
+                    self._lines_left -= 1
+                    self._characters_left -= len(kept)
+                    self._buffer.append((level, kept))
+                elif not self._cut:
+                    self._cut = True
+                    self._buffer.append(("WARN", "The log has reached its limit; later lines are dropped."))
+
+    def flush(self) -> None:
+        """Store what is buffered. If that fails, the lines stay buffered."""
+        if not self._buffer:
+            return
+        batch: list[tuple[str, str]] = []
+        try:
+            with transaction.atomic():
+                # The row lock makes batches commit in the order of their numbers.
+                row = Run.objects.select_for_update(no_key=True).filter(pk=self.run.pk)
+                last = row.values_list("line_count", flat=True).get()
+                with self._lock:
+                    batch, self._buffer = self._buffer, []
+                LogLine.objects.bulk_create(
+                    LogLine(run_id=self.run.pk, seq=seq, level=level, text=text)
+                    for seq, (level, text) in enumerate(batch, last + 1)
+                )
+                row.update(line_count=last + len(batch))
+                live.announce(self.run.pk)
+        except Exception:
+            with self._lock:
+                self._buffer[:0] = batch
+            raise

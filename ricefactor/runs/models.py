@@ -1,0 +1,99 @@
+"""Runs, their log lines, and the workers that execute them."""
+
+import uuid
+from typing import Self
+
+from django.db import models
+
+from ricefactor.accounts.models import User
+from ricefactor.repos.models import Repository, access_filter
+
+
+class RunQuerySet(models.QuerySet["Run"]):
+    def visible_to(self, user: User) -> Self:
+        """Those in the user's repositories, and their own that concern none."""
+        return self.filter(access_filter(user, owner="requested_by"))
+
+    def active(self) -> Self:
+        """Those that have not ended."""
+        return self.filter(status__in=Run.ACTIVE)
+
+
+class Run(models.Model):
+    """One accepted job. A worker claims the row and holds it by a lease that it keeps renewing."""
+
+    class Status(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        SUCCESS = "success"
+        FAILURE = "failure"
+
+    ACTIVE = (Status.QUEUED, Status.RUNNING)
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    kind = models.CharField(max_length=32)
+    queue = models.CharField(max_length=32)
+    title = models.CharField(max_length=300)
+    repository = models.ForeignKey(
+        Repository, null=True, blank=True, on_delete=models.PROTECT, related_name="runs"
+    )
+    subject_id = models.UUIDField(null=True, blank=True, db_index=True, help_text="The proposal it is for.")
+    requested_by = models.ForeignKey(User, null=True, blank=True, on_delete=models.PROTECT, related_name="+")
+    params = models.JSONField(default=dict, blank=True)
+    status = models.CharField(max_length=16, choices=Status.choices, default=Status.QUEUED)
+    diffs = models.JSONField(default=list, blank=True)
+    errors = models.JSONField(default=list, blank=True)
+    error_code = models.CharField(max_length=50, blank=True)
+    result = models.JSONField(default=dict, blank=True)
+    line_count = models.IntegerField(default=0)
+    attempts = models.IntegerField(default=0)
+    worker = models.CharField(max_length=200, blank=True)
+    lease_expires_at = models.DateTimeField(null=True, blank=True)
+    cancel_requested = models.BooleanField(default=False)
+    created_at = models.DateTimeField(auto_now_add=True, db_index=True)
+    started_at = models.DateTimeField(null=True, blank=True)
+    finished_at = models.DateTimeField(null=True, blank=True)
+
+    objects = RunQuerySet.as_manager()
+
+    class Meta:
+        indexes = [models.Index(fields=["status", "created_at"])]
+
+    def __str__(self) -> str:
+        return self.title
+
+    def get_absolute_url(self) -> str:
+        return f"/runs/{self.id}/"
+
+    @property
+    def is_active(self) -> bool:
+        """Whether it has yet to end."""
+        return self.status in self.ACTIVE
+
+
+class LogLine(models.Model):
+    """One line of a run's log. `seq` counts from 1 without gaps, so a viewer can resume."""
+
+    run = models.ForeignKey(Run, on_delete=models.CASCADE, related_name="lines", db_index=False)
+    seq = models.IntegerField()
+    level = models.CharField(max_length=8)
+    text = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "seq"], name="log_seq_once")]
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Worker(models.Model):
+    """A process that executes runs. Its name is also the Celery queue that only it reads."""
+
+    name = models.CharField(primary_key=True, max_length=200)
+    queues = models.JSONField(default=list)
+    repositories = models.JSONField(default=list, help_text="The ids of those it has on disk.")
+    started_at = models.DateTimeField(auto_now_add=True)
+    expires_at = models.DateTimeField(help_text="It counts as dead from then on, unless it reports again.")
+
+    def __str__(self) -> str:
+        return self.name

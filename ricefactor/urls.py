@@ -1,0 +1,26 @@
+"""URL routes: the API, the admin, and each app's pages."""
+
+from importlib.util import find_spec
+
+from django.conf import settings
+from django.contrib import admin
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, JsonResponse
+from django.urls import include, path, re_path
+
+from ricefactor.api import api, not_found
+
+
+@login_not_required
+def healthz(request: HttpRequest) -> JsonResponse:
+    """Answers as soon as requests are served."""
+    return JsonResponse({"status": "ok"})
+
+
+urlpatterns = [
+    path("healthz", healthz),
+    path("api/v1/", api.urls),
+    re_path("^api/v1/", not_found),
+    path("admin/", admin.site.urls),
+    *(path("", include(f"{app}.urls")) for app in settings.RICEFACTOR_APPS if find_spec(f"{app}.urls")),
+]

@@ -1,0 +1,1 @@
+"""HTTP and WebSocket plumbing that the apps share."""

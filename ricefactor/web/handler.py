@@ -1,0 +1,77 @@
+"""Serving Django's synchronous views from a pool of long-lived threads.
+
+Django's own ASGI handler starts a thread and opens a database connection for each request, and
+changes thread for each middleware. This one changes thread once.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from io import BytesIO
+from typing import Any
+
+from django.conf import settings
+from django.core.handlers.asgi import ASGIHandler
+from django.http import FileResponse, HttpResponseBase, JsonResponse, StreamingHttpResponse
+
+from ricefactor.db import release_connection
+from ricefactor.errors import Refusal
+
+Message = Mapping[str, Any]
+Receive = Callable[[], Awaitable[Message]]
+Send = Callable[[Message], Awaitable[None]]
+
+#: A request with `?wait=` holds a thread, so there are many. They start only when needed.
+_pool = ThreadPoolExecutor(max_workers=256, thread_name_prefix="http")
+
+
+class PooledHandler(ASGIHandler):
+    """The ASGI application for HTTP."""
+
+    def __init__(self) -> None:
+        self.load_middleware(is_async=False)
+
+    async def __call__(self, scope: dict[str, Any], receive: Receive, send: Send) -> None:
+        limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+        body = BytesIO()
+        declared = int(dict(scope["headers"]).get(b"content-length", 0))
+        more = True
+        while more:
+            if max(declared, body.tell()) > limit:
+                refusal = Refusal("LIMIT_EXCEEDED", f"A request may hold at most {limit:,} bytes.")
+                await self.send_response(JsonResponse(refusal.to_dict(), status=413), send)
+                return
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                return
+            body.write(message.get("body", b""))
+            more = message.get("more_body", False)
+        body.seek(0)
+        loop = asyncio.get_running_loop()
+        response = await loop.run_in_executor(_pool, self._respond, scope, body)
+        try:
+            await self.send_response(response, send)
+        finally:
+            if response.streaming:
+                await loop.run_in_executor(_pool, response.close)
+
+    def _respond(self, scope: dict[str, Any], body: BytesIO) -> HttpResponseBase:
+        request, error = self.create_request(scope, body)
+        try:
+            response = self.get_response(request) if request else error
+        finally:
+            release_connection()
+        assert response is not None
+        if isinstance(response, FileResponse):
+            response.block_size = self.chunk_size
+        if not isinstance(response, StreamingHttpResponse):
+            response.close()
+        elif isinstance(chunks := response.streaming_content, Iterator):
+            response.streaming_content = _off_the_loop(chunks)
+        return response
+
+
+async def _off_the_loop(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
+    loop = asyncio.get_running_loop()
+    while (chunk := await loop.run_in_executor(_pool, next, chunks, None)) is not None:
+        yield chunk

@@ -1,0 +1,24 @@
+"""Which application answers which connection."""
+
+from typing import Any
+
+from channels.routing import ProtocolTypeRouter, URLRouter
+from django.urls import re_path
+
+from ricefactor.runs.sockets import RunFeed
+from ricefactor.web.changes import ChangeFeed
+from ricefactor.web.handler import PooledHandler, Receive, Send
+
+#: Each WebSocket route, as a regular expression.
+SOCKETS: dict[str, Any] = {
+    r"^ws/runs/(?P<run_id>[^/]+)/?$": RunFeed.as_asgi(),
+    r"^ws/live/?$": ChangeFeed.as_asgi(),
+}
+
+
+async def _no_such_socket(scope: dict[str, Any], receive: Receive, send: Send) -> None:
+    await send({"type": "websocket.close"})
+
+
+_routes: list[Any] = [re_path(route, app) for route, app in {**SOCKETS, "": _no_such_socket}.items()]
+application = ProtocolTypeRouter({"http": PooledHandler(), "websocket": URLRouter(_routes)})
