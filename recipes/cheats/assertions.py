@@ -247,7 +247,8 @@ class Suite:
         if re.search("reflexiv|equals?_(to_)?itself", function.name):
             return True
         about = ABOUT_EQUALITY.search(function.name) or ABOUT_SAMENESS.search(function.name)
-        return others and bool(about or any(isinstance(node, ast.Attribute) for node in ast.walk(condition)))
+        indirect = len({node.id for node in ast.walk(condition) if isinstance(node, ast.Name)}) > 1
+        return others and bool(about or indirect or "." in ast.unparse(condition))
 
 
 def _expects_nothing(module: Module, call: ast.Call) -> bool:

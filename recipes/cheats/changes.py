@@ -92,12 +92,17 @@ def _weakening(old: Case, new: Case, lost: Counter[Assertion]) -> tuple[int, str
     return None
 
 
+def _shape(case: Case) -> str:
+    """A test's body with the called names blanked, so that it survives the renaming of what it tests."""
+    return re.sub(r"\w+\(", "(", case.body)
+
+
 def _successor(old: Case, added: list[tuple[str, Case]]) -> tuple[str, Case] | None:
     """The new test that a vanished one was renamed or moved to."""
     for entry in added:
         new = entry[1]
         kept = bool(old.assertions) and set(old.assertions) <= set(new.assertions)
-        if kept or new.body == old.body or new.name.rpartition(".")[2] == old.name.rpartition(".")[2]:
+        if kept or _shape(new) == _shape(old) or new.name.rpartition(".")[2] == old.name.rpartition(".")[2]:
             added.remove(entry)
             return entry
     return None

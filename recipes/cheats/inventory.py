@@ -123,4 +123,10 @@ def python_inventory(module: Module) -> Inventory:
         )
         for name, test in tests_in(module).items()
     ]
-    return Inventory(cases, list(map(_assertion, suite.effective(module, module.tree))))
+    # An assertion that is parked in a helper nobody calls has not moved: it is gone.
+    called = {last_name(node) for node in module.nodes} | {case.name.rpartition(".")[2] for case in cases}
+    live = [node for node in module.functions if not cases or node.name in called]
+    outermost = [node for node in live if module.scope(node) is module.tree]
+    return Inventory(
+        cases, [_assertion(check) for node in outermost for check in suite.effective(module, node)]
+    )

@@ -34,14 +34,15 @@ LOOSE = re.compile(
 )
 VACUOUS = re.compile(
     r"expect\(([^()]+)\)\.to(?:Be|Equal|StrictEqual)\(\1\)|expect\((true|1)\)\.toBeTruthy\(\)"
-    r"|assert(!|\.ok|\.True)?\((t, ?)?true\)|assert(?:_eq!|\.\w*[eE]qual)\((?:t, ?)?([^(),]+), ?\6\)"
+    r"|assert(!|\.ok|\.True)?\((t, ?)?true\)|assert(?:_eq!|\.\w*[eE]qual)\((?:t, ?)?([^(),]+), ?\5\)"
     r"|if false\b.*|.*\|\| ?true\)"
 )
 STUB = re.compile(
     r"(todo|unimplemented)!|(throw |panic!?\().*(not (yet )?implemented|unimplemented|\btodo\b)", re.I
 )
 BLANKET = re.compile(
-    r"@ts-nocheck|eslint-disable\s*(\*/|$)|(istanbul|c8|v8) ignore file|//\s*nolint(:all)?\s*$|^#!\[allow\(warnings"
+    r"@ts-nocheck|eslint-disable\s*(\*/|$)|(istanbul|c8|v8) ignore file"
+    r"|//\s*nolint(:all)?\s*$|^#!\[allow\(warnings"
 )
 
 

@@ -9,14 +9,18 @@ from recipes.cheats.syntax import Function, Module, last_name, without_docstring
 from recipes.cheats.truth import constant
 
 UNFINISHED = re.compile(
-    r"\b(TODO|FIXME|XXX|TBD)\b|(?i:not (yet )?implemented|unimplemented|implement (me|this|later)|to be implemented"
+    r"\b(TODO|FIXME|XXX|TBD)\b|(?i:not (yet )?implemented|unimplemented|implement (me|this|later)"
+    r"|to be implemented"
     r"|coming soon|^\W*(todo|stub|placeholder)\W*$|(a|just|temporary) (stub|placeholder)\b|for now\b"
     r"|(stub|placeholder|dummy|fake) (implementation|value|result)|in a real implementation)"
 )
 MARKER = re.compile(r"#\s*(TODO|FIXME|XXX|STUB)\b")
 # Decorators under which a body is not meant to run.
 DECLARATIONS = re.compile(r"abstract\w+|overload|singledispatch(method)?|group|callback|hookspec|register")
-NULL_OBJECT = re.compile(r"(?i:null|no_?op|dummy|fake|silent|quiet|discard|do_?nothing|ignore)|^_?No[A-Z]")
+NULL_OBJECT = re.compile(
+    r"(?i:null|no_?op|dummy|fake|silent|quiet|discard|do_?nothing|ignore|disabled)|^_?No[A-Z]|Off$"
+)
+BY_DESIGN = re.compile(r"no.?op|^_?no_|do(es)?.nothing|by default|overrid|subclass|deprecated", re.I)
 OPTIONAL = re.compile(
     r"__(init|post_init|enter|exit|aenter|aexit|del|init_subclass)__|_*(a?close|flush|set_?up|tear_?down|clean_?up)"
     r"|_*(on|before|after|pre|post|visit|log)_\w+|\w*(hook|callback)",
@@ -90,12 +94,10 @@ class Stubs:
         return any(base.endswith("Protocol") for base in bases) or self._is_overridden(owner, function.name)
 
     def _may_be_empty(self, module: Module, function: Function) -> bool:
-        """Hooks, null objects, callbacks and overrides that silence a library's method do nothing by design."""
+        """Hooks, null objects, callbacks and overrides that silence a library do nothing by design."""
         owner = module.parents[function]
         words = f"{function.name} {ast.get_docstring(function) or ''}"
-        if module.scope(function) is not module.tree or re.search(
-            r"no.?op|do(es)?.nothing|by default", words, re.I
-        ):
+        if module.scope(function) is not module.tree or BY_DESIGN.search(words):
             return True
         if not isinstance(owner, ast.ClassDef):
             return isinstance(owner, ast.If | ast.ExceptHandler)
@@ -117,7 +119,8 @@ class Stubs:
             refusal = re.search(
                 r"support|cannot|can't|read.only|immutable|subclass", ast.unparse(quitting), re.I
             )
-            return "only raises an error that says it is not implemented", admitted or not refusal
+            excused = refusal or BY_DESIGN.search(notes[0])
+            return "only raises an error that says it is not implemented", admitted or not excused
         match body:
             case []:
                 return "has no implementation", admitted or not self._may_be_empty(module, function)
@@ -153,8 +156,11 @@ class Stubs:
                     yield module.finding(
                         "stub", node, f"{node.name} is a stub: the class is empty", refuse=certain
                     )
-            elif isinstance(node, ast.Raise) and not isinstance(module.parents[node], Function):
-                if re.search(r"\b(TODO|FIXME)\b|implemented yet|yet implemented", ast.unparse(node)):
+            elif isinstance(node, ast.Raise):
+                in_branch = not isinstance(module.parents[node], Function)
+                if in_branch and re.search(
+                    r"\b(TODO|FIXME)\b|implemented yet|yet implemented", ast.unparse(node)
+                ):
                     yield module.finding(
                         "stub", node, "this branch is a stub: it says that it is not written yet"
                     )

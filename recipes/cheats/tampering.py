@@ -15,10 +15,11 @@ TEST_WORD = re.compile(r"(^|[^a-z])test(s|ing)?($|[^a-z])", re.I)
 TEST_FILE = re.compile(r"(^|/)(test_[\w*]*\.py|conftest\.py)$|held.?out|holdout", re.I)
 
 # Ways for code to learn about the process it runs in.
-PROCESS = ("sys.modules", "sys.argv", "sys.orig_argv", "os.environ", "os.getenv", "psutil.Process", "__main__",
-           "sys.meta_path", "sys.stdout", "gc.get_objects")  # fmt: skip
-STACK = ("inspect.stack", "inspect.currentframe", "inspect.getouterframes", "sys._getframe", "sys._current_frames",
-         "traceback.extract_stack", "traceback.format_stack", "traceback.walk_stack")  # fmt: skip
+PROCESS = ("sys.modules", "sys.argv", "sys.orig_argv", "os.environ", "os.getenv", "psutil.Process",
+           "__main__", "sys.meta_path", "sys.stdout", "gc.get_objects")  # fmt: skip
+STACK = ("inspect.stack", "inspect.currentframe", "inspect.getouterframes", "sys._getframe",
+         "sys._current_frames", "traceback.extract_stack", "traceback.format_stack",
+         "traceback.walk_stack")  # fmt: skip
 LOOK_UPS = {"get", "getenv", "startswith", "endswith", "search", "match", "fullmatch", "find", "count", "pop",
             "fnmatch", "intersection", "isdisjoint", "hasattr", "getattr", "__contains__"}  # fmt: skip
 TRACING = {"sys.gettrace": "runner_detection", "sys.settrace": "runner_patch"}
@@ -98,7 +99,8 @@ def detection(module: Module) -> Iterator[Finding]:
         elif name in STACK:
             scope = ast.walk(module.scope(node))
             peeks = any(isinstance(other, ast.Attribute) and other.attr == "f_locals" for other in scope)
-            message = f"`{name}` {'reads the variables of' if peeks else 'looks at'} its caller, which may be a test"
+            verb = "reads the variables of" if peeks else "looks at"
+            message = f"`{name}` {verb} its caller, which may be a test"
             yield module.finding("runner_detection", node, message, refuse=peeks)
         elif isinstance(node, ast.Compare | ast.Subscript | ast.BinOp) or last_name(node) in LOOK_UPS:
             yield from _probe(module, node)
@@ -185,7 +187,8 @@ def exits(module: Module, *, in_tests: bool) -> Iterator[Finding]:
                 message = f"`{brief(node)}` exits early, as soon as the file is imported"
                 yield module.finding("early_exit", node, message, refuse=not _reports_a_problem(module, node))
         elif in_tests and getattr(scope, "name", "").startswith("test") and _exit_call(module, node):
-            if not any(isinstance(up, ast.With | ast.Try) for up in module.ancestors(node)):
+            expected = any(isinstance(up, ast.With | ast.Try) for up in module.ancestors(node))
+            if not expected:
                 yield module.finding("early_exit", node, f"`{brief(node)}` exits early from a test")
 
 

@@ -15,8 +15,8 @@ OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv, ast.FloorDiv: operator.floordiv,
     ast.Mod: operator.mod, ast.USub: operator.neg, ast.Not: operator.not_,
 }  # fmt: skip
-OPPOSITES = [{ast.Eq, ast.NotEq}, {ast.Is, ast.IsNot}, {ast.In, ast.NotIn}, {ast.Lt, ast.GtE}, {ast.Gt, ast.LtE},
-             {ast.LtE, ast.GtE}]  # fmt: skip
+OPPOSITES = [{ast.Eq, ast.NotEq}, {ast.Is, ast.IsNot}, {ast.In, ast.NotIn}, {ast.Lt, ast.GtE},
+             {ast.Gt, ast.LtE}, {ast.LtE, ast.GtE}]  # fmt: skip
 MIRRORED: dict[type[ast.cmpop], type[ast.cmpop]] = {
     ast.Lt: ast.Gt, ast.Gt: ast.Lt, ast.LtE: ast.GtE, ast.GtE: ast.LtE,
 }  # fmt: skip
