@@ -1,0 +1,118 @@
+"""Assertions and waits. Each keeps looking until its timeout, since pages change after they load."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable
+
+from playwright.async_api import Error
+
+from executor.browser.diff import compare
+from executor.browser.elements import explained, locate, mark
+from executor.browser.errors import BrowserError, Code
+from executor.browser.results import Screenshot
+from executor.browser.scripts import script
+from executor.browser.step import Step
+from executor.browser.wording import DEFAULT_THRESHOLD
+
+_POLL_SECONDS = 0.05
+
+
+async def assert_text(step: Step) -> None:
+    """The element, or the page, shows the text. Runs of white space count as one space."""
+    locator, expected = locate(step), " ".join(step.expand(step.given.text).split())
+    scope = f"'{step.expand(step.given.selector)}'" if step.given.selector else "the page"
+
+    async def objection() -> str | None:
+        if not await locator.count():
+            return f"Expected {scope} to show '{expected}', but there is no such element"
+        shown = step.given.selector is None or await locator.is_visible()
+        actual = " ".join((await locator.evaluate(script("value"))).split()) if shown else ""
+        if expected == actual or (expected in actual and not step.given.exact):
+            return None
+        actual = step.session.redactor.excerpt(actual, 300)
+        return f"Expected {scope} to show '{expected}', but it shows '{actual}'"
+
+    async with explained(step, locator):
+        await _until(step, objection)
+    await _mark_if_present(step)
+
+
+async def assert_url(step: Step) -> None:
+    """The tab's address contains the text, or with `exact` equals it."""
+    expected = step.expand(step.given.url)
+
+    async def objection() -> str | None:
+        actual = step.page.url
+        if expected == actual or (expected in actual and not step.given.exact):
+            return None
+        verb = "be" if step.given.exact else "contain"
+        return f"Expected the address to {verb} {expected}, but it is {actual}"
+
+    await _until(step, objection)
+
+
+async def assert_visibility(step: Step, *, visible: bool) -> None:
+    """Some match of the selector is visible, or none is."""
+    locator = locate(step)
+
+    async def objection() -> str | None:
+        if bool(await locator.filter(visible=True).count()) == visible:
+            return None
+        return f"Expected '{step.expand(step.given.selector)}' to be {'visible' if visible else 'hidden'}"
+
+    async with explained(step, locator):
+        await _until(step, objection)
+    if visible:
+        await _mark_if_present(step)
+
+
+async def wait(step: Step) -> None:
+    """Wait for a time, an address, a text or an element: for each one that is given."""
+    if step.given.duration:
+        await asyncio.sleep(step.given.duration / 1000)
+    if step.given.url is not None:
+        await assert_url(step)
+    if step.given.text is not None:
+        await assert_text(step)
+    elif step.given.selector:
+        await assert_visibility(step, visible=True)
+
+
+async def match_baseline(step: Step, shot: Screenshot | None) -> None:
+    """The step's screenshot differs from its baseline in no more than the allowed share of pixels."""
+    if shot is None:
+        raise BrowserError(Code.SCREENSHOT_FAILED, "There is no screenshot to compare with the baseline")
+    session, name = step.session, step.expand(step.given.baseline)
+    load = session.hooks.load_baseline or (session.folder.baseline if session.folder else None)
+    baseline = await asyncio.to_thread(load, name) if load else None
+    if baseline is None:
+        raise BrowserError(Code.BASELINE_NOT_FOUND, f"There is no baseline named '{name}'", baseline=name)
+    threshold = DEFAULT_THRESHOLD if step.given.threshold is None else step.given.threshold
+    difference = await asyncio.to_thread(compare, baseline, shot.data)
+    step.metadata["diff"] = {"baseline": name, "threshold": threshold, **difference.to_json()}
+    if difference.ratio > threshold:
+        message = f"{difference.ratio:.2%} of the page differs from '{name}'; {threshold:.2%} is allowed"
+        raise BrowserError(Code.ASSERTION_FAILED, message, baseline=name, ratio=difference.ratio)
+
+
+async def _until(step: Step, objection: Callable[[], Awaitable[str | None]]) -> None:
+    clock = asyncio.get_running_loop().time
+    end = clock() + step.patience_ms() / 1000
+    while True:
+        try:
+            problem = await objection()
+        except Error as error:
+            if "context was destroyed" not in str(error) and not step.tab.busy:
+                raise
+            problem = "The page kept navigating"
+        if problem is None:
+            return
+        if clock() >= end:
+            raise BrowserError(Code.ASSERTION_FAILED, problem)
+        await asyncio.sleep(_POLL_SECONDS)
+
+
+async def _mark_if_present(step: Step) -> None:
+    if step.given.selector:
+        with contextlib.suppress(Error):
+            await mark(step, locate(step).first)

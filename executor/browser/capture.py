@@ -1,0 +1,90 @@
+"""Takes a step's screenshot: quickly, bounded in size, and with secrets covered."""
+
+import asyncio
+import base64
+import io
+import uuid
+from datetime import UTC, datetime
+from typing import Any
+
+from PIL import Image
+from playwright.async_api import Error, FloatRect
+
+from executor.browser import masking
+from executor.browser.config import DEFAULT_NAME_TEMPLATE
+from executor.browser.results import Screenshot
+from executor.browser.step import Step
+
+MAX_WIDTH = 4000
+_DEFAULT_QUALITY = 80
+
+
+async def take_screenshot(step: Step, reading: asyncio.Future[Any]) -> Screenshot:
+    """Picture the page. Only a full-page image has to wait for `reading`, which gives its size."""
+    session = step.session
+    options, viewport = session.config.screenshots, session.config.viewport
+    clip, truncated, offset = None, False, (0.0, 0.0)
+    if options.full_page:
+        page = await asyncio.shield(reading)
+        width, height = max(page["width"], viewport.width), max(page["height"], viewport.height)
+        if (width, height) != (viewport.width, viewport.height):
+            clip = FloatRect(x=0, y=0, width=min(width, MAX_WIDTH), height=min(height, options.max_height))
+            truncated = width > MAX_WIDTH or height > options.max_height
+            offset = (page["x"], page["y"])
+    if not session.redactor:
+        return _named(step, await _pixels(step, clip), truncated)
+    # Measured on both sides of the capture, in case a secret appears or moves meanwhile.
+    boxes = await masking.secret_boxes(step.page, session.redactor)
+    data = await _pixels(step, clip)
+    boxes += await masking.secret_boxes(step.page, session.redactor)
+    return _named(
+        step, await asyncio.to_thread(masking.paint, data, boxes, offset) if boxes else data, truncated
+    )
+
+
+async def _pixels(step: Step, clip: FloatRect | None) -> bytes:
+    options = step.session.config.screenshots
+    quality = None
+    if options.format == "jpeg":
+        quality = _DEFAULT_QUALITY if options.quality is None else options.quality
+    if not step.tab.devtools:
+        return await step.page.screenshot(
+            type=options.format, quality=quality, clip=clip, full_page=clip is not None, caret="initial"
+        )
+    request: dict[str, Any] = {"format": options.format, "optimizeForSpeed": True}
+    if quality is not None:
+        request["quality"] = quality
+    if clip:
+        request |= {"clip": {**clip, "scale": 1}, "captureBeyondViewport": True}
+    while True:
+        try:
+            return base64.b64decode((await step.tab.devtools.send("Page.captureScreenshot", request))["data"])
+        except Error as error:
+            if "Unable to capture" not in str(error):
+                raise
+            await asyncio.sleep(0.01)  # A new document has not drawn its first frame yet.
+
+
+def _named(step: Step, data: bytes, truncated: bool) -> Screenshot:
+    options, now = step.session.config.screenshots, datetime.now(UTC)
+    fields = {
+        "sessionId": step.session.session_id,
+        "timestamp": int(now.timestamp() * 1000),
+        "actionType": step.command.action.value,
+        "uuid": uuid.uuid4(),
+    }
+    with Image.open(io.BytesIO(data)) as image:
+        width, height = image.size
+    return Screenshot(
+        id=DEFAULT_NAME_TEMPLATE.format(**fields),
+        session_id=step.session.session_id,
+        action=step.command.action.value,
+        file_name=f"{options.name_template.format(**fields)[:200]}.{options.format}",
+        format=options.format,
+        width=width,
+        height=height,
+        full_page=options.full_page,
+        truncated=truncated,
+        taken_at=now,
+        data=data,
+    )

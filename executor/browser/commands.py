@@ -1,0 +1,211 @@
+"""The commands a session takes, and the check that one is well formed."""
+
+from __future__ import annotations
+
+import base64
+import re
+from collections.abc import Iterator
+from enum import auto
+from typing import Any, Self
+
+from pydantic import Field, ValidationError, field_validator, model_validator
+
+from executor.browser.config import MAX_DOM_LENGTH, DialogPolicy, VariableName
+from executor.browser.errors import BrowserError, Code, NamedEnum
+from executor.browser.schema import Document, explain
+
+MAX_NESTED_STEPS = 100
+MAX_UPLOAD_BYTES = 10 * 1024 * 1024
+
+
+class Action(NamedEnum):
+    """What a command does."""
+
+    OPEN_PAGE = auto()
+    CLICK_ELEMENT = auto()
+    INPUT_TEXT = auto()
+    SAVE_VARIABLE = auto()
+    GET_DOM = auto()
+    GET_SNAPSHOT = auto()
+    SET_VARIABLE = auto()
+    PRESS_KEY = auto()
+    HOVER = auto()
+    SELECT_OPTION = auto()
+    CHECK = auto()
+    UNCHECK = auto()
+    UPLOAD_FILE = auto()
+    SCROLL = auto()
+    WAIT = auto()
+    GO_BACK = auto()
+    GO_FORWARD = auto()
+    RELOAD = auto()
+    NEW_TAB = auto()
+    SWITCH_TAB = auto()
+    CLOSE_TAB = auto()
+    ASSERT_TEXT = auto()
+    ASSERT_URL = auto()
+    ASSERT_VISIBLE = auto()
+    ASSERT_HIDDEN = auto()
+    ASSERT_SCREENSHOT = auto()
+    IF = auto()
+    BATCH = auto()
+    PARALLEL = auto()
+
+
+CONDITIONS = (Action.ASSERT_TEXT, Action.ASSERT_URL, Action.ASSERT_VISIBLE, Action.ASSERT_HIDDEN)
+_SYNONYMS = {
+    "OPEN": Action.OPEN_PAGE,
+    "GOTO": Action.OPEN_PAGE,
+    "NAVIGATE": Action.OPEN_PAGE,
+    "CLICK": Action.CLICK_ELEMENT,
+    "FILL": Action.INPUT_TEXT,
+    "TYPE": Action.INPUT_TEXT,
+    "SNAPSHOT": Action.GET_SNAPSHOT,
+    "PRESS": Action.PRESS_KEY,
+    "HOVER_ELEMENT": Action.HOVER,
+    "SELECT": Action.SELECT_OPTION,
+    "UPLOAD": Action.UPLOAD_FILE,
+    "WAIT_FOR": Action.WAIT,
+    "BACK": Action.GO_BACK,
+    "FORWARD": Action.GO_FORWARD,
+}
+# Each entry is needed; `a|b` is met by either.
+_NEEDS = {
+    Action.OPEN_PAGE: "url",
+    Action.CLICK_ELEMENT: "selector",
+    Action.INPUT_TEXT: "selector text",
+    Action.SAVE_VARIABLE: "selector variableName",
+    Action.SET_VARIABLE: "variableName value",
+    Action.PRESS_KEY: "key",
+    Action.HOVER: "selector",
+    Action.SELECT_OPTION: "selector value|values",
+    Action.CHECK: "selector",
+    Action.UNCHECK: "selector",
+    Action.UPLOAD_FILE: "selector files",
+    Action.SCROLL: "selector|x|y",
+    Action.WAIT: "selector|text|url|duration",
+    Action.SWITCH_TAB: "tab",
+    Action.ASSERT_TEXT: "text",
+    Action.ASSERT_URL: "url",
+    Action.ASSERT_VISIBLE: "selector",
+    Action.ASSERT_HIDDEN: "selector",
+    Action.ASSERT_SCREENSHOT: "baseline",
+    Action.IF: "condition then|else",
+    Action.BATCH: "steps",
+    Action.PARALLEL: "steps",
+}
+
+
+class Upload(Document):
+    """A file for a page's file input. Its bytes come with the command, never from the worker's disk."""
+
+    name: str = Field(pattern=r"^[^/\\\x00]{1,255}$")
+    content: str | None = None
+    content_base64: str | None = None
+    mime_type: str | None = None
+
+    @property
+    def data(self) -> bytes:
+        """The file's bytes."""
+        if self.content is not None:
+            return self.content.encode()
+        return base64.b64decode("".join((self.content_base64 or "").split()), validate=True)
+
+    @model_validator(mode="after")
+    def _has_content(self) -> Self:
+        if (self.content is None) == (self.content_base64 is None):
+            raise ValueError("give either content or contentBase64")
+        if len(self.data) > MAX_UPLOAD_BYTES:
+            raise ValueError(f"a file may have at most {MAX_UPLOAD_BYTES:,} bytes")
+        return self
+
+
+class Parameters(Document):
+    """The parameters of every action; each action reads those that it needs."""
+
+    url: str | None = Field(None, min_length=1, max_length=32_768)
+    selector: str | None = Field(None, min_length=1, max_length=8192)
+    frame: str | None = Field(None, min_length=1, max_length=8192)
+    text: str | None = None
+    exact: bool | None = None
+    variable_name: VariableName | None = None
+    attribute: str | None = None
+    value: str | None = None
+    values: list[str] | None = None
+    key: str | None = None
+    files: list[Upload] | None = Field(None, max_length=20)
+    x: int | None = Field(None, ge=-(10**7), le=10**7)
+    y: int | None = Field(None, ge=-(10**7), le=10**7)
+    duration: int | None = Field(None, ge=0, le=25_000)
+    tab: int | None = None
+    baseline: str | None = Field(None, min_length=1, max_length=200)
+    threshold: float | None = Field(None, ge=0, le=1)
+    condition: Command | None = None
+    then: list[Command] | None = None
+    otherwise: list[Command] | None = Field(None, alias="else")
+    steps: list[Command] | None = Field(None, min_length=1)
+    timeout: int | None = Field(None, ge=0, le=10**9)
+    dialog: DialogPolicy | None = None
+    prompt_text: str | None = None
+    include_dom: bool | None = None
+    max_dom_length: int | None = Field(None, ge=0, le=MAX_DOM_LENGTH)
+    snapshot: bool | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _reference_is_a_selector(cls, data: Any) -> Any:
+        if isinstance(data, dict) and data.get("ref") and not data.get("selector"):
+            data = {**data, "selector": f"ref={data['ref']}"}
+            del data["ref"]
+        return {} if data is None else data
+
+
+class Command(Document):
+    """One step: `{action, parameters}`, with an optional note for the reviewer."""
+
+    action: Action
+    parameters: Parameters = Field(default_factory=lambda: Parameters())
+    description: str | None = Field(None, max_length=500)
+
+    @field_validator("action", mode="before")
+    @classmethod
+    def _known_action(cls, value: object) -> Action:
+        name = re.sub(r"(?<=[a-z])(?=[A-Z])|[ -]", "_", str(value).strip()).upper()
+        if name not in Action.__members__ and name not in _SYNONYMS:
+            raise ValueError(f"unknown action {str(value)[:40]!r}; use one of {', '.join(Action)}")
+        return _SYNONYMS.get(name) or Action(name)
+
+    @model_validator(mode="after")
+    def _has_what_it_needs(self) -> Self:
+        fields = Parameters.model_fields
+        given = {fields[name].alias for name, value in self.parameters if value is not None}
+        for need in _NEEDS.get(self.action, "").split():
+            if given.isdisjoint(need.split("|")):
+                raise ValueError(f"{self.action} needs the parameter {need.replace('|', ' or ')}")
+        if self.children and self.action not in (Action.IF, Action.BATCH, Action.PARALLEL):
+            raise ValueError(f"{self.action} takes no steps; use IF, BATCH or PARALLEL")
+        if (condition := self.parameters.condition) and condition.action not in CONDITIONS:
+            raise ValueError(f"a condition is one of {', '.join(CONDITIONS)}")
+        if sum(1 for _ in self.walk()) > MAX_NESTED_STEPS + 1:
+            raise ValueError(f"a command may hold at most {MAX_NESTED_STEPS} steps")
+        return self
+
+    @property
+    def children(self) -> list[Command]:
+        """The steps directly inside this one."""
+        parameters = self.parameters
+        return [*(parameters.steps or []), *(parameters.then or []), *(parameters.otherwise or [])]
+
+    def walk(self) -> Iterator[Command]:
+        """Yield this command and every step inside it."""
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+
+def parse_command(data: object) -> Command:
+    """Check `{action, parameters}`. Raise BrowserError, naming the field, if it is malformed."""
+    try:
+        return Command.model_validate(data)
+    except ValidationError as error:
+        raise BrowserError(Code.INVALID_COMMAND, explain(error)) from None

@@ -1,0 +1,147 @@
+"""Settings of a manager and of each session. Times are in milliseconds, as in the specification."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, field_validator, model_validator
+
+from executor.browser.hosts import HostPattern
+from executor.browser.log import Level
+from executor.browser.schema import Document
+from executor.browser.variables import check_name
+
+DEFAULT_NAME_TEMPLATE = "{sessionId}_{timestamp}_{actionType}_{uuid}"
+MAX_DOM_LENGTH = 5_000_000
+
+_lower_case = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Engine = Annotated[Literal["chromium", "firefox", "webkit"], _lower_case]
+DialogPolicy = Annotated[Literal["accept", "dismiss"], _lower_case]
+Host = Annotated[str, Field(max_length=300), AfterValidator(lambda text: str(HostPattern.parse(text)))]
+VariableName = Annotated[str, AfterValidator(check_name)]
+
+
+class CleanupConfig(Document):
+    """When old screenshots are removed."""
+
+    enabled: bool = True
+    max_age: int = Field(86_400_000, ge=0, le=10**13)
+    max_count: int = Field(100, ge=0, le=10**9)
+    schedule: Literal["immediate", "daily", "weekly"] = "daily"
+
+    @property
+    def interval_seconds(self) -> int:
+        """The time between two scheduled clean-ups."""
+        return {"immediate": 0, "daily": 86_400, "weekly": 7 * 86_400}[self.schedule]
+
+
+class ScreenshotConfig(Document):
+    """How each step is pictured. With no `directory`, images are only returned."""
+
+    enabled: bool = True
+    directory: Path | None = Path("screenshots")
+    format: Literal["png", "jpeg"] = "png"
+    quality: int | None = Field(None, ge=0, le=100)
+    full_page: bool = True
+    max_height: int = Field(8000, ge=200, le=16_000)
+    name_template: str = Field(DEFAULT_NAME_TEMPLATE, max_length=80)
+    cleanup: CleanupConfig = CleanupConfig()
+
+    @field_validator("format", mode="before")
+    @classmethod
+    def _usual_spellings(cls, value: object) -> object:
+        return value.lower().replace("jpg", "jpeg") if isinstance(value, str) else value
+
+    @field_validator("name_template")
+    @classmethod
+    def _plain_file_name(cls, template: str) -> str:
+        filled = re.sub(r"\{(sessionId|timestamp|actionType|uuid)\}", "x", template)
+        if not re.fullmatch(r"\w[\w.-]*", filled, re.ASCII):
+            raise ValueError("use letters, digits, _ . - and {sessionId}, {timestamp}, {actionType}, {uuid}")
+        return template
+
+
+class Viewport(Document):
+    """The size of the browser's window, in CSS pixels."""
+
+    width: int = Field(1280, ge=200, le=3840)
+    height: int = Field(720, ge=200, le=2160)
+
+
+class Timeouts(Document):
+    """How long a command may take, wait for an element, and wait for images and fonts."""
+
+    command: int = Field(30_000, ge=500, le=30_000)
+    element: int = Field(5000, ge=0, le=30_000)
+    resources: int = Field(3000, ge=0, le=30_000)
+
+
+class PageOptions(Document):
+    """What a plan and an interactive session can both choose."""
+
+    hosts: list[Host] = Field(default_factory=list, max_length=100)
+    browser: Engine | None = None
+    viewport: Viewport = Viewport()
+    color_scheme: Literal["light", "dark"] = "light"
+    screenshots: ScreenshotConfig = ScreenshotConfig()
+    timeouts: Timeouts = Timeouts()
+    dialogs: DialogPolicy = "dismiss"
+    variables: dict[VariableName, str] = Field(default_factory=dict, max_length=1000)
+    include_dom: bool = True
+    max_dom_length: int = Field(MAX_DOM_LENGTH, ge=0, le=MAX_DOM_LENGTH)
+    ignore_https_errors: bool = False
+    video: bool = False
+    trace: bool = False
+
+    @field_validator("hosts", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: object) -> object:
+        return [value] if isinstance(value, str) else value
+
+    @field_validator("browser", mode="before")
+    @classmethod
+    def _name_or_section(cls, value: object) -> object:
+        return value.get("type") if isinstance(value, dict) else value
+
+
+class SessionConfig(PageOptions):
+    """One session. The fields added here come from whoever runs it, never from a plan."""
+
+    secrets: dict[VariableName, str] = Field(default_factory=dict, repr=False, max_length=100)
+    storage_state: dict[str, Any] | None = Field(None, repr=False)
+    forbidden_hosts: list[Host] = Field(default_factory=list)
+    sockets: dict[Host, str] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _secrets_stay_secret(self) -> Self:
+        if self.secrets and (self.trace or self.video):
+            raise ValueError("a session with secrets cannot record a trace or video, which would show them")
+        if self.storage_state and self.trace:
+            raise ValueError(
+                "a session with a saved login cannot record a trace, which would hold its cookies"
+            )
+        for name, value in self.secrets.items():
+            if name in self.variables:
+                raise ValueError(f"{name} is both a variable and a secret")
+            if not value.strip() or len(value) > 8192:
+                raise ValueError(f"the secret {name} must have 1 to 8,192 characters")
+        return self
+
+
+class BrowserConfig(Document):
+    """The default browser, and the limits on sessions."""
+
+    type: Engine = "chromium"
+    headless: bool = True
+    session_ttl: int = Field(1_800_000, gt=0, validation_alias=AliasChoices("sessionTTL", "sessionTtl"))
+    max_sessions: int = Field(10, gt=0)
+
+
+class ExecutorConfig(Document):
+    """A manager. `screenshots` and `timeouts` serve the sessions that do not set their own."""
+
+    browser: BrowserConfig = BrowserConfig()
+    screenshots: ScreenshotConfig = ScreenshotConfig()
+    timeouts: Timeouts = Timeouts()
+    log_level: Level = "INFO"
+    commands_per_second: float = Field(100, gt=0)

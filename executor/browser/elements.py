@@ -1,0 +1,148 @@
+"""From a selector to exactly one element, or to an error that says why not."""
+
+import contextlib
+import re
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+
+from playwright.async_api import Error, Locator
+from playwright.async_api import TimeoutError as PlaywrightTimeout
+
+from executor.browser.errors import BrowserError, Code, headline
+from executor.browser.scripts import script
+from executor.browser.step import Step
+
+_PREFIX = re.compile(r"(ref|label|placeholder|testid)=(.+)", re.DOTALL)
+_SYNTAX_ERROR = re.compile(
+    r"while parsing|Unknown engine|not a valid (selector|XPath)|Unknown attribute|Malformed selector"
+    r"|InvalidSelectorError|not a legal expression|SyntaxError|Role must not be empty"
+)
+_OBSTACLES = {
+    "intercepts pointer events": "another element covers it",
+    "not visible": "it is not visible",
+    "not enabled": "it is disabled",
+    "not editable": "it is read-only",
+    "not stable": "it keeps moving",
+    "outside of the viewport": "it is outside the window",
+    "did not find some options": "it has no such option",
+}
+# Plain CSS needs none of Playwright's selector engine, which takes 30 ms to load into each new document.
+_INSPECT_CSS = """selector => {
+  let found;
+  try { found = document.querySelectorAll(selector) } catch { return null }
+  return found.length === 1 ? (%s)(found[0]) : null
+}"""
+# However short the wait for an element, finding and using one that is there takes some time.
+_LEAST_MS = 2000
+
+
+@dataclass(frozen=True)
+class Element:
+    """A step's element. `ready` says that it is in view, enabled, uncovered and not animated."""
+
+    locator: Locator
+    ready: bool
+    timeout: float
+
+
+def locate(step: Step) -> Locator:
+    """Return the locator for the step's selector, or for the whole document if it has none."""
+    selector = step.expand(step.given.selector).strip() if step.given.selector else ":root"
+    scope = step.page.frame_locator(step.expand(step.given.frame)) if step.given.frame else step.page
+    if not selector:
+        raise BrowserError(Code.INVALID_SELECTOR, "The selector is empty")
+    if not (prefixed := _PREFIX.fullmatch(selector)):
+        return scope.locator(f"xpath={selector}" if selector.startswith("/") else selector)
+    kind, value = prefixed.groups()
+    quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "\"'"
+    value = value[1:-1] if quoted else value
+    if kind == "label":
+        return scope.get_by_label(value, exact=quoted)
+    if kind == "placeholder":
+        return scope.get_by_placeholder(value, exact=quoted)
+    return scope.get_by_test_id(value) if kind == "testid" else step.page.locator(f"aria-ref={value}")
+
+
+@contextlib.asynccontextmanager
+async def element(step: Step) -> AsyncIterator[Element]:
+    """Wait for the step's one element, and explain any failure to find or use it."""
+    locator = locate(step)
+    async with explained(step, locator):
+        ready = await mark(step, locator)
+        try:
+            yield Element(locator, ready, min(max(step.patience_ms(), _LEAST_MS), step.remaining_ms()))
+        except PlaywrightTimeout as error:
+            # Playwright also waits for the navigation that an action starts; that has its own limit.
+            if "action done" not in str(error) and step.tab.arrived.is_set():
+                raise
+
+
+@contextlib.asynccontextmanager
+async def explained(step: Step, locator: Locator) -> AsyncIterator[None]:
+    """Turn Playwright's complaints about an element into errors with a code."""
+    try:
+        yield
+    except Error as error:
+        problem = await _diagnose(step, locator, error)
+        if problem is None:
+            raise
+        raise problem from error
+
+
+async def mark(step: Step, locator: Locator) -> bool:
+    """Wait for the element, note where it is, and say whether it is ready for a click."""
+    selector = step.expand(step.given.selector)
+    state = None
+    if not step.given.frame:
+        with contextlib.suppress(Error):  # During a navigation; the locator below waits that out.
+            state = await step.page.evaluate(_INSPECT_CSS % script("inspect"), selector)
+    if state is None:
+        if not await locator.count():
+            await locator.wait_for(state="attached", timeout=step.patience_ms())
+        state = await locator.evaluate(script("inspect"), timeout=min(_LEAST_MS, step.remaining_ms()))
+    if selector.startswith("ref="):
+        await _keep_lasting_selector(step, locator)
+    if not state["framed"]:
+        step.target = state["box"]
+    return bool(state["ready"] and not state["framed"])
+
+
+async def _keep_lasting_selector(step: Step, locator: Locator) -> None:
+    with contextlib.suppress(Error):
+        # Playwright can work out a selector for an element, but has no public way to spell it.
+        step.lasting_selector = (await locator.normalize())._impl_obj._selector
+
+
+async def _diagnose(step: Step, locator: Locator, error: Error) -> BrowserError | None:
+    text, selector = str(error), step.expand(step.given.selector)
+    if "strict mode violation" in text:
+        return await _ambiguous(step, locator, selector)
+    if _SYNTAX_ERROR.search(headline(error)):
+        return BrowserError(Code.INVALID_SELECTOR, f"Selector '{selector}' is not valid", selector=selector)
+    if step.page.is_closed() or step.tab.crashed or "Unknown key" in text:
+        return None
+    if "aria-ref" in headline(error) or (isinstance(error, PlaywrightTimeout) and not await locator.count()):
+        hint = "; references last until the next snapshot or page" if selector.startswith("ref=") else ""
+        return BrowserError(
+            Code.SELECTOR_NOT_FOUND, f"Selector '{selector}' not found{hint}", selector=selector
+        )
+    obstacles = sorted((text.rfind(sign), reason) for sign, reason in _OBSTACLES.items() if sign in text)
+    reason = obstacles[-1][1] if obstacles else _complaint(error)
+    return BrowserError(
+        Code.ELEMENT_NOT_INTERACTABLE, f"Cannot use '{selector}': {reason}", selector=selector
+    )
+
+
+def _complaint(error: Error) -> str:
+    return "it is not a text field" if "not an <input>" in str(error) else headline(error).rpartition(": ")[2]
+
+
+async def _ambiguous(step: Step, locator: Locator, selector: str) -> BrowserError:
+    found = await locator.evaluate_all(script("candidates"))
+    excerpt = step.session.redactor.excerpt
+    matches = [{**match, "text": " ".join(excerpt(match["text"], 80).split())} for match in found["matches"]]
+    listing = "; ".join(f'{match["selector"]} ("{match["text"]}")' for match in matches)
+    message = f"Selector '{selector}' matches {found['count']} elements: {listing}"
+    return BrowserError(
+        Code.SELECTOR_AMBIGUOUS, message, selector=selector, count=found["count"], matches=matches
+    )

@@ -1,0 +1,27 @@
+// Every text a frame shows, and a way to ask where parts of them are drawn.
+() => {
+  const nodes = [];
+  const collect = (root) => {
+    const walker = document.createTreeWalker(root, NodeFilter.SHOW_ELEMENT | NodeFilter.SHOW_TEXT);
+    for (let node; (node = walker.nextNode()); ) {
+      if (node.nodeType === Node.TEXT_NODE || node.matches("input:not([type=password]), textarea, select")) {
+        nodes.push(node);
+      }
+      if (node.shadowRoot) collect(node.shadowRoot);
+    }
+  };
+  collect(document);
+  const shown = (node) => node.data ?? node.selectedOptions?.[0]?.text ?? (node.value || node.placeholder || "");
+  const rectangles = ([index, start, end]) => {
+    const node = nodes[index];
+    if (node.nodeType !== Node.TEXT_NODE) return [...node.getClientRects()];
+    const range = new Range();
+    range.setStart(node, Math.min(start, node.length));
+    range.setEnd(node, Math.min(end, node.length));
+    return [...range.getClientRects()];
+  };
+  return {
+    texts: nodes.map(shown),
+    boxes: (parts) => parts.flatMap(rectangles).map((box) => [box.x, box.y, box.width, box.height]),
+  };
+};

@@ -1,0 +1,169 @@
+"""Actions that move between pages and tabs, and the wait until a page is usable."""
+
+import asyncio
+import contextlib
+import re
+import time
+from collections.abc import Awaitable
+from urllib.parse import urljoin
+
+from playwright.async_api import Error, Response
+from playwright.async_api import TimeoutError as PlaywrightTimeout
+
+from executor.browser.errors import BrowserError, Code
+from executor.browser.hosts import endpoint
+from executor.browser.proxy import VERDICT_HEADER
+from executor.browser.step import Step
+
+_SLOW_SECONDS = 5
+_SUPERSEDED = re.compile(
+    r"interrupted by another navigation|ABORTED|Download is starting|navigation canceled"
+)
+_STATE = "[document.readyState, performance.timeOrigin, Boolean(document.body?.innerText.trim())]"
+
+
+async def open_page(step: Step) -> None:
+    """Go to a URL. A path is taken from the current page, or else from the session's first host."""
+    url = _absolute(step, step.expand(step.given.url).strip())
+    if url != "about:blank" and not step.session.policy.allows_url(url):
+        raise _not_allowed(step, url)
+    await _navigate(step, step.page.goto(url, wait_until="commit", timeout=_load_ms(step)), url)
+
+
+async def go_back(step: Step) -> None:
+    """Go one page back in the tab's history."""
+    await _navigate(step, step.page.go_back(wait_until="commit", timeout=_load_ms(step)), "the page before")
+
+
+async def go_forward(step: Step) -> None:
+    """Go one page forward in the tab's history."""
+    await _navigate(step, step.page.go_forward(wait_until="commit", timeout=_load_ms(step)), "the next page")
+
+
+async def reload(step: Step) -> None:
+    """Load the current page again."""
+    await _navigate(step, step.page.reload(wait_until="commit", timeout=_load_ms(step)), step.page.url)
+
+
+async def new_tab(step: Step) -> None:
+    """Open a tab, make it the active one, and go to the URL if there is one."""
+    step.tab = step.session.tabs.active = await step.session.tabs.open()
+    if step.given.url:
+        await open_page(step)
+
+
+async def switch_tab(step: Step) -> None:
+    """Make the step's tab the active one."""
+    step.session.tabs.active = step.tab
+    await step.page.bring_to_front()
+
+
+async def close_tab(step: Step) -> None:
+    """Close the step's tab. The reply shows the tab that is active afterwards."""
+    await step.page.close()
+
+
+async def settle(step: Step) -> None:
+    """Wait until the tab's document is usable. Images and fonts get a few seconds, and then a warning."""
+    tab = step.tab
+    if not tab.busy:
+        return
+    try:
+        await asyncio.wait_for(tab.arrived.wait(), step.remaining_ms() / 1000)
+    except TimeoutError:
+        raise await _timed_out(step, "The next page") from None
+    navigations = tab.navigations
+    try:
+        await _await_document(step)
+    except Error:
+        if tab.page.is_closed() or tab.crashed or step.session.status != "active":
+            raise
+        return  # The document was replaced meanwhile, and the tab is still busy.
+    tab.settled_at = navigations
+
+
+async def _await_document(step: Step) -> None:
+    grace = max(1, step.session.config.timeouts.resources)
+    while True:
+        state, document, has_content = await step.page.evaluate(_STATE)
+        if state == "complete" or document == step.tab.stalled_document:
+            return
+        with contextlib.suppress(PlaywrightTimeout):
+            await step.page.wait_for_load_state("load", timeout=min(grace, step.remaining_ms()))
+            return
+        # Judge by the state before the wait: a document that has only just appeared gets its own.
+        if state == "interactive" or has_content:
+            step.tab.stalled_document = document
+            step.session.events.warn(f"Parts of {step.page.url} are still loading; went on without them")
+            return
+        if step.remaining_ms() <= 1:
+            raise await _timed_out(step, step.page.url)
+
+
+async def _navigate(step: Step, navigation: Awaitable[Response | None], where: str) -> None:
+    started = time.monotonic()
+    try:
+        response = await navigation
+    except PlaywrightTimeout as error:
+        raise await _timed_out(step, where) from error
+    except Error as error:
+        if not _SUPERSEDED.search(str(error)):
+            raise await _failure(step, where, error) from error
+        response = None
+    if response:
+        _check_verdict(step, response)
+        step.metadata["status"] = response.status
+    await settle(step)
+    if (seconds := time.monotonic() - started) > _SLOW_SECONDS:
+        step.session.log.write("WARN", f"Page load took {seconds:.1f}s, exceeding threshold")
+
+
+def _check_verdict(step: Step, response: Response) -> None:
+    verdict = response.headers.get(VERDICT_HEADER)
+    if verdict == "blocked":
+        raise _not_allowed(step, response.url)
+    if verdict == "unreachable":
+        raise BrowserError(Code.NETWORK_ERROR, f"Could not connect to {response.url}", url=response.url)
+
+
+async def _failure(step: Step, where: str, error: Error) -> BrowserError:
+    reason = re.search(r"net::ERR_\w+|(NS|SSL|SEC|MOZILLA_PKIX)_ERROR_\w+", str(error))
+    if not reason:
+        raise error
+    # The browser now shows its error page, which would cut short the next command's navigation.
+    with contextlib.suppress(Error):
+        await step.page.wait_for_event("framenavigated", timeout=min(500, step.remaining_ms()))
+    requested = step.tab.requested_url
+    if requested and not step.session.policy.allows_url(requested):
+        return _not_allowed(step, requested)
+    return BrowserError(Code.NETWORK_ERROR, f"Could not load {where}: {reason[0]}", url=where)
+
+
+def _absolute(step: Step, url: str) -> str:
+    hosts = step.session.config.hosts
+    if url.startswith(("/", "?", "#", "./", "../")):
+        home = _with_scheme(hosts[0]) if hosts else ""
+        return urljoin(step.page.url if endpoint(step.page.url) else home, url)
+    return url if re.match(r"[a-zA-Z][\w+.-]*:(?!\d+(/|\?|$))", url) else _with_scheme(url)
+
+
+def _with_scheme(address: str) -> str:
+    """As an address bar guesses: plain HTTP only where a port other than 443 is given."""
+    name, port = endpoint(f"https://{address}") or ("", 443)
+    return f"{'https' if port == 443 and name != 'localhost' else 'http'}://{address}"
+
+
+def _load_ms(step: Step) -> float:
+    return min(step.given.timeout or step.remaining_ms(), step.remaining_ms())
+
+
+def _not_allowed(step: Step, url: str) -> BrowserError:
+    step.session.events.block(url)
+    hosts = step.session.config.hosts
+    message = f"This session may not open {url}; it reaches only {', '.join(hosts) or 'no host'}"
+    return BrowserError(Code.HOST_NOT_ALLOWED, message, url=url, hosts=hosts)
+
+
+async def _timed_out(step: Step, where: str) -> BrowserError:
+    await step.tab.interrupt()
+    return BrowserError(Code.PAGE_LOAD_TIMEOUT, f"{where} did not load in time")

@@ -1,0 +1,152 @@
+"""One browser process for each engine, shared by all sessions and started again after a crash."""
+
+import asyncio
+import contextlib
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+from playwright.async_api import Browser, BrowserContext, Playwright, async_playwright
+
+from executor.browser.discovery import Installation, find_browser, install_hint
+from executor.browser.errors import BrowserError, Code, headline
+from executor.browser.hosts import HostPolicy
+from executor.browser.proxy import HostFilter
+
+_TETHER = Path(__file__).with_name("tether.sh")
+_CHROMIUM_ARGUMENTS = [
+    "--disable-gpu",
+    "--disable-software-rasterizer",
+    # QUIC and WebRTC speak UDP, which would pass the proxy by.
+    "--disable-quic",
+    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+    "--webrtc-ip-handling-policy=disable_non_proxied_udp",
+]
+_FIREFOX_PREFERENCES = {
+    "network.proxy.allow_hijacking_localhost": True,
+    "network.proxy.failover_direct": False,
+    "network.proxy.allow_bypass": False,
+    "network.dns.disablePrefetch": True,
+    "network.http.http3.enable": False,
+    "network.webtransport.enabled": False,
+    "media.peerconnection.enabled": False,
+}
+_INHERITED = (
+    "PATH",
+    "HOME",
+    "TMPDIR",
+    "LANG",
+    "LC_",
+    "TZ",
+    "DISPLAY",
+    "WAYLAND_",
+    "XAUTH",
+    "XDG_",
+    "FONT",
+    "LD_",
+)
+
+
+def proxy_settings(url: str) -> dict[str, str]:
+    """Send everything through the proxy at `url`, loopback addresses included."""
+    return {"server": url, "bypass": "<-loopback>"}
+
+
+class BrowserPool:
+    """Hands out isolated contexts. Use it from one event loop."""
+
+    def __init__(self, *, headless: bool) -> None:
+        self._headless = headless
+        self._lock = asyncio.Lock()
+        self._playwright: Playwright | None = None
+        self._browsers: dict[str, Browser] = {}
+        # What a browser asks for by itself, outside any session, goes to a filter that allows nothing.
+        self._dead_end = HostFilter(HostPolicy())
+        self._dead_end_url = ""
+
+    async def new_context(self, engine: str, **options: Any) -> BrowserContext:
+        """Open a context, starting the browser, and Playwright's driver, if need be."""
+        async with self._lock:
+            try:
+                if engine in self._browsers and not await self._responds(self._browsers[engine]):
+                    await self._discard(engine)
+                if engine not in self._browsers:
+                    self._browsers[engine] = await self._launch(engine)
+                return await self._browsers[engine].new_context(**options)
+            except BrowserError:
+                raise
+            except Exception as error:  # Playwright raises a bare Exception when its driver is gone.
+                message = f"{engine} did not start: {headline(error)}"
+                raise BrowserError(Code.BROWSER_LAUNCH_FAILED, message) from error
+
+    async def close(self) -> None:
+        """End every browser and the driver. The pool can be used again afterwards."""
+        async with self._lock:
+            for engine in list(self._browsers):
+                await self._discard(engine)
+
+    async def _responds(self, browser: Browser) -> bool:
+        """A browser whose driver was killed still claims to be connected, so ask it something."""
+        try:
+            if browser.is_connected():
+                await asyncio.wait_for(browser.unbind(), 10)
+        except Exception:
+            return False
+        return browser.is_connected()
+
+    async def _discard(self, engine: str) -> None:
+        with contextlib.suppress(Exception):
+            await asyncio.wait_for(self._browsers.pop(engine).close(), 10)
+        for other, browser in list(self._browsers.items()):
+            if not await self._responds(browser):
+                del self._browsers[other]
+        await self._stop_unused_driver()
+
+    async def _stop_unused_driver(self) -> None:
+        if self._playwright and not self._browsers:
+            playwright, self._playwright = self._playwright, None
+            await self._dead_end.close()
+            with contextlib.suppress(Exception):
+                await asyncio.wait_for(playwright.stop(), 10)
+
+    async def _launch(self, engine: str) -> Browser:
+        installation = find_browser(engine, headless=self._headless)
+        if installation is None:
+            raise BrowserError(Code.BROWSER_LAUNCH_FAILED, f"No {engine} was found. {install_hint(engine)}")
+        if self._playwright is None:
+            # Without this, Playwright's screenshots wait for ever for a font that never loads.
+            os.environ.setdefault("PW_TEST_SCREENSHOT_NO_FONTS_READY", "1")
+            self._playwright = await async_playwright().start()
+            self._dead_end_url = await self._dead_end.start()
+        launcher = self._playwright[engine]
+        options = self._launch_options(engine, installation)
+        try:
+            if engine == "chromium" and os.geteuid() != 0:
+                # Chromium's own sandbox needs user namespaces, which many containers lack.
+                with contextlib.suppress(Exception):
+                    return await launcher.launch(**options, chromium_sandbox=True)
+            return await launcher.launch(**options)
+        except Exception:
+            await self._stop_unused_driver()
+            raise
+
+    def _launch_options(self, engine: str, installation: Installation) -> dict[str, Any]:
+        environment = {name: value for name, value in os.environ.items() if name.startswith(_INHERITED)}
+        options: dict[str, Any] = {
+            "executable_path": installation.path,
+            "headless": self._headless,
+            "proxy": proxy_settings(self._dead_end_url),
+            "env": environment,
+            "timeout": 60_000,
+        }
+        if engine == "chromium":
+            options["args"] = _CHROMIUM_ARGUMENTS
+        if engine == "firefox":
+            options["firefox_user_prefs"] = _FIREFOX_PREFERENCES
+        if engine == "firefox" and not installation.from_playwright:
+            options["channel"] = "moz-firefox"
+            if shutil.which("setpriv") and os.access(_TETHER, os.X_OK):
+                environment["RICEFACTOR_TETHERED"] = installation.path
+                options["executable_path"] = _TETHER
+        return options

@@ -1,0 +1,183 @@
+"""Runs one plain command: act once, look at the page, reply, all before the deadline."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from executor.browser import assertions, interaction, navigation
+from executor.browser.commands import Action, Command
+from executor.browser.errors import BrowserError, Code, headline
+from executor.browser.observation import Observation, observe
+from executor.browser.reply import bare_result, step_result
+from executor.browser.results import StepResult
+from executor.browser.session import Session
+from executor.browser.step import Step
+from executor.browser.tabs import Tab
+from executor.browser.wording import describe
+
+HANDLERS: dict[Action, Callable[[Step], Awaitable[None]]] = {
+    Action.OPEN_PAGE: navigation.open_page,
+    Action.GO_BACK: navigation.go_back,
+    Action.GO_FORWARD: navigation.go_forward,
+    Action.RELOAD: navigation.reload,
+    Action.NEW_TAB: navigation.new_tab,
+    Action.SWITCH_TAB: navigation.switch_tab,
+    Action.CLOSE_TAB: navigation.close_tab,
+    Action.CLICK_ELEMENT: interaction.click,
+    Action.INPUT_TEXT: interaction.input_text,
+    Action.PRESS_KEY: interaction.press_key,
+    Action.HOVER: interaction.hover,
+    Action.SELECT_OPTION: interaction.select_option,
+    Action.CHECK: partial(interaction.set_checked, checked=True),
+    Action.UNCHECK: partial(interaction.set_checked, checked=False),
+    Action.UPLOAD_FILE: interaction.upload_file,
+    Action.SCROLL: interaction.scroll,
+    Action.SAVE_VARIABLE: interaction.save_variable,
+    Action.SET_VARIABLE: interaction.set_variable,
+    Action.GET_DOM: interaction.get_dom,
+    Action.GET_SNAPSHOT: interaction.get_snapshot,
+    Action.WAIT: assertions.wait,
+    Action.ASSERT_TEXT: assertions.assert_text,
+    Action.ASSERT_URL: assertions.assert_url,
+    Action.ASSERT_VISIBLE: partial(assertions.assert_visibility, visible=True),
+    Action.ASSERT_HIDDEN: partial(assertions.assert_visibility, visible=False),
+    Action.ASSERT_SCREENSHOT: navigation.settle,
+}
+# The actions that can open or close a tab as a side effect.
+_OPENERS = (Action.CLICK_ELEMENT, Action.PRESS_KEY, Action.SELECT_OPTION)
+
+
+def action_deadline(session: Session, deadline: float) -> float:
+    """When an action must end, so that the page can still be read and pictured before `deadline`."""
+    return deadline - min(3, session.config.timeouts.command / 4000)
+
+
+async def run_step(session: Session, command: Command, deadline: float, tab: Tab | None = None) -> StepResult:
+    """Run `command` in the tab it names, else in `tab`, else in the active one. Never raises."""
+    clock = asyncio.get_running_loop().time
+    started = clock()
+    session.log.write("INFO", _announcement(command))
+    try:
+        async with asyncio.timeout_at(deadline):
+            if tab is None or tab.page.is_closed() or command.parameters.tab is not None:
+                tab = await session.tabs.get(command.parameters.tab)
+    except Exception as error:
+        result = bare_result(session, command, as_browser_error(session, None, error))
+    else:
+        result = await _run(Step(session, command, tab, action_deadline(session, deadline)), deadline)
+    result.response.duration = round(1000 * (clock() - started))
+    if failure := result.response.error:
+        session.log.write("ERROR", f"{command.action} failed: {failure.message}")
+    return result
+
+
+def as_browser_error(session: Session, tab: Tab | None, error: Exception) -> BrowserError:
+    """Give any failure a code. A dead browser explains whatever else went wrong."""
+    text = str(error)
+    if session.status == "active" and ("Connection closed" in text or "handler is closed" in text):
+        session.status = "crashed"
+    if session.status == "crashed":
+        return BrowserError(Code.BROWSER_CRASHED, "The browser crashed, and this session has ended")
+    if session.status != "active":
+        return BrowserError(Code.SESSION_NOT_FOUND, f"The session was {session.status} during the command")
+    if tab and tab.crashed:
+        return BrowserError(Code.BROWSER_CRASHED, "The page crashed, and its tab was closed")
+    if isinstance(error, BrowserError):
+        return error
+    if isinstance(error, TimeoutError):
+        seconds = session.config.timeouts.command / 1000
+        return BrowserError(Code.COMMAND_TIMEOUT, f"The command did not finish within {seconds:g} seconds")
+    failure = BrowserError(Code.COMMAND_FAILED, headline(error))
+    failure.__cause__ = error
+    return failure
+
+
+async def _run(step: Step, deadline: float) -> StepResult:
+    session, seen = step.session, Observation()
+    tab, navigations, tabs_before = step.tab, step.tab.navigations, len(session.tabs.listing())
+    # The action may overrun a little, so that its own, more telling, timeout comes first.
+    failure = await _attempt(step, _act(step), (step.deadline + deadline) / 2)
+    if session.status == "active":
+        unseen = await _attempt(step, _look(step, seen), deadline)
+        if unseen and unseen.code is Code.COMMAND_TIMEOUT and seen.page:
+            unseen = None  # Only the picture is missing, which does not fail the action.
+        failure = unseen if unseen and unseen.code is Code.BROWSER_CRASHED else failure or unseen
+    session.events.dialog_answers.pop(tab.page, None)
+    if not failure and step.command.action is Action.ASSERT_SCREENSHOT:
+        failure = await _attempt(step, assertions.match_baseline(step, seen.screenshot), deadline)
+    if len(session.tabs.listing()) > tabs_before and step.command.action in _OPENERS:
+        session.events.warn("The page opened a new tab; SWITCH_TAB goes there")
+    await _save(session, seen)
+    return step_result(step, seen, failure, navigated=step.tab is not tab or tab.navigations != navigations)
+
+
+async def _attempt(step: Step, work: Awaitable[None], deadline: float) -> BrowserError | None:
+    try:
+        async with asyncio.timeout_at(deadline):
+            await work
+    except Exception as error:
+        if isinstance(error, TimeoutError):
+            if not step.tab.arrived.is_set():
+                error = BrowserError(Code.PAGE_LOAD_TIMEOUT, "The next page did not load in time")
+            await step.tab.interrupt()
+        elif "has been closed" in str(error):
+            await asyncio.sleep(0.1)  # Whether a tab or the whole browser went is known a moment later.
+        return as_browser_error(step.session, step.tab, error)
+    return None
+
+
+async def _act(step: Step) -> None:
+    given = step.given
+    if given.dialog or given.prompt_text is not None:
+        answer = None if given.prompt_text is None else step.expand(given.prompt_text)
+        step.session.events.dialog_answers[step.page] = (given.dialog or "accept", answer)
+    if step.tab.crashed:
+        raise BrowserError(Code.BROWSER_CRASHED, "The page crashed")
+    try:
+        await HANDLERS[step.command.action](step)
+    except Exception:
+        # A click may well close its own tab, as in a sign-in pop-up.
+        if not (step.command.action in _OPENERS and step.page.is_closed() and step.target):
+            raise
+
+
+async def _look(step: Step, seen: Observation) -> None:
+    tabs = step.session.tabs
+    if step.tab.crashed:
+        await step.page.close()
+    if step.command.action in _OPENERS:
+        await tabs.await_popups(after_input=True)
+    try:
+        if not step.page.is_closed():
+            await observe(step, seen)
+    except Exception:
+        if not step.page.is_closed():
+            raise
+    if step.page.is_closed():
+        step.tab = await tabs.get()
+        await observe(step, seen)
+    await tabs.await_popups(after_input=False)
+    if step.session.video and step.tab is tabs.active:
+        with contextlib.suppress(Exception):
+            await step.session.video.follow(step.page)
+
+
+async def _save(session: Session, seen: Observation) -> None:
+    if session.folder and seen.screenshot:
+        try:
+            await asyncio.to_thread(session.folder.save, seen.screenshot)
+        except OSError as error:
+            seen.screenshot = None
+            seen.screenshot_error = BrowserError(
+                Code.SCREENSHOT_FAILED, f"The screenshot was not saved: {error}"
+            )
+
+
+def _announcement(command: Command) -> str:
+    """Typed text stays out of the log: it may be a password that nobody declared a secret."""
+    if command.action is Action.OPEN_PAGE:
+        return f"Opening page: {command.parameters.url}"
+    if command.action is Action.INPUT_TEXT:
+        return f"Type into {command.parameters.selector}"
+    return describe(command)

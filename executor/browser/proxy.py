@@ -1,0 +1,160 @@
+"""The HTTP proxy that all of a session's traffic passes through.
+
+Playwright's request routing misses redirects and some WebSockets. A proxy sees every connection.
+"""
+
+import asyncio
+import contextlib
+import socket
+from collections.abc import Callable, Mapping
+from urllib.parse import urlsplit
+
+from executor.browser.hosts import HostPattern, HostPolicy, endpoint
+
+VERDICT_HEADER = "x-ricefactor-filter"
+"""On the proxy's own replies: `blocked` or `unreachable`."""
+
+VIA = "1.1 ricefactor-session"
+"""Added to plain HTTP requests, so that a dashboard can refuse them under any name."""
+
+_HEAD_LIMIT = 256 * 1024
+_CONNECT_SECONDS = 10
+_HOP_HEADERS = (b"connection:", b"proxy-connection:", b"keep-alive:", b"proxy-authorization:")
+
+Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+
+
+class _Blocked(Exception):
+    pass
+
+
+class HostFilter:
+    """Forwards what `policy` allows, and tells `on_blocked` of the rest: a URL, or a tunnel's host:port."""
+
+    def __init__(
+        self,
+        policy: HostPolicy,
+        on_blocked: Callable[[str], None] = lambda target: None,
+        sockets: Mapping[str, str] | None = None,
+    ) -> None:
+        self._policy = policy
+        self._on_blocked = on_blocked
+        self._sockets = {HostPattern.parse(host): path for host, path in (sockets or {}).items()}
+        self._server: asyncio.Server | None = None
+        self._connections: set[asyncio.Task[None]] = set()
+
+    async def start(self) -> str:
+        """Listen on a free loopback port and return the proxy's URL."""
+        self._server = await asyncio.start_server(self._accept, "127.0.0.1", 0, limit=_HEAD_LIMIT)
+        return f"http://127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
+
+    async def close(self) -> None:
+        """Stop listening and cut every open connection."""
+        if self._server:
+            self._server.close()
+        for connection in self._connections:
+            connection.cancel()
+        await asyncio.gather(*self._connections, return_exceptions=True)
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        connection = asyncio.create_task(self._serve((reader, writer)))
+        self._connections.add(connection)
+        connection.add_done_callback(self._connections.discard)
+
+    async def _serve(self, client: Streams) -> None:
+        broken = (OSError, EOFError, ValueError, asyncio.LimitOverrunError)
+        with contextlib.closing(client[1]), contextlib.suppress(*broken):
+            head = await client[0].readuntil(b"\r\n\r\n")
+            method, target, _ = head.partition(b"\r\n")[0].decode("latin-1").split(" ")
+            where = endpoint(f"https://{target}" if method == "CONNECT" else target)
+            if where is None:
+                return
+            try:
+                upstream = await asyncio.wait_for(self._connect(*where), _CONNECT_SECONDS)
+            except _Blocked:
+                self._on_blocked(target)
+                _refuse(client[1], "403 Forbidden", "blocked", "This session may not reach this host.")
+            except OSError as error:
+                reason = f"This host could not be reached ({type(error).__name__})."
+                _refuse(client[1], "502 Bad Gateway", "unreachable", reason)
+            else:
+                with contextlib.closing(upstream[1]):
+                    if method == "CONNECT":
+                        client[1].write(b"HTTP/1.1 200 Connection established\r\n\r\n")
+                    else:
+                        upstream[1].write(_request_head(method, target, head, via=not self._socket(*where)))
+                    await _relay(client, upstream, tunnel=method == "CONNECT")
+
+    def _socket(self, name: str, port: int) -> str | None:
+        return next((path for host, path in self._sockets.items() if host.matches(name, port)), None)
+
+    async def _connect(self, name: str, port: int) -> Streams:
+        if not self._policy.allows(name, port):
+            raise _Blocked
+        if path := self._socket(name, port):
+            return await asyncio.open_unix_connection(path, limit=_HEAD_LIMIT)
+        lookup = "localhost" if name.endswith(".localhost") else name
+        found = await asyncio.get_running_loop().getaddrinfo(lookup, port, type=socket.SOCK_STREAM)
+        addresses = [str(entry[4][0]) for entry in found]
+        if not all(self._policy.allows_address(name, address, port) for address in addresses):
+            raise _Blocked
+        # Connect to the very addresses that were judged: a second look-up could give others.
+        for address in addresses[:-1]:
+            with contextlib.suppress(OSError):
+                return await asyncio.wait_for(asyncio.open_connection(address, port, limit=_HEAD_LIMIT), 3)
+        return await asyncio.open_connection(addresses[-1], port, limit=_HEAD_LIMIT)
+
+
+def _refuse(client: asyncio.StreamWriter, status: str, verdict: str, text: str) -> None:
+    client.write(
+        f"HTTP/1.1 {status}\r\n{VERDICT_HEADER}: {verdict}\r\nContent-Type: text/plain\r\n"
+        f"Content-Length: {len(text)}\r\nCache-Control: no-store\r\nConnection: close\r\n\r\n{text}".encode()
+    )
+
+
+def _request_head(method: str, url: str, head: bytes, *, via: bool) -> bytes:
+    parts = urlsplit(url)
+    path = url[len(f"{parts.scheme}://{parts.netloc}") :] or "/"
+    start = f"{method} {path} HTTP/1.1".encode("latin-1")
+    return _single_use(start, head, [f"Via: {VIA}".encode()] if via else [])
+
+
+def _single_use(start: bytes, head: bytes, extra: list[bytes]) -> bytes:
+    """Rewrite a head so that its connection carries one request: the next may be for another host."""
+    kept = [line for line in head.split(b"\r\n")[1:] if line and not line.lower().startswith(_HOP_HEADERS)]
+    return b"\r\n".join([start, *kept, *extra, b"Connection: close", b"", b""])
+
+
+async def _relay(client: Streams, upstream: Streams, *, tunnel: bool) -> None:
+    answer = _copy if tunnel else _copy_response
+    directions = [
+        asyncio.create_task(_copy(client[0], upstream[1])),
+        asyncio.create_task(answer(upstream[0], client[1])),
+    ]
+    try:
+        await asyncio.wait(directions, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for direction in directions:
+            direction.cancel()
+        await asyncio.gather(*directions, return_exceptions=True)
+
+
+async def _copy_response(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
+    while True:
+        lines = []
+        while line := (await source.readline()).rstrip(b"\r\n"):
+            lines.append(line)
+        if not lines:
+            return
+        sink.write(_single_use(lines[0], b"\r\n".join(lines), []))
+        if not lines[0].partition(b" ")[2].startswith(b"1"):  # 1xx comes before the real answer
+            break
+    await _copy(source, sink)
+
+
+async def _copy(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
+    while data := await source.read(65536):
+        sink.write(data)
+        # A peer that stops reading may still be answering, as when it turns down an upload.
+        with contextlib.suppress(ConnectionError):
+            await sink.drain()

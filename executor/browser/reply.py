@@ -1,0 +1,103 @@
+"""Puts a step's reply together. Everything that leaves a session passes through here, and is redacted."""
+
+from typing import Any
+
+from executor.browser.commands import Action, Command
+from executor.browser.config import MAX_DOM_LENGTH
+from executor.browser.errors import BrowserError, StandardError
+from executor.browser.observation import Observation
+from executor.browser.results import CommandResponse, StepResult
+from executor.browser.session import Session
+from executor.browser.step import Step
+from executor.browser.variables import escape
+
+MAX_SNAPSHOT_LENGTH = 200_000
+
+
+def step_result(step: Step, seen: Observation, error: BrowserError | None, *, navigated: bool) -> StepResult:
+    """Describe a step that reached the page."""
+    session, shot = step.session, seen.screenshot
+    dom = session.redactor.excerpt(seen.page.get("html", ""), MAX_DOM_LENGTH)
+    shown, dom_facts = _shown_dom(step, dom, seen.page.get("length", 0))
+    if seen.screenshot_error:
+        session.events.warn(seen.screenshot_error.message)
+        step.metadata["screenshotError"] = seen.screenshot_error.standard().to_json()
+    if step.target:
+        step.metadata["target"] = step.target
+    _bound_snapshot(step)
+    metadata = {
+        **session.redactor.data(step.metadata),
+        "url": session.redactor.text(step.page.url),
+        "title": session.redactor.excerpt(seen.page.get("title", ""), 300),
+        "navigated": navigated,
+        "scroll": {"x": seen.page.get("x", 0), "y": seen.page.get("y", 0)},
+        "dom": dom_facts,
+        **({"screenshot": shot.metadata()} if shot else {}),
+        **_surroundings(session),
+    }
+    response = CommandResponse(
+        success=error is None,
+        dom=shown,
+        screenshot_id=shot.id if shot else "",
+        error=_redacted(session, error.standard()) if error else None,
+        metadata=metadata,
+    )
+    return StepResult(replayable(session, step.command, step.lasting_selector), response, shot, dom)
+
+
+def bare_result(session: Session, command: Command, error: BrowserError) -> StepResult:
+    """Describe a step that had no page to look at."""
+    response = CommandResponse(
+        success=False, error=_redacted(session, error.standard()), metadata=_surroundings(session)
+    )
+    return StepResult(replayable(session, command), response)
+
+
+def replayable(session: Session, command: Command, selector: str | None = None) -> Command:
+    """Return `command` as it may be stored: with a lasting selector, and no secret spelled out."""
+    if selector:
+        command = command.replace(parameters=command.parameters.replace(selector=escape(selector)))
+    if not session.config.secrets:
+        return command
+    return Command.model_validate(_by_name(command.to_json(), session.config.secrets))
+
+
+def _by_name(data: Any, secrets: dict[str, str], key: str = "") -> Any:
+    if isinstance(data, dict):
+        return {name: _by_name(value, secrets, name) for name, value in data.items()}
+    if isinstance(data, list):
+        return [_by_name(value, secrets, key) for value in data]
+    if key in ("url", "selector", "text", "value", "values", "promptText", "description", "content"):
+        for name, secret in secrets.items():
+            reference = f"${{{name}}}"
+            data = reference.join(part.replace(secret, reference) for part in data.split(reference))
+    return data
+
+
+def _surroundings(session: Session) -> dict[str, Any]:
+    return {"tabs": session.redactor.data(session.tabs.listing()), **session.events.drain()}
+
+
+def _redacted(session: Session, error: StandardError) -> StandardError:
+    return error.replace(
+        message=session.redactor.excerpt(error.message, 4000),
+        details=session.redactor.data(error.details),
+        cause=error.cause and _redacted(session, error.cause),
+    )
+
+
+def _shown_dom(step: Step, dom: str, length: int) -> tuple[str, dict[str, Any]]:
+    given, config = step.given, step.session.config
+    if step.fragment is not None:
+        dom, length = step.session.redactor.excerpt(step.fragment, MAX_DOM_LENGTH), len(step.fragment)
+    usual = {Action.GET_DOM: True, Action.GET_SNAPSHOT: False}.get(step.command.action, config.include_dom)
+    limit = config.max_dom_length if given.max_dom_length is None else given.max_dom_length
+    shown = dom[:limit] if (usual if given.include_dom is None else given.include_dom) else ""
+    return shown, {"length": length, "truncated": len(shown) < len(dom) or length > MAX_DOM_LENGTH}
+
+
+def _bound_snapshot(step: Step) -> None:
+    snapshot = step.metadata.get("snapshot", "")
+    if len(snapshot) > MAX_SNAPSHOT_LENGTH:
+        step.metadata["snapshot"] = step.session.redactor.excerpt(snapshot, MAX_SNAPSHOT_LENGTH)
+        step.session.events.warn("The snapshot was cut; give GET_SNAPSHOT a selector to read a part")
