@@ -3,9 +3,31 @@
 from typing import Any
 
 from django.contrib import admin
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from ricefactor.accounts.models import User
+from ricefactor.dashboard.views import reporting
 
 admin.site.site_header = admin.site.site_title = "Rice Factor admin"
+
+
+def acting_user(request: HttpRequest) -> User:
+    """Who is using the admin."""
+    assert isinstance(request.user, User)
+    return request.user
+
+
+class ActionAdmin(admin.ModelAdmin[Any]):
+    """For rows saved through actions, whose refusals it shows. History refers to them, so they stay."""
+
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        with reporting(request):
+            return super().changeform_view(request, *args, **kwargs)
+        return redirect(request.path)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
 
 
 class ReadOnlyAdmin(admin.ModelAdmin[Any]):

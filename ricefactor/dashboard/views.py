@@ -5,8 +5,9 @@ from contextlib import contextmanager
 
 from django.contrib import messages
 from django.forms import BaseForm
-from django.http import HttpRequest
+from django.http import HttpRequest, QueryDict
 
+from executor.code.errors import ExecutorError
 from ricefactor.accounts.models import User
 from ricefactor.errors import Forbidden, NotFound, Refusal
 from ricefactor.text import storable
@@ -27,8 +28,8 @@ def reporting(request: HttpRequest, success: str = "") -> Iterator[None]:
         yield
     except (Forbidden, NotFound):
         raise
-    except Refusal as refusal:
-        messages.error(request, refusal.message)
+    except (Refusal, ExecutorError) as refusal:
+        messages.error(request, str(refusal))
     else:
         if success:
             messages.success(request, success)
@@ -41,8 +42,18 @@ def refusals_on(form: BaseForm) -> Iterator[None]:
         yield
     except Forbidden:
         raise
-    except Refusal as refusal:
-        form.add_error(None, refusal.message)
+    except (Refusal, ExecutorError) as refusal:
+        form.add_error(None, str(refusal))
+
+
+def posted(request: HttpRequest) -> QueryDict | None:
+    """What to bind a form to: nothing unless the request is a POST."""
+    return request.POST if request.method == "POST" else None
+
+
+def typed_text(request: HttpRequest, name: str) -> str:
+    """A posted textarea, without the carriage returns that browsers add."""
+    return request.POST.get(name, "").replace("\r\n", "\n")
 
 
 def parameter(request: HttpRequest, name: str) -> str:

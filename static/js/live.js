@@ -40,7 +40,7 @@ function swap(region, fresh) {
   if (focused) focused.focus({ preventScroll: true });
 }
 
-export function showChanged() {
+function showChanged() {
   frozen = true;
   document.getElementById("changed-banner").hidden = false;
 }
@@ -69,7 +69,7 @@ async function fetchPage() {
   const address = location.href;
   const response = await fetch(address, { headers: { "X-Live": "1" }, cache: "no-store" });
   const html = await response.text();
-  if (!response.ok || response.redirected || address !== location.href) return;
+  if (response.status !== 200 || response.redirected || address !== location.href) return;
   update(new DOMParser().parseFromString(html, "text/html"));
 }
 

@@ -1,6 +1,7 @@
 """The design system's tags and filters: `{% load ui %}`."""
 
 import json
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -10,20 +11,21 @@ from django.forms import BaseForm, BoundField
 from django.template import Context, TemplateDoesNotExist
 from django.urls import NoReverseMatch, reverse
 from django.utils import timezone
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
 from ricefactor.dashboard import icons, paging, statuses, visible
 
 register = template.Library()
 register.simple_tag(icons.draw, name="icon")
+register.filter("reveal_exactly", visible.reveal)
 
 
 @register.simple_tag
 def badge(status: str, label: str = "") -> SafeString:
     """A pill in the status's colour, labelled with the status unless a label is given."""
     look = statuses.look_of(status)
-    label = label or status.replace("_", " ").capitalize()
+    label = label or sentence(status)
     return format_html('<span class="badge tone-{}">{}{}</span>', look.tone, icons.draw(look.icon), label)
 
 
@@ -95,6 +97,15 @@ def pager(context: Context, page: paging.Page[Any]) -> dict[str, Any]:
     return {"page": page, "query": context["request"].GET}
 
 
+@register.inclusion_tag("components/select_filter.html", takes_context=True)
+def select_filter(
+    context: Context, name: str, everything: str, options: Iterable[tuple[str, str]]
+) -> dict[str, Any]:
+    """A drop-down for the query parameter `name`. It is left out when there is nothing to choose between."""
+    chosen = context["request"].GET.get(name, "")
+    return {"name": name, "everything": everything, "options": list(options), "chosen": chosen}
+
+
 @register.inclusion_tag("components/command.html")
 def command(*parts: object) -> dict[str, Any]:
     """A line to paste elsewhere, with a copy button."""
@@ -114,9 +125,27 @@ def spell_out(text: object) -> str:
 
 
 @register.filter
+def short(identifier: object) -> str:
+    """The start of an id, digest or commit: enough to tell it by, and for the command line to take."""
+    return str(identifier)[:8]
+
+
+@register.filter
 def capped(count: int) -> str:
     """Print the result of `capped_count`."""
     return f"{paging.COUNT_CAP}+" if count > paging.COUNT_CAP else str(count)
+
+
+@register.filter
+def sentence(name: str) -> str:
+    """A machine word as people read it: "dry_run" becomes "Dry run"."""
+    return name.replace("_", " ").replace(".", " ").capitalize()
+
+
+@register.filter
+def until(start: datetime | None, end: datetime | None) -> timedelta | None:
+    """The time between two moments, if both have come."""
+    return end - start if start and end else None
 
 
 @register.filter
@@ -131,6 +160,20 @@ def duration(span: timedelta | float | None) -> str:
         return f"{seconds:.1f} s"
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+@register.filter
+def outline(value: object) -> SafeString:
+    """Any JSON value as nested lists that people can read, with nothing left out."""
+    if isinstance(value, dict) and value:
+        pairs = ((reveal(key), outline(item)) for key, item in value.items())
+        return format_html('<dl class="facts">{}</dl>', format_html_join("", "<dt>{}</dt><dd>{}</dd>", pairs))
+    if isinstance(value, list) and value:
+        items = format_html_join("", "<li>{}</li>", ((outline(item),) for item in value))
+        return format_html('<ul class="bullets">{}</ul>', items)
+    if isinstance(value, str):
+        return format_html('<span class="prose">{}</span>', reveal(value))
+    return format_html("<code>{}</code>", json.dumps(value))
 
 
 @register.filter

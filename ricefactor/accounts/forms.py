@@ -1,0 +1,65 @@
+"""Forms for tokens and people. The actions they feed make the real checks."""
+
+from typing import Any
+
+from django import forms
+
+from ricefactor.accounts.models import Role, User
+from ricefactor.repos.models import Repository
+
+_PEOPLE = [(Role.REVIEWER, "Reviewer: proposes and decides"), (Role.ADMIN, "Admin: also manages everything")]
+
+
+def _repositories_field(help_text: str) -> forms.ModelMultipleChoiceField[Repository]:
+    return forms.ModelMultipleChoiceField(
+        Repository.objects.all(), required=False, widget=forms.CheckboxSelectMultiple, help_text=help_text
+    )
+
+
+class TokenForm(forms.Form):
+    """An admin makes tokens for agents or for themselves; anyone else only for themselves."""
+
+    name = forms.CharField(max_length=150, widget=forms.TextInput({"placeholder": "claude-code"}))
+    acts_as = forms.ChoiceField(
+        choices=[
+            ("agent", "An agent of that name: proposes, never approves"),
+            ("self", "You, with your role"),
+        ],
+        initial="agent",
+        widget=forms.RadioSelect,
+    )
+    repositories = _repositories_field("Tick none to allow all that its user can reach.")
+
+    def __init__(self, user: User, *args: Any) -> None:
+        super().__init__(*args)
+        choice = self.fields["repositories"]
+        assert isinstance(choice, forms.ModelMultipleChoiceField)
+        choice.queryset = Repository.objects.visible_to(user)
+        if not user.is_admin:
+            del self.fields["acts_as"]
+
+
+class InvitationForm(forms.Form):
+    """Who to invite, and to what."""
+
+    username = forms.CharField(max_length=150)
+    email = forms.EmailField(required=False, help_text="Optional, for notifications.")
+    role = forms.ChoiceField(choices=_PEOPLE, initial=Role.REVIEWER, widget=forms.RadioSelect)
+    repositories = _repositories_field("Tick none to give access to all, present and future.")
+
+
+class PersonForm(forms.Form):
+    """A user's role and access."""
+
+    role = forms.ChoiceField(choices=_PEOPLE, widget=forms.RadioSelect)
+    all_repositories = forms.BooleanField(required=False, label="Access to all repositories")
+    is_active = forms.BooleanField(
+        required=False,
+        label="Active",
+        help_text="A deactivated user cannot sign in, and their tokens stop working.",
+    )
+
+    def __init__(self, user: User, *args: Any) -> None:
+        super().__init__(*args, initial={name: getattr(user, name) for name in self.base_fields})
+        if not user.can_review:
+            self.fields["role"] = forms.CharField(widget=forms.HiddenInput)

@@ -1,0 +1,20 @@
+"""Page routes for signing in, tokens and people."""
+
+from django.contrib.auth.views import LoginView, LogoutView
+from django.urls import path
+
+from ricefactor.accounts.views import people, sign_in, tokens
+
+app_name = "accounts"
+urlpatterns = [
+    path("sign-in/", LoginView.as_view(template_name="accounts/sign_in.html"), name="login"),
+    path("sign-in/link/<str:secret>/", sign_in.by_link, name="link"),
+    path("sign-out/", LogoutView.as_view(), name="logout"),
+    path("invitation/<str:secret>/", sign_in.invitation, name="invitation"),
+    path("account/", sign_in.password, name="password"),
+    path("tokens/", tokens.token_list, name="tokens"),
+    path("tokens/<int:pk>/revoke/", tokens.revoke, name="revoke_token"),
+    path("people/", people.people, name="people"),
+    path("people/<int:pk>/", people.person, name="person"),
+    path("people/<int:pk>/invite/", people.invite_again, name="invite_again"),
+]

@@ -1,0 +1,102 @@
+"""Proposals, decisions and policies in the Django admin."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import URLPattern, path
+from django.views.decorators.http import require_POST
+
+from ricefactor.approvals import actions
+from ricefactor.approvals.models import Comment, Decision, Policy, Proposal, RequiredReviewer
+from ricefactor.approvals.policy_actions import policy_changed
+from ricefactor.dashboard.admin import ActionAdmin, ReadOnlyAdmin, acting_user
+from ricefactor.dashboard.views import reporting, typed_text
+
+
+@admin.register(Proposal)
+class ProposalAdmin(ReadOnlyAdmin):
+    """Read-only, with forms that approve the digest shown or reject. Suits every kind of proposal.
+
+    There is no bulk approval, since nobody would have seen what they approve.
+    """
+
+    change_form_template = "admin/proposal.html"
+    list_display = ["title", "type", "status", "repository", "author", "created_at"]
+    list_filter = ["status", "repository"]
+    list_select_related = ["repository", "author"]
+    search_fields = ["title"]
+    ordering = ["-created_at"]
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(require_POST(_decide))
+        name = f"{self.opts.app_label}_{self.opts.model_name}_decide"
+        return [path("<str:pk>/decide/", view, name=name), *super().get_urls()]
+
+
+def _decide(request: HttpRequest, pk: str) -> HttpResponse:
+    user = acting_user(request)
+    proposal = actions.find_proposal(user, pk)
+    if "reason" in request.POST:
+        with reporting(request, "Rejected."):
+            actions.reject(user, proposal, typed_text(request, "reason"))
+    else:
+        with reporting(request, "Your approval is recorded."):
+            actions.approve(user, proposal, request.POST.get("digest", ""))
+    return redirect("../change/")
+
+
+@admin.register(Decision)
+class DecisionAdmin(ReadOnlyAdmin):
+    """Who decided what, about which digest."""
+
+    list_display = ["proposal", "verdict", "decider", "created_at", "voided_at"]
+    list_filter = ["verdict"]
+    list_select_related = ["proposal", "user"]
+    ordering = ["-pk"]
+
+
+@admin.register(Comment)
+class CommentAdmin(ReadOnlyAdmin):
+    """What was said."""
+
+    list_display = ["proposal", "author", "path", "line", "created_at"]
+    ordering = ["-pk"]
+
+
+class RequiredReviewerInline(admin.TabularInline[RequiredReviewer, Policy]):
+    """Edited with their policy, so that one audit entry holds the whole of it."""
+
+    model = RequiredReviewer
+    extra = 0
+
+
+@admin.register(Policy)
+class PolicyAdmin(ActionAdmin):
+    """Saving a policy audits it and weighs the open proposals against it."""
+
+    list_display = ["repository", "approvers", "allow_self_approval", "apply_on_approval"]
+    inlines = [RequiredReviewerInline]
+    fieldsets = [
+        (None, {"fields": ["repository", "approvers", "allow_self_approval", "expires_after"]}),
+        ("After approval", {"fields": ["apply_on_approval", "commit_on_approval"]}),
+        (
+            "Auto-approval",
+            {"fields": ["auto_approve_paths", "auto_approve_max_lines", "auto_approve_needs_checks"]},
+        ),
+    ]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Policy | None = None) -> list[str]:
+        return ["repository"] if obj else []
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        super().save_related(request, form, formsets, change)
+        policy_changed(acting_user(request), form.instance.repository)
+
+
+@admin.register(RequiredReviewer)
+class RequiredReviewerAdmin(ReadOnlyAdmin):
+    """An overview; each is edited on its policy's page."""
+
+    list_display = ["pattern", "policy"]

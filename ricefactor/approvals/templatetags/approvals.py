@@ -1,0 +1,57 @@
+"""The parts of a page that every kind of proposal shares: `{% load approvals %}`."""
+
+from typing import Any
+
+from django import template
+from django.template import Context
+
+from ricefactor.accounts.models import User
+from ricefactor.approvals.models import FINAL, REVIEWABLE, Comment, Decision, Policy, Proposal, Status
+from ricefactor.approvals.policy import standing
+from ricefactor.approvals.signals import Blocks
+from ricefactor.dashboard.paging import capped_count
+from ricefactor.repos.models import Repository
+
+register = template.Library()
+
+
+@register.simple_tag
+def waiting_count(user: User) -> int:
+    """How many proposals wait for a decision in the user's repositories."""
+    return capped_count(Proposal.objects.visible_to(user).filter(status=Status.PENDING))
+
+
+@register.simple_tag
+def policy_for(repository: Repository) -> Policy:
+    """The repository's policy, or the defaults."""
+    return Policy.objects.filter(repository=repository).first() or Policy()
+
+
+@register.inclusion_tag("approvals/decision_bar.html", takes_context=True)
+def decision_bar(context: Context, proposal: Proposal) -> dict[str, Any]:
+    """Where the proposal stands, what is still missing, and the decisions open to this user."""
+    user = context["request"].user
+    undecided = user.can_review and proposal.status not in FINAL and not proposal.has_started()
+    bar = {**context.flatten(), "proposal": proposal, "can_reject": undecided}
+    if proposal.status not in REVIEWABLE:
+        return bar
+    current = standing(proposal)
+    barred = not current.policy.allow_self_approval and user.pk in proposal.author_ids()
+    approved_already = any(approval.user == user for approval in current.approvals)
+    return bar | {
+        "standing": current,
+        "cautions": [item for item in current.unmet if item.blocks == Blocks.AUTO_APPROVAL],
+        "can_request_changes": undecided,
+        "can_approve": undecided and proposal.status != Status.APPROVED and not (barred or approved_already),
+        "blocked": any(item.blocks == Blocks.APPROVAL for item in current.unmet),
+    }
+
+
+@register.inclusion_tag("approvals/conversation.html")
+def conversation(proposal: Proposal) -> dict[str, Any]:
+    """Decisions and comments in the order they were made, and the box for a new comment."""
+    events: list[Decision | Comment] = [
+        *proposal.decisions.select_related("user"),
+        *proposal.comments.select_related("author"),
+    ]
+    return {"proposal": proposal, "events": sorted(events, key=lambda event: event.created_at)}

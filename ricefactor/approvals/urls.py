@@ -1,0 +1,17 @@
+"""Page routes for the inbox and for decisions on any kind of proposal."""
+
+from django.urls import include, path
+
+from ricefactor.approvals.views import decisions, inbox
+
+_proposal = [
+    path("", decisions.open_proposal, name="open"),
+    path("approve/", decisions.approve, name="approve"),
+    path("reject/", decisions.reject, name="reject"),
+    path("request-changes/", decisions.request_changes, name="request_changes"),
+    path("comment/", decisions.comment, name="comment"),
+]
+urlpatterns = [
+    path("", inbox.inbox, name="inbox"),
+    path("proposals/<str:pk>/", include((_proposal, "approvals"))),
+]

@@ -1,0 +1,1 @@
+"""The inbox, and the decisions that pages post."""

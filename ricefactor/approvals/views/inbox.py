@@ -1,0 +1,49 @@
+"""The inbox: proposals of every kind in one list."""
+
+from django.db.models import Q, QuerySet
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils.text import capfirst
+
+from ricefactor.approvals.models import Proposal, Status
+from ricefactor.dashboard.filters import id_starts_with
+from ricefactor.dashboard.paging import capped_count, paginate
+from ricefactor.dashboard.views import PageRequest, parameter
+from ricefactor.repos.views import narrow_to_repository
+
+_TABS = {
+    "": ("Waiting", Q(status__in=[Status.PENDING, Status.PREPARING])),
+    "attention": ("Needs work", Q(status__in=[Status.CHANGES_REQUESTED, Status.STALE, Status.INVALID])),
+    "approved": ("Approved", Q(status=Status.APPROVED)),
+    "applied": ("Applied", Q(status=Status.APPLIED)),
+    "rejected": ("Rejected", Q(status=Status.REJECTED)),
+    "all": ("All", Q()),
+}
+
+
+def inbox(request: PageRequest) -> HttpResponse:
+    """One tab of the proposals that match the filters, with a count for every tab."""
+    visible = Proposal.objects.visible_to(request.user)
+    matching = _filtered(request, visible)
+    tab = parameter(request, "tab")
+    tab = tab if tab in _TABS else ""
+    rows = matching.filter(_TABS[tab][1]).prefetch_related("author", "repository")
+    kinds = [model._meta for model in Proposal.__subclasses__()]
+    context = {
+        "tab": tab,
+        "tabs": [(key, label, capped_count(matching.filter(shown))) for key, (label, shown) in _TABS.items()],
+        "page": paginate(request, rows, key="created_at"),
+        "kinds": [(kind.model_name, capfirst(kind.verbose_name_plural)) for kind in kinds],
+        "filtered": matching is not visible,
+    }
+    return render(request, "approvals/inbox.html", context)
+
+
+def _filtered(request: PageRequest, rows: QuerySet[Proposal]) -> QuerySet[Proposal]:
+    rows = narrow_to_repository(request, rows)
+    if kind := parameter(request, "kind"):
+        rows = rows.filter(kind=kind)
+    for word in parameter(request, "q").split():
+        named = Q(title__icontains=word) | Q(type__iexact=word) | Q(author__username__iexact=word)
+        rows = rows.filter(named | id_starts_with(word))
+    return rows

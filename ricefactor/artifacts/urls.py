@@ -1,0 +1,18 @@
+"""Page routes for artifacts."""
+
+from django.urls import path
+
+from ricefactor.artifacts.views import proposing, review, steps
+
+app_name = "artifacts"
+urlpatterns = [
+    path("artifacts/new/", proposing.new, name="new"),
+    path("artifacts/<str:pk>/", review.review, name="review"),
+    path("artifacts/<str:pk>/lines/", review.lines, name="lines"),
+    path("artifacts/<str:pk>/change.diff", review.download, name="download"),
+    path("artifacts/<str:pk>/revise/", proposing.revise, name="revise"),
+    path("artifacts/<str:pk>/approve-and-apply/", steps.approve_and_apply, name="approve_and_apply"),
+    path("artifacts/<str:pk>/run/", steps.run, name="run"),
+    path("artifacts/<str:pk>/prepare/", steps.prepare_again, name="prepare"),
+    path("artifacts/<str:pk>/undo/", steps.undo, name="undo"),
+]

@@ -1,0 +1,58 @@
+"""What the review page shows of a revision, apart from its own diff."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from executor.code.change import Change, FileChange, FileState, States
+from executor.text import decode_bytes
+from ricefactor.artifacts.models import Revision
+from ricefactor.text import storable
+
+_TABLES = {"ScaffoldPlan": "files", "RefactorPlan": "operations", "TestPlan": "tests", "BrowserPlan": "steps"}
+_SOURCE_SHOWN = 50_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A payload laid out for reading: its main list as a table, and every other field as facts."""
+
+    facts: dict[str, Any]
+    columns: list[str]
+    rows: list[list[Any]]
+
+
+def plan_of(revision: Revision) -> Plan | None:
+    """The revision's payload, unless that is only a patch."""
+    envelope = revision.envelope
+    if envelope is None or envelope.artifact_type == "Diff":
+        return None
+    facts = envelope.to_dict()["payload"]
+    if envelope.depends_on:
+        facts["depends on"] = envelope.depends_on
+    items = facts.pop(_TABLES.get(envelope.artifact_type), [])
+    columns = list(dict.fromkeys(key for item in items for key in item))
+    return Plan(facts, columns, [[item.get(column, "") for column in columns] for item in items])
+
+
+def source_of(revision: Revision) -> str:
+    """The start of what was submitted."""
+    return storable(decode_bytes(bytes(revision.source)[: _SOURCE_SHOWN * 4]), _SOURCE_SHOWN)
+
+
+def interdiff(earlier: Revision, later: Revision) -> Change:
+    """How the result of one revision differs from that of another. Documents are compared as JSON."""
+    old, new = earlier.change, later.change
+    if old is None or new is None:
+        before, after = _as_file(earlier), _as_file(later)
+        return Change(() if before == after else (FileChange("submitted", "submitted", before, after),))
+    # A file that only one of them touches is, for the other, as it was found.
+    left: States = {**new.before, **old.after}
+    right: States = {**old.before, **new.after}
+    return Change.between(left, right)
+
+
+def _as_file(revision: Revision) -> FileState:
+    if revision.envelope is None:
+        return FileState(bytes(revision.source))
+    return FileState(f"{json.dumps(revision.envelope.to_dict(), indent=2, ensure_ascii=False)}\n".encode())

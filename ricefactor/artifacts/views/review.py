@@ -1,0 +1,91 @@
+"""The review page. `?revision=N` shows an earlier revision, and `?since=N` what has changed since one."""
+
+from dataclasses import dataclass
+
+from django.http import Http404, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.urls import reverse
+
+from executor.code.change import Change
+from ricefactor.approvals.models import FINAL, Status
+from ricefactor.artifacts.actions import find_artifact
+from ricefactor.artifacts.models import CHANGE_TYPES, Artifact, Revision
+from ricefactor.artifacts.staleness import refresh_staleness
+from ricefactor.artifacts.views.content import interdiff, plan_of, source_of
+from ricefactor.dashboard.diffs.views import diff_piece
+from ricefactor.dashboard.views import PageRequest, parameter
+
+_RUNS_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class _Shown:
+    """Which diff a request asks for. Revisions never change, so neither do the pieces loaded later."""
+
+    artifact: Artifact
+    revision: Revision
+    since: Revision | None
+
+    @classmethod
+    def asked_by(cls, request: PageRequest, artifact: Artifact) -> "_Shown":
+        revision = _numbered(artifact, parameter(request, "revision")) or artifact.revision
+        return cls(artifact, revision, _numbered(artifact, parameter(request, "since")))
+
+    @property
+    def change(self) -> Change | None:
+        return interdiff(self.since, self.revision) if self.since else self.revision.change
+
+    @property
+    def lines_url(self) -> str:
+        query = {"revision": self.revision.number, "since": self.since.number if self.since else ""}
+        return reverse("artifacts:lines", args=[self.artifact.pk], query=query)
+
+
+def review(request: PageRequest, pk: str) -> HttpResponse:
+    """Everything a reviewer needs to decide."""
+    artifact = find_artifact(request.user, pk)
+    refresh_staleness(artifact)
+    shown = _Shown.asked_by(request, artifact)
+    context = {
+        "artifact": artifact,
+        "revision": shown.revision,
+        "since": shown.since,
+        "change": shown.change,
+        "lines_url": shown.lines_url,
+        "plan": plan_of(shown.revision),
+        "source": source_of(shown.revision) if shown.revision.error_code or shown.revision.repairs else "",
+        "is_current": shown.revision == artifact.revision,
+        "is_change": artifact.type in CHANGE_TYPES,
+        "is_open": artifact.status not in FINAL,
+        "applying": artifact.runs.active().filter(params__mode="apply").first(),
+        "revisions": artifact.revisions.values(
+            "number", "author__username", "created_at", "reprepared"
+        ).reverse(),
+        "runs": artifact.runs.select_related("requested_by").order_by("-created_at")[:_RUNS_SHOWN],
+        "undos": artifact.undos.exclude(status=Status.REJECTED),
+    }
+    return render(request, "artifacts/review.html", context)
+
+
+def lines(request: PageRequest, pk: str) -> HttpResponse:
+    """A piece of the diff that the page left out."""
+    return diff_piece(request, _change_asked_by(request, pk))
+
+
+def download(request: PageRequest, pk: str) -> HttpResponse:
+    """The canonical diff, byte for byte."""
+    diff = _change_asked_by(request, pk).diff
+    return HttpResponse(diff, "text/x-diff", headers={"Content-Disposition": "attachment"})
+
+
+def _change_asked_by(request: PageRequest, pk: str) -> Change:
+    change = _Shown.asked_by(request, find_artifact(request.user, pk)).change
+    if change is None:
+        raise Http404
+    return change
+
+
+def _numbered(artifact: Artifact, number: str) -> Revision | None:
+    if number and not number.isdecimal():
+        raise Http404
+    return get_object_or_404(artifact.revisions, number=int(number)) if number else None

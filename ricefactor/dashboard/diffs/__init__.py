@@ -1,0 +1,1 @@
+"""Turns a canonical git diff into what a reviewer reads."""

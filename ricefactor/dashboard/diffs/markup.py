@@ -1,0 +1,89 @@
+"""Writes the HTML of a diff's lines. A template would take several times as long for each line."""
+
+import re
+from collections.abc import Sequence
+from itertools import groupby, pairwise, takewhile
+
+from django.utils.safestring import SafeString, mark_safe
+
+from ricefactor.dashboard.diffs.layout import Block, Part
+from ricefactor.dashboard.diffs.parse import Line
+from ricefactor.dashboard.diffs.syntax import Span, colour_lines
+from ricefactor.dashboard.diffs.words import Range, changed_ranges
+from ricefactor.dashboard.visible import reveal
+
+_NO_NEWLINE = '<span class="line-end">No newline at end of file</span>'
+_CRLF = '<span class="line-end">CRLF</span>'
+# A lexer needs the lines around a hunk to see where its strings and comments begin and end.
+_LEAD_IN, _LEAD_OUT = 300, 20
+_DEFINITION = re.compile(r"\s{0,4}(async|class|def|export|fn|func|function|impl|pub) ")
+
+
+def render_part(part: Part) -> SafeString:
+    """Return the part's lines, highlighted, with changed words marked and hidden characters labelled."""
+    colours = _colours(part)
+    html = []
+    for block in part.blocks:
+        if block.header:
+            html.append(f'<div class="hunk-header">{reveal(block.header)}</div>')
+        marks = _word_marks(block)
+        html.append('<div class="block">')
+        for line in block.lines:
+            code = _code(line.text, colours.get(id(line), ()), marks.get(id(line), ()))
+            html.append(_row(line, code, part.file.mixes_endings))
+        html.append("</div>")
+    return mark_safe("".join(html))
+
+
+def _colours(part: Part) -> dict[int, list[Span]]:
+    """Spans by line identity. Each side is lexed apart, as the code that it was cut from."""
+    shown = [line for block in part.blocks for line in block.lines]
+    colours: dict[int, list[Span]] = {}
+    for side in ("old", "new") if any(line.kind == "del" for line in shown) else ("new",):
+        known = {number: line for line in part.file.whole if (number := getattr(line, side))}
+        numbers = sorted(number for line in shown if (number := getattr(line, side)))
+        for _, run in groupby(enumerate(numbers), key=lambda pair: pair[1] - pair[0]):
+            wanted = [number for _, number in run]
+            around = range(_lexing_start(known, wanted[0]), wanted[-1] + _LEAD_OUT)
+            lines = [known[number] for number in takewhile(known.__contains__, around)]
+            spans = colour_lines(part.file.path, [line.text for line in lines])
+            colours.update(zip(map(id, lines), spans, strict=True))
+    return colours
+
+
+def _lexing_start(known: dict[int, Line], number: int) -> int:
+    """An earlier line that is unlikely to be inside a string or a comment: one that starts a definition."""
+    limit = number - _LEAD_IN
+    while number > limit and number - 1 in known:
+        if not known[number - 1].text and _DEFINITION.match(known[number].text):
+            break
+        number -= 1
+    return number
+
+
+def _word_marks(block: Block) -> dict[int, list[Range]]:
+    marks = {}
+    removed = [line for line in block.lines if line.kind == "del"]
+    for old, new in zip(removed, block.lines[len(removed) :], strict=False):
+        marks[id(old)], marks[id(new)] = changed_ranges(old.text, new.text)
+    return marks
+
+
+def _code(text: str, colours: Sequence[Span], marks: Sequence[Range]) -> str:
+    spans = [*colours, *((start, end, "word") for start, end in marks)]
+    cuts = sorted({0, len(text), *(edge for start, end, _ in spans for edge in (start, end))})
+    html = []
+    for left, right in pairwise(cuts):
+        names = " ".join(name for start, end, name in spans if start <= left < end)
+        piece = reveal(text[left:right])
+        html.append(f'<span class="{names}">{piece}</span>' if names else piece)
+    return "".join(html)
+
+
+def _row(line: Line, code: str, show_crlf: bool) -> str:
+    if line.ending == "none":
+        code += _NO_NEWLINE
+    elif line.ending == "CRLF" and show_crlf:
+        code += _CRLF
+    numbers = f'data-old="{line.old or ""}" data-new="{line.new or ""}"'
+    return f'<div class="line {line.kind}"><span class="gutter" {numbers}></span><code>{code}</code></div>'

@@ -1,0 +1,99 @@
+"""The list of repositories, and each one's page."""
+
+from typing import Any, TypeVar
+
+from django.db.models import Model, QuerySet
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from executor.code.capabilities import CapabilityRegistry
+from executor.code.errors import ExecutorError
+from executor.code.testlock import read_lock
+from ricefactor.accounts.actions import find_user
+from ricefactor.accounts.models import Role, User
+from ricefactor.dashboard.views import PageRequest, parameter, posted, refusals_on, reporting, typed_text
+from ricefactor.repos import actions
+from ricefactor.repos.forms import RepositoryForm
+from ricefactor.repos.models import Repository
+
+Row = TypeVar("Row", bound=Model)
+
+
+def narrow_to_repository(request: PageRequest, rows: QuerySet[Row]) -> QuerySet[Row]:
+    """Keep the rows of the repository that `?repo=` names, if it names one."""
+    name = parameter(request, "repo")
+    return rows.filter(repository=actions.find_repository(request.user, name)) if name else rows
+
+
+def repository_list(request: PageRequest) -> HttpResponse:
+    """List repositories and add one."""
+    form = RepositoryForm(posted(request))
+    if form.is_valid():
+        with refusals_on(form):
+            return redirect("repos:detail", actions.add_repository(request.user, **form.cleaned_data).pk)
+    context = {"form": form, "repositories": Repository.objects.visible_to(request.user)}
+    return render(request, "repos/list.html", context)
+
+
+def repository_page(request: PageRequest, pk: int) -> HttpResponse:
+    """Members, the test lock, capabilities, and what other apps add."""
+    repository = _find(request, pk)
+    limited = User.objects.filter(is_active=True, all_repositories=False).exclude(role=Role.ADMIN)
+    context = {
+        "repository": repository,
+        "members": limited.filter(repositories=repository).order_by("username"),
+        "others": limited.exclude(repositories=repository).order_by("username"),
+    }
+    if repository.is_local:
+        context |= _test_lock(repository) | _capabilities(repository)
+    return render(request, "repos/detail.html", context)
+
+
+@require_POST
+def set_access(request: PageRequest, pk: int) -> HttpResponse:
+    """Add a member or remove one."""
+    repository = _find(request, pk)
+    request.user.require_admin("change who has access")
+    member = find_user(request.POST.get("user", ""))
+    with reporting(request):
+        actions.set_access(request.user, repository, member, allowed="remove" not in request.POST)
+    return redirect("repos:detail", pk)
+
+
+@require_POST
+def lock(request: PageRequest, pk: int) -> HttpResponse:
+    """Lock the tests."""
+    with reporting(request, "The tests are locked."):
+        actions.lock_tests(request.user, _find(request, pk))
+    return redirect("repos:detail", pk)
+
+
+@require_POST
+def unlock(request: PageRequest, pk: int) -> HttpResponse:
+    """Unlock the tests, for a reason."""
+    with reporting(request, "The tests are unlocked."):
+        actions.unlock_tests(request.user, _find(request, pk), typed_text(request, "reason"))
+    return redirect("repos:detail", pk)
+
+
+def _find(request: PageRequest, pk: int) -> Repository:
+    return get_object_or_404(Repository.objects.visible_to(request.user), pk=pk)
+
+
+def _test_lock(repository: Repository) -> dict[str, Any]:
+    try:
+        return {"lock": read_lock(repository.root)}
+    except ExecutorError as error:
+        return {"lock_error": str(error)}
+
+
+def _capabilities(repository: Repository) -> dict[str, Any]:
+    try:
+        registry = CapabilityRegistry(repository.root)
+    except ExecutorError as error:
+        return {"capability_error": str(error)}
+    table = registry.table()
+    operations = list(dict.fromkeys(operation for row in table.values() for operation in row))
+    rows = [(language, [row.get(operation) for operation in operations]) for language, row in table.items()]
+    return {"operations": operations, "capabilities": rows, "overridden": registry.overridden}
