@@ -1,4 +1,4 @@
-"""The approval check for library use, from the files of a rice-factor project. The server never trusts them."""
+"""The approval check for library use, from a project's own files. The server never trusts those."""
 
 from pathlib import Path
 from typing import Any

@@ -10,8 +10,8 @@ from executor.code.change import Change
 from executor.code.errors import GitApplyError, UncommittedChangesError
 from executor.code.git import ObjectReader, blob_id, common_dir, git, git_dir, git_paths, object_reader
 from executor.code.guards import name_some
+from executor.code.head import Entry, HeadTree
 from executor.code.journal import Journal
-from executor.code.trees import Entry, HeadTree
 from executor.text import storable
 
 _UNFINISHED = {
@@ -113,7 +113,7 @@ def clear_ref_locks(root: Path, commit: str) -> None:
 
 
 def _modes(change: Change, head: HeadTree) -> dict[str, int]:
-    """The mode to commit for each file. Unless the change sets one it is HEAD's, as the disk may not keep it."""
+    """Each file's mode to commit: HEAD's unless the change sets one, as the disk may not keep modes."""
     modes = {}
     for file in change.files:
         if file.after:

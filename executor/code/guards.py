@@ -23,7 +23,7 @@ def check_change(root: Path, change: Change, declared: Sequence[str] | None = No
             raise errors.InvalidPathError(f"{path} is not a plain path. Write it as {clean_path(path)}.")
         check_unprotected(path)
     _check_links(root, change)
-    _check_submodules(root, change.paths)
+    check_submodules(root, change.paths)
     check_permitted(root, change.paths, declared)
     for path, state in (*change.before.items(), *change.after.items()):
         check_text(path, state)
@@ -53,6 +53,18 @@ def check_permitted(root: Path, paths: Sequence[str], declared: Sequence[str] | 
             f"This would change {name_some(strays)}, outside the declared files ({name_some(declared)}). "
             "Declare every file, with both names of a rename, or leave it out."
         )
+
+
+def check_submodules(root: Path, paths: Iterable[str]) -> None:
+    """Refuse paths that belong to another repository."""
+    listing = root / ".gitmodules"
+    text = os.fsdecode(listing.read_bytes()) if listing.is_file() else ""
+    listed = {name.strip().strip('"') for name in re.findall(r"(?m)^[ \t]*path *=(.*)", text)}
+    for folder in sorted({folder for path in paths for folder in (*parents(path), path)}):
+        if folder in listed or os.path.lexists(f"{root}/{folder}/.git"):
+            raise errors.ProtectedPathError(
+                f"{folder} is a submodule or another repository. Propose the change to that one."
+            )
 
 
 def check_text(path: str, state: FileState | None) -> None:
@@ -92,17 +104,6 @@ def _check_links(root: Path, change: Change) -> None:
             if fold(path) == ".gitmodules" or holds_protected(path):
                 raise errors.ProtectedPathError(f"{path} may not be a symbolic link.")
             check_unprotected(after.real_path(path, follow_last=True))
-
-
-def _check_submodules(root: Path, paths: Iterable[str]) -> None:
-    listing = root / ".gitmodules"
-    text = os.fsdecode(listing.read_bytes()) if listing.is_file() else ""
-    listed = {name.strip().strip('"') for name in re.findall(r"(?m)^[ \t]*path *=(.*)", text)}
-    for folder in sorted({folder for path in paths for folder in (*parents(path), path)}):
-        if folder in listed or os.path.lexists(f"{root}/{folder}/.git"):
-            raise errors.ProtectedPathError(
-                f"{folder} is a submodule or another repository. Propose the change to that one."
-            )
 
 
 def _check_room(root: Path, change: Change, path: str) -> None:

@@ -7,8 +7,8 @@ from pathlib import Path, PurePosixPath
 from executor.code import limits
 from executor.code.artifacts import ScaffoldFile, ScaffoldPlan
 from executor.code.change import Prepared
+from executor.code.comments import header_for
 from executor.code.errors import FileAlreadyExistsError
-from executor.code.headers import header_for
 from executor.code.paths import check_unprotected
 from executor.code.tree import Tree
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from executor.code import errors, limits
 from executor.code.change import Change
-from executor.code.files import REGULAR, SYMLINK, FileState, git_mode, read_state
+from executor.code.files import REGULAR, SYMLINK, FileState, git_mode, parents, read_state
 from executor.code.paths import check_unprotected, clean_path, resolve
 from executor.code.worktree import change_from_worktree, list_files, tree_fingerprint
 
@@ -87,6 +87,10 @@ class Tree:
             return resolve(self.root, path, self._link_target)
         folder, _, name = path.rpartition("/")
         return f"{resolve(self.root, folder, self._link_target)}/{name}".lstrip("/")
+
+    def crosses_link(self, path: str) -> bool:
+        """Whether `path`, or a folder above it, is a symbolic link."""
+        return any(self._link_target(part) is not None for part in (*parents(path), path))
 
     def change(self) -> Change:
         """All the edits, as one change."""

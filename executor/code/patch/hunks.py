@@ -1,0 +1,180 @@
+"""Decides where a hunk ends when its counts may be wrong and prose may follow it."""
+
+import re
+from dataclasses import replace
+
+from executor.code.patch.headers import labels_agree
+from executor.code.patch.model import Header, Reading
+
+FENCE = re.compile(rb"(?:```+|~~~+)[ \t]*([\w+-]*)[^`]*$")
+COMMIT_START = re.compile(rb"From \S+ +\w{3} \w{3} +\d|commit [0-9a-f]{7,}|# HG changeset|Subject: ")
+_BOUNDARY = re.compile(
+    rb"@@|diff -|Index: |Only in |Binary files |Submodule |\*\*\* (?:\w+ File:|End |Begin Patch)|%s|%s"
+    % (FENCE.pattern, COMMIT_START.pattern)
+)
+_HEADER = re.compile(rb"@@ *-(\d{1,9})(?:,(\d{1,9}))? +\+(\d{1,9})(?:,(\d{1,9}))? *(?:@@|$)")
+_BULLET = re.compile(rb"[-+] (?:[\w`\"'\[(\x80-\xff]|\*\*?\w)|---+\s*$")
+_SIGNS = (b" ", b"-", b"+")
+_EDITS = (b"-", b"+")
+
+
+def read_header(line: bytes) -> tuple[Header | None, bytes]:
+    """The numbers on a `@@` line, if it has them all, and the text that follows."""
+    line = line.rstrip()
+    if found := _HEADER.match(line):
+        return Header(*(int(number or 1) for number in found.groups())), line[found.end() :].strip()
+    return None, line[2:].rpartition(b"@@")[2].strip() or line.strip(b"@ .")
+
+
+def is_edit(line: bytes) -> bool:
+    """Whether a line is surely an addition or a removal, and not an item of a list."""
+    return line.startswith(_EDITS) and not _BULLET.match(line)
+
+
+def starts_file(lines: list[bytes], at: int) -> bool:
+    """Whether a `---` line and a `+++` line are at `at`."""
+    return at + 1 < len(lines) and lines[at].startswith(b"--- ") and lines[at + 1].startswith(b"+++ ")
+
+
+def find_end(lines: list[bytes], start: int, header: Header | None) -> int:
+    """The first line from `start` that cannot belong to the hunk."""
+    old_left, new_left = (header.old_count, header.new_count) if header else (0, 0)
+    for at in range(start, len(lines)):
+        line = lines[at]
+        sign = line[:1]
+        if line.startswith(b"--"):
+            counted = old_left > 0 and new_left > 0
+            if _is_next_file(lines, at, counted) or _is_signature(lines, at, old_left == 1 and not new_left):
+                return at
+        elif sign not in _SIGNS and _BOUNDARY.match(line):
+            return at
+        if sign != b"\\":
+            old_left, new_left = old_left - (sign != b"+"), new_left - (sign != b"-")
+    return len(lines)
+
+
+def read_body(body: list[bytes], header: Header | None, *, closed: bool) -> list[Reading]:
+    """The ways to read `body`, best first. A body that is `closed`, as by a fence, holds no prose."""
+    counted = _counted_end(body, header)
+    longest = _end_of_context(body, _after_last(body, _EDITS), counted or 0)
+    readings = [_reading(body[:longest])]
+    spaced = next((at for at in range(longest, len(body)) if body[at].rstrip(b"\r\n") != b" "), len(body))
+    if spaced > longest != counted:  # blank context that the counts do not vouch for may be padding
+        readings.insert(0, _reading(body[:spaced]))
+    prose = None if closed else _start_of_prose(body, counted)
+    if prose is not None and prose < longest:
+        tail = body[prose:longest]
+        additions = any(line.startswith(b"+") for line in tail)
+        if additions and not tail[0].startswith(_SIGNS) and not any(line.startswith(b"-") for line in tail):
+            readings = [replace(reading, doubtful=True) for reading in readings]
+        if not (additions and tail[0].startswith(_SIGNS)):
+            readings.append(_reading(body[:prose], "ignored the list or text after it"))
+    if any(line.startswith(b"  ") for line in body[:longest]):
+        unmarked = [b" " + line if line.startswith(b" ") else line for line in body[: prose or longest]]
+        readings.append(_reading(unmarked, "restored the space in front of its context lines"))
+    return readings
+
+
+def _is_next_file(lines: list[bytes], at: int, counted: bool) -> bool:
+    """Removing `-- x` and adding `++ y` looks just like the header of another file."""
+    if not starts_file(lines, at):
+        return False
+    hunk_follows = at + 2 < len(lines) and lines[at + 2].startswith(b"@@")
+    agree = labels_agree(lines[at], lines[at + 1])
+    return (hunk_follows and agree) or (not counted and (hunk_follows or agree))
+
+
+def _is_signature(lines: list[bytes], at: int, counted: bool) -> bool:
+    """A mail ends with `-- ` and git's version, which looks just like removing `- `."""
+    if lines[at].rstrip() != b"--" or counted or at + 1 == len(lines):
+        return False
+    following = lines[at + 1]
+    return (
+        bool(following.strip())
+        and not following.startswith((*_SIGNS, b"\\"))
+        and not _BOUNDARY.match(following)
+    )
+
+
+def _counted_end(body: list[bytes], header: Header | None) -> int | None:
+    """Where the header's counts are used up exactly, if that happens after an edit."""
+    if not header:
+        return None
+    old, new, edited = 0, 0, False
+    for at, line in enumerate(body):
+        if not line.startswith(b"\\"):
+            old, new = old + (not line.startswith(b"+")), new + (not line.startswith(b"-"))
+            edited = edited or line.startswith(_EDITS)
+        if (old, new) == (header.old_count, header.new_count):
+            end = at + 1 + (at + 1 < len(body) and body[at + 1].startswith(b"\\"))
+            return end if edited and not _ends_in_prose(body[:end]) else None
+    return None
+
+
+def _ends_in_prose(body: list[bytes]) -> bool:
+    """Counts that are too high can be met by the text after the hunk."""
+    trailing = body[_after_last(body, _EDITS) :]
+    return any(_is_unmarked(line) for line in trailing) or (len(body) > 1 and _is_list_after_gap(body))
+
+
+def _is_list_after_gap(body: list[bytes]) -> bool:
+    at = len(body)
+    while at and body[at - 1].startswith(b"-") and _BULLET.match(body[at - 1]):
+        at -= 1
+    return 0 < at < len(body) and not body[at - 1].startswith((*_SIGNS, b"\\"))
+
+
+def _end_of_context(body: list[bytes], start: int, counted: int) -> int:
+    """The end of the context after the last edit. Blank lines at its end count only if the header says so."""
+    end = start
+    for at in range(start, len(body)):
+        if _is_unmarked(body[at]):
+            break
+        if body[at].strip():
+            end = at + 1
+    return max(end, counted)
+
+
+def _start_of_prose(body: list[bytes], counted: int | None) -> int | None:
+    """The earliest place from which the rest could be text about the patch."""
+    edits = [at for at, line in enumerate(body) if line.startswith(_EDITS)]
+    if not edits:
+        return None
+    earliest = 1 + max([edits[0], *(at for at in edits if is_edit(body[at]))])
+    if counted is not None and counted >= earliest:
+        if counted == len(body) or not body[counted].startswith(b" "):
+            return counted
+        earliest = counted
+    for at in range(earliest, len(body)):
+        following = body[at + 1] if at + 1 < len(body) else b""
+        if _is_unmarked(body[at]) or (not body[at].strip(b"\r\n") and _BULLET.match(following)):
+            while not body[at - 1].strip():
+                at -= 1
+            return at
+    return None
+
+
+def _after_last(body: list[bytes], signs: tuple[bytes, ...]) -> int:
+    return next((at for at in range(len(body), 0, -1) if body[at - 1].startswith(signs)), 0)
+
+
+def _is_unmarked(line: bytes) -> bool:
+    return bool(line.strip()) and not line.startswith((*_SIGNS, b"\\ "))
+
+
+def _reading(body: list[bytes], repair: str = "") -> Reading:
+    """Give every line a sign, and turn the no-newline markers into flags."""
+    lines: list[bytes] = []
+    unterminated = set()
+    for line in body:
+        if line.startswith(_SIGNS):
+            lines.append(line)
+        elif line.startswith(b"\\ "):
+            unterminated.add(lines[-1][:1] if lines else b"")
+        else:
+            lines.append(b" " + line)
+            repair = repair or "restored the space in front of its context lines"
+    # A marker on context speaks for the new side only if nothing is added after it.
+    shared = b" " in unterminated
+    new_unterminated = b"+" in unterminated or (shared and lines[-1].startswith(b" "))
+    return Reading(lines, shared or b"-" in unterminated, new_unterminated, repair)

@@ -1,0 +1,63 @@
+"""Turns any proposal into one guarded `Change`, without writing to the repository."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from executor.code.artifacts import Diff, Envelope, RefactorPlan, ScaffoldPlan
+from executor.code.change import Change, Prepared
+from executor.code.errors import ArtifactTypeError, ExecutorError, NoChangesError, file_errors
+from executor.code.guards import check_change, check_current
+from executor.code.patch import read_patch
+from executor.code.paths import OVERRIDE_PATH, fold
+from executor.code.port import Log, no_log
+from executor.code.scaffold import prepare_scaffold
+from executor.code.tree import Tree
+
+EXECUTABLE_TYPES = ("Diff", "ScaffoldPlan", "RefactorPlan")
+
+
+def prepare(root: Path, envelope: Envelope, log: Log = no_log) -> Prepared:
+    """Prepare one of the `EXECUTABLE_TYPES`. A plan with nothing to do gives an empty change."""
+    payload = envelope.payload
+    if isinstance(payload, Diff):
+        return prepare_patch(root, payload.patch_bytes(), payload.files)
+    if isinstance(payload, ScaffoldPlan):
+        with file_errors("read the repository"):
+            return _guarded(root, prepare_scaffold(root, payload))
+    if isinstance(payload, RefactorPlan):
+        from executor.code.refactor import prepare_refactor  # slow to load
+
+        return _guarded(root, prepare_refactor(root, payload, log))
+    raise ArtifactTypeError(f"A {envelope.artifact_type} changes no files, so there is nothing to prepare.")
+
+
+def prepare_patch(root: Path, patch: bytes, declared: Sequence[str] | None = None) -> Prepared:
+    """Prepare a patch as it arrived, listing the repairs it needed. Starts no process and scans no tree."""
+    with file_errors("read the repository"):
+        return _guarded(root, read_patch(root, patch, declared), declared)
+
+
+def prepare_change(root: Path, change: Change, declared: Sequence[str] | None = None) -> Prepared:
+    """Prepare a ready-made change, such as an undo or a build's result."""
+    if not change.files:
+        raise NoChangesError("There are no changes to propose.")
+    prepared = _guarded(root, Prepared(change), declared)
+    check_current(root, change)
+    return prepared
+
+
+def _guarded(root: Path, prepared: Prepared, declared: Sequence[str] | None = None) -> Prepared:
+    check_change(root, prepared.change, declared)
+    if _touches_override(root, prepared.change):
+        prepared.flags.append("capability_override")
+        prepared.notes.append(f"This changes {OVERRIDE_PATH}, which always needs a person's approval.")
+    return prepared
+
+
+def _touches_override(root: Path, change: Change) -> bool:
+    """Whether the change touches the override, a link on the way to it, or the file it links to."""
+    places = {OVERRIDE_PATH}
+    with suppress(ExecutorError):
+        places |= {Tree(root).real_path(OVERRIDE_PATH, follow_last=last) for last in (False, True)}
+    return any(f"{fold(place)}/".startswith(f"{fold(path)}/") for place in places for path in change.paths)
