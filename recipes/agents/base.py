@@ -1,0 +1,60 @@
+"""What a build needs from any agent."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from executor.processes import Result
+from executor.sandbox import Sandbox
+
+
+@dataclass(frozen=True)
+class Call:
+    """One step for an agent to do."""
+
+    prompt: str
+    worktree: Path
+    may_write: tuple[str, ...]  # Relative to the worktree. The build checks this itself afterwards.
+    schema: dict[str, Any] | None
+    sandbox: Sandbox
+    seconds: float
+    budget_usd: float
+    say: Callable[[str], None]
+    cancelled: Callable[[], bool]
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What came back. A `failure` is the agent's own trouble, never a judgement of its work."""
+
+    text: str
+    cost_usd: float = 0
+    failure: str = ""
+    worth_retrying: bool = True
+    denied: tuple[str, ...] = ()  # Writes that the agent's own permission system refused.
+
+
+class Agent(Protocol):
+    """A program that plays every role."""
+
+    @property
+    def label(self) -> str:
+        """What the reviewer is told wrote the code."""
+
+    def run(self, call: Call) -> Reply:
+        """Does one step in the worktree."""
+
+
+def process_failure(result: Result, call: Call) -> Reply | None:
+    """The reply for a process that did not end well."""
+    if result.ok:
+        return None
+    if result.ending == "timeout":
+        return Reply(result.stdout, failure=f"timed out after {call.seconds:g} seconds", worth_retrying=False)
+    if result.ending == "limit":
+        return Reply(
+            result.stdout, failure="used too much memory or too many processes", worth_retrying=False
+        )
+    last_words = " ".join((result.stderr.strip() or result.stdout.strip()).splitlines()[-3:])[-500:]
+    return Reply(result.stdout, failure=f"exited with status {result.returncode}: {last_words}".rstrip(": "))

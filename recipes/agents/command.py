@@ -1,0 +1,105 @@
+"""Runs any program as the agent."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from recipes.agents.answers import find_object
+from recipes.agents.base import Call, Reply, process_failure
+from recipes.errors import SetupError
+
+STATE_VARIABLE = "RICEFACTOR_AGENT_STATE"
+
+
+@dataclass(frozen=True)
+class CommandAgent:
+    """A command that gets the prompt on standard input and answers on standard output."""
+
+    words: tuple[str, ...]
+
+    @classmethod
+    def parse(cls, command: str) -> "CommandAgent":
+        """Splits the command as a shell would. Its files are found from here, as it runs elsewhere."""
+        try:
+            program, *arguments = shlex.split(command) or [""]
+        except ValueError as error:
+            raise SetupError(f"The agent command cannot be split into words: {error}.") from error
+        found = shutil.which(os.path.expanduser(program))
+        if found is None:
+            raise SetupError(f'The agent command was not found, or is not executable: "{program}".')
+        return cls((os.path.abspath(found), *map(_absolute_if_file, arguments)))
+
+    @property
+    def label(self) -> str:
+        """The command, in a form that `parse` reads back."""
+        return shlex.join(self.words)
+
+    def run(self, call: Call) -> Reply:
+        """Any exit status but 0 counts as an outage."""
+        readable, writable = self._own_files(call)
+        sandbox = replace(
+            call.sandbox,
+            readable=[*call.sandbox.readable, *readable],
+            writable=[*call.sandbox.writable, *writable],
+        )
+        result = sandbox.run(
+            self.words,
+            cwd=call.worktree,
+            stdin=call.prompt.encode(errors="replace"),
+            timeout=call.seconds,
+            on_line=lambda stream, line: call.say(line) if stream == "stderr" else None,
+            cancelled=call.cancelled,
+        )
+        return process_failure(result, call) or Reply(result.stdout, _reported_cost(result.stdout))
+
+    def _own_files(self, call: Call) -> tuple[list[Path], list[Path]]:
+        """What the agent may read although it is hidden, and where it may keep its own state."""
+        hidden = [path.resolve() for path in call.sandbox.hidden]
+        program, *others = (Path(word) for word in self.words if os.path.isabs(word) and os.path.isfile(word))
+        readable = [program, *others, *installation_of(program)]
+        script = others[0] if others else program
+        folder = script.resolve().parent
+        if any(folder.is_relative_to(path) for path in hidden):
+            # A script in the repository may read its neighbours, unless tests could be among them.
+            shares_folder = folder in hidden or any(folder.rglob("holdout"))
+            return [*readable, *([] if shares_folder else [folder])], declared_state()
+        if _is_shared_folder(folder):
+            return readable, declared_state()
+        ours = (Path(sys.prefix), Path(sys.base_prefix), *Path(__file__).resolve().parents[2].iterdir())
+        protected = [path for path in ours if path.parent == folder or path.is_relative_to(folder)]
+        return [*readable, *protected], [folder, *declared_state()]
+
+
+def declared_state() -> list[Path]:
+    """The existing paths in RICEFACTOR_AGENT_STATE, which agents may write to."""
+    named = [Path(each).expanduser() for each in os.environ.get(STATE_VARIABLE, "").split(os.pathsep) if each]
+    return [path for path in named if path.exists()]
+
+
+def installation_of(program: Path) -> list[Path]:
+    """The virtual environment or node_modules folder that a program runs from."""
+    environment = program.parent.parent
+    modules = [parent for parent in program.parents if parent.name == "node_modules"]
+    return [environment] if (environment / "pyvenv.cfg").is_file() else modules[-1:]
+
+
+def _is_shared_folder(folder: Path) -> bool:
+    """A home folder, or one with programs or the system's files, is not an agent's own."""
+    on_path = [Path(each).resolve() for each in os.get_exec_path()]
+    system = re.match(r"/(usr|etc|lib\w*|nix)(/|$)", str(folder))
+    holds_programs = folder.name in ("bin", "sbin") or folder in on_path
+    return bool(system) or holds_programs or Path.home().resolve().is_relative_to(folder)
+
+
+def _absolute_if_file(word: str) -> str:
+    path = os.path.expanduser(word)
+    return os.path.abspath(path) if os.path.isfile(path) else word
+
+
+def _reported_cost(output: str) -> float:
+    cost = (find_object(output, "cost_usd") or {}).get("cost_usd")
+    return float(cost) if isinstance(cost, int | float) and 0 < cost < 1e9 else 0

@@ -1,0 +1,82 @@
+"""What agents are told about a recipe: the task file, and the parts that their prompts share."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+from recipes.agents.prompts import bullets, listing, render, section
+from recipes.config import Config
+from recipes.layout import Layout
+from recipes.model import Recipe
+
+
+@dataclass(frozen=True)
+class Brief:
+    """A recipe, with what surrounds it in this build."""
+
+    recipe: Recipe
+    config: Config
+    dependencies: Sequence[Recipe] = ()  # Direct or not.
+    feedback: Sequence[str] = ()
+
+    @property
+    def layout(self) -> Layout:
+        """The recipe's folders."""
+        return Layout.of(self.recipe.name, self.config)
+
+    @property
+    def packages(self) -> list[str]:
+        """The Python packages of the recipe and of all it depends on."""
+        return sorted(
+            {package for each in (self.recipe, *self.dependencies) for package in each.python_packages}
+        )
+
+    def task(self) -> dict[str, object]:
+        """The file that RICEFACTOR_TASK names, less the role."""
+        layouts = {each.name: Layout.of(each.name, self.config) for each in self.dependencies}
+        return {
+            "recipe": self.recipe.name,
+            **asdict(self.layout),
+            "requirements": [asdict(requirement) for requirement in self.recipe.requirements],
+            "dependencies": [
+                {"recipe": name, "package": each.package, "source_dir": each.source_dir}
+                for name, each in layouts.items()
+            ],
+            "part_of": self.recipe.part_of,
+        }
+
+    def prompt(self, role: str, **values: object) -> str:
+        """A role's prompt, filled in."""
+        layout = self.layout
+        shared = {
+            **self.config.model_dump(),
+            **asdict(layout),
+            "min_coverage": f"{self.config.min_coverage:g}",
+            "test_seconds": f"{self.config.test_seconds:g}",
+            "name": self.recipe.name,
+            "python": f"{sys.version_info.major}.{sys.version_info.minor}",
+            "may_write": layout.source_dir,
+            "code_rules": render("code_rules", {"may_write": layout.source_dir}),
+            "recipe": self._describe(),
+        }
+        return render(role, shared | values)
+
+    def _describe(self) -> str:
+        recipe = self.recipe
+        layouts = {each.name: Layout.of(each.name, self.config) for each in self.dependencies}
+        built = (f"{name}: `import {each.package}`, in `{each.source_dir}`" for name, each in layouts.items())
+        part = f"This is one part of {recipe.part_of}. Other parts meet its other requirements."
+        values = {
+            "name": recipe.name,
+            "requirements": bullets(recipe.requirements),
+            "part": section("Scope", part if recipe.part_of else ""),
+            "dependencies": section(
+                "Packages that are built already; read them, and use them", bullets(built)
+            ),
+            "packages": section("Installed Python packages", bullets(self.packages)),
+            "feedback": section(
+                "A person rejected an earlier result; meet their reasons", bullets(self.feedback)
+            ),
+            "documents": listing(recipe.documents),
+        }
+        return render("recipe", values)

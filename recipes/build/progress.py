@@ -1,0 +1,85 @@
+"""Keeps one recipe's report up to date, and tells the watchers."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from executor.code.errors import ExecutorError
+from executor.text import storable
+from recipes.build.job import Job
+from recipes.errors import InterruptedBuildError, RefusedError
+from recipes.report import Log, RecipeReport, RecipeStatus, Stage
+
+
+class Progress:
+    """The report of a recipe that is being worked on."""
+
+    def __init__(self, job: Job, report: RecipeReport) -> None:
+        self.job = job
+        self.report = report
+        self.refused = False
+
+    def publish(self) -> None:
+        """Sends the report as it stands."""
+        self.job.emit(self.report.model_copy(deep=True))
+
+    def say(self, text: str) -> None:
+        """Logs a line under the recipe's name."""
+        self.job.emit(Log("info", f"[{self.report.name}] {text[:2000]}"))
+
+    def note(self, text: str) -> None:
+        """Records something that the reviewer should know."""
+        if text not in self.report.notes:
+            self.report.notes.append(text)
+            self.job.emit(Log("warning", f"[{self.report.name}] {text}"))
+
+    def end(self, status: RecipeStatus, error: str | None = None) -> None:
+        """Gives the recipe its last status."""
+        self.report.status, self.report.error = status, error and storable(error)
+        detail = error or (self.report.reason if status == "skipped" else "")
+        text = f"[{self.report.name}] {status}" + (f": {detail}" if detail else "")
+        self.job.emit(Log("error" if error else "info", text))
+        self.publish()
+
+    def resume(self, saved: RecipeReport) -> None:
+        """Goes on from a checkpoint. The stage that saved it had done its work."""
+        self.report = saved.model_copy(deep=True)
+        for stage in self.report.stages:
+            stage.status = "passed" if stage.status == "running" else stage.status
+        self.say("resuming with the tests and code that an earlier attempt left")
+
+    def sum_up(self, parts: list[RecipeReport]) -> None:
+        """Gives a recipe that was split the worst status among its parts."""
+        self.report.parts = self.report.dependencies = [part.name for part in parts]
+        order: tuple[RecipeStatus, ...] = ("failed", "blocked", "built", "skipped")
+        status = next(status for status in order if any(part.status == status for part in parts))
+        errors = [f"{part.name}: {part.error}" for part in parts if part.status == status and part.error]
+        self.end(status, " ".join(errors) or None)
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """Whatever stops the work inside fails this recipe, and no other."""
+        try:
+            self.job.check_stop()
+            self.report.status = "running"
+            yield
+        except (RefusedError, InterruptedBuildError, ExecutorError, OSError, RecursionError) as error:
+            self.refused = isinstance(error, RefusedError | RecursionError)
+            self.end("failed", str(error))
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[Stage]:
+        """Puts a stage on the timeline. Set its `detail` to say how it went."""
+        self.job.check_stop()
+        stage, began = Stage(name=name, started=time.time()), time.monotonic()
+        self.report.stages.append(stage)
+        self.publish()
+        try:
+            yield stage
+            stage.status = "passed" if stage.status == "running" else stage.status
+            self.say(f"{name}: {stage.detail or 'done'}")
+        except BaseException:
+            stage.status = "failed"
+            raise
+        finally:
+            stage.seconds = time.monotonic() - began

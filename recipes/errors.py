@@ -1,0 +1,24 @@
+"""The ways in which reading or building a recipe stops."""
+
+from pathlib import Path
+
+
+class RecipeError(Exception):
+    """The recipes or their settings cannot be used. The message says where and why."""
+
+    @classmethod
+    def at(cls, path: Path, line: int, problem: str) -> "RecipeError":
+        """An error that names the file and the line, as compilers do."""
+        return cls(f"{path}:{line}: {problem}")
+
+
+class SetupError(Exception):
+    """This machine lacks something that builds need, such as an agent or a sandbox."""
+
+
+class RefusedError(Exception):
+    """The agents' work was judged and is not good enough. The next build starts the recipe afresh."""
+
+
+class InterruptedBuildError(Exception):
+    """Work stopped through no fault of its own (an outage, a limit, a cancel) and can be resumed."""

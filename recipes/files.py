@@ -1,0 +1,87 @@
+"""Sets of text files, held by their path in the repository, and their way to and from the disk."""
+
+import difflib
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+Files = dict[str, str]
+
+# What running Python and its tools leaves behind. It is never part of a result.
+CACHES = frozenset(
+    {"__pycache__", ".pytest_cache", ".ruff_cache", ".mypy_cache", ".hypothesis", ".coverage", ".DS_Store"}
+)
+
+
+def is_under(path: str, *folders: str) -> bool:
+    """Whether a relative path is one of the folders, or inside one."""
+    return any(path == folder or path.startswith(f"{folder}/") for folder in folders)
+
+
+def under(files: Mapping[str, str], *folders: str) -> Files:
+    """The files inside the folders."""
+    return {path: text for path, text in files.items() if is_under(path, *folders)}
+
+
+def walk(root: Path, folder: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Every entry but the folders, with its path from `root`. Links are listed and never followed."""
+    with os.scandir(root / folder) as entries:
+        for entry in list(entries):
+            path = f"{folder}/{entry.name}" if folder else entry.name
+            if entry.is_dir(follow_symlinks=False) and entry.name not in CACHES:
+                yield from walk(root, path)
+            else:
+                yield path, entry
+
+
+def read_text(path: Path) -> str:
+    """A file's text, which `write_files` turns back into the same bytes."""
+    return path.read_bytes().decode(errors="surrogateescape")
+
+
+def read_folders(root: Path, paths: Iterable[str]) -> Files:
+    """The regular files at or inside those of the paths that exist."""
+    files: Files = {}
+    for each in paths:
+        if (root / each).is_dir():
+            found = (path for path, entry in walk(root, each) if _is_content(entry))
+            files |= {path: read_text(root / path) for path in sorted(found)}
+        elif (root / each).is_file():
+            files[each] = read_text(root / each)
+    return files
+
+
+def _is_content(entry: os.DirEntry[str]) -> bool:
+    return entry.name not in CACHES and entry.is_file(follow_symlinks=False)
+
+
+def write_files(root: Path, files: Mapping[str, str]) -> None:
+    """Writes the files, making folders as needed."""
+    for path, text in files.items():
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        (root / path).write_bytes(text.encode(errors="surrogateescape"))
+
+
+def remove(path: Path) -> None:
+    """Removes a file, link or folder, even one that generated code made unreadable."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    try:
+        shutil.rmtree(path)
+    except PermissionError:
+        path.chmod(0o700)
+        for child in path.iterdir():
+            remove(child)
+        path.rmdir()
+
+
+def unified_diff(before: Mapping[str, str], after: Mapping[str, str]) -> str:
+    """A diff for people to read."""
+    lines: list[str] = []
+    for path in sorted({*before, *after}):
+        old, new = before.get(path, "").splitlines(), after.get(path, "").splitlines()
+        names = f"a/{path}" if path in before else "/dev/null", f"b/{path}" if path in after else "/dev/null"
+        lines.extend(difflib.unified_diff(old, new, *names, lineterm=""))
+    return "\n".join(lines)

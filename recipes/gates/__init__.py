@@ -1,0 +1,1 @@
+"""The tools that judge generated code. They run in the sandbox, on a copy, with our settings only."""

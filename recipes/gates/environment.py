@@ -1,0 +1,79 @@
+"""A recipe's own Python environment: its declared packages, the test runner, and nothing else."""
+
+import compileall
+import functools
+import importlib.util
+import sys
+import sysconfig
+import venv
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+
+from executor import processes
+from recipes.errors import InterruptedBuildError
+
+_RUNNER_MODULES = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments", "coverage")
+_INSTALL_SECONDS = 900
+
+
+@dataclass(frozen=True)
+class Environment:
+    """A virtual environment. It borrows pytest and coverage from our own, so it needs no network for them."""
+
+    folder: Path
+
+    @classmethod
+    def create(cls, folder: Path) -> "Environment":
+        """Makes one with no packages."""
+        venv.EnvBuilder(symlinks=True).create(folder)
+        borrowed = folder / "borrowed"
+        borrowed.mkdir()
+        for path in runner_paths():
+            (borrowed / path.name).symlink_to(path)
+        places = {"base": str(folder), "platbase": str(folder)}
+        (Path(sysconfig.get_path("purelib", "venv", places)) / "borrowed.pth").write_text(f"{borrowed}\n")
+        environment = cls(folder)
+        environment.runner.write_bytes(
+            resources.files("recipes.gates.inside").joinpath("run_tests.py").read_bytes()
+        )
+        return environment
+
+    @property
+    def python(self) -> Path:
+        """The interpreter."""
+        return self.folder / "bin" / "python"
+
+    @property
+    def runner(self) -> Path:
+        """The program that runs the tests."""
+        return self.folder / "run_tests.py"
+
+    def install(self, packages: Sequence[str], cancelled: Callable[[], bool]) -> None:
+        """Wheels only: building from source would run a package's own code outside the sandbox."""
+        options = [
+            "--python",
+            str(self.python),
+            "--only-binary",
+            ":all:",
+            "--no-progress",
+            "--compile-bytecode",
+        ]
+        command = [sys.executable, "-P", "-m", "uv", "pip", "install", *options, "--", *packages]
+        result = processes.run(command, cwd=self.folder, timeout=_INSTALL_SECONDS, cancelled=cancelled)
+        if not result.ok:
+            cause = " ".join(result.stderr.split())[-1500:] or result.ending
+            raise InterruptedBuildError(f"Could not install {', '.join(packages)} from wheels: {cause}")
+
+
+@functools.cache
+def runner_paths() -> tuple[Path, ...]:
+    """Where the borrowed modules are. They are compiled now, as the sandbox cannot save bytecode."""
+    specs = (importlib.util.find_spec(name) for name in _RUNNER_MODULES)
+    origins = [Path(spec.origin).resolve() for spec in specs if spec and spec.origin]
+    paths = tuple(origin.parent if origin.name == "__init__.py" else origin for origin in origins)
+    for path in paths:
+        if path.is_dir():
+            compileall.compile_dir(path, maxlevels=0 if path.name == "pygments" else 3, quiet=2)
+    return paths

@@ -1,0 +1,197 @@
+"""Runs pytest as a request on standard input asks, and reports each outcome as a line of JSON.
+
+Each line starts with a token from the request. Standard input is used up before any tested code loads, so
+what that code prints cannot pass for a report.
+"""
+
+import contextlib
+import importlib.abc
+import importlib.machinery
+import json
+import os
+import signal
+import sys
+import time
+import types
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import coverage
+import pytest
+
+Send = Callable[..., None]
+
+MARK = "<not built yet>"
+
+
+class Anything:
+    """Stands for any name in a package that does not exist, for as long as tests are being collected."""
+
+    def __getattr__(self, name: str) -> "Anything":
+        if name.startswith(("_", "pytest")):
+            raise AttributeError(name)
+        return self
+
+    def __call__(self, *args: object, **kwargs: object) -> "Anything":
+        return self
+
+    def __iter__(self) -> Iterator["Anything"]:
+        yield self
+
+    def __repr__(self) -> str:
+        return MARK
+
+
+class Placeholder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    """A package with every module and name, so that tests can be listed. It vanishes before they run."""
+
+    def __init__(self, package: str) -> None:
+        self.package = package
+        self.vanished = False
+
+    def find_spec(
+        self, name: str, path: object, target: object = None
+    ) -> importlib.machinery.ModuleSpec | None:
+        if name.partition(".")[0] != self.package:
+            return None
+        if self.vanished:
+            pytest.fail(f"{self.package} is not built yet", pytrace=False)
+        return importlib.machinery.ModuleSpec(name, self, origin=MARK, is_package=True)
+
+    def exec_module(self, module: types.ModuleType) -> None:
+        vars(module)["__getattr__"] = self.attribute
+
+    def attribute(self, name: str) -> Anything:
+        if self.vanished and not name.startswith("_"):
+            pytest.fail(f"{self.package} is not built yet", pytrace=False)
+        if name.startswith("__") and name != "__version__":
+            raise AttributeError(name)
+        return Anything()
+
+    def pytest_collection_finish(self) -> None:
+        self.vanished = True
+        for name in [name for name in sys.modules if name.partition(".")[0] == self.package]:
+            del sys.modules[name]
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> None:
+        """Fails a test that uses the package, even if a placeholder would have satisfied it."""
+        function = getattr(item, "function", None)
+        values = [getattr(item, "funcargs", None)]
+        if isinstance(function, types.FunctionType):
+            values += self.globals_used(function.__code__, function.__globals__, set())
+        if MARK in repr(values):
+            pytest.fail(f"{self.package} is not built yet", pytrace=False)
+
+    def globals_used(self, code: types.CodeType, scope: dict[str, Any], seen: set[str]) -> Iterator[object]:
+        for name in set(code.co_names) - seen:
+            seen.add(name)
+            yield (value := scope.get(name))
+            if isinstance(value, types.FunctionType) and value.__globals__ is scope:
+                yield from self.globals_used(value.__code__, scope, seen)
+        for inner in code.co_consts:
+            if isinstance(inner, types.CodeType):
+                yield from self.globals_used(inner, scope, seen)
+
+
+class Reporter:
+    """Sends what pytest does, and stops the run at the first test that takes too long."""
+
+    def __init__(self, send: Send, seconds: float) -> None:
+        self.send = send
+        self.seconds = seconds
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        def too_long(*_: object) -> None:
+            self.send(event="timeout")
+            session.shouldfail = "timed out"
+            pytest.fail(f"timed out after {self.seconds:g} seconds")
+
+        signal.signal(signal.SIGALRM, too_long)
+
+    def pytest_collectstart(self) -> None:
+        signal.setitimer(signal.ITIMER_REAL, self.seconds)
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if not report.passed:
+            self.send(event="uncollected", id=report.nodeid, outcome=report.outcome, text=report.longreprtext)
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self.send(event="collected", ids=[item.nodeid for item in session.items])
+
+    def pytest_runtest_logstart(self) -> None:
+        signal.setitimer(signal.ITIMER_REAL, self.seconds)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        outcome = "skipped" if hasattr(report, "wasxfail") else report.outcome
+        if report.when == "call" or outcome != "passed":
+            self.send(event="test", id=report.nodeid, outcome=outcome, text=report.longreprtext[-4000:])
+
+    def pytest_sessionfinish(self) -> None:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+def run_once(request: dict[str, Any], send: Send) -> None:
+    """One run, against a placeholder or with coverage if the request says so."""
+    plugins: list[object] = [Reporter(send, request["seconds"])]
+    if package := request.get("placeholder"):
+        placeholder = Placeholder(package)
+        sys.meta_path.insert(0, placeholder)
+        plugins.append(placeholder)
+    measured: Sequence[str] = request.get("measure", ())
+    tracer = coverage.Coverage(data_file=None, config_file=False, include=[*map(os.path.abspath, measured)])
+    home = Path.cwd()
+    with tracer.collect() if measured else contextlib.nullcontext():
+        status = pytest.main(request["arguments"], plugins)
+    for path in measured:
+        with contextlib.suppress(coverage.CoverageException):  # It does not parse, which is found elsewhere.
+            _, statements, _, missing, _ = tracer.analysis2(str(home / path))
+            send(event="coverage", path=path, statements=len(statements), missing=missing)
+    send(event="finished", status=int(status))
+
+
+def run_mutants(request: dict[str, Any], send: Send) -> None:
+    """Tries the unchanged code first: if that fails here, a failure says nothing about a mutant."""
+    deadline = time.monotonic() + request["total_seconds"]
+    if not passes(request):
+        return
+    for path, mutated in request["mutants"]:
+        if time.monotonic() >= deadline:
+            break
+        original = Path(path).read_bytes()
+        Path(path).write_bytes(mutated.encode())
+        send(event="mutant", caught=not passes(request))
+        Path(path).write_bytes(original)
+
+
+def passes(request: dict[str, Any]) -> bool:
+    """Runs the tests in a forked process, which saves starting Python and pytest every time."""
+    if (child := os.fork()) == 0:
+        try:
+            signal.setitimer(signal.ITIMER_REAL, request["seconds"])
+            os._exit(int(pytest.main([*request["arguments"], "-x", "--assert=plain", "--tb=no"])))
+        finally:
+            os._exit(1)
+    return os.waitpid(child, 0)[1] == 0
+
+
+def main() -> None:
+    """Leaves without running exit handlers or waiting for threads that the tested code started."""
+    request = json.load(sys.stdin)
+    token, channel = request.pop("token"), os.dup(1)
+    os.dup2(2, 1)
+    sys.path.extend(request["path"])
+    os.environ["PYTHONPATH"] = os.pathsep.join(request["path"])
+    write, encode, leave = os.write, json.dumps, os._exit
+
+    def send(**event: object) -> None:
+        write(channel, f"\n{token}{encode(event)}\n".encode())
+
+    (run_mutants if "mutants" in request else run_once)(request, send)
+    sys.stdout.flush()
+    leave(0)
+
+
+if __name__ == "__main__":
+    main()

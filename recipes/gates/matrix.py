@@ -1,0 +1,86 @@
+"""The compliance matrix: the validator cites evidence, and we verify each citation ourselves."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from recipes.agents.answers import Claim
+from recipes.files import Files
+from recipes.gates.green import function_of
+from recipes.model import Requirement
+from recipes.report import Evidence, GateResult, MatrixRow
+
+_PLACE = re.compile(r"(?P<path>.+?):(?P<line>\d{1,9})(?:[-:]\d+)?")
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What this build saw for itself."""
+
+    passed_tests: Sequence[str]
+    passed_early: Sequence[str]
+    gates: Sequence[GateResult]
+    files: Files
+    worktree: str
+
+    def verify(self, citation: str) -> Evidence:
+        """Gives the citation a kind if it holds, and otherwise says why it does not."""
+        cited = citation.strip().strip("`").removeprefix(f"{self.worktree}/").removeprefix("./")
+        if gate := next((gate for gate in self.gates if gate.name == cited.lower()), None):
+            return (
+                Evidence(citation=gate.name, kind="gate") if gate.passed else _doubt(cited, "the gate failed")
+            )
+        if "::" not in cited and (place := _PLACE.fullmatch(cited)):
+            return self._line(posixpath.normpath(place["path"]), int(place["line"]))
+        tests = [name for name in self.passed_tests if _names_test(cited, name)]
+        if not tests:
+            return _doubt(cited, "no such test ran and passed" if ".py" in cited else "no such gate ran")
+        if set(tests) <= set(self.passed_early):
+            return _doubt(cited, "the test also passes with no implementation")
+        return Evidence(citation=cited, kind="test")
+
+    def _line(self, path: str, number: int) -> Evidence:
+        citation = f"{path}:{number}"
+        if path not in self.files:
+            return _doubt(citation, "the build wrote no such file")
+        lines = self.files[path].split("\n")
+        text = lines[number - 1].strip() if 1 <= number <= len(lines) else ""
+        if not text or text.startswith("#"):
+            return _doubt(citation, "there is no code on that line")
+        return Evidence(citation=citation, kind="line")
+
+
+def compliance_matrix(
+    requirements: Sequence[Requirement], claims: Sequence[Claim], facts: Facts
+) -> list[MatrixRow]:
+    """A row for every requirement, whether or not the validator mentioned it."""
+    rows = []
+    for requirement in requirements:
+        own = [claim for claim in claims if claim.id == requirement.id]
+        evidence = [facts.verify(citation) for claim in own for citation in claim.evidence]
+        problem = _problem(own, evidence)
+        rows.append(MatrixRow(**vars(requirement), satisfied=not problem, evidence=evidence, problem=problem))
+    return rows
+
+
+def _problem(claims: list[Claim], evidence: list[Evidence]) -> str:
+    if not claims:
+        return "the validator gave no evidence for it"
+    if not all(claim.satisfied for claim in claims):
+        return "the validator found it not satisfied"
+    if not evidence:
+        return "no evidence was cited"
+    if not any(each.kind for each in evidence):
+        return f"its evidence could not be verified ({evidence[0].citation}: {evidence[0].problem})"
+    return ""
+
+
+def _names_test(cited: str, test_id: str) -> bool:
+    """An id also names the cases of its test and the tests of its class, and may leave out folders."""
+    names = (test_id, function_of(test_id), function_of(test_id).rpartition("::")[0])
+    return "::" in cited and any(name == cited or name.endswith(f"/{cited}") for name in names)
+
+
+def _doubt(citation: str, problem: str) -> Evidence:
+    return Evidence(citation=citation, problem=problem)

@@ -1,0 +1,136 @@
+"""Runs pytest on the bench and gathers what happened to each test."""
+
+import json
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from executor import processes
+from recipes.gates.bench import Bench
+
+# Tests that must fail. If one passes, something has taken the teeth out of the runner.
+_CANARY = """\
+import unittest
+
+import pytest
+
+
+def test_assert():
+    assert [1] == [2]
+
+
+def test_approx():
+    assert pytest.approx(2.0) == 1.0
+
+
+def test_raises():
+    with pytest.raises(ValueError):
+        int("1")
+
+
+def test_unittest():
+    unittest.TestCase().assertEqual(1, 2)
+"""
+_SETTINGS_FILE = ".pytest-settings.ini"
+
+
+@dataclass
+class PytestRun:
+    """The outcome of one run."""
+
+    collected: list[str] = field(default_factory=list)
+    outcomes: dict[str, str] = field(default_factory=dict)  # By test id: passed, failed or skipped.
+    uncollected: dict[str, str] = field(default_factory=dict)  # By file: failed or skipped.
+    details: dict[str, str] = field(default_factory=dict)  # By test id or file.
+    statements: dict[str, int] = field(default_factory=dict)
+    missing_lines: dict[str, set[int]] = field(default_factory=dict)
+    status: int | None = None  # pytest's exit status, if it got to its end.
+    breakdown: str = ""  # Why the run could not go on: a time or memory cap, or a crash.
+    rigged: bool = False
+    output: str = ""
+    seconds: float = 0
+
+    def having(self, outcome: str) -> list[str]:
+        """The tests, and the files that never got as far as tests, with this outcome."""
+        return [name for name, found in (self.uncollected | self.outcomes).items() if found == outcome]
+
+
+def run_pytest(
+    bench: Bench, files: Mapping[str, str], targets: Sequence[str], frozen: Sequence[str], **options: object
+) -> PytestRun:
+    """Runs the tests in `targets`.
+
+    The options are `placeholder` (a package to stand in for), `measure` (files whose coverage is wanted) and
+    `helper_folders` (whose modules tests may import by their bare names).
+    """
+    canary = f"test_zz_{secrets.token_hex(8)}.py"
+    request = {"seconds": bench.config.test_seconds, **options}
+    events, result = call_runner(bench, {**files, canary: _CANARY}, [*targets, canary], frozen, request)
+    run = PytestRun(output=result.stderr[-6000:], seconds=result.seconds, breakdown=_breakdown(result, bench))
+    for event in events:
+        if event.get("id", "").startswith(canary):
+            run.rigged |= event["outcome"] == "passed"
+        else:
+            _record(run, event)
+    run.collected = [name for name in run.collected if not name.startswith(canary)]
+    return run
+
+
+def call_runner(
+    bench: Bench,
+    files: Mapping[str, str],
+    targets: Sequence[str],
+    frozen: Sequence[str],
+    request: dict[str, Any],
+) -> tuple[list[dict[str, Any]], processes.Result]:
+    """Starts the program in `inside/run_tests.py`, and returns the events that it sent."""
+    token, events = secrets.token_hex(16), []
+
+    def read(stream: str, line: str) -> None:
+        if stream == "stdout" and line.startswith(token):
+            events.append(json.loads(line.removeprefix(token)))
+
+    arguments = ["-c", _SETTINGS_FILE, "-q", "--tb=short", "--continue-on-collection-errors", "--color=no"]
+    helpers = [str(bench.folder / path) for path in request.pop("helper_folders", ())]
+    message = {
+        "token": token,
+        "arguments": [*arguments, "-p", "no:cacheprovider", *targets],
+        "path": [*bench.import_path, *helpers],
+        **request,
+    }
+    command = [str(bench.environment.python), "-I", "-B", str(bench.environment.runner)]
+    timeout = request.get("total_seconds", bench.config.gate_seconds) + request["seconds"]
+    with bench.laid_out({**files, _SETTINGS_FILE: "[pytest]\n"}, frozen) as sandbox:
+        stdin = json.dumps(message).encode()
+        result = bench.run(sandbox, command, stdin=stdin, on_line=read, timeout=timeout)
+    return events, result
+
+
+def _record(run: PytestRun, event: dict[str, Any]) -> None:
+    match event["event"]:
+        case "collected":
+            run.collected = event["ids"]
+        case "test" | "uncollected" as kind:
+            outcomes = run.outcomes if kind == "test" else run.uncollected
+            if outcomes.get(event["id"], "passed") == "passed":
+                outcomes[event["id"]], run.details[event["id"]] = event["outcome"], event["text"]
+        case "coverage":
+            run.statements[event["path"]] = event["statements"]
+            run.missing_lines[event["path"]] = set(event["missing"])
+        case "timeout":
+            run.breakdown = "a test timed out"
+        case "finished":
+            run.status = event["status"]
+
+
+def _breakdown(result: processes.Result, bench: Bench) -> str:
+    if result.ending == "timeout":
+        return f"the tests timed out after {result.seconds:.0f} seconds"
+    if result.ending == "limit":
+        return (
+            f"the tests passed the memory limit of {bench.config.memory_mb} MB, or started too many processes"
+        )
+    if result.returncode < 0 or result.returncode > 128:
+        return f"the tests crashed with signal {abs(result.returncode) % 128}"
+    return ""

@@ -1,0 +1,75 @@
+"""The red phase: lists the tests, and makes sure that they fail while there is no code."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from recipes.errors import RefusedError
+from recipes.files import Files, is_under
+from recipes.gates.bench import Bench
+from recipes.gates.pytest_run import PytestRun, run_pytest
+from recipes.layout import Layout
+from recipes.state import FrozenTests
+
+_TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
+_IMPORT_ERROR = re.compile(r"^E\s+((ModuleNotFound|Import)Error: .*)", re.MULTILINE)
+
+
+def red_phase(bench: Bench, layout: Layout, visible: Files, held_out: Files) -> FrozenTests:
+    """Runs the tests against a placeholder package, and freezes them."""
+    files, folders = visible | held_out, [layout.tests_dir, layout.holdout_dir]
+    run = run_pytest(
+        bench, files, folders[:1], folders[:1], placeholder=layout.package, helper_folders=folders
+    )
+    _require_runnable(run)
+    # A file that needs the real package just to load counts as red, and its tests are read from its text.
+    unloaded = [*run.uncollected] if run.collected or run.uncollected else [layout.tests_dir]
+    listed = [name for path in files if is_under(path, *unloaded) for name in _written_ids(path, files[path])]
+    ids = run.collected + listed
+    shown = [name for name in ids if not is_under(name, layout.holdout_dir)]
+    if not shown:
+        raise RefusedError(f"The test generator wrote no tests in {layout.tests_dir}.")
+    passed = run.having("passed")
+    if set(shown) <= set(passed):
+        raise RefusedError(
+            "Red phase: the tests should fail first, but they pass with no implementation, so they do not "
+            f"test it: {summary(shown)}."
+        )
+    return FrozenTests(visible=visible, held_out=held_out, ids=ids, passed_early=passed)
+
+
+def summary(names: list[str], limit: int = 5) -> str:
+    """The first few names, and how many more there are."""
+    more = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more
+
+
+def _require_runnable(run: PytestRun) -> None:
+    if run.rigged:
+        raise RefusedError("The tests patch the test runner: a test that must fail was reported as passed.")
+    if skipped := run.having("skipped"):
+        raise RefusedError(
+            f"A skipped or xfail test is a failure, and these are skipped: {summary(skipped)}."
+        )
+    if run.breakdown or run.status is None:
+        cause = run.breakdown or f"the run exited early. {run.output[-500:]}"
+        raise RefusedError(f"Red phase: the tests cannot be run: {cause}")
+    complaints = [run.details[path] for path in run.uncollected] if run.status != 4 else [run.output]
+    if missing := _IMPORT_ERROR.search("\n".join(complaints)):
+        raise RefusedError(
+            f"Red phase: the tests cannot be loaded: {missing[1]}. "
+            'If they need a package, list it under "python_dependencies" in components.json.'
+        )
+    if never_ran := [name for name in run.collected if name not in run.outcomes]:
+        raise RefusedError(f"Red phase: the test run exited early, before {summary(never_ran)}.")
+
+
+def _written_ids(path: str, text: str) -> Iterator[str]:
+    functions = (ast.FunctionDef, ast.AsyncFunctionDef)
+    for node in ast.parse(text.lstrip("\ufeff")).body if _TEST_FILE.search(path) else ():
+        inside, prefix = [node], ""
+        if isinstance(node, ast.ClassDef) and node.name.startswith("Test"):
+            inside, prefix = node.body, f"{node.name}::"
+        for each in inside:
+            if isinstance(each, functions) and each.name.startswith("test"):
+                yield f"{path}::{prefix}{each.name}"

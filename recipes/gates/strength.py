@@ -1,0 +1,41 @@
+"""Measures how strong the tests are, on a time-boxed sample of mutants."""
+
+import itertools
+
+from recipes.files import Files
+from recipes.gates.bench import Bench
+from recipes.gates.green import Verdict
+from recipes.gates.pytest_run import call_runner
+from recipes.layout import Layout
+from recipes.mutation import mutants
+from recipes.report import MutationSample
+
+
+def mutation_sample(
+    bench: Bench, layout: Layout, source: Files, tests: Files, verdict: Verdict
+) -> MutationSample:
+    """Takes mutants from each file in turn. One that makes the tests hang counts as caught."""
+    config = bench.config
+    by_file = [
+        [(path, mutant) for mutant in mutants(text, config.mutants)]
+        for path, text in sorted(source.items())
+        if path.endswith(".py")
+    ]
+    in_turn = itertools.chain.from_iterable(itertools.zip_longest(*by_file))
+    sample = [each for each in in_turn if each][: config.mutants]
+    if not sample:
+        return MutationSample()
+    request = {
+        "mutants": [(path, mutant.source) for path, mutant in sample],
+        "seconds": 2 + 3 * sum(run.seconds for run in verdict.runs),
+        "total_seconds": config.mutation_seconds,
+        "helper_folders": [layout.tests_dir, layout.holdout_dir],
+    }
+    events, _ = call_runner(bench, source | tests, [layout.tests_dir], [layout.tests_dir], request)
+    tried = list(zip(sample, events, strict=False))
+    survivors = [
+        f"{path}:{each.line}: {each.description}" for (path, each), event in tried if not event["caught"]
+    ]
+    return MutationSample(
+        planned=len(sample), tried=len(tried), caught=len(tried) - len(survivors), survivors=survivors
+    )

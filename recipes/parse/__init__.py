@@ -1,0 +1,1 @@
+"""Reads recipes: requirements.md, design.md and components.json, as people write them."""

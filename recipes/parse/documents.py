@@ -1,0 +1,34 @@
+"""Reads one file of a recipe as text, however an editor saved it."""
+
+import re
+from pathlib import Path
+
+from executor.text import decode_document
+from recipes.errors import RecipeError
+
+MAX_BYTES = 2_000_000
+
+_CONFLICT = re.compile(r"^<{7}(?: .*)?$(?=[\s\S]*?^={7}$)|^>{7} \S", re.MULTILINE)
+
+
+def read_document(path: Path) -> str:
+    """The file's text, with plain newlines. Refuses what no parser should guess about."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise RecipeError(f"{path}: cannot be read: {error.strerror}") from error
+    if len(content) > MAX_BYTES:
+        raise RecipeError(f"{path}: is larger than the limit of {MAX_BYTES:,} bytes")
+    text = decode_document(content)
+    if "\0" in text:
+        raise RecipeError.at(path, line_at(text, text.index("\0")), "is binary, not text")
+    if conflict := _CONFLICT.search(text):
+        problem = "holds a merge conflict marker; resolve the conflict first"
+        raise RecipeError.at(path, line_at(text, conflict.start()), problem)
+    return text
+
+
+def line_at(text: str, offset: int) -> int:
+    """The number of the line that holds a character."""
+    return text.count("\n", 0, offset) + 1

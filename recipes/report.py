@@ -1,0 +1,110 @@
+"""The evidence of a build, and the events that report its progress."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel
+
+RecipeStatus = Literal["waiting", "running", "built", "skipped", "failed", "blocked"]
+
+
+class Stage(BaseModel):
+    """One stretch of a recipe's timeline."""
+
+    name: str
+    status: Literal["running", "passed", "failed"] = "running"
+    started: float  # Seconds since the epoch.
+    seconds: float = 0
+    detail: str = ""
+
+
+class GateResult(BaseModel):
+    """What one quality gate found."""
+
+    name: str
+    passed: bool
+    summary: str
+    output: str = ""
+
+
+class Evidence(BaseModel):
+    """Something the validator cited. It has a kind if we could verify it, and otherwise a problem."""
+
+    citation: str
+    kind: Literal["test", "gate", "line"] | None = None
+    problem: str = ""
+
+
+class MatrixRow(BaseModel):
+    """A requirement, and the proof that it is met."""
+
+    id: str
+    level: str
+    text: str
+    satisfied: bool
+    evidence: list[Evidence] = []
+    problem: str = ""
+
+
+class MutationSample(BaseModel):
+    """How many small faults, put into the code on purpose, the tests noticed."""
+
+    planned: int = 0
+    tried: int = 0
+    caught: int = 0
+    survivors: list[str] = []
+
+
+class RecipeReport(BaseModel):
+    """Everything known about one recipe's build."""
+
+    version: Literal[1] = 1
+    name: str
+    status: RecipeStatus = "waiting"
+    error: str | None = None
+    reason: str = ""  # Why it is built, or why not.
+    dependencies: list[str] = []
+    part_of: str | None = None
+    parts: list[str] = []
+    source_dir: str = ""
+    stages: list[Stage] = []
+    visible_tests: int = 0
+    held_out_tests: int = 0
+    fix_rounds: int = 0
+    review_rounds: int = 0
+    gates: list[GateResult] = []
+    matrix: list[MatrixRow] = []
+    mutation: MutationSample | None = None
+    suppressions: list[str] = []
+    suggestions: list[str] = []
+    notes: list[str] = []
+    cost_usd: float = 0
+    agent_seconds: float = 0
+    gate_seconds: float = 0
+
+
+@dataclass(frozen=True)
+class Round:
+    """One call of an agent."""
+
+    recipe: str
+    role: str
+    prompt: str
+    answer: str
+    diff: str
+    seconds: float
+    cost_usd: float
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class Log:
+    """One line for whoever is watching."""
+
+    level: Literal["info", "warning", "error"]
+    text: str
+
+
+Event = Log | Round | RecipeReport
+OnEvent = Callable[[Event], None]

@@ -1,0 +1,128 @@
+"""What earlier builds left behind: decisions, results, and work that can be resumed."""
+
+import fcntl
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from recipes.errors import RecipeError
+from recipes.files import Files
+from recipes.layout import package_name
+from recipes.model import digest_of
+from recipes.report import RecipeReport
+
+
+class Part(BaseModel):
+    """A share of a recipe's requirements that is built as a recipe of its own."""
+
+    name: str
+    requirements: list[str]
+    dependencies: list[str] = []
+
+
+class Decomposition(BaseModel):
+    """How a recipe was split. With no parts, the decision was to keep it whole."""
+
+    digest: str
+    parts: list[Part]
+
+
+class Result(BaseModel):
+    """The last output of a recipe that passed every stage."""
+
+    digest: str
+    inputs: dict[str, str]  # The stamp of each dependency's result.
+    built_by: str
+    delivered_by: str  # The latest build whose diff carried it.
+    files: Files
+    obsolete: list[str]  # Paths that it removes.
+    feedback: list[str]  # Why earlier results were rejected.
+    report: RecipeReport
+
+    @property
+    def stamp(self) -> str:
+        """Changes whenever dependents have to be built again."""
+        return digest_of(self.digest, self.files)
+
+
+class FrozenTests(BaseModel):
+    """The tests as they stood after the red phase."""
+
+    visible: Files
+    held_out: Files
+    ids: list[str]
+    passed_early: list[str]  # They passed with no implementation, so they prove nothing.
+
+
+class Checkpoint(BaseModel):
+    """An unfinished recipe, as of its last completed agent call."""
+
+    key: str
+    build: str
+    tests: FrozenTests
+    source: Files | None
+    report: RecipeReport
+
+
+class RecipeState(BaseModel):
+    """All that is remembered of one recipe in one repository."""
+
+    version: Literal[1] = 1
+    decomposition: Decomposition | None = None
+    former_parts: list[str] = []
+    result: Result | None = None
+    checkpoint: Checkpoint | None = None
+    last_report: RecipeReport | None = None
+
+
+class State:
+    """One repository's store, under the data folder, where no agent can read it."""
+
+    def __init__(self, home: Path, repo: Path) -> None:
+        self.key = digest_of(str(repo.resolve()))[:16]
+        self.folder = home / "recipes" / self.key
+
+    def read(self, name: str) -> RecipeState:
+        """What is remembered of a recipe, which may be nothing."""
+        path = self._path(name)
+        try:
+            return RecipeState.model_validate_json(path.read_bytes())
+        except FileNotFoundError:
+            return RecipeState()
+        except ValidationError as error:
+            problem = f"is damaged or from a later release; move it away to build {name} afresh"
+            raise RecipeError(f"{path}: {problem}") from error
+
+    @contextmanager
+    def edit(self, name: str) -> Iterator[RecipeState]:
+        """Stores the changes made in the block, whole or not at all. Call it under `lock`."""
+        state = self.read(name)
+        yield state
+        draft = self._path(name).with_suffix(".draft")
+        with draft.open("w", encoding="utf-8") as file:
+            file.write(state.model_dump_json())
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(self._path(name))
+
+    @contextmanager
+    def lock(self, while_waiting: Callable[[], None]) -> Iterator[None]:
+        """Makes the builds of a repository take turns. `while_waiting` may raise to give up."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with (self.folder / "lock").open("w") as file:
+            while True:
+                try:
+                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                except BlockingIOError:
+                    while_waiting()
+                    time.sleep(0.2)
+            yield
+
+    def _path(self, name: str) -> Path:
+        return self.folder / f"{package_name(name)}.json"
