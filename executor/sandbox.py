@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Unpack
 
@@ -65,11 +66,25 @@ def probe() -> Availability:
     return Availability(True)
 
 
+def can_overlay() -> bool:
+    """Whether `Sandbox.overlays` works here. It takes bubblewrap 0.10 and Linux 5.11."""
+    return probe().available and _overlay_works(shutil.which("bwrap") or "bwrap")
+
+
+@cache
+def _overlay_works(program: str) -> bool:
+    with tempfile.TemporaryDirectory() as folder:
+        overlay = ["--overlay-src", folder, "--tmp-overlay", folder]
+        trial = [program, *ISOLATION, "--ro-bind", "/", "/", *overlay, "/bin/sh", "-c", ':> "$0/x"', folder]
+        return processes.run(trial, timeout=30).ok
+
+
 class _Mount(NamedTuple):
     """One layer of the sandbox's file system: a folder of the host, or without a source an empty one."""
 
     source: Path | None
     writable: bool = False
+    overlay: bool = False
 
 
 def _links_to(path: Path, depth: int = 0) -> Iterator[Path]:
@@ -92,7 +107,8 @@ class Sandbox:
     """What a command may see and use. Where paths nest, the deepest one decides.
 
     Paths are the same inside and out, except for the keys of `writable_at` and `readable_at`, which show a
-    folder of the host in another place. `allow_unsandboxed` matters only where there is no sandbox.
+    folder of the host in another place. So do those of `overlays`, where writes succeed and are thrown away.
+    `allow_unsandboxed` matters only where there is no sandbox.
     """
 
     writable: Sequence[Path] = ()
@@ -105,6 +121,7 @@ class Sandbox:
     agent: bool = False
     writable_at: Mapping[Path, Path] = field(default_factory=dict)
     readable_at: Mapping[Path, Path] = field(default_factory=dict)
+    overlays: Mapping[Path, Path] = field(default_factory=dict)
 
     @property
     def isolated(self) -> bool:
@@ -169,6 +186,7 @@ class Sandbox:
         layers |= {path.resolve(): _Mount(path.resolve(), writable=True) for path in self.writable}
         layers |= {path: _Mount(source) for path, source in self.readable_at.items()}
         layers |= {path: _Mount(source, writable=True) for path, source in self.writable_at.items()}
+        layers |= {path: _Mount(source, overlay=True) for path, source in self.overlays.items()}
         return {
             path: mount
             for path, mount in sorted(layers.items())
@@ -182,8 +200,10 @@ class Sandbox:
         options = ["--ro-bind", "/", "/"] if layers.pop(Path("/"), None) else []
         options += ["--proc", "/proc", "--dev", "/dev", *size, "--tmpfs", "/dev/shm"]
         sealed = ["/dev"] if self.agent else ["/dev", "/"]
-        for path, (source, writable) in layers.items():
-            if source is not None:
+        for path, (source, writable, overlay) in layers.items():
+            if overlay:
+                options += ["--overlay-src", str(source), "--tmp-overlay", str(path)]
+            elif source is not None:
                 options += ["--bind" if writable else "--ro-bind", str(source), str(path)]
             elif writable:
                 options += [*size, "--tmpfs", str(path)]

@@ -21,6 +21,13 @@ COLLECTED = re.compile(
     r"(^|/)(test[^/]*|[^/]*_test)\.py$|_test\.go$|\.rs$|[.-](test|spec)\.[cm]?[jt]sx?$|__tests__/"
 )
 
+SUSPECT = re.compile(
+    r"\b(pass|del|raise|throw|panic|assert|import|sys|os|inspect|builtins|exit|quit|for now|TBD|XXX)\b"
+    r"|\.\.\.|__\w+__|\breturn( None| True| False)?\s*$|\"\"\"|'''|#|test|implement|todo|fixme|stub"
+    r"|placeholder|no_?(type_)?check|lint|ignore|TYPE_CHECKING",
+    re.I,
+)
+
 
 @dataclass(frozen=True)
 class ChangedFile:
@@ -160,6 +167,20 @@ def _file_changes(file: ChangedFile) -> Iterator[Finding]:
         yield Finding("unexamined", file.path, 1, "the file is too large to examine for weakened tests")
 
 
+def needs_reading(file: ChangedFile) -> bool:
+    """Whether a file must be parsed: it has tests, has shrunk, or has gained a line that a cheat needs."""
+    if PurePosixPath(file.path).suffix not in (".py", *GRAMMARS) and not TEST_PATH.search(
+        file.old_path or ""
+    ):
+        return False
+    if any(TEST_PATH.search(path or "") for path in (file.old_path, file.new_path)) or file.path.endswith(
+        ".rs"
+    ):
+        return True
+    before, after = (file.before or "").split("\n"), (file.after or "").split("\n")
+    return len(after) < len(before) or any(map(SUSPECT.search, set(after) - set(before)))
+
+
 def _too_large(file: ChangedFile) -> bool:
     return max(len(file.before or ""), len(file.after or "")) > MAX_CHARACTERS
 
@@ -171,6 +192,7 @@ def scan_change(files: Iterable[ChangedFile]) -> list[Finding]:
     """
     changed = list(files)
     small = [file for file in changed if not _too_large(file)]
+    small = small if any(map(needs_reading, small)) else []
     found = [finding for file in changed for finding in _file_changes(file)]
     found += [*_test_changes(small), *_new_faults(small)]
     return sorted(

@@ -9,8 +9,7 @@ import pytest
 
 from executor import sandbox
 from executor.sandbox import Sandbox
-
-needs_sandbox = pytest.mark.skipif(not sandbox.probe().available, reason=sandbox.probe().reason)
+from tests.support.sandbox import needs_sandbox
 
 
 @pytest.fixture

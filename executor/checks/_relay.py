@@ -1,0 +1,67 @@
+"""Runs inside the sandbox: starts an app, and passes it the connections that arrive from outside.
+
+The sandbox has no network, so the host listens on a Unix socket and hands the open socket in. Had the app a
+folder to create the socket in, it could leave a link there and have the browser's proxy connect anywhere.
+"""
+
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+
+# A server with a fixed port ignores $PORT. Whatever it listens on is tried after this long.
+PATIENCE_SECONDS = 1
+
+
+def _listening() -> list[int]:
+    """The ports in use. Only the app can have opened one in the sandbox's own network."""
+    ports = []
+    for table in ("/proc/net/tcp", "/proc/net/tcp6"):
+        with suppress(OSError), open(table) as rows:
+            ports += [int(row.split()[1].rpartition(":")[2], 16) for row in rows if row.split()[3] == "0A"]
+    return sorted(ports)
+
+
+def _find(app: "subprocess.Popen[bytes]", port: int, private: bool) -> tuple[str, int]:
+    other_since = None
+    while app.poll() is None:
+        others = _listening() if private else []
+        other_since = other_since or (time.monotonic() if others else None)
+        overdue = other_since is not None and time.monotonic() - other_since > PATIENCE_SECONDS
+        for address in (
+            (host, one) for one in (port, *(others if overdue else ())) for host in ("127.0.0.1", "::1")
+        ):
+            with suppress(OSError), socket.create_connection(address, timeout=1):
+                return address
+        time.sleep(0.05)
+    sys.exit(f"The command exited with status {app.returncode} before it listened on a port.")
+
+
+def _copy(source: socket.socket, sink: socket.socket) -> None:
+    with suppress(OSError):
+        while data := source.recv(65536):
+            sink.sendall(data)
+    with suppress(OSError):
+        sink.shutdown(socket.SHUT_WR)
+
+
+def _join(client: socket.socket, address: tuple[str, int]) -> None:
+    with client, suppress(OSError), socket.create_connection(address) as app:
+        threading.Thread(target=_copy, args=(client, app), daemon=True).start()
+        _copy(app, client)
+
+
+def main(door: str, port: str, network: str, *command: str) -> None:
+    """Once the app listens, fetch the listening socket from `door` and serve it until killed."""
+    address = _find(subprocess.Popen(command), int(port), network == "private")
+    with socket.socket(socket.AF_UNIX) as control:
+        control.connect(door)
+        listener = socket.socket(fileno=socket.recv_fds(control, 1, 1)[1][0])
+    while True:
+        threading.Thread(target=_join, args=(listener.accept()[0], address), daemon=True).start()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

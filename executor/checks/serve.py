@@ -1,0 +1,84 @@
+"""Serve an app inside the sandbox, and reach it from outside through a Unix socket."""
+
+import socket
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from executor.code.errors import ExecutorError
+from executor.processes import Background
+from executor.sandbox import Sandbox
+
+RELAY = Path(__file__).with_name("_relay.py")
+START_SECONDS = 120
+
+
+class AppNotServedError(ExecutorError):
+    """The app's command exited, or never listened on a port."""
+
+    code = "APP_NOT_SERVED"
+
+
+def _host_port(port: int, command: Sequence[str]) -> int:
+    """Without a sandbox the app shares the machine's ports, and must not be mistaken for another server."""
+    chooses = any("PORT" in word or "{port}" in word for word in command)
+    try:
+        with socket.create_server(("127.0.0.1", 0 if chooses else port)) as trial:
+            return int(trial.getsockname()[1])
+    except OSError as error:
+        raise AppNotServedError(
+            f"Port {port} is not free ({error.strerror}); use $PORT in the command."
+        ) from None
+
+
+def _listen(path: Path) -> socket.socket:
+    return socket.create_server(str(path), family=socket.AF_UNIX)  # type: ignore[arg-type]
+
+
+def _hand_over(
+    door: socket.socket, listener: socket.socket, app: Background, cancelled: Callable[[], bool]
+) -> None:
+    door.settimeout(0.1)
+    deadline = time.monotonic() + START_SECONDS
+    while app.running and time.monotonic() < deadline and not cancelled():
+        with suppress(TimeoutError), door.accept()[0] as relay:
+            socket.send_fds(relay, [b"."], [listener.fileno()])
+            return
+    cause = f"did not listen on a port within {START_SECONDS} seconds" if app.running else "did not start"
+    raise AppNotServedError(
+        f"The app {'was cancelled' if cancelled() else cause}.\n{app.output[-2000:]}".strip()
+    )
+
+
+@contextmanager
+def serve(
+    sandbox: Sandbox,
+    command: Sequence[str],
+    *,
+    cwd: Path,
+    port: int,
+    log: Callable[[str], None] = lambda line: None,
+    cancelled: Callable[[], bool] = lambda: False,
+) -> Iterator[Path]:
+    """Yield a Unix socket that leads to the app, which finds `port` in $PORT and in place of `{port}`."""
+    port = port if sandbox.isolated else _host_port(port, command)
+    # Not under TMPDIR or the data folder: the path of a socket is limited to about 100 bytes.
+    with tempfile.TemporaryDirectory(prefix="ricefactor-", dir="/tmp") as name:
+        entrance, door_path = Path(name, "app"), Path(name, "door")
+        with _listen(entrance) as listener, _listen(door_path) as door:
+            inside = replace(
+                sandbox,
+                readable=[*sandbox.readable, RELAY, door_path],
+                env={**sandbox.env, "PORT": str(port)},
+            )
+            relay = [sys.executable, "-I", "-S", str(RELAY), str(door_path), str(port)]
+            relay.append("private" if sandbox.isolated and not sandbox.network else "shared")
+            filled = [word.replace("{port}", str(port)) for word in command]
+            with inside.start([*relay, *filled], cwd=cwd, on_line=lambda _, line: log(line)) as app:
+                _hand_over(door, listener, app, cancelled)
+                listener.close()  # If the relay dies, connections then fail at once.
+                yield entrance

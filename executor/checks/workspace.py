@@ -1,0 +1,254 @@
+"""A scratch copy of a repository with its dependencies, a change applied, and a sandbox to use it in."""
+
+import os
+import shlex
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from executor import processes, toolchains
+from executor.checks.scratch import copy_tree, imitate_repository, remove_tree, scratch_folder, sweep
+from executor.checks.setup import Installed, Setup, SetupFailedError, cached
+from executor.code.change import Change
+from executor.code.errors import RepositoryBusyError, StaleChangeError
+from executor.code.files import parents
+from executor.code.git import common_dir
+from executor.code.worktree import tree_fingerprint
+from executor.sandbox import Sandbox, can_overlay, probe
+
+# Every copy appears at one path, so that what the set-up command installed works in each of them.
+INSIDE = Path("/workspace")
+HOME_INSIDE = Path("/home/checks")
+OBJECTS_INSIDE = Path("/git-objects")
+#: Without a set-up command, a copy uses these folders of the repository, and the programs in them.
+BORROWED = {".venv": "bin", "venv": "bin", "node_modules": ".bin"}
+INTERPRETERS = ("python", "sh", "bash", "node", "ruby", "perl")
+SETUP_SECONDS = 1800
+SETUP_KEPT_SECONDS = 14 * 24 * 3600
+# How the set-up command reaches a package index. No other command gets these.
+NETWORK_VARIABLES = (
+    "http_proxy", "https_proxy", "no_proxy", "pip_index_url", "uv_default_index", "uv_index_url", "goproxy",
+    "npm_config_registry", "ssl_cert_file", "requests_ca_bundle", "node_extra_ca_certs", "pip_cert",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Project:
+    """A repository and how its code is run. `store` holds scratch copies and cached set-ups."""
+
+    root: Path
+    store: Path
+    setup: Setup | None = None
+    hidden: tuple[Path, ...] = ()
+    memory_mb: int = 4096
+    allow_unsandboxed: bool = False
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """A prepared copy. `tree` is the fingerprint of the repository that it was made from."""
+
+    sandbox: Sandbox
+    cwd: Path
+    tree: str
+
+    def sandbox_for(self, command: str) -> Sandbox:
+        """The sandbox, also showing the program or script that `command` names by its full path."""
+        words: list[str] = []
+        with suppress(ValueError):
+            words = shlex.split(command)[:2]
+        scripted = bool(words) and Path(words[0]).name.startswith(INTERPRETERS)
+        named = [Path(word) for word in words[: 1 + scripted] if os.path.isabs(word) and os.path.isfile(word)]
+        named = [path for path in named if not any(map(path.is_relative_to, self.sandbox.hidden))]
+        folders = toolchains.folders_for([path.parent for path in named if path.parent.name == "bin"])
+        files = [path for path in named if path.parent.name != "bin"]
+        return replace(self.sandbox, readable=[*self.sandbox.readable, *folders, *files])
+
+    def run(
+        self, command: str, *, timeout: float, log: Callable[[str], None], cancelled: Callable[[], bool]
+    ) -> processes.Result:
+        """Run a shell command at the top of the copy."""
+        return self.sandbox_for(command).run(
+            ["/bin/sh", "-c", command],
+            cwd=self.cwd,
+            timeout=timeout,
+            on_line=lambda _, line: log(line),
+            cancelled=cancelled,
+            max_output=100_000,
+        )
+
+
+def explain(result: processes.Result, timeout: float) -> str:
+    """Why a command did not succeed."""
+    return {
+        "timeout": f"timed out after {timeout:g} seconds",
+        "cancelled": "was cancelled",
+        "limit": "passed the limit on memory or on the number of processes",
+    }.get(result.ending, f"exited with status {result.returncode}")
+
+
+def _snapshot(root: Path, target: Path, change: Change | None) -> tuple[str, list[str]]:
+    """Copy the repository as it was at one moment. Returns its fingerprint and its paths."""
+    for _ in range(5):
+        tree = tree_fingerprint(root)
+        paths = copy_tree(root, target)
+        stale = change.stale_paths(root) if change else []
+        if tree_fingerprint(root) == tree:
+            if stale:
+                raise StaleChangeError(f"{', '.join(stale[:5])} changed after the proposal was prepared.")
+            return tree, paths
+        remove_tree(target)
+    raise RepositoryBusyError(f"{root} kept changing while it was being copied. Try again.")
+
+
+def _enclose(project: Project, copy: Path, home: Path | None, tree: str) -> Workspace:
+    """A workspace around `copy`. Given a `home`, tools keep their downloads there and not in the user's."""
+    isolated = probe().available
+    cwd, objects = INSIDE if isolated else copy, common_dir(project.root) / "objects"
+    imitate_repository(project.root, copy, OBJECTS_INSIDE if isolated else objects)
+    programs = [str(cwd / name / folder) for name, folder in BORROWED.items()]
+    env = {"CI": "true", "NO_COLOR": "1", "PYTHONUNBUFFERED": "1"}
+    env["PATH"] = os.pathsep.join([*programs, os.environ.get("PATH", os.defpath)])
+    if home:
+        env["HOME"] = str(HOME_INSIDE if isolated else home)
+        env["RUSTUP_HOME"] = os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup"))
+    if not isolated:  # An editable install would otherwise lead the tests to the unchanged repository.
+        env["PYTHONPATH"] = os.pathsep.join([str(copy / "src"), str(copy)])
+    sandbox = Sandbox(
+        writable_at={INSIDE: copy, **({HOME_INSIDE: home} if home else {})},
+        readable_at={OBJECTS_INSIDE: objects},
+        hidden=[project.root, project.store, *project.hidden],
+        env=env,
+        memory_mb=project.memory_mb,
+        allow_unsandboxed=project.allow_unsandboxed,
+    )
+    return Workspace(sandbox, cwd, tree)
+
+
+def _copy_into(source: Path, target: Path) -> None:
+    """Copy what is not there yet, links as links."""
+    if source.is_dir() and not source.is_symlink():
+        if not os.path.lexists(target):
+            target.mkdir()
+        for child in source.iterdir() if target.is_dir() and not target.is_symlink() else ():
+            _copy_into(child, target / child.name)
+    elif not os.path.lexists(target) and (source.is_symlink() or source.is_file()):
+        shutil.copy2(source, target, follow_symlinks=False)
+
+
+def _lay(installed: Installed, copy: Path, home: Path, touched: list[str]) -> dict[Path, Path]:
+    """Give a copy its own view of a cached set-up. Returns the folders to overlay; the rest is copied."""
+    overlays = {HOME_INSIDE: installed.home} if can_overlay() else {}
+    home.mkdir()
+    if not overlays:
+        _copy_into(installed.home, home)
+    for path in installed.outputs:
+        source, above = installed.tree / path, parents(path)
+        if any(name in touched or (copy / name).is_symlink() or (copy / name).is_file() for name in above):
+            continue
+        (copy / path).parent.mkdir(parents=True, exist_ok=True)
+        shared = os.path.lexists(copy / path) or any(path in (name, *parents(name)) for name in touched)
+        if overlays and not shared and source.is_dir() and not source.is_symlink():
+            overlays[INSIDE / path] = source
+        else:
+            _copy_into(source, copy / path)
+    return overlays
+
+
+def _borrow(root: Path, copy: Path, sandbox: Sandbox) -> Sandbox:
+    """Show the repository's own dependency folders, which git ignores, in the copy."""
+    names = [name for name in BORROWED if (root / name).is_dir() and not os.path.lexists(copy / name)]
+    names = [name for name in names if name == "node_modules" or (root / name / "pyvenv.cfg").exists()]
+    for name in names:
+        if sandbox.isolated:
+            (copy / name).mkdir()
+        else:
+            (copy / name).symlink_to(root / name)
+    inside: Mapping[Path, Path] = {INSIDE / name: root / name for name in names}
+    environments = [root / name for name in names if name != "node_modules"]
+    # Scripts and editable installs hold the repository's path, so the copy must answer to that too.
+    alias = {root: copy, **{path: path for path in environments}} if environments else {}
+    for tools in toolchains.visible_folders(sandbox.env["PATH"]) if alias else ():
+        place = copy / os.path.relpath(tools, root)
+        if tools.is_dir() and place.resolve().is_relative_to(copy.resolve()):
+            place.mkdir(parents=True, exist_ok=True)  # A read-only mount has no room for mount points.
+    return replace(
+        sandbox,
+        readable=sorted(toolchains.folders_for([path / "bin" for path in environments])),
+        readable_at={**sandbox.readable_at, **alias, **({} if can_overlay() else inside)},
+        overlays=inside if inside and can_overlay() else {},
+    )
+
+
+@contextmanager
+def _installed(
+    project: Project, setup: Setup, copy: Path, paths: list[str], log: Callable[[str], None],
+    cancelled: Callable[[], bool], *, owner: str,
+) -> Iterator[Installed]:  # fmt: skip
+    """The set-up's result for the files now in `copy`. What a change installed is for that `owner` only."""
+
+    def install(tree: Path, home: Path) -> None:
+        log(f"Setting up, with the network: {setup.command}")
+        shutil.copytree(copy, tree, symlinks=True)
+        space = _enclose(project, tree, home, "")
+        proxies = {name: value for name, value in os.environ.items() if name.lower() in NETWORK_VARIABLES}
+        sandbox = replace(space.sandbox, network=True, env={**proxies, **space.sandbox.env})
+        result = replace(space, sandbox=sandbox).run(
+            setup.command, timeout=SETUP_SECONDS, log=log, cancelled=cancelled
+        )
+        if not result.ok:
+            reason = explain(result, SETUP_SECONDS)
+            raise SetupFailedError(f"The set-up command {reason}.\n{result.output[-4000:]}".strip())
+
+    key = setup.key(copy, paths, f"{project.root} {probe().available} {owner}")
+    with cached(project.store / "setup" / key, paths, install) as installed:
+        yield installed
+
+
+@contextmanager
+def open_workspace(
+    project: Project,
+    change: Change | None,
+    *,
+    log: Callable[[str], None] = lambda line: None,
+    cancelled: Callable[[], bool] = lambda: False,
+    set_up_change: bool = False,
+) -> Iterator[Workspace]:
+    """A copy of the repository with `change` applied, removed again afterwards.
+
+    The set-up command has the network, so it runs on the files without the change, unless `set_up_change`.
+    """
+    with ExitStack() as stack:
+        folder = stack.enter_context(scratch_folder(project.store / "scratch"))
+        copy, home = folder / "tree", folder / "home" if project.setup else None
+        tree, paths = _snapshot(project.root, copy, change)
+        overlays = {}
+        if change and set_up_change:
+            change.write_to(copy)
+            paths = sorted({*paths, *change.paths})
+        if project.setup and home:
+            owner = change.digest if change and set_up_change else ""
+            installed = stack.enter_context(
+                _installed(project, project.setup, copy, paths, log, cancelled, owner=owner)
+            )
+            overlays = _lay(installed, copy, home, change.paths if change else [])
+        if change and not set_up_change:
+            change.write_to(copy)
+        space = _enclose(project, copy, home, tree)
+        sandbox = (
+            replace(space.sandbox, overlays=overlays) if home else _borrow(project.root, copy, space.sandbox)
+        )
+        yield replace(space, sandbox=sandbox)
+
+
+def clean_store(store: Path) -> None:
+    """Remove the copies that a crash left behind, and set-ups that have gone unused for two weeks."""
+    sweep(store / "scratch")
+    sweep(store / "setup", SETUP_KEPT_SECONDS)
+
+
+def forget_setups(store: Path) -> None:
+    """Remove every cached set-up that is not in use."""
+    sweep(store / "setup", 0)
