@@ -24,7 +24,7 @@ def find_by_id(rows: models.QuerySet[M], identifier: object, noun: str) -> M:
     found: list[M] = []
     if _SHORTEST_PREFIX <= len(digits) <= 32 and set(digits) <= set("0123456789abcdef"):
         span = (uuid.UUID(digits.ljust(32, "0")), uuid.UUID(digits.ljust(32, "f")))
-        found = list(rows.filter(pk__range=span).order_by()[:2])
+        found = list(rows.filter(id__range=span).order_by()[:2])
     if len(found) > 1:
         raise Invalid("AMBIGUOUS_ID", f"More than one {noun} starts with {identifier}; give more of the id.")
     if not found:

@@ -1,4 +1,4 @@
-"""Keeps every test away from the developer's own installation."""
+"""Sets Django up on a throwaway home, before any other conftest imports a model."""
 
 import atexit
 import os
@@ -7,14 +7,12 @@ import tempfile
 
 import django
 
-
-def pytest_configure(config):
-    home = tempfile.mkdtemp(prefix="ricefactor-tests-")
-    atexit.register(shutil.rmtree, home, ignore_errors=True)
-    for name in ("DATABASE_URL", "REDIS_URL", "RICEFACTOR_URL"):
-        os.environ.pop(name, None)
-    os.environ["RICEFACTOR_HOME"] = home
-    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
-    django.setup()
-    # Commands that tests start choose their own settings.
-    os.environ["DJANGO_SETTINGS_MODULE"] = "ricefactor.settings"
+_home = tempfile.mkdtemp(prefix="ricefactor-tests-")
+atexit.register(shutil.rmtree, _home, ignore_errors=True)
+for _name in ("DATABASE_URL", "REDIS_URL", "RICEFACTOR_URL"):
+    os.environ.pop(_name, None)
+os.environ["RICEFACTOR_HOME"] = _home
+os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
+django.setup()
+# Programs that tests start must not inherit the tests' settings.
+del os.environ["DJANGO_SETTINGS_MODULE"]

@@ -1,6 +1,7 @@
 """The one place that decides whether a proposal is approved and may run. It fails closed."""
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from ricefactor.accounts.models import User
@@ -71,9 +72,12 @@ def reconsider(proposal: Proposal) -> None:
     if proposal.status not in REVIEWABLE:
         return
     current = standing(proposal)
-    # Policy approves a digest once, so that an approval that has expired stays expired.
     rule = automatic_rule(proposal, current) if current.missing else ""
-    if rule and not proposal.decisions.filter(user=None, digest=proposal.digest, voided_at=None).exists():
+    # Policy approves a digest once, so that an expired approval stays so, and never after a person objected.
+    settled = Q(user=None, digest=proposal.digest, voided_at=None) | Q(
+        verdict=Decision.Verdict.REQUEST_CHANGES
+    )
+    if rule and not proposal.decisions.filter(settled).exists():
         proposal.decisions.create(verdict=Decision.Verdict.APPROVE, digest=proposal.digest, rule=rule)
         current = standing(proposal)
     conclude(proposal, current, None)

@@ -38,7 +38,7 @@ class ProposalOut(BaseModel):
 
 @singledispatch
 def describe(proposal: Proposal) -> BaseModel:
-    """A proposal in the shape that its own API route gives. Each subclass's `schemas` module registers one."""
+    """A proposal in the shape that its own API route gives. Each app's `schemas` registers its own."""
     return ProposalOut.of(proposal)
 
 

@@ -56,7 +56,7 @@ def find_artifact(user: User, identifier: object) -> Artifact:
 
 
 def await_artifact(artifact: Artifact, timeout: float) -> Artifact:
-    """The artifact once it is prepared and checked, or after `timeout` seconds; stale if that is so by now."""
+    """The artifact once it is prepared and checked, or after `timeout` seconds. It may turn out stale."""
 
     def is_busy() -> bool:
         checking = (check.status in Run.ACTIVE for check in checks_of(artifact))
@@ -117,7 +117,7 @@ def revise(actor: User, artifact: Artifact, submission: Submission, title: str =
 
 
 def prepare_again(actor: User, artifact: Artifact) -> None:
-    """Prepare a stale or invalid artifact against the repository as it is now. It then needs a new approval."""
+    """Prepare a stale or invalid artifact against the files as they are now. It needs a new approval."""
     with recording_refusals("artifact.prepare", actor, subject=artifact):
         refresh_staleness(artifact)
         if artifact.status not in (Status.STALE, Status.INVALID):

@@ -117,7 +117,8 @@ def _confirm_refactor(root: Path, artifact: Artifact, change: Change, log: RunLo
 def _keep_diff(run: Run, artifact: Artifact, change: Change) -> list[str]:
     if not artifact.repo.mirror_audit:
         return []
-    name = f"{run.created_at:%Y%m%d_%H%M%S}_{EXECUTORS[artifact.type].removesuffix('_executor')}_{run.pk.hex[:8]}"
+    executor = EXECUTORS[artifact.type].removesuffix("_executor")
+    name = f"{run.created_at:%Y%m%d_%H%M%S}_{executor}_{run.pk.hex[:8]}"
     return [str(save_diff(artifact.repo.root, name, change.diff).relative_to(artifact.repo.root))]
 
 

@@ -36,7 +36,7 @@ def prepare_at_once(artifact: Artifact, revision: Revision, made: Change | None)
     if artifact.type not in CHANGE_TYPES or not artifact.repo.is_local:
         return None
     root = artifact.repo.root
-    # If this fails, the files have moved on or a rule is broken; the source then fits anyway, or says why not.
+    # If the files have moved on or a rule is broken, the source below still fits, or says why not.
     with suppress(ExecutorError, OSError):
         if made is not None:
             return prepare_change(root, made, revision.declared)
@@ -46,7 +46,7 @@ def prepare_at_once(artifact: Artifact, revision: Revision, made: Change | None)
 
 
 def settle_or_enqueue(actor: User, artifact: Artifact, revision: Revision, outcome: Outcome) -> None:
-    """Make `revision` the locked artifact's current one: with its outcome, or with a run that will find it."""
+    """Make `revision` the locked artifact's current one, with its outcome or a run that will find it."""
     revision.artifact = artifact
     if outcome is not None or artifact.type not in CHANGE_TYPES:
         _settle(actor, artifact, revision, outcome)

@@ -89,6 +89,7 @@ def _unmet_dependencies(artifact: Artifact) -> Iterator[Artifact]:
         with suppress(ValueError):
             named |= Q(pk=uuid.UUID(name))
         needed = Artifact.objects.filter(named, repository=artifact.repo).order_by("-created_at").first()
-        if needed and needed.status != Status.APPLIED:
-            if needed.type in CHANGE_TYPES or needed.status != Status.APPROVED:
-                yield needed
+        if needed is None or needed.status == Status.APPLIED:
+            continue
+        if needed.type in CHANGE_TYPES or needed.status != Status.APPROVED:
+            yield needed

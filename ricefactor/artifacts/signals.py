@@ -2,7 +2,7 @@
 
 from django.dispatch import Signal
 
-#: Sent with `envelope` when one is submitted. A receiver that knows more about its type may raise a `Refusal`.
+#: Sent with `envelope` when one is submitted. A receiver that knows its type may raise a `Refusal`.
 validating = Signal()
 #: Sent with `artifact` and `actor`, inside the transaction that makes a revision ready for review.
 prepared = Signal()

@@ -35,7 +35,7 @@ def record(
     status: str = AuditEntry.Status.SUCCESS,
     **details: object,
 ) -> AuditEntry:
-    """Add an entry to the chain of `repository`, which defaults to the subject's. No actor means the system."""
+    """Add an entry to the chain of `repository`, by default the subject's. No actor means the system."""
     subject_type = str(subject._meta.model_name) if subject else ""
     if subject_type == "proposal":
         subject_type = getattr(subject, "kind", subject_type)

@@ -104,7 +104,7 @@ def rebuild(actor: "User", repository: "Repository") -> Verification:
 
 
 def _is_foreign(line: bytes) -> bool:
-    """Whether this is an entry by the library or an older project, rather than one of ours, however mangled."""
+    """Whether the library or an older project wrote this line. A mangled one of ours does not count."""
     fields = parse_line(line)
     return "executor" in fields and "subject_type" not in fields
 

@@ -38,7 +38,7 @@ def log_file(root: Path) -> Path:
 
 
 def catch_up_quietly(repository: "Repository") -> None:
-    """`catch_up`, for callers whose own work is done and safe in the database. A later call makes up for it."""
+    """`catch_up`, for callers whose work is safe in the database. A later call makes up for a failure."""
     try:
         catch_up(repository)
     except (OSError, ExecutorError, DatabaseError) as error:

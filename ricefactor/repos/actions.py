@@ -80,6 +80,22 @@ def _working_tree(path: str) -> Path:
 
 
 @transaction.atomic
+def update_repository(
+    actor: User, repository: Repository, *, test_patterns: str, mirror_audit: bool, path: str | None = None
+) -> None:
+    """Change a repository's settings; `path` follows a working tree that has moved."""
+    actor.require_admin("change repositories")
+    changes = {"test_patterns": storable(test_patterns), "mirror_audit": mirror_audit}
+    if path and not Repository.objects.filter(pk=repository.pk, path=path).exists():
+        changes["path"] = str(_working_tree(path))
+        if other := Repository.objects.filter(path=changes["path"]).exclude(pk=repository.pk).first():
+            raise Refusal("REPOSITORY_EXISTS", f"{other.path} is already registered as {other.name}.")
+    Repository.objects.filter(pk=repository.pk).update(**changes)
+    repository.refresh_from_db()
+    record("repository.changed", actor, f"Changed {repository}", subject=repository, settings=changes)
+
+
+@transaction.atomic
 def set_access(actor: User, repository: Repository, user: User, *, allowed: bool) -> None:
     """Add a member, or remove one."""
     actor.require_admin("change who has access")

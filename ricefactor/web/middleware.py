@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.utils.deprecation import MiddlewareMixin
 
+from executor.code.errors import ExecutorError
 from ricefactor.errors import Refusal
 
 API_PREFIX = "/api/v1/"
@@ -46,6 +47,8 @@ class RefusalPage(MiddlewareMixin):
     """Shows a refusal that a page's view did not handle itself."""
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, ExecutorError):
+            error = Refusal(error.code, str(error))
         if not isinstance(error, Refusal):
             return None
         heading = {403: "Not allowed", 404: "Not found"}.get(error.status, "That cannot be done")

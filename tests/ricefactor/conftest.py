@@ -85,10 +85,10 @@ class Api:
         self.token = token
         self.client = Client(headers={"Authorization": f"Bearer {token}"})
 
-    def get(self, path, **query):
+    def get(self, path, /, **query):
         return self.client.get(f"/api/v1{path}", query or None)
 
-    def post(self, path, **body):
+    def post(self, path, /, **body):
         return self.client.post(f"/api/v1{path}", json.dumps(body), content_type="application/json")
 
     def delete(self, path):

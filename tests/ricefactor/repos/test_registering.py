@@ -1,0 +1,40 @@
+import pytest
+
+from ricefactor.repos.actions import add_repository, repository_at
+from tests.support.refusals import refused
+from tests.support.repos import make_repository
+
+
+def test_an_admin_registers_through_the_api(api, owner, teammate, tmp_path):
+    body = {"name": "shop", "path": str(make_repository(tmp_path / "shop"))}
+
+    assert api(teammate).post("/repos", **body).status_code == 403
+    assert api(owner).post("/repos", **body).json() == body
+    assert api(owner).post("/repos", **body).json() == body
+
+
+@pytest.mark.parametrize("path", ["relative", "{}/missing", "{}", "{}/greeter/tests", "/a\0b"])
+def test_only_the_top_of_a_working_tree_will_do(api, owner, repo, tmp_path, path):
+    assert api(owner).post("/repos", name="other", path=path.format(tmp_path)).status_code == 422
+
+
+def test_names_and_paths_are_unique(owner, repo, tmp_path):
+    with refused("REPOSITORY_EXISTS"):
+        add_repository(owner, "again", repo.path)
+    with refused("REPOSITORY_EXISTS"):
+        add_repository(owner, repo.name, make_repository(tmp_path / "other"))
+
+
+def test_first_use_picks_a_free_name(owner, repo, tmp_path):
+    namesake = make_repository(tmp_path / "elsewhere/greeter")
+
+    assert repository_at(owner, repo.root / "tests") == repo
+    assert repository_at(owner, namesake).name == "greeter-2"
+
+
+def test_the_data_folder_must_be_outside(owner, settings, tmp_path):
+    root = make_repository(tmp_path / "dotfiles")
+    settings.RICEFACTOR_HOME = root / "data"
+
+    with refused("HOME_IN_REPOSITORY"):
+        add_repository(owner, "dotfiles", root)
