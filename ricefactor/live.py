@@ -1,7 +1,8 @@
 """Wake-ups for whoever waits on a row.
 
 The database is the truth and a wake-up carries no data, so a lost one costs only time: every
-waiter also looks again after `POLL_SECONDS`. That is how it learns of changes by other processes.
+waiter also looks again after `POLL_SECONDS`. Without Redis, that is how it learns of changes by other
+processes.
 """
 
 import asyncio
@@ -10,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from django.conf import settings
 from django.db import transaction
 
 from ricefactor.db import release_connection
@@ -20,11 +22,27 @@ POLL_SECONDS = 0.25
 
 _listeners: dict[str, set[Callable[[], object]]] = {}
 _lock = threading.Lock()
+_send_abroad: Callable[[list[str]], None] | None = None
+
+
+def connect() -> None:
+    """Exchange wake-ups with the other servers and workers from now on, if there is Redis."""
+    global _send_abroad
+    if settings.REDIS_URL and not _send_abroad:
+        from ricefactor.relay import Relay
+
+        _send_abroad = Relay(_wake).send
 
 
 def announce(*topics: object) -> None:
     """Wake the topics' waiters once the current transaction commits. A row's topic is its id."""
-    transaction.on_commit(lambda: _wake([str(topic) for topic in topics]))
+    transaction.on_commit(lambda: _publish([str(topic) for topic in topics]))
+
+
+def _publish(topics: list[str]) -> None:
+    _wake(topics)
+    if _send_abroad:
+        _send_abroad(topics)
 
 
 def _wake(topics: list[str]) -> None:

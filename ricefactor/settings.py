@@ -2,15 +2,13 @@
 
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import django_stubs_ext
-import environ
 
+from ricefactor import environment as env
 from ricefactor.home import ensure_home, secret_key
 
 django_stubs_ext.monkeypatch()
-env = environ.Env()
 
 PACKAGE_DIR = Path(__file__).resolve().parent
 RICEFACTOR_HOME = ensure_home()
@@ -25,9 +23,14 @@ def _bundled(name: str) -> Path:
 # Site
 
 DEBUG = False
-SECRET_KEY = env.str("RICEFACTOR_SECRET_KEY", default="") or secret_key(RICEFACTOR_HOME)
-_public = urlsplit(env.str("RICEFACTOR_URL", default=""))
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("RICEFACTOR_ALLOWED_HOSTS", default=[])]
+SECRET_KEY = env.text("RICEFACTOR_SECRET_KEY") or secret_key(RICEFACTOR_HOME)
+_public = env.url("RICEFACTOR_URL", "https", "http")
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.items("RICEFACTOR_ALLOWED_HOSTS")]
+#: Whose X-Forwarded-For is believed. Without a proxy nobody's is, or the sign-in limit could be dodged.
+RICEFACTOR_TRUSTED_PROXIES = env.items(
+    "RICEFACTOR_TRUSTED_PROXIES", "127.0.0.1,::1" if _public.scheme else ""
+)
+RICEFACTOR_METRICS_TOKEN = env.text("RICEFACTOR_METRICS_TOKEN")
 if _public.hostname:
     ALLOWED_HOSTS.append(_public.hostname)
     CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
@@ -108,7 +111,7 @@ STATIC_URL = "/static/"
 STATICFILES_DIRS = [_bundled("static")]
 SERVESTATIC_USE_FINDERS = True
 SERVESTATIC_USE_MANIFEST = False
-TIME_ZONE = env.str("RICEFACTOR_TIME_ZONE", default="UTC")
+TIME_ZONE = env.text("RICEFACTOR_TIME_ZONE", "UTC")
 USE_I18N = False
 
 # Sign-in
@@ -131,18 +134,19 @@ AXES_VERBOSE = False
 
 # Limits; docs/limits.md states them.
 
-DATA_UPLOAD_MAX_MEMORY_SIZE = env.int("RICEFACTOR_MAX_REQUEST_BYTES", default=32 * 1024 * 1024)
-RICEFACTOR_REQUESTS_PER_SECOND = env.int("RICEFACTOR_REQUESTS_PER_SECOND", default=100)
-RICEFACTOR_MAX_LOG_LINES = env.int("RICEFACTOR_MAX_LOG_LINES", default=500_000)
+DATA_UPLOAD_MAX_MEMORY_SIZE = env.integer("RICEFACTOR_MAX_REQUEST_BYTES", default=32 * 1024 * 1024)
+RICEFACTOR_REQUESTS_PER_SECOND = env.integer("RICEFACTOR_REQUESTS_PER_SECOND", default=100)
+RICEFACTOR_MAX_LOG_LINES = env.integer("RICEFACTOR_MAX_LOG_LINES", default=500_000)
+#: 0 keeps logs for ever.
+RICEFACTOR_LOG_DAYS = env.integer("RICEFACTOR_LOG_DAYS", default=90, minimum=0)
 
 # Storage
 
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-_database: dict[str, Any] = (
-    env.db_url("DATABASE_URL")
-    if env.str("DATABASE_URL", default="")
-    else {"ENGINE": "django.db.backends.sqlite3", "NAME": RICEFACTOR_HOME / "db.sqlite3"}
-)
+_database = env.database("DATABASE_URL") or {
+    "ENGINE": "django.db.backends.sqlite3",
+    "NAME": RICEFACTOR_HOME / "db.sqlite3",
+}
 if "sqlite" in _database["ENGINE"]:
     # Taking the write lock at BEGIN is what keeps concurrent writers free of lock errors.
     _database["CONN_MAX_AGE"] = None
@@ -152,25 +156,73 @@ if "sqlite" in _database["ENGINE"]:
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
     }
 else:
-    _database["CONN_HEALTH_CHECKS"] = True
-    _database.setdefault("OPTIONS", {})["pool"] = {"min_size": 1, "max_size": 30}
+    _database["ENGINE"] = "ricefactor.postgresql"
+    _database["OPTIONS"] = {"connect_timeout": 5, "tcp_user_timeout": 20_000, **_database.get("OPTIONS", {})}
+    _database["OPTIONS"]["pool"] = {
+        "min_size": 1,
+        "max_size": env.integer("RICEFACTOR_DATABASE_CONNECTIONS", 40, minimum=4),
+        "max_idle": 30,
+        "timeout": 10,
+        # Giving up early ends the pool's ever longer pauses; the next caller has it try again.
+        "reconnect_timeout": 3,
+    }
 DATABASES = {"default": _database}
+
 MEDIA_ROOT = RICEFACTOR_HOME / "screenshots"
+STORAGES: dict[str, dict[str, Any]] = {
+    "default": {"BACKEND": "django.core.files.storage.FileSystemStorage"},
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+}
+if _bucket := env.text("RICEFACTOR_S3_BUCKET"):
+    STORAGES["default"] = {
+        "BACKEND": "storages.backends.s3.S3Storage",
+        "OPTIONS": {
+            "bucket_name": _bucket,
+            "location": env.text("RICEFACTOR_S3_PREFIX").strip("/"),
+            "endpoint_url": env.url("RICEFACTOR_S3_ENDPOINT", "https", "http").geturl() or None,
+            "region_name": env.text("RICEFACTOR_S3_REGION") or None,
+            "access_key": env.text("RICEFACTOR_S3_ACCESS_KEY") or None,
+            "secret_key": env.text("RICEFACTOR_S3_SECRET_KEY") or None,
+            "file_overwrite": False,
+        },
+    }
 
 # Jobs
 
-REDIS_URL = env.str("REDIS_URL", default="")
+REDIS_URL = env.text("REDIS_URL")
+_redis = env.url("REDIS_URL", "redis", "rediss")
+RICEFACTOR_REDIS_PREFIX = env.text("RICEFACTOR_REDIS_PREFIX", "ricefactor") + ":"
+if REDIS_URL:
+    CHANNEL_LAYERS = {
+        "default": {
+            "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
+            "CONFIG": {
+                # The client's default of 5 s would end an idle subscription.
+                "hosts": [{"address": REDIS_URL, "socket_timeout": 30, "socket_connect_timeout": 2}],
+                # Unlike keys, channels are shared by all of a server's databases.
+                "prefix": f"{RICEFACTOR_REDIS_PREFIX}{_redis.path.strip('/') or 0}:",
+            },
+        }
+    }
 #: How many runs of each queue one worker executes at once.
 RICEFACTOR_CONCURRENCY = {
-    queue: env.int(f"RICEFACTOR_{queue.upper()}_CONCURRENCY", default=slots)
+    queue: env.integer(f"RICEFACTOR_{queue.upper()}_CONCURRENCY", default=slots)
     for queue, slots in {"code": 4, "checks": 2, "browser": 12, "builds": 2}.items()
 }
 
+_log_level = env.choice("RICEFACTOR_LOG_LEVEL", "WARNING", ("DEBUG", "INFO", "WARNING", "ERROR"))
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": env.str("RICEFACTOR_LOG_LEVEL", default="WARNING")},
-    "loggers": {"django": {"handlers": []}, "django.request": {"level": "ERROR"}},
+    "root": {"handlers": ["stderr"], "level": _log_level},
+    "loggers": {
+        "django": {"handlers": []},
+        "django.request": {"level": "ERROR"},
+        # During an outage these repeat, at length, what our own one-line warnings say.
+        "celery.worker.consumer.consumer": {"level": "ERROR"},
+        "channels_redis": {"level": "CRITICAL"},
+        "psycopg.pool": {"level": "ERROR"},
+    },
 }

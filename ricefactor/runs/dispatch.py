@@ -1,17 +1,19 @@
 """Getting a queued run started: by a Celery message, or by the command line itself."""
 
-import logging
 import threading
 from collections import deque
+from contextlib import suppress
 
 from django.conf import settings
+from django.utils import timezone
 
+from ricefactor.broker import BrokerDown
 from ricefactor.runs.execution import can_run_here, execute
-from ricefactor.runs.models import Run, RunQuerySet
+from ricefactor.runs.leases import process_name
+from ricefactor.runs.models import Run, RunQuerySet, Worker
 
 EXECUTE_TASK = "ricefactor.execute_run"
 
-logger = logging.getLogger(__name__)
 _inline = False
 _thread = threading.local()
 
@@ -38,16 +40,21 @@ def resume(runs: RunQuerySet) -> Run | None:
     return run
 
 
-def send(run: Run, queue: str) -> None:
-    """Wake a worker that reads `queue`."""
-    from kombu.exceptions import OperationalError  # Celery is slow to import, and commands rarely need it.
+def send(run: Run, queue: str, *, forwarded: bool = False) -> None:
+    """Wake a worker that reads `queue`. While Redis is down, the run waits for a sweep."""
+    from ricefactor.celery import send_task  # Celery is slow to import, and commands rarely need it.
 
-    from ricefactor.celery import app
+    with suppress(BrokerDown):
+        send_task(EXECUTE_TASK, str(run.pk), forwarded, queue=queue)
 
-    try:
-        app.send_task(EXECUTE_TASK, args=[str(run.pk)], queue=queue, retry=False)
-    except OperationalError as error:
-        logger.warning("The broker is unreachable, so run %s waits for a sweep: %s", run.pk, error)
+
+def forward(run: Run) -> None:
+    """Wake the other workers that could execute a run which this one cannot."""
+    others = Worker.objects.filter(expires_at__gt=timezone.now()).exclude(name=process_name())
+    serving = [worker for worker in others if run.queue in worker.queues]
+    # A repository that was registered a moment ago is in nobody's report yet.
+    for worker in [worker for worker in serving if run.repository_id in worker.repositories] or serving:
+        send(run, worker.name, forwarded=True)
 
 
 def _execute_in_turn(run: Run) -> None:

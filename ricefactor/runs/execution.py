@@ -1,6 +1,8 @@
 """Claiming a run and calling its handler."""
 
 import logging
+from contextlib import suppress
+from datetime import timedelta
 
 from django.db import InterfaceError, OperationalError, transaction
 from django.db.models import F
@@ -8,6 +10,7 @@ from django.utils import timezone
 
 from executor.code.errors import ExecutorError
 from ricefactor import live
+from ricefactor.db import release_connection
 from ricefactor.errors import Refusal
 from ricefactor.runs.ending import fail, succeed
 from ricefactor.runs.jobs import job_for
@@ -41,11 +44,26 @@ def execute(run: Run) -> bool:
         now,
     )
     live.announce(live.CHANGES)
-    with holding(run) as log:
-        if run.attempts > 1:
-            log(f"The previous attempt was interrupted; this is attempt {run.attempts}.", "WARN")
-        _call_handler(run, log)
+    try:
+        with holding(run) as log:
+            if run.attempts > 1:
+                log(f"The previous attempt was interrupted; this is attempt {run.attempts}.", "WARN")
+            release_connection()
+            _call_handler(run, log)
+    except (OperationalError, InterfaceError):
+        _give_up_lease(run)
+        raise
     return True
+
+
+def _give_up_lease(run: Run) -> None:
+    """Have the run tried again soon. If the database still cannot be used, the lease just runs out."""
+    release_connection()
+    soon = min(timezone.now() + timedelta(seconds=run.attempts), new_expiry())
+    with suppress(OperationalError, InterfaceError):
+        Run.objects.filter(pk=run.pk, attempts=run.attempts, status=Run.Status.RUNNING).update(
+            lease_expires_at=soon
+        )
 
 
 def _call_handler(run: Run, log: RunLog) -> None:
@@ -54,7 +72,7 @@ def _call_handler(run: Run, log: RunLog) -> None:
     except (Refusal, ExecutorError) as error:
         fail(run, log, error.code, str(error))
     except (OperationalError, InterfaceError):
-        raise  # The database is away or full. The lease runs out and the run is tried again.
+        raise  # The database is away or full. The run will be tried again.
     except KeyboardInterrupt:
         fail(run, log, "CANCELLED", "Interrupted from the command line.")
         raise

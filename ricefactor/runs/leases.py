@@ -25,6 +25,7 @@ from ricefactor.runs.models import Run, Worker
 LEASE = timedelta(seconds=15)
 _RENEW_SECONDS = 2.0
 _FLUSH_SECONDS = 0.05
+_RETRY_SECONDS = 0.5
 
 logger = logging.getLogger(__name__)
 _held: set[RunLog] = set()
@@ -58,6 +59,30 @@ def expire_dead_neighbours() -> None:
             Run.objects.filter(worker=mark.name, status=Run.Status.RUNNING).update(lease_expires_at=now)
             Worker.objects.filter(name=mark.name).delete()
             mark.unlink()
+
+
+class Contact:
+    """Whether this process has been in touch with the database lately.
+
+    After an outage, or a machine's sleep, every lease looks abandoned until its holder renews it.
+    """
+
+    def __init__(self) -> None:
+        self._last: float | None = None
+        self._doubt_until = 0.0
+
+    def note(self) -> None:
+        """Record that the database has just answered."""
+        if self._has_lapsed():
+            self._doubt_until = time.time() + 2 * _RENEW_SECONDS
+        self._last = time.time()
+
+    def is_steady(self) -> bool:
+        """Whether a lease that has run out can be taken to mean that its holder is gone."""
+        return not self._has_lapsed() and time.time() >= self._doubt_until
+
+    def _has_lapsed(self) -> bool:
+        return self._last is not None and time.time() - self._last > LEASE.total_seconds() / 2
 
 
 def new_expiry() -> datetime:
@@ -96,16 +121,25 @@ def _keep() -> None:
         renew = time.monotonic() - renewed > _RENEW_SECONDS
         if renew:
             renewed = time.monotonic()
-        for log in logs:
-            try:
-                if renew:
-                    _renew(log)
-                log.flush()
-            except (DatabaseError, Run.DoesNotExist) as error:
-                logger.warning("Could not update run %s: %s", log.run.pk, error)
-            except Exception:
-                logger.exception("Could not update run %s", log.run.pk)
-            release_connection()
+        failed = [log for log in logs if not _tend(log, renew)]
+        if failed:
+            time.sleep(_RETRY_SECONDS)
+
+
+def _tend(log: RunLog, renew: bool) -> bool:
+    try:
+        if renew:
+            _renew(log)
+        log.flush()
+    except (DatabaseError, Run.DoesNotExist) as error:
+        logger.warning("Could not update run %s: %s", log.run.pk, error)
+    except Exception:
+        logger.exception("Could not update run %s", log.run.pk)
+    else:
+        return True
+    finally:
+        release_connection()
+    return False
 
 
 def _renew(log: RunLog) -> None:

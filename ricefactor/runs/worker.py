@@ -3,22 +3,26 @@
 import logging
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from itertools import count, islice
 
 from django.conf import settings
 from django.db import Error as DatabaseError
-from django.db.models import Q
+from django.db.models import QuerySet
 from django.dispatch import Signal
 from django.utils import timezone
 
+from ricefactor import live
 from ricefactor.celery import app
 from ricefactor.db import release_connection
+from ricefactor.errands import ERRAND_TASK, answer
 from ricefactor.repos.models import Repository
-from ricefactor.runs.dispatch import EXECUTE_TASK, send
+from ricefactor.runs.dispatch import EXECUTE_TASK, forward
 from ricefactor.runs.execution import can_run_here, execute, requeue_abandoned
 from ricefactor.runs.jobs import Chore, chores
-from ricefactor.runs.leases import new_expiry, process_name
+from ricefactor.runs.leases import Contact, new_expiry, process_name
 from ricefactor.runs.models import Run, Worker
 
 #: Sent when this process stops being a worker, so that apps can end what they started.
@@ -30,33 +34,36 @@ _REPORT_SECONDS = 4.0
 _GRACE = timedelta(seconds=1)
 #: Threads beyond the run slots, for tasks that are not runs, such as browser commands.
 _SPARE_THREADS = 16
+_PAGE = 20
 
 logger = logging.getLogger(__name__)
 _slots: dict[str, threading.Semaphore] = {}
 _stopping = threading.Event()
+_contact = Contact()
+_swept = ThreadPoolExecutor(sum(settings.RICEFACTOR_CONCURRENCY.values()), thread_name_prefix="swept")
+
+
+app.task(name=ERRAND_TASK)(answer)
 
 
 @app.task(name=EXECUTE_TASK)
-def execute_run(run_id: str) -> None:
-    """Execute the run if it is still queued and fits here; otherwise a later sweep deals with it."""
-    run = Run.objects.select_related("repository", "requested_by").filter(pk=run_id).first()
-    if run is None or run.status != Run.Status.QUEUED or not can_run_here(run):
+def execute_run(run_id: str, forwarded: bool = False) -> None:
+    """Execute the run if it is still queued and fits here; otherwise offer it to the other workers."""
+    run = _queued().filter(pk=run_id).first()
+    if run is None:
         return
-    slot = _slots.get(run.queue)
-    if slot is None or _stopping.is_set() or not slot.acquire(blocking=False):
-        return
-    try:
-        execute(run)
-    finally:
-        slot.release()
-    _wake_for(run.queue, limit=1, older_than=timedelta(0))
+    if can_run_here(run) and _take_slot(run.queue):
+        _execute_in_slot(run)
+    elif settings.REDIS_URL and not forwarded:
+        forward(run)
 
 
 def start_worker(queues: Sequence[str]) -> threading.Thread:
     """Start serving `queues` on background threads; returns the consumer's once it is ready."""
     slots = {queue: settings.RICEFACTOR_CONCURRENCY[queue] for queue in queues}
-    _slots.update({queue: threading.Semaphore(count) for queue, count in slots.items()})
+    _slots.update({queue: threading.Semaphore(size) for queue, size in slots.items()})
     periodic = [(_report, _REPORT_SECONDS), (_sweep, _SWEEP_SECONDS), *chores()]
+    live.connect()
     ready = threading.Event()
     consumer = app.WorkController(
         hostname=process_name(),
@@ -71,6 +78,7 @@ def start_worker(queues: Sequence[str]) -> threading.Thread:
     thread = threading.Thread(target=consumer.start, name="celery", daemon=True)
     thread.start()
     ready.wait(10)
+    _attempt(_report)
     for chore, seconds in periodic:
         threading.Thread(target=_repeat, args=(chore, seconds), name=chore.__name__, daemon=True).start()
     return thread
@@ -93,14 +101,19 @@ def stop_worker(patience: float = 5.0) -> None:
 
 def _repeat(chore: Chore, seconds: float) -> None:
     while not _stopping.is_set():
-        try:
-            chore()
-        except DatabaseError as error:
-            logger.warning("%s could not use the database: %s", chore.__name__, error)
-        except Exception:
-            logger.exception("%s failed", chore.__name__)
-        release_connection()
+        _attempt(chore)
         _stopping.wait(seconds)
+
+
+def _attempt(work: Callable[..., object], *args: object) -> None:
+    try:
+        work(*args)
+    except DatabaseError as error:
+        logger.warning("%s could not use the database: %s", work.__name__, error)
+    except Exception:
+        logger.exception("%s failed", work.__name__)
+    finally:
+        release_connection()
 
 
 def _local_repositories() -> list[int]:
@@ -108,20 +121,50 @@ def _local_repositories() -> list[int]:
 
 
 def _report() -> None:
-    state = {"queues": list(_slots), "repositories": _local_repositories(), "expires_at": new_expiry()}
+    slots = {queue: settings.RICEFACTOR_CONCURRENCY[queue] for queue in _slots}
+    state = {"queues": slots, "repositories": _local_repositories(), "expires_at": new_expiry()}
     Worker.objects.update_or_create(name=process_name(), defaults=state)
     Worker.objects.filter(expires_at__lt=timezone.now() - timedelta(hours=1)).delete()
 
 
 def _sweep() -> None:
-    requeue_abandoned()
-    for queue in _slots:
-        _wake_for(queue, limit=settings.RICEFACTOR_CONCURRENCY[queue], older_than=_GRACE)
+    """Start what no message has. This does not go through Redis, so work goes on while that is down."""
+    if _contact.is_steady():
+        requeue_abandoned()
+    waiting = Run.objects.filter(status=Run.Status.QUEUED, created_at__lte=timezone.now() - _GRACE)
+    for queue in _slots.keys() & set(waiting.values_list("queue", flat=True).distinct()):
+        for run in islice(_waiting(queue, _GRACE), settings.RICEFACTOR_CONCURRENCY[queue]):
+            if _take_slot(queue):
+                _swept.submit(_attempt, _execute_in_slot, run)
+    _contact.note()
 
 
-def _wake_for(queue: str, *, limit: int, older_than: timedelta) -> None:
-    """Send this worker the oldest waiting runs of `queue` that it can execute."""
-    due = Q(status=Run.Status.QUEUED, queue=queue, created_at__lte=timezone.now() - older_than)
-    waiting = Run.objects.filter(due).select_related("repository").order_by("created_at")
-    for run in [run for run in waiting[:500] if can_run_here(run)][:limit]:
-        send(run, process_name())
+def _take_slot(queue: str) -> bool:
+    return queue in _slots and not _stopping.is_set() and _slots[queue].acquire(blocking=False)
+
+
+def _execute_in_slot(run: Run) -> None:
+    """Execute the run in a slot that was taken for it, and then whatever else waits in its queue."""
+    while True:
+        try:
+            execute(run)
+        finally:
+            _slots[run.queue].release()
+        following = next(_waiting(run.queue, timedelta(0)), None)
+        if following is None or not _take_slot(run.queue):
+            return
+        run = following
+
+
+def _queued() -> QuerySet[Run]:
+    return Run.objects.filter(status=Run.Status.QUEUED).select_related("repository", "requested_by")
+
+
+def _waiting(queue: str, age: timedelta) -> Iterator[Run]:
+    """The runs in `queue` that have waited for `age` and that this worker can execute, oldest first."""
+    due = _queued().filter(queue=queue, created_at__lte=timezone.now() - age).order_by("created_at")
+    for start in count(0, _PAGE):
+        page = list(due[start : start + _PAGE])
+        yield from filter(can_run_here, page)
+        if len(page) < _PAGE:
+            return

@@ -1,15 +1,22 @@
 """A real installation in its own folder, driven through the real commands."""
 
+import atexit
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx
+
+from tests.support import services
 
 BIN = Path(sys.executable).parent
 
@@ -23,12 +30,22 @@ def eventually(condition, seconds=60):
     return value
 
 
+def announcement(process, text):
+    """The first line with `text` that a launched process prints."""
+
+    def announced():
+        assert process.poll() is None, process.log.read_text()
+        return next((line.strip() for line in process.log.read_text().splitlines() if text in line), None)
+
+    return eventually(announced, 120)
+
+
 class Installation:
     def __init__(self, home, **env):
         self.home = Path(home)
         self.home.mkdir(parents=True, exist_ok=True)
         self.env = {**os.environ, "RICEFACTOR_HOME": str(home), **env}
-        self.processes = []
+        self.processes, self._workers = [], []
         self.url = self.sign_in_link = None
 
     def run(self, *args, program="rice-factor", cwd=None, input=None):
@@ -43,28 +60,47 @@ class Installation:
         assert result.returncode == status, result.stdout + result.stderr
         return json.loads(result.stdout)
 
-    def start(self, *args, ready):
-        """Start a long-running command; returns it and the first line of its output that contains `ready`."""
+    def launch(self, *args, wrapper=(), **env):
+        """Start a long-running command without waiting. `wrapper` is a program that execs it."""
         log = self.home / f"process-{len(self.processes)}.log"
         with log.open("w") as out:
-            command = [BIN / "rice-factor", *map(str, args)]
-            process = subprocess.Popen(command, cwd=self.home, env=self.env, stdout=out, stderr=out)
+            command = [*wrapper, BIN / "rice-factor", *map(str, args)]
+            process = subprocess.Popen(command, cwd=self.home, env=self.env | env, stdout=out, stderr=out)
+        process.log = log
         self.processes.append(process)
-
-        def announced():
-            assert process.poll() is None, log.read_text()
-            return next((line.strip() for line in log.read_text().splitlines() if ready in line), None)
-
-        return process, eventually(announced, 120)
-
-    def up(self, *args, port=0):
-        """Start a server, and return its process."""
-        process, self.sign_in_link = self.start("up", "--port", port, *args, ready="/sign-in/link/")
-        self.url = f"http://{urlsplit(self.sign_in_link).netloc}"
+        if args[0] == "worker":
+            self._workers.append(process)
         return process
 
-    def worker(self, *args):
-        return self.start("worker", *args, ready="is ready")[0]
+    def start(self, *args, ready, **options):
+        """Start a long-running command; returns it and the first line of its output that contains `ready`."""
+        process = self.launch(*args, **options)
+        return process, announcement(process, ready)
+
+    def up(self, *args, port=0, workers=2, **options):
+        """Start a server, and return its process. With Redis, also bring the live workers up to `workers`."""
+        wanted = workers - len(self.workers) if self.is_scaled else 0
+        starting = [self.launch("worker") for _ in range(wanted)]
+        process, self.sign_in_link = self.start(
+            "up", "--port", port, *args, ready="/sign-in/link/", **options
+        )
+        self.url = f"http://{urlsplit(self.sign_in_link).netloc}"
+        for worker in starting:
+            announcement(worker, "is ready")
+        return process
+
+    def worker(self, *args, **options):
+        return self.start("worker", *args, ready="is ready", **options)[0]
+
+    @property
+    def is_scaled(self):
+        """Whether runs are executed by separate workers."""
+        return bool(self.env.get("REDIS_URL"))
+
+    @property
+    def workers(self):
+        """The separate workers that are alive."""
+        return [process for process in self._workers if process.poll() is None]
 
     def token(self, name, role):
         return self.json("token", "create", name, "--role", role)["token"]
@@ -84,5 +120,37 @@ class Installation:
             try:
                 process.wait(20)
             except subprocess.TimeoutExpired:
-                process.kill()
+                for other in self.processes:
+                    other.kill()
                 raise
+
+
+@contextmanager
+def new_installation(home, scaled=None, **env):
+    """A migrated, empty installation. If `scaled`, it has a PostgreSQL database and Redis keys of its own.
+
+    By default it is scaled when TEST_DATABASE_URL and TEST_REDIS_URL are set.
+    """
+    if scaled is None:
+        scaled = bool(os.environ.get("TEST_DATABASE_URL") and os.environ.get("TEST_REDIS_URL"))
+    template = _template(scaled)
+    with ExitStack() as cleanup:
+        if scaled:
+            url = services.create_database(services.postgres_url(), template.env["DATABASE_URL"])
+            cleanup.callback(services.drop_database, services.postgres_url(), url)
+            own = {"DATABASE_URL": url, "RICEFACTOR_REDIS_PREFIX": urlsplit(url).path[1:]}
+            env = {"REDIS_URL": services.redis_url(), **own, **env}
+        made = Installation(shutil.copytree(template.home, home, dirs_exist_ok=True), **env)
+        cleanup.callback(made.stop)
+        yield made
+
+
+@cache
+def _template(scaled):
+    url = services.create_database(services.postgres_url()) if scaled else ""
+    template = Installation(tempfile.mkdtemp(prefix="ricefactor-template-"), DATABASE_URL=url, REDIS_URL="")
+    atexit.register(shutil.rmtree, template.home, ignore_errors=True)
+    if scaled:
+        atexit.register(services.drop_database, services.postgres_url(), url)
+    template.json("repo", "list")
+    return template

@@ -1,0 +1,1 @@
+"""The database ENGINE for PostgreSQL. Django looks for its `base` module."""
