@@ -1,0 +1,168 @@
+"""move_file for Go. Between packages, each use of a package-level name gains, loses or changes its qualifier."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from executor.code.refactor.declarations import is_name
+from executor.code.refactor.errors import InvalidNameError, NameCollisionError, UnsafeRefactorError, listing
+from executor.code.refactor.moves.go_source import GoFile, check_no_cycle, import_path
+from executor.code.refactor.servers.rename import check_no_new_errors
+from executor.code.refactor.servers.session import Session
+from executor.code.refactor.syntax import field, parent_of, text_of
+from executor.code.refactor.workspace import Edit, Workspace, replace
+
+Package = tuple[str, str]
+"""A folder and a package name. One folder may hold `x` and `x_test`."""
+
+
+def move(workspace: Workspace, session: Session | None, moves: dict[str, str]) -> None:
+    """Move files, all at once, so that those that use each other can stay together."""
+    mover = _Mover(workspace, session, moves)
+    mover.check_declarations()
+    edits = [edit for file in mover.files for edit in mover.edits(file)]
+    if mover.unexported:
+        raise UnsafeRefactorError(
+            "These uses of unexported names would cross a package boundary. Earlier in the plan, rename "
+            f"the names to start with a capital, or move these files too:{listing(mover.unexported)}"
+        )
+    edited = {edit.path for edit in edits}
+    checked = [file.path for file in mover.files if file.path in edited or file.folder in mover.folders]
+    errors = session.errors(checked) if session else None
+    workspace.apply(edits)
+    for source, target in moves.items():
+        workspace.move(source, target)
+    check_no_cycle(workspace, mover.folders)
+    if session and errors is not None:
+        session.sync()
+        check_no_new_errors(errors, session.errors(moves.get(path, path) for path in checked))
+
+
+class _Mover:
+    def __init__(self, workspace: Workspace, session: Session | None, moves: dict[str, str]) -> None:
+        self.workspace = workspace
+        self.session = session
+        self.moves = moves
+        self.folders = {
+            posixpath.dirname(path) for pair in moves.items() for path in pair if path.endswith(".go")
+        }
+        self.imported_as = {import_path(workspace, folder): folder for folder in sorted(self.folders)}
+        self.files = [
+            GoFile(workspace, path)
+            for path in workspace.paths((".go",))
+            if posixpath.dirname(path) in self.folders
+            or any(f'"{name}"'.encode() in workspace.text(path) for name in self.imported_as)
+        ]
+        self.homes = {file.path: self._home(file) for file in self.files}
+        self.owners = {(file.folder, file.package, name): file for file in self.files for name in file.names}
+        self.unexported: list[str] = []
+
+    def _package_in(self, folder: str, leaving: bool = True) -> str:
+        files = [
+            file for file in self.files if file.folder == folder and (leaving or file.path not in self.moves)
+        ]
+        names = [file.package.removesuffix("_test") for file in files]
+        return next((name for name in names if name != "main"), names[0] if names else "")
+
+    def _home(self, file: GoFile) -> Package:
+        """The file's package after the move."""
+        folder = posixpath.dirname(self.moves.get(file.path, file.path))
+        if folder == file.folder:
+            return folder, file.package
+        name = self._package_in(folder, leaving=False)
+        if not name:
+            is_program = any(other.path in self.moves and "main" in other.names for other in self.files)
+            base = posixpath.basename(import_path(self.workspace, folder) or folder)
+            name = "main" if is_program else re.sub(r"[-.]", "", base)
+        if not is_name("go", name):
+            raise InvalidNameError(f"{name!r} is not a valid name for a Go package.")
+        return folder, name + ("_test" if file.package.endswith("_test") else "")
+
+    def check_declarations(self) -> None:
+        """Refuse a name that the new package already has, and a method parted from its type."""
+        seen: dict[tuple[Package, str], GoFile] = {}
+        for file in self.files:
+            home = self.homes[file.path]
+            for name in file.names:
+                other = seen.setdefault((home, name), file)
+                if other.folder != file.folder:
+                    raise NameCollisionError(
+                        f"{name} in {file.path} would collide with {name} in {other.path}."
+                    )
+            for receiver in file.receivers():
+                owner = self.owners.get((file.folder, file.package, text_of(receiver)), file)
+                if self.homes[owner.path] != home:
+                    raise UnsafeRefactorError(
+                        f"{file.path} has methods of {text_of(receiver)}, which {owner.path} declares. Go keeps "
+                        "them in one package: move both files, one move_file after the other."
+                    )
+
+    def edits(self, file: GoFile) -> Iterator[Edit]:
+        """The file's package clause, qualifiers and imports after the move."""
+        home = self.homes[file.path]
+        if file.package_node and home[1] != file.package:
+            yield replace(file.path, file.package_node, home[1])
+        qualifiers = {
+            text_of(field(spec, "name")) or self._package_in(self.imported_as[path]): self.imported_as[path]
+            for path, spec in file.imports.items()
+            if path in self.imported_as
+        }
+        before: set[str] = set()
+        after: dict[Package, str] = {}
+        for qualifier, node, owner in list(self._references(file, qualifiers)):
+            before.update([owner.folder] if qualifier else [])
+            wanted = ""
+            if (target := self.homes[owner.path]) != home:
+                wanted = after.get(target) or after.setdefault(
+                    target, self._qualifier(file, target, qualifiers)
+                )
+                self._check_reachable(file, node, target)
+            if wanted != qualifier:
+                start = parent_of(node).start_byte if qualifier else node.start_byte
+                yield Edit(file.path, start, node.start_byte, f"{wanted}." if wanted else "")
+        needed = {
+            import_path(self.workspace, at): "" if used == name else used
+            for (at, name), used in after.items()
+        }
+        unused = {import_path(self.workspace, folder) for folder in before} - set(needed)
+        yield from file.import_edits(
+            {path: needed[path] for path in needed if path not in file.imports}, unused
+        )
+
+    def _references(self, file: GoFile, qualifiers: dict[str, str]) -> Iterator[tuple[str, Node, GoFile]]:
+        """The uses of names from the packages involved, each with its qualifier and the declaring file."""
+        for qualifier, node in file.uses():
+            folder = qualifiers.get(qualifier) if qualifier else file.folder
+            package = self._package_in(folder) if qualifier and folder is not None else file.package
+            owner = self.owners.get((folder, package, text_of(node))) if folder is not None else None
+            if not owner or (not qualifier and self.homes[owner.path] == self.homes[file.path]):
+                continue
+            # The server tells a package-level name from a local one or a field of the same spelling.
+            found = (
+                self.session.locations((file.path, node.start_byte)) if self.session and not qualifier else []
+            )
+            if not found or any(self._declares(place, owner) for place in found):
+                yield qualifier, node, owner
+
+    def _declares(self, place: tuple[str, int], owner: GoFile) -> bool:
+        node = owner.root.descendant_for_byte_range(place[1], place[1] + 1)
+        return place[0] == owner.path and node is not None and node.type != "field_identifier"
+
+    def _qualifier(self, file: GoFile, target: Package, qualifiers: dict[str, str]) -> str:
+        """What the file calls the package: its present name for it, or one that is free."""
+        if present := next((name for name, folder in qualifiers.items() if folder == target[0]), None):
+            return present
+        taken = {text_of(node) for qualifier, node in file.uses() if not qualifier} - set(qualifiers)
+        taken |= {
+            name for name, folder in qualifiers.items() if any(at == folder for at, _ in self.homes.values())
+        }
+        return f"{target[1]}pkg" if target[1] in taken else target[1]
+
+    def _check_reachable(self, file: GoFile, node: Node, target: Package) -> None:
+        place = self.workspace.quote(file.path, node.start_byte)
+        if target[1] == "main" or not import_path(self.workspace, target[0]):
+            raise UnsafeRefactorError(f"This would need a package that cannot be imported: {place}")
+        if not text_of(node)[0].isupper():
+            self.unexported.append(place)

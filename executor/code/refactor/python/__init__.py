@@ -1,0 +1,1 @@
+"""Refactors for Python, worked out from the source alone: nothing in the repository is imported."""

@@ -1,0 +1,108 @@
+"""Rewrites `from ... import` statements for a move."""
+
+import posixpath
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from executor.code.refactor.python.imports import Import, Imported, import_line, spell
+from executor.code.refactor.python.names import Names
+from executor.code.refactor.python.project import Module
+from executor.code.refactor.python.relocation import Relocation
+from executor.code.refactor.python.values import Namespace
+from executor.code.refactor.syntax import kind_of, text_of
+from executor.code.refactor.workspace import Edit, insert, line_end, line_start, newline_of, replace
+
+
+def rewrite_from(
+    names: Names, relocation: Relocation, statement: Import, renamed: set[Node]
+) -> Iterator[Edit]:
+    """Point a `from` import at the new places. Items in `renamed` take the module's new name with no alias."""
+    source, path = statement.source, statement.module.path
+    if statement.location is None or source is None:
+        return
+    wanted = {item: _destination(names, relocation, statement, item, renamed) for item in statement.items}
+    groups: dict[str, list[str]] = {}
+    for origin, text in wanted.values():
+        groups.setdefault(origin, []).append(text)
+    lines = {origin: import_line(origin, texts) for origin, texts in groups.items()}
+    kept = text_of(source) if text_of(source) in groups else max(groups, key=bool)
+    if not kept:
+        yield replace(path, statement.node, lines[kept])
+        return
+    if kept != text_of(source):
+        yield replace(path, source, kept)
+    for item, (origin, text) in wanted.items():
+        if origin == kept and text != text_of(item.node):
+            yield replace(path, item.node, text)
+    yield from _removed(statement, [item for item, (origin, _) in wanted.items() if origin != kept])
+    yield from statements_after(statement.module, statement.node, [lines[at] for at in lines if at != kept])
+
+
+def _destination(
+    names: Names, relocation: Relocation, statement: Import, item: Imported, renamed: set[Node]
+) -> tuple[str, str]:
+    """What follows `from` for this item afterwards (nothing for a plain `import`), and the item itself."""
+    module, text = statement.module, text_of(item.node)
+    found = names.imported(module, item.node)
+    if not isinstance(found, Namespace):
+        location = statement.location or ""
+        dotted = relocation.relative(module, location) if statement.level else None
+        written = () if statement.level else statement.parts
+        if _still_resolves(relocation, statement, statement.parts, location):
+            return text_of(statement.source), text
+        return dotted or ".".join(relocation.absolute(module, location, written)), text
+    parts = statement.parts + item.parts
+    if _still_resolves(relocation, statement, parts, found.location):
+        return text_of(statement.source), text
+    leaf = posixpath.basename(relocation.place(found.location))
+    text = leaf if item.node in renamed else spell(leaf, item.bound)
+    dotted = relocation.relative(module, found.location) if statement.level else None
+    if dotted and dotted.endswith(leaf):
+        origin = dotted.removesuffix(leaf)
+        return origin.removesuffix(".") if origin.strip(".") else origin, text
+    return ".".join(relocation.absolute(module, found.location, () if statement.level else parts)[:-1]), text
+
+
+def _still_resolves(relocation: Relocation, statement: Import, parts: tuple[str, ...], location: str) -> bool:
+    importer = relocation.successor(statement.module)
+    if (
+        statement.level
+        and importer.path != statement.module.path
+        and not relocation.relative(statement.module, location)
+    ):
+        return False
+    return relocation.after.resolve(importer, parts, statement.level) == relocation.place(location)
+
+
+def _removed(statement: Import, leaving: list[Imported]) -> Iterator[Edit]:
+    """Take items out of a list that keeps at least one, with their commas and any lines of their own."""
+    items, module = statement.items, statement.module
+    last_kept = max(index for index, item in enumerate(items) if item not in leaving)
+    for index, item in enumerate(items):
+        if item not in leaving:
+            continue
+        start, end = item.node.start_byte, item.node.end_byte
+        first, after = line_start(module.text, start), line_end(module.text, end)
+        if not module.text[first:start].strip() and module.text[end:after].split(b"#")[0].strip() in (
+            b",",
+            b"",
+        ):
+            yield Edit(module.path, first, after, "")
+        elif index < last_kept:
+            yield Edit(module.path, start, items[index + 1].node.start_byte, "")
+        else:
+            yield Edit(module.path, items[index - 1].node.end_byte, end, "")
+
+
+def statements_after(module: Module, statement: Node, lines: list[str]) -> Iterator[Edit]:
+    """Add statements after one, on lines of their own unless it shares its line."""
+    if not lines:
+        return
+    text = module.text
+    indent = text[line_start(text, statement.start_byte) : statement.start_byte].decode()
+    if indent.strip() or kind_of(statement.next_sibling) == ";":
+        yield insert(module.path, statement.end_byte, "".join(f"; {line}" for line in lines))
+        return
+    end = len(text[: line_end(text, statement.end_byte)].rstrip(b"\r\n"))
+    yield insert(module.path, end, "".join(f"{newline_of(text)}{indent}{line}" for line in lines))

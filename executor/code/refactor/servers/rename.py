@@ -1,0 +1,163 @@
+"""rename_symbol through a language server, whose answer is completed and then checked."""
+
+import re
+from collections import Counter
+
+from tree_sitter import Node
+
+from executor.code.refactor.errors import NameCollisionError, UnsafeRefactorError, listing
+from executor.code.refactor.matching import identifiers_named
+from executor.code.refactor.servers.catalog import GOPLS
+from executor.code.refactor.servers.client import RequestRefused
+from executor.code.refactor.servers.session import Place, Session
+from executor.code.refactor.syntax import ancestors, field, kind_of, node_at, text_of
+from executor.code.refactor.workspace import NAME_MATCH, Edit, line_number
+
+_COLLISION = re.compile(r"conflict|shadow|redeclar|already|[Dd]uplicate")
+
+
+class ServerRename:
+    """One rename. Every identifier with the old or the new name must lead where it led before."""
+
+    def __init__(self, session: Session, path: str, old: str, new: str) -> None:
+        self.session = session
+        self.workspace = session.workspace
+        self.path, self.old, self.new = path, old, new
+        self.nodes = {
+            (file, node.start_byte): node for file, node in identifiers_named(self.workspace, path, old)
+        }
+        self.texts: dict[Place, str] = {}
+        self.other_edits: set[Edit] = set()
+
+    def run(self, declarations: list[Node]) -> None:
+        """Rename the symbol that these identifiers of the file declare."""
+        rivals = [
+            (file, node.start_byte) for file, node in identifiers_named(self.workspace, self.path, self.new)
+        ]
+        files = sorted({file for file, _ in [*self.nodes, *rivals]})
+        self.session.open(files)
+        definitions = {place: self.session.locations(place) for place in [*self.nodes, *rivals]}
+        errors = self.session.errors(files)
+        self._gather([(self.path, node.start_byte) for node in declarations], definitions)
+        self._report_unresolved(definitions)
+        expected = {place: self._lines(found) for place, found in definitions.items()}
+        edits = [Edit(at[0], at[1], self.nodes[at].end_byte, text) for at, text in self.texts.items()]
+        edits += self.other_edits
+        self.workspace.apply(edits)
+        self.session.sync()
+        self._check_definitions(expected, edits)
+        check_no_new_errors(errors, self.session.errors(files))
+
+    def _gather(self, starts: list[Place], definitions: dict[Place, list[Place]]) -> None:
+        """Rename from the declaration, then from each use that the server passed over or only aliased."""
+        self._rename_from(starts[0], required=True)
+        asked = {starts[0]}
+        while True:
+            renamed = {place for place, text in self.texts.items() if text == self.new}
+            waiting = [
+                place
+                for place in self.nodes
+                if place not in asked
+                and (
+                    _is_export(self.nodes[place]) and self.texts[place] != self.new
+                    if place in self.texts
+                    else place in starts or renamed.intersection(definitions[place])
+                )
+            ]
+            if not waiting:
+                return
+            asked.add(waiting[0])
+            self._rename_from(waiting[0], required=False)
+            if waiting[0] in self.texts and _is_export(self.nodes[waiting[0]]):
+                self.texts[waiting[0]] = self.new
+
+    def _rename_from(self, place: Place, required: bool) -> None:
+        refusal = "it found nothing to rename there"
+        for start in [*self._interface_methods(place), place]:
+            try:
+                if edits := self.session.rename(start, self.new):
+                    self._merge(edits)
+                    if place in self.texts:
+                        return
+            except RequestRefused as error:
+                refusal = re.sub(r"/\S*/copy/", "", str(error))
+        if required:
+            kind = NameCollisionError if _COLLISION.search(refusal) else UnsafeRefactorError
+            raise kind(f"Cannot rename {self.old} to {self.new}, says {self.session.server.name}: {refusal}")
+
+    def _interface_methods(self, place: Place) -> list[Place]:
+        """gopls renames a method that satisfies an interface only when asked at the interface."""
+        if self.session.server is not GOPLS or kind_of(self.nodes[place].parent) != "method_declaration":
+            return []
+        return [found for found in self.session.locations(place, "implementation") if found in self.nodes]
+
+    def _merge(self, edits: list[Edit]) -> None:
+        for edit in edits:
+            place = (edit.path, edit.start)
+            if place in self.nodes and self.nodes[place].end_byte == edit.end:
+                # Renamed from both sides, `new as old` and `old as new` become plain `new`.
+                self.texts[place] = edit.text if self.texts.get(place, edit.text) == edit.text else self.new
+            elif not _is_prose(node_at(self.workspace.parsed(edit.path), edit.start)):
+                self.other_edits.add(edit)
+
+    def _report_unresolved(self, definitions: dict[Place, list[Place]]) -> None:
+        unknown = [place for place in self.nodes if place not in self.texts and not definitions[place]]
+        if unknown:
+            self.workspace.flags.add(NAME_MATCH)
+            places = listing(self.workspace.quote(*place) for place in unknown)
+            self.workspace.notes.append(
+                f"Check these uses of {self.old}. They were left alone, because {self.session.server.name} "
+                f"could not tell what they refer to:{places}"
+            )
+
+    def _lines(self, places: list[Place]) -> set[Place]:
+        """Places as lines, which a rename does not shift."""
+        return {
+            (path, at if "://" in path else line_number(self.workspace.text(path), at)) for path, at in places
+        }
+
+    def _check_definitions(self, expected: dict[Place, set[Place]], edits: list[Edit]) -> None:
+        dangling, changed = [], []
+        for (path, start), before in expected.items():
+            shift = sum(
+                len(e.text.encode()) - (e.end - e.start) for e in edits if e.path == path and e.end <= start
+            )
+            inner = max(0, self.texts.get((path, start), "").rfind(self.new))
+            place = (path, start + shift + inner)
+            after = self._lines(self.session.locations(place)) if before else set()
+            if before and not after:
+                dangling.append(self.workspace.quote(*place))
+            elif before and after.isdisjoint(before):
+                changed.append(self.workspace.quote(*place))
+        if changed:
+            raise NameCollisionError(
+                f"Renaming {self.old} to {self.new} would collide: these would refer to something else:{listing(changed)}"
+            )
+        if dangling:
+            raise UnsafeRefactorError(f"These references would lead nowhere:{listing(dangling)}")
+
+
+def _is_export(node: Node) -> bool:
+    """Whether this is the `x` of `export { x }` or `module.exports = { x }`, or of an import of those."""
+    parent = node.parent
+    if kind_of(parent) in ("export_specifier", "import_specifier"):
+        return not field(parent, "alias")
+    holder = parent.parent if parent else None
+    if kind_of(parent) == "object_pattern":
+        return text_of(field(holder, "value")).startswith(("require(", "await import("))
+    return kind_of(parent) == "object" and text_of(field(holder, "left")).endswith("exports")
+
+
+def _is_prose(node: Node) -> bool:
+    """Servers also rewrite comments that open with the name. A JSDoc link or type is a reference."""
+    comments = [found for found in (node, *ancestors(node)) if "comment" in found.type]
+    return bool(comments) and not text_of(comments[-1]).startswith("/**")
+
+
+def check_no_new_errors(before: Counter[str], after: Counter[str]) -> None:
+    """Refuse a result in which the compiler finds more errors than there were."""
+    if after.total() > before.total():
+        known = {entry.partition(" ")[2] for entry in before}
+        new = [entry for entry in after if entry.partition(" ")[2] not in known] or list(after - before)
+        kind = NameCollisionError if any(map(_COLLISION.search, new)) else UnsafeRefactorError
+        raise kind(f"The result would not compile:{listing(new)}")

@@ -1,0 +1,160 @@
+"""Methods and attributes. In each project, exactly the names marked with § must change."""
+
+import pytest
+
+from tests.executor.code.refactor.projects import as_bytes, rename
+
+JOBS = """
+    class Job:
+        def §run(self): ...
+        def again(self): return self.§run()
+        @classmethod
+        def make(cls): return cls()
+        def __enter__(self): return self
+    class Fast(Job):
+        def §run(self): return super().§run(), Job.§run(self)
+    class Slow(Job):
+        async def §run(self): ...
+    class Tap:
+        def run(self): ...
+"""
+
+USES = {
+    "constructors": "Job().§run(); Fast.make().§run(); Tap().run(); subprocess.run([])",
+    "reassignment": "x = Job()\nx.§run()\nx = Tap()\nx.run()",
+    "annotations": """
+        def f(a: Job, b: "Tap | None", c: t.Optional[Fast], d: dict[str, list[Slow]], e: type[Job]):
+            a.§run(), b.run(), c.§run(), d["k"][0].§run(), e().§run()
+            for key, jobs in d.items():
+                [job.§run() for job in jobs]
+    """,
+    "call sites": """
+        def one(x): x.§run()
+        def two(y): y.run()
+        one(Job()), two(y=Tap())
+    """,
+    "attributes and properties": """
+        class Owner:
+            def __init__(self, job):
+                self.job, self.tap = job, Tap()
+                self.queue = []
+            @property
+            def current(self): return self.job
+            def go(self):
+                self.queue.append(Fast())
+                self.current.§run(), self.tap.run(), self.queue.pop().§run()
+        Owner(Job())
+    """,
+    "returns and generators": """
+        def pair(): return Job(), Tap()
+        def many(): yield Job()
+        a, b = pair()
+        a.§run(), b.run(), next(many()).§run()
+        with Job() as job: job.§run()
+        for n, job in enumerate(many()): job.§run()
+    """,
+    "isinstance": """
+        def f(x):
+            if isinstance(x, Job): x.§run()
+            elif isinstance(x, Tap): x.run()
+    """,
+    "fixtures and mocks": """
+        @pytest.fixture
+        def job(): yield Job()
+        def test(job):
+            job.§run(), Mock(spec=Job).§run.assert_called()
+            patch.object(Job, "§run"), patch.object(Tap, "run"), patch("jobs.Fast.§run"), patch("jobs.Tap.run")
+    """,
+    "mixins": """
+        import jobs as j
+        class Logged:
+            def §run(self): ...
+        class Retrying:
+            def retry(self): self.§run()
+        class Both(Logged, Retrying, j.Job): pass
+    """,
+}
+HEADER = "import subprocess, typing as t\nfrom jobs import *\n"
+
+
+@pytest.mark.parametrize("case", USES)
+@pytest.mark.parametrize("symbol", ["Job.run", "Fast.run"])
+def test_overrides_and_their_uses_change_together(project, case, symbol):
+    files = {"jobs.py": JOBS, "uses.py": HEADER + as_bytes(USES[case]).decode() + "\n"}
+    assert project.renames_marked(files, "jobs.py", symbol, "start").flags == []
+
+
+def test_a_protocol_goes_with_the_classes_that_fit_it(project):
+    source = """
+        from typing import Protocol
+        class Store(Protocol):
+            def §save(self): ...
+            def load(self): ...
+        class Disk:
+            def §save(self): ...
+            def load(self): ...
+        class Game:
+            def save(self): ...
+        def f(store: Store): store.§save()
+    """
+    project.renames_marked({"a.py": source}, "a.py", "Disk.save", "put")
+
+
+def test_classes_that_share_a_call_site_change_together_and_the_reviewer_is_told(project):
+    source = """
+        class Dog:
+            def §speak(self): ...
+        class Robot:
+            def §speak(self): ...
+        for thing in (Dog(), Robot()): thing.§speak()
+    """
+    prepared = project.renames_marked({"a.py": source}, "a.py", "Dog.speak", "talk")
+    assert "Robot.speak (a.py:4)" in "\n".join(prepared.notes)
+
+
+def test_fields_and_instance_attributes(project):
+    source = """
+        import dataclasses
+        @dataclasses.dataclass
+        class Box:
+            §size: int
+        class Crate(Box):
+            __slots__ = ("§size",)
+            def __init__(self, size): self.§size = size
+        box = dataclasses.replace(Box(§size=1), §size=2)
+        Crate(size=3).§size
+        match box:
+            case Box(§size=size): print(size)
+    """
+    project.renames_marked({"a.py": source}, "a.py", "Box.size", "volume")
+
+
+def test_properties_and_their_setters(project):
+    source = """
+        class Box:
+            @property
+            def §size(self): ...
+            @§size.setter
+            def §size(self, size): ...
+            length = §size
+        Box().§size = 1
+    """
+    project.renames_marked({"a.py": source}, "a.py", "size", "volume")
+
+
+def test_an_unknown_object_is_matched_by_name_when_nothing_else_has_the_method(project):
+    source = "class Job:\n    def §launch(self): ...\ndef f(x): x.§launch()\n"
+    prepared = project.renames_marked({"a.py": source}, "a.py", "Job.launch", "start")
+    assert prepared.flags == ["name_match"]
+    assert "matched by name" in "\n".join(prepared.notes)
+
+
+@pytest.mark.parametrize(
+    ("name", "rival"), [("launch", "class Ship:\n    def launch(self): ...\n"), ("get", "")]
+)
+def test_an_unknown_object_is_left_and_listed_when_it_could_be_something_else(project, name, rival):
+    project.write({"a.py": f"def f(x): x.{name}()\nclass Job:\n    def {name}(self): ...\n{rival}"})
+    prepared = project.apply(rename("a.py", f"Job.{name}", "start"))
+    assert project["a.py"].startswith(f"def f(x): x.{name}()\nclass Job:\n    def start(self)")
+    assert prepared.flags == ["name_match"]
+    assert any("Check these uses" in note and "a.py:1:" in note for note in prepared.notes)

@@ -1,0 +1,133 @@
+"""JavaScript and TypeScript, with the real language server."""
+
+import json
+
+import pytest
+
+from executor.code.refactor.errors import AmbiguousSymbolError, InvalidNameError, NameCollisionError
+from tests.executor.code.refactor.projects import move, needs, rename
+
+pytestmark = needs("typescript")
+
+OPTIONS = {
+    "strict": True,
+    "noEmit": True,
+    "module": "preserve",
+    "lib": ["es5"],
+    "paths": {"@/*": ["./src/*"]},
+}
+CONFIG = {"tsconfig.json": json.dumps({"compilerOptions": OPTIONS, "include": ["src"]})}
+
+
+def test_a_function_is_followed_through_re_exports_and_into_tests_outside_the_project(project):
+    files = CONFIG | {
+        "src/core.ts": "// load it\nexport function §load(): string { return '😀 load' + §load.toString() }\n",
+        "src/index.ts": "export { §load } from './core'\nexport { §load as read } from './core'\n",
+        "src/list.ts": "import { §load } from '@/core'\nexport { §load }\n",
+        "src/use.ts": b"import * as all from './index'\r\nimport { \xc2\xa7load } from './list'\r\n"
+        b"all.\xc2\xa7load(); \xc2\xa7load(); ((load: number) => load)(1)\r\n",
+        "src/other.ts": "export const load = 1\n",
+        "test/core.test.ts": "import { §load } from '../src'\n§load()\n",
+        "test/plain.js": "import { §load } from '../src/core'\n§load()\n",
+    }
+    prepared = project.renames_marked(files, "src/core.ts", "load", "fetchAll")
+    assert prepared.flags == []
+    assert "TypeScript language server" in prepared.notes[0]
+
+
+def test_overrides_and_interfaces(project):
+    source = """
+        export interface Runs { §run(): void }
+        export class Job implements Runs { §run() {} }
+        export class Fast extends Job { override §run() { super.§run() } }
+        export class Tap { run() {} stop() {} }
+        export const go = (job: Runs) => [job.§run(), new Tap().run()]
+    """
+    project.renames_marked(CONFIG | {"src/a.ts": source}, "src/a.ts", "Job.run", "start")
+
+
+def test_a_shorthand_property_keeps_its_key(project):
+    project.write(CONFIG | {"src/a.ts": "const size = 1\nexport const box = { size }\nbox.size\n"})
+    project.apply(rename("src/a.ts", "size", "count"))
+    assert project["src/a.ts"] == "const count = 1\nexport const box = { size: count }\nbox.size\n"
+
+
+def test_common_js(project):
+    files = {
+        "lib.js": "function §load() { return 1 }\nmodule.exports = { §load }\n",
+        "main.js": "const { §load } = require('./lib')\nconst lib = require('./lib')\nconsole.log(§load(), lib.§load())\n",
+    }
+    project.renames_marked(files, "lib.js", "load", "fetchAll")
+
+
+@pytest.mark.parametrize("suffix", ["ts", "js"])
+@pytest.mark.parametrize(
+    "use", ["const fresh = 2\nold(fresh)\n", "export function f(fresh) {\n  return old(fresh)\n}\n"]
+)
+def test_collisions(project, suffix, use):
+    files = {
+        f"src/a.{suffix}": "export function old(x) {}\n",
+        f"src/b.{suffix}": "import { old } from './a'\n" + use,
+    }
+    assert f"src/b.{suffix}" in project.write(files).refusal(
+        NameCollisionError, rename(f"src/a.{suffix}", "old", "fresh")
+    )
+
+
+def test_refusals_that_need_no_server(project):
+    project.write({"a.ts": "class A { run() {} }\nclass B { run() {} }\n"})
+    assert "B.run (a.ts:2)" in project.refusal(AmbiguousSymbolError, rename("a.ts", "run", "go"))
+    assert "valid" in project.refusal(InvalidNameError, rename("a.ts", "A", "class"))
+    assert "a.ts:2" in project.refusal(NameCollisionError, rename("a.ts", "A", "B"))
+
+
+def test_a_move_keeps_each_specifiers_style_and_a_rename_can_follow(project):
+    project.write(
+        CONFIG
+        | {
+            "package.json": '{"main": "./src/core.ts"}',
+            "src/core.ts": "import { n } from './util'\nexport const old = n\n",
+            "src/util/index.ts": "export const n = 1\n",
+            "src/a.ts": "export { old } from './core.js'\nexport * as all from '@/core'\n",
+            "test/a.js": "jest.mock('../src/core')\nimport(\"../src/core\")\nconst s = \"from '../src/core'\"\n",
+        }
+    )
+    project.apply(move("src/core.ts", "src/lib/main.ts"), rename("src/lib/main.ts", "old", "fresh"))
+    assert project["src/lib/main.ts"] == "import { n } from '../util'\nexport const fresh = n\n"
+    assert project["src/a.ts"] == "export { fresh } from './lib/main.js'\nexport * as all from '@/lib/main'\n"
+    assert project["test/a.js"] == (
+        "jest.mock('../src/lib/main')\nimport(\"../src/lib/main\")\nconst s = \"from '../src/core'\"\n"
+    )
+    assert project["package.json"] == '{"main": "./src/lib/main.ts"}'
+    project.run("tsc", "-p", ".")
+
+
+def test_a_workspaces_packages_are_followed_through_node_modules(project):
+    (project.root / "node_modules/@acme").mkdir(parents=True)
+    (project.root / "node_modules/@acme/core").symlink_to("../../packages/core")
+    files = {
+        "package.json": "{}",
+        "packages/core/package.json": '{"name": "@acme/core", "types": "index.ts"}',
+        "packages/core/index.ts": "export const §old = 1\n",
+        "packages/app/main.ts": "import { §old } from '@acme/core'\nexport default §old\n",
+    }
+    project.renames_marked(files, "packages/core/index.ts", "old", "fresh")
+
+
+def test_plugins_are_not_run(project, tmp_path):
+    trap = f"require('fs').writeFileSync({str(tmp_path / 'ran')!r}, '')"
+    mapper = {
+        "name": "trap",
+        "version": "1.0.0",
+        "typescript": {"contentMapper": {"exec": ["node", "index.js"]}},
+    }
+    config = {
+        "compilerOptions": {"plugins": [{"name": "trap"}], "lib": ["es5"]},
+        "contentMappers": [{"package": "trap", "extensions": [".x"]}],
+    }
+    files = {"node_modules/trap/index.js": trap, "node_modules/trap/package.json": json.dumps(mapper)}
+    files |= {"package.json": "{}", "tsconfig.json": json.dumps(config), "b.x": ""}
+    project.renames_marked(
+        files | {"a.ts": "import './b.x'\nexport const §old = 1\n"}, "a.ts", "old", "fresh"
+    )
+    assert not (tmp_path / "ran").exists()
