@@ -12,23 +12,28 @@ from ricefactor.repos.models import Repository
 
 @admin.register(Repository)
 class RepositoryAdmin(ActionAdmin):
-    """Name and path are fixed once registered, since the audit trail refers to them."""
+    """The name is fixed once registered, since agents refer to it; the path can follow a move."""
 
     list_display = ["name", "path", "created_at"]
     fields = ["name", "path", "members", "test_patterns", "mirror_audit"]
     filter_horizontal = ["members"]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Repository | None = None) -> list[str]:
-        return ["name", "path"] if obj else []
+        return ["name"] if obj else []
 
     def save_model(self, request: HttpRequest, obj: Repository, form: Any, change: bool) -> None:
         actor, data = acting_user(request), form.cleaned_data
         if not change:
             obj.pk = actions.add_repository(actor, obj.name, obj.path).pk
-            obj.refresh_from_db()
-        if {"test_patterns", "mirror_audit"} & set(form.changed_data):
+        obj.refresh_from_db()
+        moved = change and "path" in form.changed_data
+        if moved or {"test_patterns", "mirror_audit"} & set(form.changed_data):
             actions.update_repository(
-                actor, obj, test_patterns=data["test_patterns"], mirror_audit=data["mirror_audit"]
+                actor,
+                obj,
+                test_patterns=data["test_patterns"],
+                mirror_audit=data["mirror_audit"],
+                path=data["path"] if moved else None,
             )
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:

@@ -68,20 +68,20 @@ const nearScreen = new IntersectionObserver(
 
 function watch(part) {
   part.style.setProperty("--lines", part.dataset.size);
-  if (part.dataset.part) nearScreen.observe(part);
+  nearScreen.observe(part);
 }
 
-each(".part", watch);
+each("[data-part]", watch);
 
 on("click", "[data-whole]", async (button) => {
   const file = button.closest(".file");
   const whole = file.dataset.expanded ? "" : "1";
   const html = await fetchLines(file, { whole });
-  for (const part of file.querySelectorAll(".part")) part.remove();
+  for (const part of file.querySelectorAll(":scope > :not(summary)")) part.remove();
   file.insertAdjacentHTML("beforeend", html);
   file.dataset.expanded = whole;
   button.textContent = whole ? "Changes only" : "Whole file";
-  file.querySelectorAll(".part").forEach(watch);
+  file.querySelectorAll("[data-part]").forEach(watch);
   addTwins(file);
   diff.dispatchEvent(new Event("diff:loaded"));
 });

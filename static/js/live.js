@@ -4,10 +4,12 @@ import { on } from "./dom.js";
 import { connect } from "./socket.js";
 
 const PAUSE_MS = 700;
+const TYPING_MS = 150;
 const served = new WeakMap();
 let wanted = false;
 let running = false;
 let frozen = false;
+let typingPause;
 
 const regions = () => document.querySelectorAll("[data-live][id]");
 const withoutToken = (element) => element.outerHTML.replace(/name="csrfmiddlewaretoken" value="\w+"/g, "");
@@ -91,10 +93,11 @@ export async function refresh() {
 function applyFilters(form) {
   const chosen = [...new FormData(form)].filter(([, value]) => value);
   history.replaceState(null, "", `${location.pathname}?${new URLSearchParams(chosen)}`);
-  refresh();
+  clearTimeout(typingPause);
+  typingPause = setTimeout(fetchPage, TYPING_MS);
 }
 
-if (document.querySelector("[data-signed-in]")) {
+if (document.querySelector("[data-refreshes]")) {
   for (const region of regions()) served.set(region, withoutToken(region));
   // Refreshing on connect covers whatever happened while there was no socket.
   connect(() => "/ws/live", { onMessage: refresh, onOpen: refresh });

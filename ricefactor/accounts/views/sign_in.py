@@ -3,6 +3,7 @@
 from django.contrib import auth, messages
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
+from django.forms import Form
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
@@ -53,7 +54,7 @@ def password(request: PageRequest) -> HttpResponse:
     return render(request, "accounts/password.html", {"form": form})
 
 
-def _briefly(form: SetPasswordForm[User]) -> SetPasswordForm[User]:
+def _briefly(form: Form) -> Form:
     form.fields["new_password1"].help_text = "At least 8 characters, and not a common password."
     form.fields["new_password2"].label = "New password again"
     form.fields["new_password2"].help_text = ""

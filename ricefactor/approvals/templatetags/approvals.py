@@ -1,12 +1,13 @@
 """The parts of a page that every kind of proposal shares: `{% load approvals %}`."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from django import template
 from django.template import Context
 
 from ricefactor.accounts.models import User
-from ricefactor.approvals.models import FINAL, REVIEWABLE, Comment, Decision, Policy, Proposal, Status
+from ricefactor.approvals.models import FINAL, REVIEWABLE, Policy, Proposal, Status
 from ricefactor.approvals.policy import standing
 from ricefactor.approvals.signals import Blocks
 from ricefactor.dashboard.paging import capped_count
@@ -48,9 +49,10 @@ def decision_bar(context: Context, proposal: Proposal) -> dict[str, Any]:
 
 
 @register.inclusion_tag("approvals/conversation.html")
-def conversation(proposal: Proposal) -> dict[str, Any]:
-    """Decisions and comments in the order they were made, and the box for a new comment."""
-    events: list[Decision | Comment] = [
+def conversation(proposal: Proposal, revisions: Iterable[Any] = ()) -> dict[str, Any]:
+    """Decisions, comments and later revisions in the order they were made, and the box for a new comment."""
+    events = [
+        *(revision for revision in revisions if revision.number > 1),
         *proposal.decisions.select_related("user"),
         *proposal.comments.select_related("author"),
     ]

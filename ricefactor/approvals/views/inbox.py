@@ -1,6 +1,9 @@
 """The inbox: proposals of every kind in one list."""
 
-from django.db.models import Q, QuerySet
+from typing import Any
+from uuid import UUID
+
+from django.db.models import F, Q, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.text import capfirst
@@ -28,15 +31,25 @@ def inbox(request: PageRequest) -> HttpResponse:
     tab = parameter(request, "tab")
     tab = tab if tab in _TABS else ""
     rows = matching.filter(_TABS[tab][1]).prefetch_related("author", "repository")
+    page = paginate(request, rows, key="created_at")
+    sizes = _diff_sizes(page.rows)
     kinds = [model._meta for model in Proposal.__subclasses__()]
     context = {
         "tab": tab,
         "tabs": [(key, label, capped_count(matching.filter(shown))) for key, (label, shown) in _TABS.items()],
-        "page": paginate(request, rows, key="created_at"),
+        "page": page,
+        "rows": [(proposal, sizes[proposal.pk]) for proposal in page],
         "kinds": [(kind.model_name, capfirst(kind.verbose_name_plural)) for kind in kinds],
         "filtered": matching is not visible,
     }
     return render(request, "approvals/inbox.html", context)
+
+
+def _diff_sizes(proposals: list[Proposal]) -> dict[UUID, Any]:
+    """Lines added and removed, for those that have a diff. Asked apart, so that paging needs no join."""
+    fields = {name: F(f"artifact__current__{name}") for name in ("added", "removed", "flags")}
+    rows = Proposal.objects.filter(pk__in=[proposal.pk for proposal in proposals]).values("pk", **fields)
+    return {row["pk"]: row for row in rows}
 
 
 def _filtered(request: PageRequest, rows: QuerySet[Proposal]) -> QuerySet[Proposal]:

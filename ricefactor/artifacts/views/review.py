@@ -58,9 +58,9 @@ def review(request: PageRequest, pk: str) -> HttpResponse:
         "is_change": artifact.type in CHANGE_TYPES,
         "is_open": artifact.status not in FINAL,
         "applying": artifact.runs.active().filter(params__mode="apply").first(),
-        "revisions": artifact.revisions.values(
-            "number", "author__username", "created_at", "reprepared"
-        ).reverse(),
+        "revisions": artifact.revisions.select_related("author")
+        .defer("source", "packed_change", "diff")
+        .reverse(),
         "runs": artifact.runs.select_related("requested_by").order_by("-created_at")[:_RUNS_SHOWN],
         "undos": artifact.undos.exclude(status=Status.REJECTED),
     }

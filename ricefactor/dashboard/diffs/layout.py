@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from ricefactor.dashboard.diffs.parse import FileDiff, Line
+from ricefactor.dashboard.diffs.files import FileDiff, Line
 
 PART_LINES = 300
 #: How much of a diff the page itself carries. The browser asks for the rest as it nears the screen.

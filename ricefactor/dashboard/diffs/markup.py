@@ -6,8 +6,8 @@ from itertools import groupby, pairwise, takewhile
 
 from django.utils.safestring import SafeString, mark_safe
 
+from ricefactor.dashboard.diffs.files import Line
 from ricefactor.dashboard.diffs.layout import Block, Part
-from ricefactor.dashboard.diffs.parse import Line
 from ricefactor.dashboard.diffs.syntax import Span, colour_lines
 from ricefactor.dashboard.diffs.words import Range, changed_ranges
 from ricefactor.dashboard.visible import reveal
@@ -16,6 +16,8 @@ _NO_NEWLINE = '<span class="line-end">No newline at end of file</span>'
 _CRLF = '<span class="line-end">CRLF</span>'
 # A lexer needs the lines around a hunk to see where its strings and comments begin and end.
 _LEAD_IN, _LEAD_OUT = 300, 20
+#: How many of the next added lines are tried as the replacement of a removed one.
+_CANDIDATES = 4
 _DEFINITION = re.compile(r"\s{0,4}(async|class|def|export|fn|func|function|impl|pub) ")
 
 
@@ -64,8 +66,13 @@ def _lexing_start(known: dict[int, Line], number: int) -> int:
 def _word_marks(block: Block) -> dict[int, list[Range]]:
     marks = {}
     removed = [line for line in block.lines if line.kind == "del"]
-    for old, new in zip(removed, block.lines[len(removed) :], strict=False):
-        marks[id(old)], marks[id(new)] = changed_ranges(old.text, new.text)
+    added = block.lines[len(removed) :]
+    for old in removed:
+        for place, new in enumerate(added[:_CANDIDATES]):
+            if ranges := changed_ranges(old.text, new.text):
+                marks[id(old)], marks[id(new)] = ranges
+                added = added[place + 1 :]
+                break
     return marks
 
 

@@ -2,136 +2,13 @@
 
 import codecs
 import re
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Literal
 
 from executor.code.change import Change
-from executor.text import decode_bytes, is_utf8
-from ricefactor.dashboard.visible import has_hidden
+from executor.code.files import SYMLINK
+from ricefactor.dashboard.diffs.files import FileDiff, Hunk, Line
 
 _HUNK_HEADER = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
-_MODES = {"100644": "regular", "100755": "executable", "120000": "symbolic link", "160000": "submodule"}
-
-
-@dataclass(slots=True)
-class Line:
-    """One line of a hunk. A number is None on the side that lacks the line."""
-
-    kind: Literal["same", "add", "del"]
-    old: int | None
-    new: int | None
-    text: str
-    ending: Literal["LF", "CRLF", "none"]
-
-
-@dataclass
-class Hunk:
-    """A run of lines under one `@@` header."""
-
-    header: str
-    lines: list[Line] = field(default_factory=list)
-
-
-@dataclass
-class FileDiff:
-    """What happens to one file."""
-
-    old_path: str = ""
-    path: str = ""
-    status: Literal["modified", "added", "deleted", "renamed", "copied"] = "modified"
-    old_mode: str = ""
-    new_mode: str = ""
-    binary: bool = False
-    hunks: list[Hunk] = field(default_factory=list)
-    #: The whole file on each side, where the caller has it.
-    before: bytes = b""
-    after: bytes = b""
-
-    @property
-    def name(self) -> str:
-        """The last component of its path."""
-        return self.path.rpartition("/")[2]
-
-    @property
-    def folder(self) -> str:
-        """The rest of its path."""
-        return self.path.rpartition("/")[0]
-
-    @cached_property
-    def lines(self) -> list[Line]:
-        """The lines of all hunks."""
-        return [line for hunk in self.hunks for line in hunk.lines]
-
-    @cached_property
-    def whole(self) -> list[Line]:
-        """`lines`, with the unchanged rest of the file around them if that is known."""
-        rows = decode_bytes(self.after).removesuffix("\n").split("\n") if self.after else []
-        whole: list[Line] = []
-        old = new = 1
-        for line in [*self.lines, None]:
-            gap = (
-                len(rows) + 1 - new if line is None else line.new - new if line.new else (line.old or 0) - old
-            )
-            for step, row in enumerate(rows[new - 1 : new - 1 + gap]):
-                text = row.removesuffix("\r")
-                whole.append(Line("same", old + step, new + step, text, "LF" if text == row else "CRLF"))
-            if line:
-                whole.append(line)
-                old, new = old + gap + (line.kind != "add"), new + gap + (line.kind != "del")
-        return whole
-
-    @property
-    def has_more(self) -> bool:
-        """Whether `whole` has lines that the hunks leave out."""
-        return self.after.count(b"\n") > len(self.lines) - self.removed
-
-    @cached_property
-    def added(self) -> int:
-        """How many lines it adds."""
-        return sum(line.kind == "add" for line in self.lines)
-
-    @cached_property
-    def removed(self) -> int:
-        """How many lines it removes."""
-        return sum(line.kind == "del" for line in self.lines)
-
-    @cached_property
-    def mixes_endings(self) -> bool:
-        """Whether both LF and CRLF occur, so that each CRLF needs pointing out."""
-        return {"LF", "CRLF"} <= {line.ending for line in self.lines}
-
-    @cached_property
-    def adds_hidden(self) -> bool:
-        """Whether its name or an added line has invisible or direction-changing characters."""
-        return has_hidden("\n".join([self.path, *(line.text for line in self.lines if line.kind == "add")]))
-
-    @property
-    def remarks(self) -> list[str]:
-        """Changes that the lines do not show by themselves."""
-        return list(filter(None, (self._mode_remark(), self._ending_remark(), self._encoding_remark())))
-
-    def _encoding_remark(self) -> str:
-        if not is_utf8(self.after):
-            return "Not UTF-8"
-        return "" if self.after.isascii() or is_utf8(self.before) else "Converted to UTF-8"
-
-    def _mode_remark(self) -> str:
-        old, new = (_MODES.get(mode, mode) for mode in (self.old_mode, self.new_mode))
-        if old and new and old != new:
-            return f"Mode: {old} → {new}"
-        return "" if (new or old) in ("", "regular") else (new or old).capitalize()
-
-    def _ending_remark(self) -> str:
-        old, new = (
-            {line.ending for line in self.lines if line.kind != other} - {"none"} for other in ("add", "del")
-        )
-        if not self.mixes_endings:
-            return "CRLF" if "CRLF" in old | new else ""
-        if len(old) == len(new) == 1:
-            return f"Line endings: {old.pop()} → {new.pop()}"
-        return "Mixed line endings"
 
 
 def parse_diff(text: str) -> list[FileDiff]:
@@ -163,6 +40,8 @@ def parse_change(change: Change) -> list[FileDiff]:
         for file in parse_diff(source.diff_text):
             file.before = source.before.data if source.before else b""
             file.after = source.after.data if source.after and file.status != "deleted" else b""
+            if source.before and source.before.mode == SYMLINK and file.status != "added":
+                file.old_mode = f"{SYMLINK:o}"  # The diff names a mode only where it changes.
             files.append(file)
     return files
 
@@ -198,8 +77,6 @@ def _read_header(file: FileDiff, row: str) -> None:
             file.old_mode = mode
         case ["new", "mode", mode]:
             file.new_mode = mode
-        case ["index", _, "120000" as mode]:
-            file.old_mode = file.new_mode = mode
         case ["rename" | "copy" as verb, "from", name]:
             file.status, file.old_path = "renamed" if verb == "rename" else "copied", _unquote(name)
         case ["rename" | "copy", "to", name]:

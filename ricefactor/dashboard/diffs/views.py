@@ -4,9 +4,10 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from executor.code.change import Change
+from ricefactor.dashboard.diffs.files import Hunk
 from ricefactor.dashboard.diffs.layout import lay_out
 from ricefactor.dashboard.diffs.markup import render_part
-from ricefactor.dashboard.diffs.parse import Hunk, parse_change
+from ricefactor.dashboard.diffs.parse import parse_change
 
 
 def diff_piece(request: HttpRequest, change: Change) -> HttpResponse:

@@ -61,7 +61,7 @@ texts = st.builds(
 def test_the_whole_file_view_rebuilds_both_sides_with_their_numbers(before, after):
     whole = shown(before, after).whole
 
-    assert (rebuilt(whole, "add"), rebuilt(whole, "del")) == (before, after) or before == after
+    assert (rebuilt(whole, "add"), rebuilt(whole, "del")) == (before, after)
     for side in ("old", "new"):
         numbers = [getattr(line, side) for line in whole if getattr(line, side)]
         assert numbers == list(range(1, len(numbers) + 1))
@@ -137,7 +137,7 @@ def test_ordinary_text_in_any_script_is_left_alone():
 
 
 def test_only_the_words_that_changed_are_marked():
-    page = markup(shown(b"total = price * count\n", b"total = price * amount\n"))
+    page = markup(shown(b"total = price * count\n", b"check()\ntotal = price * amount\n"))
 
     assert re.findall(r'word">(.*?)<', page) == ["count", "amount"]
 

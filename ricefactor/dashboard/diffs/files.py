@@ -1,0 +1,135 @@
+"""A changed file as it is displayed: its lines, and what they leave unsaid."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from io import BytesIO
+from typing import Literal
+
+from executor.text import decode_bytes, is_utf8
+from ricefactor.dashboard.visible import has_hidden
+
+_MODES = {"100644": "regular", "100755": "executable", "120000": "symbolic link", "160000": "submodule"}
+
+
+@dataclass(slots=True)
+class Line:
+    """One line of a hunk. A number is None on the side that lacks the line."""
+
+    kind: Literal["same", "add", "del"]
+    old: int | None
+    new: int | None
+    text: str
+    ending: Literal["LF", "CRLF", "none"]
+
+
+@dataclass
+class Hunk:
+    """A run of lines under one `@@` header."""
+
+    header: str
+    lines: list[Line] = field(default_factory=list)
+
+
+@dataclass
+class FileDiff:
+    """What happens to one file."""
+
+    old_path: str = ""
+    path: str = ""
+    status: Literal["modified", "added", "deleted", "renamed", "copied"] = "modified"
+    old_mode: str = ""
+    new_mode: str = ""
+    binary: bool = False
+    hunks: list[Hunk] = field(default_factory=list)
+    #: The whole file on each side, where the caller has it.
+    before: bytes = b""
+    after: bytes = b""
+
+    @property
+    def name(self) -> str:
+        """The last component of its path."""
+        return self.path.rpartition("/")[2]
+
+    @property
+    def folder(self) -> str:
+        """The rest of its path."""
+        return self.path.rpartition("/")[0]
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        """The lines of all hunks."""
+        return [line for hunk in self.hunks for line in hunk.lines]
+
+    @cached_property
+    def whole(self) -> list[Line]:
+        """`lines`, with the unchanged rest of the file around them if that is known."""
+        rows = [decode_bytes(row) for row in BytesIO(self.after)]
+        whole: list[Line] = []
+        old = new = 1
+        for line in self.lines:
+            gap = line.new - new if line.new else (line.old or old) - old
+            whole += [*_unchanged(rows[new - 1 : new - 1 + gap], old, new), line]
+            old, new = old + gap + (line.kind != "add"), new + gap + (line.kind != "del")
+        return [*whole, *_unchanged(rows[new - 1 :], old, new)]
+
+    @property
+    def has_more(self) -> bool:
+        """Whether `whole` has lines that the hunks leave out."""
+        return self.after.count(b"\n") > len(self.lines) - self.removed
+
+    @cached_property
+    def added(self) -> int:
+        """How many lines it adds."""
+        return sum(line.kind == "add" for line in self.lines)
+
+    @cached_property
+    def removed(self) -> int:
+        """How many lines it removes."""
+        return sum(line.kind == "del" for line in self.lines)
+
+    @cached_property
+    def mixes_endings(self) -> bool:
+        """Whether both LF and CRLF occur, so that each CRLF needs pointing out."""
+        return {"LF", "CRLF"} <= {line.ending for line in self.lines}
+
+    @cached_property
+    def adds_hidden(self) -> bool:
+        """Whether its name or an added line has invisible or direction-changing characters."""
+        return has_hidden("\n".join([self.path, *(line.text for line in self.lines if line.kind == "add")]))
+
+    @property
+    def remarks(self) -> list[str]:
+        """Changes that the lines do not show by themselves."""
+        return list(filter(None, (self._mode_remark(), self._ending_remark(), self._encoding_remark())))
+
+    def _encoding_remark(self) -> str:
+        if not is_utf8(self.after):
+            return "Not UTF-8"
+        return "" if self.after.isascii() or is_utf8(self.before) else "Converted to UTF-8"
+
+    def _mode_remark(self) -> str:
+        old, new = (_MODES.get(mode, mode) for mode in (self.old_mode, self.new_mode))
+        if old and new and old != new:
+            return f"Mode: {old} → {new}"
+        return "" if (new or old) in ("", "regular") else (new or old).capitalize()
+
+    def _ending_remark(self) -> str:
+        old, new = (
+            {line.ending for line in self.lines if line.kind != other} - {"none"} for other in ("add", "del")
+        )
+        if not self.mixes_endings:
+            return "CRLF" if "CRLF" in old | new else ""
+        if len(old) == len(new) == 1:
+            return f"Line endings: {old.pop()} → {new.pop()}"
+        return "Mixed line endings"
+
+
+def _unchanged(rows: list[str], old: int, new: int) -> Iterator[Line]:
+    for step, row in enumerate(rows):
+        if row.endswith("\r\n"):
+            yield Line("same", old + step, new + step, row[:-2], "CRLF")
+        else:
+            yield Line(
+                "same", old + step, new + step, row.removesuffix("\n"), "LF" if row[-1] == "\n" else "none"
+            )

@@ -1,0 +1,124 @@
+"""The dashboard as people use it: Chromium against `rice-factor up`."""
+
+import subprocess
+import sys
+
+from playwright.sync_api import expect
+
+from tests.support.repos import PATCH, git, new_file_patch
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def test_a_patch_is_submitted_approved_and_found_in_the_repository(site, page):
+    root = site.add_repository()
+    page.goto(f"{site.url}/?repo={root.name}")
+    expect(page.get_by_text("Welcome people")).to_have_count(0)
+
+    site.installation.json("submit", "-", "--title", "Welcome people", cwd=root, input=PATCH)
+    page.get_by_role("link", name="Welcome people").click()
+    expect(page.locator(".line.add")).to_have_text("    return 'Welcome, ' + name")
+    page.get_by_label("Commit").check()
+    button(page, "Approve and apply").click()
+
+    expect(page.get_by_role("log")).to_contain_text("Applied.")
+    expect(page.locator("#page-header")).to_contain_text("Success")
+    assert "Welcome, " in (root / "app.py").read_text()
+    assert git(root, "log", "-1", "--format=%s") == "Welcome people\n"
+
+
+def test_a_line_comment_reaches_the_agent_and_its_revision_is_never_swapped_in(site, page):
+    artifact = site.propose(site.add_repository())
+    page.goto(f"{site.url}/artifacts/{artifact}/")
+    button(page, "Side by side").click()
+    page.locator(".line.add .gutter").click()
+    page.get_by_placeholder("Comment on line 2").fill("Say <b>Hi</b>")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator(".line.add .remark")).to_contain_text("Say <b>Hi</b>")
+    [comment] = site.artifact(artifact)["comments"]
+    assert (comment["path"], comment["line"], comment["side"]) == ("app.py", 2, "new")
+
+    site.agent.post(f"/artifacts/{artifact}/revisions", json={"patch": PATCH.replace("Welcome", "Hi")})
+    expect(page.locator("#changed-banner")).to_be_visible()
+    expect(page.locator(".line.add > code")).to_contain_text("Welcome")
+    button(page, "Approve").click()
+
+    expect(page.locator(".toast")).to_contain_text("not what you saw")
+    assert site.artifact(artifact)["status"] == "pending"
+    page.get_by_role("link", name="Since revision 1").click()
+    expect(page.locator(".line.del")).to_contain_text("Welcome")
+    button(page, "Unified").click()
+
+
+def test_a_shortcut_asks_before_it_decides_and_typing_is_not_a_shortcut(site, page):
+    artifact = site.propose(site.add_repository())
+    page.goto(f"{site.url}/artifacts/{artifact}/")
+    draft = page.get_by_placeholder("Leave a comment")
+    draft.press_sequentially("a car")
+    site.agent.post(f"/artifacts/{artifact}/comments", json={"body": "Ready when you are"})
+    expect(page.locator("#conversation")).to_contain_text("Ready when you are")
+    expect(draft).to_have_value("a car")
+    draft.blur()
+
+    page.keyboard.press("a")
+    expect(page.get_by_role("dialog")).to_contain_text("Approve “Welcome people”?")
+    assert site.artifact(artifact)["status"] == "pending"
+    page.keyboard.press("Enter")
+
+    expect(page.locator("#decision")).to_contain_text("Approved by admin")
+
+
+def test_a_long_diff_loads_as_it_is_read(site, page):
+    text = "".join(f"row {number}\n" for number in range(1, 3001))
+    artifact = site.propose(site.add_repository(), new_file_patch("rows.txt", text))
+    page.goto(f"{site.url}/artifacts/{artifact}/")
+    assert page.locator(".line").count() < 1500
+
+    page.locator(".part").last.scroll_into_view_if_needed()
+    expect(page.locator(".line").last).to_have_text("row 3000")
+    page.keyboard.press("Control+f")
+
+    expect(page.locator(".line")).to_have_count(3000)
+    assert page.locator(".line > code").all_text_contents() == text.splitlines()
+
+
+def test_search_filters_the_inbox_while_typing_and_pages_fit_a_phone(site, page):
+    root = site.add_repository()
+    wide = site.propose(root, new_file_patch(f"{'deep/' * 30}file.txt", "x" * 500), "W" * 200)
+    site.propose(root, title="Needle")
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto(f"{site.url}/")
+
+    page.get_by_role("searchbox").fill("needle")
+    expect(page.locator(".list-title")).to_have_text(["Needle"])
+    button(page, "Menu").click()
+    page.get_by_role("link", name="Audit").click()
+
+    expect(page.get_by_role("heading", name="Audit trail")).to_be_visible()
+    for path in ("/", f"/artifacts/{wide}/", "/audit/"):
+        page.goto(site.url + path)
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_the_log_resumes_without_gaps_after_the_server_restarts(site, page):
+    command = [sys.executable, "-m", "tests.ricefactor.pages.log_writer"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, env=site.installation.env, **pipes) as writer:
+
+        def write(amount):
+            print(amount, file=writer.stdin, flush=True)
+            return int(writer.stdout.readline())
+
+        page.goto(f"{site.url}/runs/{writer.stdout.readline().strip()}/")
+        expect(page.locator(".log-line")).to_have_count(write(300))
+        site.stop_server()
+        expect(page.get_by_text("Reconnecting")).to_be_visible()
+        write(2500)
+        site.start_server()
+        total = write(200)
+
+    expect(page.locator(".log-line").last).to_have_text(f"<line> {total}")
+    expect(page.locator(".log-line").last).to_be_in_viewport()
+    assert page.locator(".log-line").all_text_contents() == [f"<line> {n}" for n in range(1, total + 1)]

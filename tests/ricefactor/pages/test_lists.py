@@ -1,0 +1,106 @@
+"""The inbox, runs and audit pages: filters, paging and empty states."""
+
+import html
+import re
+from datetime import timedelta
+
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
+
+from executor.code.port import ExecutionMode
+from ricefactor.approvals.actions import reject
+from ricefactor.approvals.models import Proposal
+from ricefactor.artifacts.running import start_run
+from ricefactor.audit.models import AuditEntry
+
+
+def titles(page):
+    return re.findall(r'class="list-title"[^>]*>([^<]*)', page)
+
+
+def link(page, relation):
+    found = re.search(f'rel="{relation}" href="([^"]*)', page)
+    return found and "/" + html.unescape(found[1])
+
+
+def fill_inbox(repo, author, amount):
+    """Proposals whose times repeat, as they do after an import."""
+    now = timezone.now()
+    Proposal.objects.bulk_create(
+        Proposal(title=f"Row {n}", repository=repo, author=author, created_at=now - timedelta(seconds=n // 7))
+        for n in range(amount)
+    )
+
+
+def test_the_inbox_filters_by_tab_word_author_and_id(as_user, teammate, propose):
+    kept, dropped = propose(title="Keep the 100% rule"), propose(title="Drop it")
+    reject(teammate, dropped, "No")
+    client = as_user(teammate)
+
+    def found(**query):
+        return titles(client.get("/", query).text)
+
+    assert found() == found(tab="nonsense") == [kept.title]
+    assert found(tab="rejected") == found(tab="all", q=str(dropped.pk)[:8]) == ["Drop it"]
+    assert found(tab="all", q="RULE %") == [kept.title]
+    assert found(tab="all", q="agent", repo="greeter") == ["Drop it", kept.title]
+    assert found(kind="build") == found(q="\x00") == []
+
+
+def test_paging_visits_every_row_once_in_both_directions(as_user, teammate, repo):
+    fill_inbox(repo, teammate, 130)
+    client = as_user(teammate)
+
+    pages = [client.get("/?q=row").text]
+    while older := link(pages[-1], "next"):
+        assert "q=row" in older
+        pages.append(client.get(older).text)
+
+    assert sorted(title for page in pages for title in titles(page)) == sorted(f"Row {n}" for n in range(130))
+    assert [titles(client.get(link(page, "prev")).text) for page in pages[1:]] == [*map(titles, pages[:-1])]
+    for cursor in ("junk", "~", "2020-13-45~x", "\x00~\x00"):
+        assert titles(client.get("/", {"before": cursor}).text) == titles(pages[0])
+
+
+def test_a_full_inbox_caps_its_counts_and_needs_no_more_queries(as_user, teammate, repo, pending):
+    client = as_user(teammate)
+    with CaptureQueriesContext(connection) as few:
+        client.get("/")
+    expected = len(few)
+    fill_inbox(repo, teammate, 1200)
+
+    with CaptureQueriesContext(connection) as many:
+        page = client.get("/").text
+
+    assert "999+" in page
+    assert len(many) == expected
+
+
+def test_empty_pages_say_what_to_do_next(as_user, owner, outsider):
+    assert "Add a repository" in as_user(owner).get("/").text
+    assert "Ask an admin" in as_user(outsider).get("/").text
+    assert "Approve something" in as_user(owner).get("/runs/").text
+
+
+def test_runs_are_listed_and_their_log_downloads(as_user, teammate, outsider, approved):
+    run = start_run(teammate, approved, ExecutionMode.APPLY)
+    client = as_user(teammate)
+
+    assert titles(client.get("/runs/?status=success").text) == ["Apply: Welcome people"]
+    assert titles(client.get("/runs/?status=failure").text) == []
+    assert client.get(f"/runs/{run.pk}/log.txt").getvalue().endswith(b"Applied.\n")
+    assert "already ended" in client.post(f"/runs/{run.pk}/cancel/", follow=True).text
+    assert as_user(outsider).get(f"/runs/{run.pk}/log.txt").status_code == 404
+
+
+def test_the_audit_page_filters_and_names_an_edited_entry(as_user, teammate, approved):
+    client = as_user(teammate)
+    assert titles(client.get("/audit/", {"subject": approved.pk, "q": "teammate"}).text) == [
+        "Approved: Welcome people"
+    ]
+    assert "Intact" in client.get("/audit/verify/").text
+
+    AuditEntry.objects.filter(seq=2).update(summary="Something else")
+
+    assert "entry 2 was edited" in client.get("/audit/verify/").text
