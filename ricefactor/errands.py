@@ -130,7 +130,8 @@ def _refusal(code: str, message: str, status: int) -> Refusal:
 def _is_here(place: object) -> bool:
     if isinstance(place, Repository):
         return place.is_local
-    assert isinstance(place, Path)
+    if not isinstance(place, Path):
+        return True
     try:
         return place.expanduser().exists()
     except (OSError, RuntimeError):
