@@ -83,5 +83,11 @@ def unified_diff(before: Mapping[str, str], after: Mapping[str, str]) -> str:
     for path in sorted({*before, *after}):
         old, new = before.get(path, "").splitlines(), after.get(path, "").splitlines()
         names = f"a/{path}" if path in before else "/dev/null", f"b/{path}" if path in after else "/dev/null"
-        lines.extend(difflib.unified_diff(old, new, *names, lineterm=""))
-    return "\n".join(lines)
+        if hunks := list(difflib.unified_diff(old, new, *names, lineterm="")):
+            mode = (
+                []
+                if path in before and path in after
+                else [f"{'new' if path in after else 'deleted'} file mode 100644"]
+            )
+            lines += [f"diff --git a/{path} b/{path}", *mode, *hunks]
+    return "".join(f"{line}\n" for line in lines)

@@ -44,6 +44,13 @@ def summary(names: list[str], limit: int = 5) -> str:
     return ", ".join(names[:limit]) + more
 
 
+def missing_import(run: PytestRun) -> str:
+    """The import error that kept tests from loading, if one did."""
+    complaints = [run.output] if run.status == 4 else [run.details[path] for path in run.uncollected]
+    found = _IMPORT_ERROR.search("\n".join(complaints))
+    return found[1] if found else ""
+
+
 def _require_runnable(run: PytestRun) -> None:
     if run.rigged:
         raise RefusedError("The tests patch the test runner: a test that must fail was reported as passed.")
@@ -54,10 +61,9 @@ def _require_runnable(run: PytestRun) -> None:
     if run.breakdown or run.status is None:
         cause = run.breakdown or f"the run exited early. {run.output[-500:]}"
         raise RefusedError(f"Red phase: the tests cannot be run: {cause}")
-    complaints = [run.details[path] for path in run.uncollected] if run.status != 4 else [run.output]
-    if missing := _IMPORT_ERROR.search("\n".join(complaints)):
+    if missing := missing_import(run):
         raise RefusedError(
-            f"Red phase: the tests cannot be loaded: {missing[1]}. "
+            f"Red phase: the tests cannot be loaded: {missing}. "
             'If they need a package, list it under "python_dependencies" in components.json.'
         )
     if never_ran := [name for name in run.collected if name not in run.outcomes]:

@@ -1,8 +1,8 @@
 """A scripted agent: it plays the steps in script.json beside it, and logs each call there. No model runs.
 
-The script maps "recipe/role" or "role" to a list of steps, one for each call; the last one repeats. A step may
-hold `write` ({path: text}), `run` (Python code), `sleep`, `say` (what to print) and `exit`. $names in paths
-and texts come from the task.
+The script maps "recipe/role" or "role" to a list of steps, one for each call; the last one repeats. A step
+may hold `sleep`, `write` ({path: text}), `run` (Python code), `cite` (evidence for every requirement), `say`
+(what to print) and `exit`. $names in paths and texts come from the task.
 """
 
 import json

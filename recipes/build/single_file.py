@@ -1,0 +1,150 @@
+"""Carries out an ImplementationPlan: one file, under the same rules as a recipe's code."""
+
+from collections.abc import Callable, Sequence
+from pathlib import PurePosixPath
+
+from executor.code.artifacts import ImplementationPlan
+from executor.code.change import Change
+from executor.code.tree import Tree
+from recipes.agents.answers import Work
+from recipes.agents.prompts import bullets, render, section
+from recipes.build.desk import Desk
+from recipes.build.job import Crew, Job, Request
+from recipes.build.progress import Progress
+from recipes.build.run import Outcome
+from recipes.build.screening import screen, screen_source
+from recipes.build.workspace import require_real_folders
+from recipes.cheats import Finding, find_stubs, scan_source
+from recipes.config import Config
+from recipes.errors import RefusedError
+from recipes.files import Files, read_folders, write_files
+from recipes.gates.green import describe, failures, feedback
+from recipes.gates.pytest_run import PytestRun, run_pytest
+from recipes.gates.red import missing_import
+from recipes.report import GateResult, Log, RecipeReport
+
+
+def implement(
+    plan: ImplementationPlan, request: Request, config: Config, reasons: Sequence[str] = ()
+) -> Outcome:
+    """Has an agent write the plan's target. `reasons` say why earlier attempts were rejected."""
+    tree = Tree(request.repo)
+    target = tree.real_path(plan.target, follow_last=True)
+    tree.original(target)  # The change is made against the file as it is now, or is refused as protected.
+    job = Job(request, config)
+    progress = Progress(job, RecipeReport(name=target, reason="an approved plan"))
+
+    def work() -> Change | None:
+        with progress.attempt(), Desk(progress, "file") as desk:
+            tree.write(target, _FileBuild(desk, plan, target, reasons).run().encode())
+            progress.end("built")
+            return tree.change()
+        return None
+
+    with job.running():
+        job.emit(Log("info", f"Agent: {job.agent.label}"))
+        with Crew[Change | None](job) as crew:
+            crew.start(target, work)
+            change = crew.finished()[target]
+    return Outcome([progress.report], change, job.agent_label, job.stop_reason)
+
+
+class _FileBuild:
+    """Writes the file, and mends it until the plan's related tests pass."""
+
+    def __init__(self, desk: Desk, plan: ImplementationPlan, target: str, reasons: Sequence[str]) -> None:
+        self.desk, self.progress, self.target = desk, desk.progress, target
+        require_real_folders(desk.worktree, target)
+        self.before = read_folders(desk.job.request.repo, [target])
+        write_files(desk.worktree, self.before)
+        folder = PurePosixPath(target).parent
+        (desk.worktree / folder).mkdir(parents=True, exist_ok=True)
+        self.tests = [name for name in plan.related_tests if self._is_test_file(name.partition("::")[0])]
+        desk.task |= {
+            "recipe": target,
+            "target": target,
+            "package": folder.name,
+            "source_dir": str(folder),
+            "tests_dir": desk.job.config.tests_root,
+            "requirements": [
+                {"id": f"step_{number}", "level": "MUST", "text": step}
+                for number, step in enumerate(plan.steps, 1)
+            ],
+        }
+        self.values = {
+            "may_write": target,
+            "code_rules": render("code_rules", {"may_write": target}),
+            "recipe": f"# The plan\n\n{bullets(plan.steps)}\n"
+            + section("Related tests", bullets(plan.related_tests))
+            + section("A person rejected an earlier result; meet their reasons", bullets(reasons)),
+        }
+        self.bench = desk.set_up_bench([])
+
+    def run(self) -> str:
+        """The file's new text."""
+        report, limit = self.progress.report, self.desk.job.config.max_test_fix_iterations
+        expected = self._baseline()
+        after = self._write("implement", "implementer", render("file_implementer", self.values))
+        while expected is not None and (failed := failures(run := self._test("green"), expected)):
+            if report.fix_rounds >= limit:
+                raise RefusedError(f"The tests still fail after {limit} fix rounds: {describe(run, failed)}.")
+            report.fix_rounds += 1
+            values = {"failures": feedback(run, failed), "round": report.fix_rounds, "rounds": limit}
+            after = self._write(
+                f"fix {report.fix_rounds}", "test_solver", render("test_solver", self.values | values)
+            )
+        if expected is not None:
+            report.gates = [GateResult(name="pytest", passed=True, summary=f"{len(run.outcomes)} passed")]
+        if not after or after == self.before:
+            raise RefusedError(f"The agent did not write {self.target}.")
+        with self.progress.stage("stubs"):
+            screen(self._new(find_stubs, after), "Stubs detected")
+            self.progress.report.notes += [f"Still a stub: {each}" for each in find_stubs(after)]
+        return after[self.target]
+
+    def _baseline(self) -> list[str] | None:
+        """The ids of the related tests, or None if they cannot be run here."""
+        if not self.tests:
+            self.progress.note("The plan names no pytest file that exists, so no test was run.")
+            return None
+        run = self._test("baseline")
+        missing = missing_import(run)
+        own_names = {f"'{part.removesuffix('.py')}" for part in PurePosixPath(self.target).parts}
+        if missing.startswith("ModuleNotFoundError") and not any(name in missing for name in own_names):
+            self.progress.note(f"The related tests were not run, as they need more than pytest ({missing}).")
+            return None
+        self.tests += [f"--deselect={name}" for name in run.having("skipped")]
+        return [name for name in run.collected if run.outcomes.get(name) != "skipped"]
+
+    def _write(self, stage: str, role: str, prompt: str) -> Files:
+        with self.progress.stage(stage):
+            self.desk.ask(role, prompt, Work, [self.target])
+            after = read_folders(self.desk.worktree, [self.target])
+            self.progress.report.suppressions = screen_source(self._new(scan_source, after))
+            return after
+
+    def _new(self, scan: Callable[[Files], list[Finding]], after: Files) -> list[Finding]:
+        """What was in the file already is not held against the agent."""
+
+        def identity(finding: Finding, files: Files) -> tuple[str, ...]:
+            return (
+                finding.kind,
+                finding.message,
+                *files[self.target].split("\n")[finding.line - 1 : finding.line],
+            )
+
+        known = {identity(each, self.before) for each in scan(self.before)}
+        return [each for each in scan(after) if identity(each, after) not in known]
+
+    def _test(self, stage: str) -> PytestRun:
+        """The related tests may need any file of the repository, so the bench gets a copy of all of them."""
+        with self.progress.stage(stage):
+            files = read_folders(self.desk.worktree, [""])
+            files.pop(".git")
+            frozen = sorted({name.partition("::")[0] for name in self.tests if not name.startswith("-")})
+            return run_pytest(self.bench, files, self.tests, frozen)
+
+    def _is_test_file(self, path: str) -> bool:
+        file = self.desk.worktree / path
+        inside = file.resolve().is_relative_to(self.desk.worktree) and not path.startswith(("-", "/"))
+        return path.endswith(".py") and path != self.target and inside and file.is_file()

@@ -1,0 +1,223 @@
+"""Asking for builds, starting them, cancelling them and resuming them."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from django.db import transaction
+
+from executor.code.artifacts import ImplementationPlan
+from recipes.decomposition import build_units
+from recipes.project import Project
+from recipes.report import RecipeReport
+from ricefactor import live
+from ricefactor.accounts.models import User
+from ricefactor.approvals import gate
+from ricefactor.approvals.models import REVIEWABLE, Status
+from ricefactor.artifacts.models import Artifact
+from ricefactor.audit.actions import record, recording_refusals
+from ricefactor.builds.models import CHANGED, Build
+from ricefactor.builds.reading import as_refusals, planner_for, read_project
+from ricefactor.db import find_by_id
+from ricefactor.errors import Invalid, Refusal
+from ricefactor.repos.models import Repository
+from ricefactor.runs.actions import cancel_run, enqueue
+from ricefactor.text import storable, storable_json
+
+
+@dataclass(frozen=True)
+class LocalOptions:
+    """What only the command line may choose, since it decides what runs on this machine."""
+
+    agent_command: str = ""
+    allow_unsandboxed: bool = False
+    overrides: Mapping[str, object] = field(default_factory=dict)
+
+
+def find_build(user: User, identifier: object) -> Build:
+    """The build with this id, if the user may see it."""
+    rows = Build.objects.visible_to(user).select_related("repository", "author", "run")
+    return find_by_id(rows, identifier, "build")
+
+
+def request_build(
+    actor: User, repository: Repository, path: str, *, force: bool = False, local: LocalOptions | None = None
+) -> Build:
+    """Build the recipes at `path`. A person's build starts at once; an agent's waits for approval."""
+    with recording_refusals("build.request", actor, repository=repository):
+        repository.require_reachable()
+        path = _tidy_path(repository, path, anywhere=local is not None)
+        title = storable(f"Build {repository.name if path == '.' else path}", 300)
+        build = Build(
+            repository=repository,
+            author=actor,
+            type="Build",
+            title=title,
+            status=Status.PREPARING,
+            path=path,
+            needs_approval=not actor.can_review,
+            force=force,
+            **asdict(local or LocalOptions()),
+        )
+        project = read_project(build) if repository.is_local else None
+        with transaction.atomic():
+            build.save()
+            if project:
+                settle(build, project)
+            else:
+                build.run = enqueue(actor, "read_recipes", title, repository=repository, subject_id=build.pk)
+                build.save(update_fields=["run"])
+    build.refresh_from_db()
+    return build
+
+
+def settle(build: Build, project: Project) -> None:
+    """Bind a locked build to the recipes as they were read, and start it or put it before the gate."""
+    with as_refusals(build.repo.root):
+        planner = planner_for(build.repo, project)
+        units = build_units(project, planner.state)
+        reasons = planner.reasons(units)
+    for name, unit in units.items():
+        reason = reasons.get(name, "forced" if build.force else "unchanged")
+        notes = list(project.recipes[unit.part_of or name].notices)
+        store_report(
+            build, RecipeReport(name=name, reason=reason, dependencies=list(unit.dependencies), notes=notes)
+        )
+    build.documents = storable_json({name: recipe.documents for name, recipe in project.recipes.items()})
+    build.limits = project.config.model_dump(mode="json")
+    build.digest, build.status, build.run = project.digest, Status.PENDING, None
+    build.save()
+    if build.needs_approval:
+        gate.present(build, build.author)
+    else:
+        _start(build, build.author)
+
+
+def request_implementation(actor: User, plan: Artifact, local: LocalOptions | None = None) -> Build:
+    """Have an agent write the file of an approved ImplementationPlan."""
+    with recording_refusals("build.request", actor, subject=plan), transaction.atomic():
+        actor.require_reviewer("start an implementation")
+        gate.require_approved(plan)
+        target = implementation_plan(plan).target
+        build = Build.objects.create(
+            repository=plan.repo,
+            author=actor,
+            type="Build",
+            title=storable(f"Implement {target}", 300),
+            path=storable(target),
+            digest=plan.digest,
+            implements=plan,
+            **asdict(local or LocalOptions()),
+        )
+        _start(build, actor)
+    build.refresh_from_db()
+    return build
+
+
+def implementation_plan(artifact: Artifact) -> ImplementationPlan:
+    """The artifact's payload, which has to be an ImplementationPlan."""
+    envelope = artifact.revision.envelope
+    if envelope is None or not isinstance(envelope.payload, ImplementationPlan):
+        raise Refusal("ARTIFACT_TYPE", f"“{artifact}” is a {artifact.type}, not an ImplementationPlan.")
+    return envelope.payload
+
+
+def start_approved(build: Build, actor: User | None) -> None:
+    """Start a build in the transaction that approves it."""
+    gate.require_approved(build, build.digest)
+    _start(build, actor)
+
+
+def cancel_build(actor: User, build: Build) -> None:
+    """Stop a queued or running build. What it has finished is kept for `resume_build`."""
+    if build.run is None or not build.is_active:
+        raise Refusal("NOT_RUNNING", f"“{build}” is not running.")
+    cancel_run(actor, build.run)
+    build.refresh_from_db()
+
+
+def resume_build(actor: User, build: Build) -> None:
+    """Go on with a build that failed or was stopped, from where each recipe got to."""
+    with recording_refusals("build.resume", actor, subject=build):
+        actor.require_reviewer("resume a build")
+        if build.agent_command or build.allow_unsandboxed:
+            actor.require_admin("resume a build that names its own agent or runs with no sandbox")
+        if _has_changed(build):
+            raise Refusal("STALE", CHANGED)
+        with transaction.atomic():
+            build.lock()
+            build.refresh_from_db()
+            if not build.can_resume:
+                raise Refusal(
+                    "NOT_RESUMABLE",
+                    f"Only a build that started and failed can be resumed; this is {build.state}.",
+                )
+            _start(build, actor)
+    build.refresh_from_db()
+
+
+def await_build(build: Build, timeout: float) -> Build:
+    """The build once it is neither queued nor running, or after `timeout` seconds."""
+
+    def has_settled() -> bool:
+        build.refresh_from_db()
+        return not build.is_active
+
+    if timeout and build.is_active:
+        live.wait_until(build.pk, has_settled, timeout)
+        build.refresh_from_db()
+    refresh_staleness(build)
+    return build
+
+
+def refresh_staleness(build: Build) -> None:
+    """A waiting build goes stale once its recipes are not the ones that it was asked for."""
+    if build.status in REVIEWABLE and _has_changed(build):
+        with transaction.atomic():
+            build.lock()
+            if build.status in REVIEWABLE:
+                build.move_to(Status.STALE)
+                record("build.stale", None, f"The recipes of “{build}” have changed", subject=build)
+
+
+def store_report(build: Build, report: RecipeReport) -> None:
+    """Keep a recipe's latest report."""
+    values = {"status": report.status, "report": storable_json(report.model_dump())}
+    if not build.recipes.filter(name=report.name).update(**values):
+        build.recipes.create(name=report.name, **values)
+    live.announce(live.CHANGES)
+
+
+def _start(build: Build, actor: User | None) -> None:
+    """The run belongs to the build's author, who may therefore cancel it."""
+    build.run = enqueue(build.author, "build", build.title, repository=build.repo, subject_id=build.pk)
+    build.save(update_fields=["run"])
+    build.move_to(Status.APPLIED)
+    record("build.started", actor, f"Started: {build}", subject=build, digest=build.digest, run=build.run.pk)
+
+
+def _has_changed(build: Build) -> bool:
+    """Where the repository is on another machine, the worker looks before it starts."""
+    if build.implements_id or not build.repo.is_local:
+        return False
+    try:
+        return read_project(build).digest != build.digest
+    except Refusal:
+        return True
+
+
+def _tidy_path(repository: Repository, path: str, *, anywhere: bool) -> str:
+    """Relative to the repository if it is inside. Only the command line may name a folder elsewhere."""
+    if (
+        not path.isprintable()
+        or len(path) > 1000
+        or any(len(part.encode()) > 255 for part in path.split("/"))
+    ):
+        raise Invalid("INVALID_REQUEST", "path: give the folder of a recipe, or a folder of recipes.")
+    full = Path(os.path.normpath(repository.root / path))
+    if full.is_relative_to(repository.root):
+        return full.relative_to(repository.root).as_posix()
+    if not anywhere:
+        raise Invalid("PATH_ESCAPES_REPO", f"{path} is outside the repository.")
+    return str(full)

@@ -1,0 +1,27 @@
+"""Builds in the Django admin."""
+
+from django.contrib import admin
+
+from ricefactor.approvals.admin import ProposalAdmin
+from ricefactor.builds.models import Build, BuildRecipe, BuildRound
+from ricefactor.dashboard.admin import ReadOnlyAdmin
+
+admin.site.register(Build, ProposalAdmin)
+
+
+@admin.register(BuildRecipe)
+class BuildRecipeAdmin(ReadOnlyAdmin):
+    """How each recipe fared in each build."""
+
+    list_display = ["name", "status", "build"]
+    list_filter = ["status"]
+    ordering = ["-pk"]
+
+
+@admin.register(BuildRound)
+class BuildRoundAdmin(ReadOnlyAdmin):
+    """Every call of an agent."""
+
+    list_display = ["recipe", "role", "seconds", "cost_usd", "build", "created_at"]
+    list_filter = ["role"]
+    ordering = ["-pk"]

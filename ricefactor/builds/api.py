@@ -1,0 +1,75 @@
+"""API routes for builds."""
+
+from typing import Any
+
+from ninja import Router
+
+from ricefactor.approvals import actions as review
+from ricefactor.builds import actions
+from ricefactor.builds.actions import find_build
+from ricefactor.builds.models import Build
+from ricefactor.builds.schemas import (
+    BuildApproveIn,
+    BuildIn,
+    BuildOut,
+    BuildRejectIn,
+    BuildSummaryOut,
+    describe_build,
+)
+from ricefactor.repos.actions import find_repository
+from ricefactor.schemas import Page
+from ricefactor.web.api import MAX_WAIT, ApiRequest, Limit, Wait, paginate
+
+router = Router(tags=["Builds"])
+
+
+@router.get("/builds", response=Page[BuildSummaryOut])
+def list_builds(request: ApiRequest, limit: Limit, repo: str = "", cursor: str = "") -> dict[str, Any]:
+    """Newest first, without their evidence."""
+    rows = review.list_proposals(Build, request.auth, repo=repo).select_related("run")
+    return paginate(rows, BuildSummaryOut.of_build, cursor, limit)
+
+
+@router.post("/builds", response=BuildOut)
+def request_build(request: ApiRequest, body: BuildIn) -> BuildOut:
+    """A person's build starts at once. An agent's is `pending` until a person approves those very recipes."""
+    repository = find_repository(request.auth, body.repo)
+    return describe_build(actions.request_build(request.auth, repository, body.path, force=body.force))
+
+
+@router.get("/builds/{id}", response=BuildOut)
+def get_build(request: ApiRequest, id: str, wait: Wait) -> BuildOut:
+    """With `wait`, the reply is held while the build is queued or running."""
+    return describe_build(actions.await_build(find_build(request.auth, id), min(wait, MAX_WAIT)))
+
+
+@router.post("/builds/{id}/approve", response=BuildOut)
+def approve_build(request: ApiRequest, id: str, body: BuildApproveIn | None = None) -> BuildOut:
+    """Start a pending build. Refused if its recipes have changed since it was asked for."""
+    build = find_build(request.auth, id)
+    review.approve(request.auth, build, body.digest if body and body.digest is not None else build.digest)
+    return describe_build(find_build(request.auth, id))
+
+
+@router.post("/builds/{id}/reject", response=BuildOut)
+def reject_build(request: ApiRequest, id: str, body: BuildRejectIn | None = None) -> BuildOut:
+    """End a pending build for good; its status becomes `failure`."""
+    build = find_build(request.auth, id)
+    review.reject(request.auth, build, (body or BuildRejectIn()).reason)
+    return describe_build(build)
+
+
+@router.post("/builds/{id}/cancel", response=BuildOut)
+def cancel_build(request: ApiRequest, id: str) -> BuildOut:
+    """Stop a queued or running build."""
+    build = find_build(request.auth, id)
+    actions.cancel_build(request.auth, build)
+    return describe_build(build)
+
+
+@router.post("/builds/{id}/resume", response=BuildOut)
+def resume_build(request: ApiRequest, id: str) -> BuildOut:
+    """Go on with a build that failed or was stopped."""
+    build = find_build(request.auth, id)
+    actions.resume_build(request.auth, build)
+    return describe_build(build)

@@ -1,0 +1,154 @@
+"""Builds, the recipes in them, and each call of an agent."""
+
+from typing import TYPE_CHECKING
+
+from django.db import models
+
+from ricefactor.accounts.models import User
+from ricefactor.approvals.models import REVIEWABLE, Decision, Proposal, ProposalQuerySet, Status
+from ricefactor.artifacts.models import Artifact
+from ricefactor.repos.models import Repository
+from ricefactor.runs.models import Run
+
+if TYPE_CHECKING:
+    from recipes.report import RecipeReport
+
+CHANGED = "The recipes have changed since this build was asked for. Start a new one."
+
+
+class Build(Proposal):
+    """A request to build recipes, or one file from its plan. Its digest covers the recipes and settings.
+
+    As a proposal it counts as carried out once it has started; `state` says how the work itself stands.
+    """
+
+    path = models.TextField(help_text="The recipe or folder of recipes, or the file that a plan is for.")
+    implements = models.ForeignKey(
+        Artifact, null=True, blank=True, on_delete=models.PROTECT, related_name="+"
+    )
+    needs_approval = models.BooleanField(default=False, help_text="An agent asked for it.")
+    force = models.BooleanField(default=False, help_text="Build recipes that have not changed, too.")
+    overrides = models.JSONField(default=dict, blank=True, help_text="Settings given on the command line.")
+    agent_command = models.TextField(blank=True, help_text="Only ever set from the command line.")
+    allow_unsandboxed = models.BooleanField(default=False, help_text="Only ever set from the command line.")
+    documents = models.JSONField(default=dict, blank=True, help_text="The files that the digest covers.")
+    limits = models.JSONField(default=dict, blank=True, help_text="The settings in force.")
+
+    run = models.ForeignKey(Run, null=True, blank=True, on_delete=models.PROTECT, related_name="+")
+    agent = models.TextField(blank=True, help_text="What played the agents.")
+    result = models.ForeignKey(
+        Artifact, null=True, blank=True, on_delete=models.PROTECT, related_name="builds"
+    )
+    result_digest = models.CharField(
+        max_length=64, blank=True, help_text="The diff that the evidence is for."
+    )
+
+    objects = ProposalQuerySet["Build"].as_manager()  # type: ignore[assignment,misc]
+
+    def get_absolute_url(self) -> str:
+        return f"/builds/{self.id}/"
+
+    @property
+    def repo(self) -> Repository:
+        """`repository`, which a build always has."""
+        assert self.repository is not None
+        return self.repository
+
+    @property
+    def state(self) -> str:
+        """pending, queued, running, success or failure. One that will never start has failed."""
+        if self.status in REVIEWABLE:
+            return "pending"
+        if self.status == Status.PREPARING:
+            return Run.Status.QUEUED
+        return self.run.status if self.run and self.status == Status.APPLIED else Run.Status.FAILURE
+
+    @property
+    def is_active(self) -> bool:
+        """Whether it is queued or running."""
+        return self.state in Run.ACTIVE
+
+    @property
+    def can_resume(self) -> bool:
+        """Whether it started, and ended without building everything."""
+        return self.status == Status.APPLIED and self.state == Run.Status.FAILURE
+
+    @property
+    def failure(self) -> tuple[str, str] | None:
+        """The code and message of what went wrong, if anything did."""
+        if self.status == Status.STALE:
+            return "STALE", CHANGED
+        if self.status == Status.REJECTED:
+            decision = self.decisions.filter(verdict=Decision.Verdict.REJECT).latest("pk")
+            return "REJECTED", f"Rejected by {decision.decider}: {decision.reason}"
+        return (self.run.error_code, "\n".join(self.run.errors)) if self.run and self.run.errors else None
+
+    @property
+    def reports(self) -> list["RecipeReport"]:
+        """Each recipe's report, in build order."""
+        from recipes.report import RecipeReport
+
+        return [RecipeReport.model_validate(row.report) for row in self.recipes.all()]
+
+    @property
+    def cost_usd(self) -> float:
+        """What its agents have reported spending, over all attempts."""
+        return self.rounds.aggregate(total=models.Sum("cost_usd"))["total"] or 0
+
+    def has_started(self) -> bool:
+        return self.status == Status.APPLIED
+
+    def refresh_staleness(self) -> None:
+        from ricefactor.builds.actions import refresh_staleness
+
+        refresh_staleness(self)
+
+    def on_approved(self, actor: User | None) -> None:
+        from ricefactor.builds.actions import start_approved
+
+        start_approved(self, actor)
+
+
+class BuildRecipe(models.Model):
+    """One recipe's progress and evidence."""
+
+    build = models.ForeignKey(Build, on_delete=models.PROTECT, related_name="recipes")
+    name = models.TextField()
+    status = models.CharField(max_length=16)
+    report = models.JSONField(help_text="A RecipeReport; it carries its own version.")
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [models.UniqueConstraint(fields=["build", "name"], name="build_recipe_once")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class BuildRound(models.Model):
+    """One call of an agent: what it was asked, what it answered and what it changed."""
+
+    build = models.ForeignKey(Build, on_delete=models.PROTECT, related_name="rounds")
+    recipe = models.TextField()
+    role = models.CharField(max_length=32)
+    prompt = models.TextField()
+    answer = models.TextField(blank=True)
+    diff = models.TextField(blank=True)
+    error = models.TextField(blank=True)
+    seconds = models.FloatField()
+    cost_usd = models.FloatField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return f"{self.role_name} for {self.recipe}"
+
+    def get_absolute_url(self) -> str:
+        return f"/builds/{self.build_id}/rounds/{self.pk}/"
+
+    @property
+    def role_name(self) -> str:
+        """The role, as a heading."""
+        return self.role.replace("_", " ").capitalize()

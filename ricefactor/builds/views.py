@@ -1,0 +1,100 @@
+"""The list of builds, a build's page, and one round of an agent."""
+
+from collections.abc import Sequence
+
+from django.db.models import Q
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from recipes.report import RecipeReport
+from ricefactor.artifacts.actions import find_artifact
+from ricefactor.builds import actions
+from ricefactor.builds.drawing import draw_graph, draw_timeline
+from ricefactor.builds.forms import BuildForm
+from ricefactor.builds.models import Build
+from ricefactor.dashboard.filters import id_starts_with
+from ricefactor.dashboard.paging import paginate
+from ricefactor.dashboard.views import PageRequest, parameter, posted, refusals_on, reporting
+from ricefactor.repos.models import Repository
+from ricefactor.repos.views import narrow_to_repository
+
+
+def build_list(request: PageRequest) -> HttpResponse:
+    """Builds, newest first, and the form that starts one."""
+    form = BuildForm(Repository.objects.visible_to(request.user), posted(request))
+    if form.is_valid():
+        with refusals_on(form):
+            return redirect(actions.request_build(request.user, **form.cleaned_data))
+    visible = Build.objects.visible_to(request.user)
+    builds = narrow_to_repository(request, visible)
+    for word in parameter(request, "q").split():
+        builds = builds.filter(Q(title__icontains=word) | id_starts_with(word))
+    rows = builds.defer("documents").prefetch_related("repository", "author", "run", "result")
+    page = paginate(request, rows, key="created_at")
+    return render(
+        request, "builds/list.html", {"page": page, "form": form, "filtered": builds is not visible}
+    )
+
+
+def build_page(request: PageRequest, pk: str) -> HttpResponse:
+    """The graph, and the timeline and evidence of one recipe in it."""
+    build = actions.find_build(request.user, pk)
+    actions.refresh_staleness(build)
+    reports = build.reports
+    report = _chosen(reports, parameter(request, "recipe"))
+    rows = [row for each in reports for row in each.matrix]
+    context = {
+        "build": build,
+        "reports": reports,
+        "graph": draw_graph(reports),
+        "report": report,
+        "bars": draw_timeline(report.stages) if report else [],
+        "rounds": build.rounds.filter(recipe=report.name).defer("prompt", "answer", "diff") if report else [],
+        "done": sum(each.status in ("built", "skipped") for each in reports),
+        "tests": sum(each.visible_tests + each.held_out_tests for each in reports),
+        "requirements": len(rows),
+        "proven": sum(row.satisfied for row in rows),
+    }
+    return render(request, "builds/detail.html", context)
+
+
+def round_page(request: PageRequest, pk: str, number: int) -> HttpResponse:
+    """What an agent was asked, what it answered and what it changed."""
+    build = actions.find_build(request.user, pk)
+    shown = get_object_or_404(build.rounds, pk=number)
+    siblings = build.rounds.filter(recipe=shown.recipe).defer("prompt", "answer", "diff")
+    return render(request, "builds/round.html", {"build": build, "round": shown, "rounds": siblings})
+
+
+@require_POST
+def cancel(request: PageRequest, pk: str) -> HttpResponse:
+    """Ask a build to stop."""
+    build = actions.find_build(request.user, pk)
+    with reporting(request, "The build was asked to stop."):
+        actions.cancel_build(request.user, build)
+    return redirect(build)
+
+
+@require_POST
+def resume(request: PageRequest, pk: str) -> HttpResponse:
+    """Go on with a build."""
+    build = actions.find_build(request.user, pk)
+    with reporting(request, "The build goes on from where it stopped."):
+        actions.resume_build(request.user, build)
+    return redirect(build)
+
+
+@require_POST
+def implement(request: PageRequest, pk: str) -> HttpResponse:
+    """Have an agent carry out an approved ImplementationPlan."""
+    plan = find_artifact(request.user, pk)
+    with reporting(request):
+        return redirect(actions.request_implementation(request.user, plan))
+    return redirect(plan)
+
+
+def _chosen(reports: Sequence[RecipeReport], name: str) -> RecipeReport | None:
+    """The named recipe, or else the one that most wants attention."""
+    urgency = {"running": 0, "failed": 1, "built": 2}
+    return min(reports, key=lambda each: (each.name != name, urgency.get(each.status, 3)), default=None)

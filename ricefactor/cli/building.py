@@ -1,0 +1,89 @@
+"""Running a build from the command line, and saying how it went."""
+
+import math
+from pathlib import Path
+
+import click
+
+from recipes.agents.command import CommandAgent
+from ricefactor.builds import actions
+from ricefactor.builds.actions import LocalOptions
+from ricefactor.builds.models import Build
+from ricefactor.builds.reading import as_refusals, read_project
+from ricefactor.builds.schemas import describe_build
+from ricefactor.cli.invocation import Invocation
+from ricefactor.cli.output import table, visible
+from ricefactor.home import site_url
+from ricefactor.runs import dispatch
+from ricefactor.runs.log import RunLog
+from ricefactor.runs.models import Run
+
+
+def local_options(agent_command: str, allow_unsandboxed: bool, overrides: dict[str, object]) -> LocalOptions:
+    """The agent's files are looked up now, since the build may be resumed from another folder."""
+    with as_refusals(Path.cwd()):
+        command = CommandAgent.parse(agent_command).label if agent_command else ""
+    return LocalOptions(command, allow_unsandboxed, overrides)
+
+
+def show_progress() -> None:
+    """A build takes a while, so its log goes to standard error even with `--json`."""
+    RunLog.echo = lambda line: click.echo(visible(line), err=True)
+
+
+def build(call: Invocation, directory: Path, force: bool, local: LocalOptions) -> None:
+    """Start a build, unless a crash has left this very one waiting."""
+    show_progress()
+    repository = call.repository()
+    left = Build.objects.filter(
+        repository=repository, force=force, implements=None, run__status=Run.Status.QUEUED
+    )
+    for each in left.filter(agent_command=local.agent_command, allow_unsandboxed=local.allow_unsandboxed):
+        same = repository.root / each.path == directory.resolve() and each.overrides == local.overrides
+        if same and read_project(each).digest == each.digest:
+            dispatch.resume(Run.objects.filter(pk=each.run_id))
+            _answer(call, each)
+            return
+    _answer(
+        call,
+        actions.request_build(call.actor, repository, str(directory.resolve()), force=force, local=local),
+    )
+
+
+def resume(call: Invocation, identifier: str) -> None:
+    """Go on with a build that failed, or that a crash left queued."""
+    show_progress()
+    found = actions.find_build(call.actor, identifier)
+    if not dispatch.resume(Run.objects.filter(pk=found.run_id)):
+        actions.resume_build(call.actor, found)
+    _answer(call, found)
+
+
+def cancel(call: Invocation, identifier: str) -> None:
+    """Ask a build to stop, and wait a little for it to."""
+    found = actions.find_build(call.actor, identifier)
+    actions.cancel_build(call.actor, found)
+    actions.await_build(found, 30)
+    call.answer(describe_build(found), f"{found}: {'stopping' if found.is_active else 'stopped'}.")
+
+
+def next_steps(build: Build) -> str:
+    """How to review the build's diff."""
+    if build.result is None:
+        return ""
+    short, url = str(build.result.pk)[:8], site_url(build.result.get_absolute_url())
+    commands = "\n".join(f"  rice-factor {verb} {short}" for verb in ("show", "approve", "apply"))
+    return f"The diff waits at {url}, or:\n{commands}"
+
+
+def _answer(call: Invocation, build: Build) -> None:
+    document = describe_build(actions.await_build(build, math.inf))
+    shared = document.error.message if document.error else None
+    causes = {each.name: each.error for each in document.recipes if each.error and each.error != shared}
+    rows = table(
+        (each.name, each.status, " ".join(causes.get(each.name, "").split())) for each in document.recipes
+    )
+    cost = f" It cost ${document.cost_usd:.2f}." if document.cost_usd else ""
+    ending = f"failed. {document.error.message} [{document.error.code}]" if document.error else "done."
+    text = f"\n{rows}\n\n{build} ({str(build.pk)[:8]}): {ending}{cost}\n{next_steps(build)}".rstrip()
+    call.answer(document, text, ok=document.status == Run.Status.SUCCESS)
