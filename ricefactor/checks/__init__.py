@@ -1,0 +1,1 @@
+"""Proof for reviewers: checks, before-and-after screenshots, and flags on diffs that weaken tests."""

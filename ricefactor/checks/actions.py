@@ -1,0 +1,76 @@
+"""What people do about one proposal's checks: run them again, override one, or allow them more."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import transaction
+
+from ricefactor import live
+from ricefactor.accounts.models import User
+from ricefactor.approvals import gate
+from ricefactor.approvals.actions import MAX_REMARK
+from ricefactor.approvals.models import REVIEWABLE
+from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
+from ricefactor.audit.actions import record, recording_refusals
+from ricefactor.checks.models import Consent
+from ricefactor.checks.scheduling import queue_all
+from ricefactor.checks.standing import results_of
+from ricefactor.errors import Invalid, NotFound, Refusal
+from ricefactor.text import storable
+
+
+@contextmanager
+def _deciding(artifact: Artifact, verb: str, digest: str | None) -> Iterator[None]:
+    """One transaction on an open change that still has the digest the person saw."""
+    artifact.refresh_staleness()
+    with transaction.atomic():
+        artifact.lock()
+        if artifact.type not in CHANGE_TYPES:
+            raise Refusal("NOT_A_CHANGE", f"A {artifact.type} changes no files, so it has no checks.")
+        if artifact.status not in REVIEWABLE:
+            raise gate.refusal_for(artifact, verb)
+        if digest is not None and digest != artifact.digest:
+            raise Refusal("DIGEST_MISMATCH", f"“{artifact}” is not what you saw; review it as it is now.")
+        gate.require_not_started(artifact)
+        yield
+        gate.reconsider(artifact)
+        live.announce(artifact.pk, live.CHANGES)
+
+
+def run_again(actor: User, artifact: Artifact) -> None:
+    """Try the change again on the repository as it is now. Overrides of the old results lapse."""
+    with recording_refusals("check.rerun", actor, subject=artifact), _deciding(artifact, "check", None):
+        if actor != artifact.author:
+            actor.require_reviewer("run the checks of others again")
+        queue_all(actor, artifact)
+        record("check.rerun", actor, f"Checking again: {artifact}", subject=artifact, digest=artifact.digest)
+
+
+def override(actor: User, artifact: Artifact, digest: str, name: str, reason: str) -> None:
+    """Let this digest be approved although the required check `name` failed."""
+    with recording_refusals("check.override", actor, subject=artifact):
+        actor.require_admin("override a check")
+        if not 0 < len(reason.strip()) <= MAX_REMARK:
+            raise Invalid("INVALID_REQUEST", f"reason: say why, in at most {MAX_REMARK:,} characters.")
+        with _deciding(artifact, "override a check of", digest):
+            result = next((result for result in results_of(artifact) if result.name == name), None)
+            if result is None:
+                raise NotFound(f"“{artifact}” has no check named {storable(name, 100)}.")
+            if not result.blocks:
+                raise Refusal("NOT_BLOCKING", f"The check “{name}” has no failure that blocks approval.")
+            result.overridden_by, result.override_reason = actor, storable(reason.strip())
+            result.save(update_fields=["overridden_by", "override_reason"])
+            summary = f"Overrode the failed check {name} of {artifact}: {result.override_reason}"
+            record("check.overridden", actor, summary, subject=artifact, digest=digest, check=name,
+                   reason=result.override_reason)  # fmt: skip
+
+
+def allow(actor: User, artifact: Artifact, digest: str, kind: Consent.Kind) -> None:
+    """Having read this digest, let its code run with less protection, and try it again that way."""
+    with recording_refusals("check.allow", actor, subject=artifact):
+        actor.require_reviewer(f"let unapproved code {kind.label}")
+        with _deciding(artifact, "check", digest):
+            artifact.consents.create(digest=digest, kind=kind, user=actor)
+            queue_all(actor, artifact)
+            summary = f"Let {artifact} {kind.label}"
+            record("check.allowed", actor, summary, subject=artifact, digest=digest, kind=kind.value)

@@ -1,0 +1,95 @@
+"""API routes for checks and walkthroughs."""
+
+from django.http import FileResponse
+from ninja import Router
+
+from ricefactor.artifacts.actions import find_artifact
+from ricefactor.checks import actions, configuration, schemas
+from ricefactor.checks.images import image_response
+from ricefactor.checks.schemas import Proof, RepositoryChecks
+from ricefactor.repos.actions import find_repository
+from ricefactor.web.api import ApiRequest
+
+router = Router(tags=["Checks"])
+
+
+@router.get("/repos/{name}/checks", response=RepositoryChecks)
+def list_checks(request: ApiRequest, name: str) -> RepositoryChecks:
+    """The repository's checks, walkthroughs and environment."""
+    return RepositoryChecks.of(find_repository(request.auth, name))
+
+
+@router.post("/repos/{name}/checks", response=RepositoryChecks)
+def save_check(request: ApiRequest, name: str, body: schemas.CheckDefinition) -> RepositoryChecks:
+    """Add a check, or change the one of that name. Admins only."""
+    repository = find_repository(request.auth, name)
+    configuration.save_check(request.auth, repository, **body.model_dump())
+    return RepositoryChecks.of(repository)
+
+
+@router.delete("/repos/{name}/checks/{check}", response=RepositoryChecks)
+def remove_check(request: ApiRequest, name: str, check: str) -> RepositoryChecks:
+    """Admins only."""
+    repository = find_repository(request.auth, name)
+    configuration.remove_check(request.auth, repository, check)
+    return RepositoryChecks.of(repository)
+
+
+@router.post("/repos/{name}/environment", response=RepositoryChecks)
+def save_environment(request: ApiRequest, name: str, body: schemas.EnvironmentSettings) -> RepositoryChecks:
+    """Change how the repository's code is set up, served and confined. Admins only."""
+    repository = find_repository(request.auth, name)
+    configuration.save_environment(request.auth, repository, **body.model_dump(exclude_unset=True))
+    return RepositoryChecks.of(repository)
+
+
+@router.post("/repos/{name}/walkthroughs", response=RepositoryChecks)
+def save_walkthrough(request: ApiRequest, name: str, body: schemas.WalkthroughDefinition) -> RepositoryChecks:
+    """Add a BrowserPlan to run before and after each change, or change the one of that name. Admins only."""
+    repository = find_repository(request.auth, name)
+    configuration.save_walkthrough(request.auth, repository, body.name, body.plan)
+    return RepositoryChecks.of(repository)
+
+
+@router.delete("/repos/{name}/walkthroughs/{walkthrough}", response=RepositoryChecks)
+def remove_walkthrough(request: ApiRequest, name: str, walkthrough: str) -> RepositoryChecks:
+    """Admins only."""
+    repository = find_repository(request.auth, name)
+    configuration.remove_walkthrough(request.auth, repository, walkthrough)
+    return RepositoryChecks.of(repository)
+
+
+@router.get("/artifacts/{id}/checks", response=Proof)
+def get_proof(request: ApiRequest, id: str) -> Proof:
+    """What the checks and walkthroughs showed about the current digest."""
+    return Proof.of(find_artifact(request.auth, id))
+
+
+@router.post("/artifacts/{id}/checks/rerun", response=Proof)
+def run_checks_again(request: ApiRequest, id: str) -> Proof:
+    """Try it again on the repository as it is now. For its author and for reviewers."""
+    artifact = find_artifact(request.auth, id)
+    actions.run_again(request.auth, artifact)
+    return Proof.of(artifact)
+
+
+@router.post("/artifacts/{id}/checks/override", response=Proof)
+def override_check(request: ApiRequest, id: str, body: schemas.OverrideIn) -> Proof:
+    """Let this digest be approved although a required check failed. Admins only; the reason is audited."""
+    artifact = find_artifact(request.auth, id)
+    actions.override(request.auth, artifact, body.digest, body.name, body.reason)
+    return Proof.of(artifact)
+
+
+@router.post("/artifacts/{id}/checks/allow", response=Proof)
+def allow_checks(request: ApiRequest, id: str, body: schemas.ConsentIn) -> Proof:
+    """Let this digest run with no sandbox, or run its own set-up with the network. Not for agents."""
+    artifact = find_artifact(request.auth, id)
+    actions.allow(request.auth, artifact, body.digest, body.kind)
+    return Proof.of(artifact)
+
+
+@router.get("/artifacts/{id}/comparisons/{int:comparison}/{image}")
+def get_comparison_image(request: ApiRequest, id: str, comparison: int, image: str) -> FileResponse:
+    """A screenshot that a comparison's report names."""
+    return image_response(find_artifact(request.auth, id), comparison, image)

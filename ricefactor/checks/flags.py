@@ -1,0 +1,67 @@
+"""Flagging a revision that weakens tests. A flag is for the reviewer's eye, and rules out auto-approval."""
+
+import json
+import sys
+
+from django.db import transaction
+
+from executor import processes
+from recipes.cheats import needs_reading
+from ricefactor import live
+from ricefactor.accounts.models import User
+from ricefactor.approvals import gate
+from ricefactor.approvals.models import FINAL
+from ricefactor.artifacts.models import Artifact, Revision
+from ricefactor.checks import examiner
+from ricefactor.errors import Refusal
+from ricefactor.runs.actions import enqueue
+from ricefactor.runs.log import RunLog
+from ricefactor.runs.models import Run
+from ricefactor.text import storable
+
+#: The flag that stands in until a worker has looked, so that policy never approves an unread change.
+UNEXAMINED = "not_examined_yet"
+#: Up to this much source is parsed within the request, which holds the database's write lock.
+_AT_ONCE_CHARACTERS = 16_000
+
+
+def _attach(revision: Revision, kinds: list[str], notes: list[str]) -> None:
+    revision.flags = [*(flag for flag in revision.flags if flag != UNEXAMINED), *kinds]
+    revision.notes = [*revision.notes, *map(storable, notes)]
+    revision.save(update_fields=["flags", "notes"])
+
+
+def flag(actor: User, artifact: Artifact) -> None:
+    """Examine a newly prepared change now if that is quick, and otherwise on a worker."""
+    revision = artifact.revision
+    files = examiner.changed_files(revision.change) if revision.change else []
+    size = sum(len(file.before or "") + len(file.after or "") for file in files)
+    if size > _AT_ONCE_CHARACTERS and any(map(needs_reading, files)):
+        _attach(revision, [UNEXAMINED], [])
+        title, params = f"Examine: {artifact}", {"revision": revision.pk}
+        enqueue(actor, "examine", title, repository=artifact.repo, subject_id=artifact.pk, params=params)
+    elif (found := examiner.examine(files))[0]:
+        _attach(revision, *found)
+
+
+def examine_in_background(run: Run, log: RunLog) -> None:
+    """The job. Parsing takes place in a child process, where it cannot slow the server's requests."""
+    revision = Revision.objects.select_related("artifact").get(pk=run.params["revision"])
+    if revision.artifact.status in FINAL or UNEXAMINED not in revision.flags:
+        return
+    command = [sys.executable, "-P", "-m", examiner.__name__]
+    result = processes.run(
+        command, stdin=bytes(revision.packed_change or b""), cancelled=log.cancelled.is_set
+    )
+    if not result.ok:
+        raise Refusal(
+            "EXAMINE_FAILED", f"The change was not examined ({result.ending}). {result.stderr[-500:]}"
+        )
+    kinds, notes = json.loads(result.stdout)
+    log("\n".join(notes) or "Nothing to flag.")
+    with transaction.atomic():
+        revision.artifact.lock()
+        _attach(revision, kinds, notes)
+        artifact = Artifact.objects.get(pk=revision.artifact_id)
+        gate.reconsider(artifact)
+        live.announce(artifact.pk, live.CHANGES)

@@ -1,0 +1,50 @@
+"""Queuing the trials of an artifact. The caller holds its lock, and consults the gate afterwards."""
+
+from collections.abc import Iterable
+
+from django.db.models import QuerySet
+
+from ricefactor import live
+from ricefactor.accounts.models import User
+from ricefactor.artifacts.models import Artifact
+from ricefactor.checks.models import Check, CheckResult, Comparison, Environment, Trial, Walkthrough
+from ricefactor.checks.standing import new_result
+from ricefactor.runs.actions import enqueue
+from ricefactor.runs.models import Run
+
+
+def retire(trials: QuerySet[CheckResult] | QuerySet[Comparison]) -> None:
+    """Make these trials history, and stop those that are still going."""
+    current = trials.filter(current=True)
+    going = current.filter(status__in=Trial.ACTIVE)
+    Run.objects.active().filter(pk__in=going.values("run")).update(cancel_requested=True)
+    current.update(current=False)
+
+
+def _queue(actor: User | None, kind: str, title: str, trial: CheckResult | Comparison) -> None:
+    artifact = trial.artifact
+    trial.run = enqueue(actor, kind, f"{title}: {artifact}", repository=artifact.repo, subject_id=artifact.pk)
+    trial.save()
+    live.announce(artifact.pk)
+
+
+def queue_checks(actor: User | None, artifact: Artifact, checks: Iterable[Check]) -> None:
+    """Run these checks on the current digest, in place of their earlier results."""
+    for check in checks:
+        retire(artifact.check_results.filter(name=check.name))
+        _queue(actor, "check", f"Check {check}", new_result(artifact, check))
+
+
+def queue_comparisons(actor: User | None, artifact: Artifact, walkthroughs: Iterable[Walkthrough]) -> None:
+    """Walk through the app before and after the current digest, if the repository says how to serve it."""
+    for walkthrough in walkthroughs:
+        retire(artifact.comparisons.filter(name=walkthrough.name))
+        if Environment.of(artifact.repo).serve_command:
+            comparison = Comparison(artifact=artifact, digest=artifact.digest, name=walkthrough.name)
+            _queue(actor, "compare", f"Before and after, {walkthrough}", comparison)
+
+
+def queue_all(actor: User | None, artifact: Artifact) -> None:
+    """Everything that the repository tries a change with."""
+    queue_checks(actor, artifact, artifact.repo.checks.all())
+    queue_comparisons(actor, artifact, artifact.repo.walkthroughs.all())

@@ -1,0 +1,29 @@
+"""The jobs and periodic work of checks."""
+
+from functools import partial
+
+from executor.checks.workspace import clean_store
+from ricefactor.checks.checking import run_check
+from ricefactor.checks.flags import examine_in_background
+from ricefactor.checks.models import CheckResult, Comparison, store_path
+from ricefactor.checks.trials import abandon
+from ricefactor.runs.jobs import job, periodic
+from ricefactor.runs.log import RunLog
+from ricefactor.runs.models import Run
+
+job("check", queue="checks", on_failure=partial(abandon, CheckResult))(run_check)
+job("examine", queue="checks", needs_repository=False)(examine_in_background)
+
+
+@job("compare", queue="checks", on_failure=partial(abandon, Comparison))
+def compare(run: Run, log: RunLog) -> None:
+    """Loads Playwright only for those who use it."""
+    from ricefactor.checks.comparing import run_comparison
+
+    run_comparison(run, log)
+
+
+@periodic(seconds=300)
+def clean_up() -> None:
+    """Remove this machine's abandoned scratch copies and unused set-ups."""
+    clean_store(store_path())

@@ -1,0 +1,17 @@
+"""Page routes for checks."""
+
+from django.urls import path
+
+from ricefactor.checks import views
+
+app_name = "checks"
+urlpatterns = [
+    path("repositories/<int:pk>/checks/", views.edit_check, name="check"),
+    path("repositories/<int:pk>/checks/remove/", views.remove, name="remove"),
+    path("repositories/<int:pk>/walkthroughs/", views.edit_walkthrough, name="walkthrough"),
+    path("repositories/<int:pk>/environment/", views.edit_environment, name="environment"),
+    path("artifacts/<uuid:pk>/checks/rerun/", views.run_again, name="rerun"),
+    path("artifacts/<uuid:pk>/checks/override/", views.override, name="override"),
+    path("artifacts/<uuid:pk>/checks/allow/", views.allow, name="allow"),
+    path("artifacts/<uuid:pk>/comparisons/<int:comparison>/<str:name>", views.image, name="image"),
+]

@@ -1,0 +1,116 @@
+"""Pages for configuring checks, and the buttons of the review page's panels."""
+
+from collections.abc import Callable
+
+import yaml
+from django.forms import BaseForm
+from django.http import FileResponse, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from ricefactor.accounts.models import User
+from ricefactor.artifacts.actions import find_artifact
+from ricefactor.checks import actions, configuration
+from ricefactor.checks.forms import CheckForm, EnvironmentForm, WalkthroughForm
+from ricefactor.checks.images import image_response
+from ricefactor.checks.models import Consent, Environment
+from ricefactor.dashboard.views import PageRequest, parameter, posted, refusals_on, reporting, typed_text
+from ricefactor.repos.models import Repository
+
+
+def _administered(request: PageRequest, pk: int) -> Repository:
+    repository = get_object_or_404(Repository.objects.visible_to(request.user), pk=pk)
+    request.user.require_admin("change a repository's checks")
+    return repository
+
+
+def _edit(
+    request: PageRequest, repository: Repository, heading: str, form: BaseForm, save: Callable[..., object]
+) -> HttpResponse:
+    if "name" in form.initial and parameter(request, "name"):
+        form.fields["name"].disabled = True
+    if form.is_valid():
+        with refusals_on(form):
+            save(request.user, repository, **form.cleaned_data)
+            return redirect("repos:detail", repository.pk)
+    return render(request, "checks/edit.html", {"repository": repository, "heading": heading, "form": form})
+
+
+def edit_check(request: PageRequest, pk: int) -> HttpResponse:
+    """Add a check, or change the one that `?name=` names."""
+    repository = _administered(request, pk)
+    name = parameter(request, "name")
+    check = get_object_or_404(repository.checks, name=name) if name else None
+    form = CheckForm(posted(request), instance=check)
+    return _edit(
+        request, repository, "Edit check" if check else "Add a check", form, configuration.save_check
+    )
+
+
+def edit_walkthrough(request: PageRequest, pk: int) -> HttpResponse:
+    """Add a walkthrough, or change the one that `?name=` names."""
+    repository, initial = _administered(request, pk), {}
+    if name := parameter(request, "name"):
+        plan = get_object_or_404(repository.walkthroughs, name=name).plan
+        initial = {"name": name, "plan": yaml.safe_dump(plan, sort_keys=False, allow_unicode=True)}
+
+    def save(actor: User, repository: Repository, name: str, plan: str) -> None:
+        configuration.save_walkthrough(
+            actor, repository, name, configuration.read_plan(plan.encode(), "plan")
+        )
+
+    form = WalkthroughForm(posted(request), initial=initial)
+    return _edit(request, repository, "Edit walkthrough" if name else "Add a walkthrough", form, save)
+
+
+def edit_environment(request: PageRequest, pk: int) -> HttpResponse:
+    """Change how the repository's code is set up, served and confined."""
+    repository = _administered(request, pk)
+    form = EnvironmentForm(posted(request), instance=Environment.of(repository))
+    return _edit(request, repository, "Environment", form, configuration.save_environment)
+
+
+@require_POST
+def remove(request: PageRequest, pk: int) -> HttpResponse:
+    """Remove the posted `check` or `walkthrough`."""
+    repository = _administered(request, pk)
+    with reporting(request, "Removed."):
+        if "check" in request.POST:
+            configuration.remove_check(request.user, repository, typed_text(request, "check"))
+        else:
+            configuration.remove_walkthrough(request.user, repository, typed_text(request, "walkthrough"))
+    return redirect("repos:detail", repository.pk)
+
+
+@require_POST
+def run_again(request: PageRequest, pk: str) -> HttpResponse:
+    """Queue a proposal's checks and walkthroughs again."""
+    artifact = find_artifact(request.user, pk)
+    with reporting(request):
+        actions.run_again(request.user, artifact)
+    return redirect(artifact)
+
+
+@require_POST
+def override(request: PageRequest, pk: str) -> HttpResponse:
+    """Override a failed check."""
+    artifact = find_artifact(request.user, pk)
+    digest, name, reason = (typed_text(request, field) for field in ("digest", "name", "reason"))
+    with reporting(request, "Overridden. The reason is in the audit trail."):
+        actions.override(request.user, artifact, digest, name, reason)
+    return redirect(artifact)
+
+
+@require_POST
+def allow(request: PageRequest, pk: str) -> HttpResponse:
+    """Give a person's say-so."""
+    artifact = find_artifact(request.user, pk)
+    with reporting(request):
+        kind = Consent.Kind.SETUP if typed_text(request, "kind") == "setup" else Consent.Kind.UNSANDBOXED
+        actions.allow(request.user, artifact, typed_text(request, "digest"), kind)
+    return redirect(artifact)
+
+
+def image(request: PageRequest, pk: str, comparison: int, name: str) -> FileResponse:
+    """One screenshot of a comparison."""
+    return image_response(find_artifact(request.user, pk), comparison, name)

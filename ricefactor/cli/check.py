@@ -1,0 +1,150 @@
+"""Commands for a repository's checks and walkthroughs, and for one proposal's results."""
+
+import shlex
+from typing import BinaryIO
+
+import click
+
+from ricefactor.artifacts.actions import await_artifact, find_artifact
+from ricefactor.artifacts.models import Artifact
+from ricefactor.checks import actions, configuration
+from ricefactor.checks.models import Consent
+from ricefactor.checks.schemas import CheckDefinition, Proof, RepositoryChecks
+from ricefactor.cli.invocation import Invocation, pass_invocation
+from ricefactor.cli.output import table
+from ricefactor.repos.models import Repository
+
+_WAIT_SECONDS = 24 * 3600
+
+
+def _shell_line(words: tuple[str, ...]) -> str:
+    """One quoted argument is a shell line as it stands; several are a program and its arguments."""
+    return words[0] if len(words) == 1 else shlex.join(words)
+
+
+def _show_settings(call: Invocation, repository: Repository) -> None:
+    found = RepositoryChecks.of(repository)
+    rows = [
+        (check.name, "required" if check.required else "optional", check.command) for check in found.checks
+    ]
+    rows += [(walk.name, "walkthrough", f"{len(walk.plan['steps'])} steps") for walk in found.walkthroughs]
+    commands = {"set-up": found.environment.setup_command, "serve": found.environment.serve_command}
+    rows += [("", kind, command) for kind, command in commands.items() if command]
+    call.answer(found, table(rows) or "No checks yet. Try: rice-factor check add tests -- python -m pytest")
+
+
+def _show_proof(call: Invocation, artifact: Artifact) -> None:
+    proof = Proof.of(await_artifact(artifact, _WAIT_SECONDS))
+    failed = [check for check in proof.checks if check.status != "passed" and not check.override_reason]
+    rows = [
+        (check.name, "overridden" if check.override_reason else check.status, "") for check in proof.checks
+    ]
+    rows += [(walk.name, walk.status, walk.output) for walk in proof.comparisons]
+    text = "".join(f"== {check.name}\n{check.output}\n\n" for check in failed) + (table(rows) or "No checks.")
+    call.answer(proof, text, ok=not any(check.required for check in failed))
+
+
+@click.group("check")
+def check_command() -> None:
+    """Manage the checks that run on every proposal, in a sandbox, before anyone approves it."""
+
+
+@check_command.command("add")
+@click.argument("name")
+@click.argument("command", nargs=-1, required=True)
+@click.option(
+    "--required/--optional", default=True, help="Whether a failure blocks approval; by default it does."
+)
+@click.option("--timeout", type=int, default=600, show_default=True, help="Seconds.")
+@pass_invocation
+def add(call: Invocation, name: str, command: tuple[str, ...], required: bool, timeout: int) -> None:
+    """Run COMMAND on every proposal, as in: check add tests -- python -m pytest -q"""
+    check = configuration.save_check(
+        call.actor, call.repository(), name, command=_shell_line(command), required=required, timeout=timeout
+    )
+    text = f"Every proposal for {check.repository} is now checked with: {check.command}"
+    call.answer(CheckDefinition.model_validate(check), text)
+
+
+@check_command.command("list")
+@pass_invocation
+def list_checks(call: Invocation) -> None:
+    """List the repository's checks and walkthroughs."""
+    _show_settings(call, call.repository())
+
+
+@check_command.command("remove")
+@click.argument("name")
+@click.option("--walkthrough", is_flag=True, help="NAME is a walkthrough.")
+@pass_invocation
+def remove(call: Invocation, name: str, walkthrough: bool) -> None:
+    """Stop running a check."""
+    action = configuration.remove_walkthrough if walkthrough else configuration.remove_check
+    _show_settings(call, action(call.actor, call.repository(), name).repository)
+
+
+@check_command.command("setup")
+@click.argument("command", nargs=-1, required=True)
+@click.option(
+    "--input", "inputs", multiple=True, metavar="GLOB", help="Set up again when such a file changes."
+)
+@pass_invocation
+def setup(call: Invocation, command: tuple[str, ...], inputs: tuple[str, ...]) -> None:
+    """Install dependencies with COMMAND, once, with the network. An empty one ('') removes it."""
+    values = {"setup_command": _shell_line(command), "setup_inputs": "\n".join(inputs)}
+    _show_settings(call, configuration.save_environment(call.actor, call.repository(), **values).repository)
+
+
+@check_command.command("serve")
+@click.argument("command", nargs=-1, required=True)
+@pass_invocation
+def serve(call: Invocation, command: tuple[str, ...]) -> None:
+    """Serve the app with COMMAND for walkthroughs. {port} and $PORT stand for its port."""
+    saved = configuration.save_environment(call.actor, call.repository(), serve_command=_shell_line(command))
+    _show_settings(call, saved.repository)
+
+
+@check_command.command("walk")
+@click.argument("name")
+@click.argument("file", type=click.File("rb"))
+@pass_invocation
+def walk(call: Invocation, name: str, file: BinaryIO) -> None:
+    """Run the BrowserPlan in FILE through the app, before and after every proposal."""
+    plan = configuration.read_plan(file.read(), file.name)
+    _show_settings(call, configuration.save_walkthrough(call.actor, call.repository(), name, plan).repository)
+
+
+@check_command.command("show")
+@click.argument("id")
+@pass_invocation
+def show(call: Invocation, id: str) -> None:
+    """Show a proposal's results. Exits with 1 if one blocks it."""
+    _show_proof(call, find_artifact(call.actor, id))
+
+
+@check_command.command("run")
+@click.argument("id")
+@click.option("--unsandboxed", is_flag=True, help="Where there is no sandbox, run its code without one.")
+@click.option("--own-setup", is_flag=True, help="Run the set-up command on its code, with the network.")
+@pass_invocation
+def run(call: Invocation, id: str, unsandboxed: bool, own_setup: bool) -> None:
+    """Check a proposal again. Read it first if you use either option."""
+    artifact = find_artifact(call.actor, id)
+    asked = {Consent.Kind.UNSANDBOXED: unsandboxed, Consent.Kind.SETUP: own_setup}
+    for kind in filter(asked.get, asked):
+        actions.allow(call.actor, artifact, artifact.digest, kind)
+    if not any(asked.values()):
+        actions.run_again(call.actor, artifact)
+    _show_proof(call, artifact)
+
+
+@check_command.command("override")
+@click.argument("id")
+@click.argument("name")
+@click.option("--reason", required=True, help="It goes into the audit log.")
+@pass_invocation
+def override(call: Invocation, id: str, name: str, reason: str) -> None:
+    """Let a proposal be approved although the required check NAME failed."""
+    artifact = find_artifact(call.actor, id)
+    actions.override(call.actor, artifact, artifact.digest, name, reason)
+    call.answer(Proof.of(artifact), f"The check {name} no longer blocks “{artifact}”.")
