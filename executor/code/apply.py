@@ -11,7 +11,7 @@ from executor.code import index
 from executor.code.change import Change, FileChange
 from executor.code.commit import CommitInfo, clear_ref_locks, commit_files, is_committed, read_base
 from executor.code.errors import RepositoryBusyError, file_errors
-from executor.code.git import object_reader
+from executor.code.git import git_dir, object_reader
 from executor.code.guards import check_change, check_current
 from executor.code.journal import Journal, begin, discard, finish, has_journal, reopen
 from executor.code.locking import repository_lock
@@ -71,6 +71,8 @@ def apply_change(
         check_applicable(root, change)
         if not change.files:
             return Applied(None)
+        if commit:
+            git_dir(root)  # refuses a plain folder
         with begin(root, apply_id, change, commits=commit is not None) as journal:
             try:
                 _land(root, journal, commit)
@@ -88,6 +90,7 @@ def recover(root: Path) -> Recovered | None:
     """Leave an interrupted apply wholly done or wholly undone. One that is done still needs `finish`."""
     with file_errors("recover from an interrupted apply"):
         if not has_journal(root):
+            discard(root)  # a crash while writing the journal leaves a temporary file
             return None
         with reopen(root) as journal:
             if journal.commit and not journal.landed:

@@ -23,6 +23,10 @@ from executor.code.documents import check_plain, load_document
 from executor.code.errors import ArtifactSchemaError
 from executor.text import decode_document, storable
 
+_PATCH_START = re.compile(r"(?m)^[ \t>]*+(diff --git |\+\+\+ |@@|\*\*\* Begin Patch)")
+_TYPE_KEY = re.compile(r"""(?m)^[ \t{]*+["']?artifact_type["']? *:""")
+_ANY_KEY = re.compile(r"""(?m)^[ \t]*+["']?(artifact_type|artifact_version|payload)["']? *:""")
+
 
 def _lower(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
@@ -240,11 +244,10 @@ def describe_problems(error: ValidationError) -> str:
 def looks_like_envelope(data: bytes) -> bool:
     """Whether a submitted file is meant as an artifact, even a broken one, and not as a patch."""
     text = decode_document(data[: limits.MAX_DOCUMENT_BYTES])
-    if re.search(r"^(diff --git |\+\+\+ |@@|\*\*\* Begin Patch)", text, re.MULTILINE):
-        return False
-    if re.match(r"\s*(```\w*\s*)?(\{|\[\s*[{\]])", text):
-        return True
-    return bool(re.search(r"""^[ \t]*+["']?(artifact_type|artifact_version|payload)["']? *:""", text, re.M))
+    if patch := _PATCH_START.search(text):
+        # An artifact may hold a patch, and a patch may edit an artifact.
+        return bool(_TYPE_KEY.search(text, 0, patch.start()) or re.search(r"(?m)^artifact_type *:", text))
+    return bool(re.match(r"\s*+(```\w*\s*+)?(\{|\[\s*[{\]])", text) or _ANY_KEY.search(text))
 
 
 def _storable(value: Any) -> Any:

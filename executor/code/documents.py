@@ -45,6 +45,8 @@ def load_document(data: bytes, name: str) -> Any:
         where = f"line {error.lineno}, column {error.colno}"
         raise ArtifactSchemaError(f"Cannot read {name} as JSON: {error.msg} ({where}).") from error
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error.problem):  # libyaml looks ahead, and may hit its own limit first
+            _enforce_shape(limits.MAX_NESTING + 1, 0, name)
         mark = error.problem_mark
         where = f" (line {mark.line + 1}, column {mark.column + 1})" if mark else ""
         raise ArtifactSchemaError(f"Cannot read {name} as YAML: {error.problem}{where}.") from error

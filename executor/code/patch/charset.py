@@ -28,7 +28,7 @@ def in_encoding_of(data: bytes, hunks: list[Hunk], path: str, report: Report) ->
         report.repair(f"{path}: converted the patch to the file's encoding, {declared or 'Windows-1252'}.")
         if not declared and _NOT_WESTERN.search(data):
             raise MalformedPatchError(
-                f"{path} is not UTF-8, and its encoding cannot be told. Send the patch in the file's encoding."
+                f"{path} is in an unknown encoding. Send the patch in the file's encoding."
             )
         return _converted(hunks, lambda line: _encode(line.decode(errors="replace"), declared, path))
     if file_is_utf8 and not data.isascii():

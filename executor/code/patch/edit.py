@@ -57,32 +57,29 @@ def edit_text(
 
 
 def new_text(hunks: list[Hunk], path: str, report: Report) -> bytes:
-    """The contents of a new file. It has no context, so a line without its `+` is content too."""
+    """The contents of a new file."""
     parts = []
     for number, hunk in enumerate(hunks, 1):
         label = f"{path}, hunk {number}"
-        reading = next(
-            (each for each in hunk.readings if not any(line.startswith(b"-") for line in each.lines)), None
-        )
-        if reading is None or reading.doubtful or any(line.strip() for line in reading.old):
-            raise MalformedPatchError(f"{label}: every line of a new file must start with '+'.")
-        kept = len(reading.lines)
-        while (
-            kept
-            and reading.lines[kept - 1].startswith(b" ")
-            and not (hunk.header and kept == hunk.header.new_count)
-        ):
-            kept -= 1
-        repair = (
-            "restored the '+' in front of its blank lines"
-            if len(reading.old) > len(reading.lines) - kept
-            else reading.repair
-        )
-        reading = replace(reading, lines=[b"+" + line[1:] for line in reading.lines[:kept]], repair=repair)
+        reading = _as_additions(hunk, label)
         _check_whole(hunk, reading, [], label)
         _report_header(hunk, Place(reading, 0), label, report)
         parts.append(b"".join(reading.new).removesuffix(b"\n" if reading.new_unterminated else b""))
     return b"".join(parts)
+
+
+def _as_additions(hunk: Hunk, label: str) -> Reading:
+    """A new file has no context, so a blank line between its lines is one of them."""
+    readings = (each for each in hunk.readings if not any(line.startswith(b"-") for line in each.lines))
+    reading = next(readings, None)
+    if reading is None or reading.doubtful or any(line.strip() for line in reading.old):
+        raise MalformedPatchError(f"{label}: every line of a new file must start with '+'.")
+    lines = list(reading.lines)
+    while lines and lines[-1].startswith(b" "):
+        lines.pop()
+    added = [b"+" + line[1:] for line in lines]
+    repair = reading.repair if added == lines else "restored the '+' in front of its blank lines"
+    return replace(reading, lines=added, repair=repair)
 
 
 class _Editor:
@@ -119,7 +116,7 @@ class _Editor:
         for first, second in pairwise(splices):
             if second.start < first.end or (first.start, first.end) == (second.start, second.end):
                 raise MalformedPatchError(
-                    f"{self._path}: hunks {first.number} and {second.number} change the same lines. Merge them."
+                    f"{self._path}: hunks {first.number} and {second.number} change the same lines."
                 )
         for splice in splices:
             lines += self._lines[at : splice.start]
@@ -195,7 +192,8 @@ def _check_edits(hunk: Hunk, label: str) -> None:
 
 def _check_whole(hunk: Hunk, reading: Reading, following: list[bytes], label: str) -> None:
     """Tell a wrong count from a patch that was cut short. `following` are the file's next few lines."""
-    if not (hunk.header and hunk.ends_text and reading.lines) or reading.lines[-1].startswith(b" "):
+    sign = reading.lines[-1][:1] if reading.lines else b"-"
+    if not (hunk.header and hunk.ends_text) or sign == b" ":
         return
     old_short, new_short = hunk.header.old_count - len(reading.old), hunk.header.new_count - len(reading.new)
     if old_short <= 0 and new_short <= 0:
@@ -206,12 +204,7 @@ def _check_whole(hunk: Hunk, reading: Reading, following: list[bytes], label: st
         cut = not trimmed and (hunk.ends_abruptly or old_short > 3)
     else:
         far_short = new_short > max(3, len(reading.new))
-        cut = (
-            hunk.ends_abruptly
-            or far_short
-            or bool(following)
-            or (reading.lines[-1].startswith(b"-") and new_short > old_short)
-        )
+        cut = hunk.ends_abruptly or far_short or bool(following) or (sign == b"-" and new_short > old_short)
     if cut:
         raise MalformedPatchError(
             f"{label} stops before the end that its header announces, so the patch seems to be cut short. "
@@ -229,7 +222,7 @@ def _report_header(hunk: Hunk, place: Place, label: str, report: Report) -> None
     stated, real = (hunk.header.old_count, hunk.header.new_count), (len(reading.old), len(reading.new))
     if stated != real:
         report.repair(
-            f"{label}: its header counts {stated[0]} old and {stated[1]} new lines; it has {real[0]} and {real[1]}."
+            f"{label}: corrected its line counts from -{stated[0]} +{stated[1]} to -{real[0]} +{real[1]}."
         )
     if start != stated_start(hunk, reading):
         report.repair(f"{label}: found it at line {start + 1}, not at line {hunk.header.old_start}.")

@@ -16,6 +16,7 @@ _HEADER = re.compile(rb"@@ *-(\d{1,9})(?:,(\d{1,9}))? +\+(\d{1,9})(?:,(\d{1,9}))
 _BULLET = re.compile(rb"[-+] (?:[\w`\"'\[(\x80-\xff]|\*\*?\w)|---+\s*$")
 _SIGNS = (b" ", b"-", b"+")
 _EDITS = (b"-", b"+")
+_SPACE_RESTORED = "restored the space in front of its context lines"
 
 
 def read_header(line: bytes) -> tuple[Header | None, bytes]:
@@ -56,23 +57,33 @@ def find_end(lines: list[bytes], start: int, header: Header | None) -> int:
 def read_body(body: list[bytes], header: Header | None, *, closed: bool) -> list[Reading]:
     """The ways to read `body`, best first. A body that is `closed`, as by a fence, holds no prose."""
     counted = _counted_end(body, header)
-    longest = _end_of_context(body, _after_last(body, _EDITS), counted or 0)
-    readings = [_reading(body[:longest])]
+    longest = _end_of_context(body, counted, closed)
     spaced = next((at for at in range(longest, len(body)) if body[at].rstrip(b"\r\n") != b" "), len(body))
-    if spaced > longest != counted:  # blank context that the counts do not vouch for may be padding
-        readings.insert(0, _reading(body[:spaced]))
+    # Blank context that the counts do not vouch for may be padding.
+    ends = [spaced, longest] if spaced > longest != counted else [longest]
+    readings = [_reading(body[:end]) for end in ends]
     prose = None if closed else _start_of_prose(body, counted)
     if prose is not None and prose < longest:
-        tail = body[prose:longest]
-        additions = any(line.startswith(b"+") for line in tail)
-        if additions and not tail[0].startswith(_SIGNS) and not any(line.startswith(b"-") for line in tail):
-            readings = [replace(reading, doubtful=True) for reading in readings]
-        if not (additions and tail[0].startswith(_SIGNS)):
-            readings.append(_reading(body[:prose], "ignored the list or text after it"))
-    if any(line.startswith(b"  ") for line in body[:longest]):
-        unmarked = [b" " + line if line.startswith(b" ") else line for line in body[: prose or longest]]
-        readings.append(_reading(unmarked, "restored the space in front of its context lines"))
-    return readings
+        readings = _with_prose(readings, body[:prose], body[prose:longest])
+    indented = [reading for reading in readings if any(line.startswith(b"  ") for line in reading.lines)]
+    return readings + [_without_context_signs(reading, body) for reading in indented]
+
+
+def _with_prose(readings: list[Reading], body: list[bytes], tail: list[bytes]) -> list[Reading]:
+    """Add the reading in which `tail` is prose. The file can confirm removals, but not additions."""
+    removals = [line[1:] for line in tail if line.startswith(b"-")]
+    if any(line.startswith(b"+") for line in tail):
+        if tail[0].startswith(_SIGNS):
+            return readings
+        readings = [replace(reading, doubtful=not removals) for reading in readings]
+    return [*readings, replace(_reading(body), repair="ignored the list or text after it", ignored=removals)]
+
+
+def _without_context_signs(reading: Reading, body: list[bytes]) -> Reading:
+    """The reading in which the space at the start of a context line is its own indentation."""
+    originals = (line for line in body if not line.startswith(b"\\ "))
+    lines = [line if line.startswith(_EDITS) else b" " + line for line in originals]
+    return replace(reading, lines=lines[: len(reading.lines)], repair=_SPACE_RESTORED)
 
 
 def _is_next_file(lines: list[bytes], at: int, counted: bool) -> bool:
@@ -103,7 +114,8 @@ def _counted_end(body: list[bytes], header: Header | None) -> int | None:
     old, new, edited = 0, 0, False
     for at, line in enumerate(body):
         if not line.startswith(b"\\"):
-            old, new = old + (not line.startswith(b"+")), new + (not line.startswith(b"-"))
+            old += header.old_count > 0 and not line.startswith(b"+")
+            new += not line.startswith(b"-")
             edited = edited or line.startswith(_EDITS)
         if (old, new) == (header.old_count, header.new_count):
             end = at + 1 + (at + 1 < len(body) and body[at + 1].startswith(b"\\"))
@@ -113,8 +125,19 @@ def _counted_end(body: list[bytes], header: Header | None) -> int | None:
 
 def _ends_in_prose(body: list[bytes]) -> bool:
     """Counts that are too high can be met by the text after the hunk."""
-    trailing = body[_after_last(body, _EDITS) :]
-    return any(_is_unmarked(line) for line in trailing) or (len(body) > 1 and _is_list_after_gap(body))
+    start = _after_last(body, _EDITS)
+    unmarked = next((at for at in range(start, len(body)) if _is_unmarked(body[at])), None)
+    if unmarked is None:
+        return _is_list_after_gap(body)
+    return not _may_be_added(body, unmarked, across_gap=True)
+
+
+def _may_be_added(body: list[bytes], at: int, *, across_gap: bool) -> bool:
+    """Whether an unmarked line follows an addition, and so may have lost its `+` or been wrapped."""
+    before = at
+    while across_gap and before and not body[before - 1].strip():
+        before -= 1
+    return before > 0 and body[before - 1].startswith(b"+") and body[at].strip() != b"..."
 
 
 def _is_list_after_gap(body: list[bytes]) -> bool:
@@ -124,15 +147,15 @@ def _is_list_after_gap(body: list[bytes]) -> bool:
     return 0 < at < len(body) and not body[at - 1].startswith((*_SIGNS, b"\\"))
 
 
-def _end_of_context(body: list[bytes], start: int, counted: int) -> int:
+def _end_of_context(body: list[bytes], counted: int | None, closed: bool) -> int:
     """The end of the context after the last edit. Blank lines at its end count only if the header says so."""
-    end = start
-    for at in range(start, len(body)):
-        if _is_unmarked(body[at]):
+    end = _after_last(body, _EDITS)
+    for at in range(end, len(body)):
+        if _is_unmarked(body[at]) and (counted or not _may_be_added(body, at, across_gap=closed)):
             break
         if body[at].strip():
             end = at + 1
-    return max(end, counted)
+    return max(end, counted or 0)
 
 
 def _start_of_prose(body: list[bytes], counted: int | None) -> int | None:
@@ -146,6 +169,8 @@ def _start_of_prose(body: list[bytes], counted: int | None) -> int | None:
             return counted
         earliest = counted
     for at in range(earliest, len(body)):
+        if _is_unmarked(body[at]) and _may_be_added(body, at, across_gap=False):
+            return None
         following = body[at + 1] if at + 1 < len(body) else b""
         if _is_unmarked(body[at]) or (not body[at].strip(b"\r\n") and _BULLET.match(following)):
             while not body[at - 1].strip():
@@ -162,10 +187,10 @@ def _is_unmarked(line: bytes) -> bool:
     return bool(line.strip()) and not line.startswith((*_SIGNS, b"\\ "))
 
 
-def _reading(body: list[bytes], repair: str = "") -> Reading:
+def _reading(body: list[bytes]) -> Reading:
     """Give every line a sign, and turn the no-newline markers into flags."""
     lines: list[bytes] = []
-    unterminated = set()
+    unterminated, repair = set(), ""
     for line in body:
         if line.startswith(_SIGNS):
             lines.append(line)
@@ -173,7 +198,7 @@ def _reading(body: list[bytes], repair: str = "") -> Reading:
             unterminated.add(lines[-1][:1] if lines else b"")
         else:
             lines.append(b" " + line)
-            repair = repair or "restored the space in front of its context lines"
+            repair = _SPACE_RESTORED
     # A marker on context speaks for the new side only if nothing is added after it.
     shared = b" " in unterminated
     new_unterminated = b"+" in unterminated or (shared and lines[-1].startswith(b" "))

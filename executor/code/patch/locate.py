@@ -40,6 +40,8 @@ class Locator:
     def place(self, hunk: Hunk, label: str) -> Place:
         """Where `hunk` goes. `label` names the file and the hunk in errors."""
         for reading in hunk.readings:
+            if any(key in self._places for key in _keys(reading.ignored)):
+                continue
             start = self._start(hunk, reading, label)
             if start is None:
                 continue
@@ -121,7 +123,7 @@ class Locator:
         return any(self._is_result(reading, start) for start in self._search(_keys(reading.new)))
 
     def _is_result(self, reading: Reading, start: int) -> bool:
-        """Whether the new lines are at `start`. A removal at the hunk's edge shows only at the file's edge."""
+        """Whether the new lines are at `start`. A removal at its edge shows only at the file's edge."""
         if not reading.new or not self._matches(_keys(reading.new), start):
             return False
         if any(line.startswith(b"+") for line in reading.lines):
@@ -182,7 +184,7 @@ class Locator:
             return f"the file has no line {quote(next((key for key in keys if key), b''))}."
 
         def agreement(start: int) -> int:
-            return sum(ours == theirs for ours, theirs in zip(keys, self._keys[start:], strict=False))
+            return sum(map(bytes.__eq__, keys, self._keys[start : start + len(keys)]))
 
         for index, key in enumerate(keys, max(starts, key=agreement)):
             if index >= len(self._keys):

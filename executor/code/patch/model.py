@@ -25,6 +25,7 @@ class Reading:
     """One way to read a hunk's body. Each line starts with its sign and ends in LF.
 
     `repair` says what this reading assumes. `doubtful` marks one that must not be used even if it fits.
+    `ignored` are lines it takes for prose, though they would be removals if the file had them.
     """
 
     lines: list[bytes]
@@ -32,6 +33,7 @@ class Reading:
     new_unterminated: bool = False
     repair: str = ""
     doubtful: bool = False
+    ignored: list[bytes] = field(default_factory=list)
 
     @cached_property
     def old(self) -> list[bytes]:

@@ -55,7 +55,7 @@ class NameReader:
         if section.source and section.target:
             return Names(self._plain(section.source), self._plain(section.target))
         if pair := _pair(section):
-            return self._from_pair(*map(self._plain, pair), section)
+            return self._from_pair(self._plain(pair[0]), self._plain(pair[1]), section)
         if not (name := section.old_name or section.new_name) or section.source or section.target:
             raise MalformedPatchError("A part of the patch does not say which file it changes.")
         path = self._from_one(self._plain(name), section)

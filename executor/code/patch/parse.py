@@ -44,6 +44,7 @@ class _Parser:
         self.in_message = True  # a commit message may hold anything
         self.in_envelope = False  # between `*** Begin Patch` and `*** End Patch`
         self.fence: bytes | None = None  # the language of the open code fence
+        self.detached = False  # other text came after the last file's header or hunk
         self.after_hunk = False  # no empty line since the last hunk
 
     def run(self) -> list[Section]:
@@ -61,7 +62,7 @@ class _Parser:
     def _begin(self) -> Section:
         self.sections.append(Section(self.commit))
         limits.enforce(len(self.sections), limits.MAX_FILES, "files in one patch")
-        self.in_header, self.in_message, self.after_hunk = True, False, False
+        self.in_header, self.in_message, self.after_hunk, self.detached = True, False, False, False
         return self.sections[-1]
 
     def _current(self) -> Section:
@@ -122,7 +123,8 @@ class _Parser:
             raise MalformedPatchError(f"Line {self.at + 1}, {quote(line)}, is in another format. {_ADVICE}")
         if not line.startswith(b"@@"):
             return False
-        if self.in_message:
+        # Apart from its header, only context can confirm which file a hunk is for.
+        if self.in_message or (self.detached and re.match(rb"@@ -\d+,0 ", line)):
             raise MalformedPatchError(
                 f"The hunk at line {self.at + 1} names no file. Put `--- a/PATH` and `+++ b/PATH` before it."
             )
@@ -204,6 +206,7 @@ class _Parser:
         elif line and not line.startswith((b"diff ", b"Index: ", b"====")):
             self.report.repair("Ignored the text around the diff.")
         self.after_hunk = self.after_hunk and bool(line)
+        self.detached = self.detached or (bool(line) and not self.in_header)
         self.in_header = self.in_header and not (fence or line.startswith((b"diff ", b"Index: ")))
         self.at += 1
 

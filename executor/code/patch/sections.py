@@ -100,12 +100,7 @@ class _Commit:
 
     def _create(self, section: Section, path: str) -> None:
         state = _state(new_text(section.hunks, path, self._report), section.new_mode or REGULAR)
-        if (
-            not section.hunks
-            and section.new_blob
-            and not _names_blob(section.new_blob, b"")
-            and section.new_name
-        ):
+        if not state.data and section.new_blob and not _names_blob(section.new_blob, b""):
             raise errors.MalformedPatchError(f"The patch creates {path} but has no contents for it.")
         current = self._tree.read(path)
         if current and not self._leaving[path] and _same_text(current.data, state.data):
