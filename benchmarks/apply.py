@@ -21,6 +21,7 @@ import tempfile
 import time
 from base64 import b64encode
 from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -37,7 +38,7 @@ def text_only_history(source: Path, count: int) -> tuple[str, str, list[bytes]]:
     commits = git(source, "rev-list", "--first-parent", "HEAD").decode().split()
     patches: list[bytes] = []
     last = commits[0]
-    for commit, parent in zip(commits, commits[1:], strict=False):
+    for commit, parent in pairwise(commits):
         patch = git(source, "diff", "--find-renames", "--no-color", parent, commit)
         if b"\nBinary files " in patch or b"Subproject commit " in patch:
             patches, last = [], parent
@@ -66,7 +67,7 @@ class Api:
         self.connection = http.client.HTTPConnection(urlsplit(url).netloc)
         self.headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
 
-    def __call__(self, path: str, **body: object) -> Any:
+    def __call__(self, path: str, /, **body: object) -> Any:
         method, content = ("POST", json.dumps(body).encode()) if body else ("GET", None)
         self.connection.request(method, f"/api/v1{path}", content, self.headers)
         response = self.connection.getresponse()
@@ -137,9 +138,8 @@ def main() -> None:
 
     print(f"{len(patches)} commits, {first[:8]}..{last[:8]}, on {counts[0]:,} and {counts[1]:,} files")
     for side, times in seconds.items():
-        print(
-            f"  {side:26} mean {statistics.mean(times) * 1e3:5.1f} ms, median {statistics.median(times) * 1e3:5.1f}"
-        )
+        mean, median = statistics.mean(times) * 1e3, statistics.median(times) * 1e3
+        print(f"  {side:26} mean {mean:5.1f} ms, median {median:5.1f} ms")
     by_git, by_api, by_api_large = map(sum, seconds.values())
     print(f"Identical tree: {'yes' if identical else 'NO'}")
     print(f"API against git: {by_api / by_git:.2f} (target: at most 5)")

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from django.db import close_old_connections, connection, models
 
+from ricefactor import quick
 from ricefactor.errors import Invalid, NotFound
 from ricefactor.text import storable
 
@@ -16,6 +17,14 @@ def release_connection() -> None:
     """Hand this thread's connection back to the pool, or drop it if broken. Call before a long wait."""
     if not connection.in_atomic_block:
         close_old_connections()
+
+
+def find_exactly(model: type[M], identifier: object) -> M | None:
+    """The row whose UUID this is, in full. It is quick, and the caller checks access."""
+    try:
+        return quick.first(model, id=uuid.UUID(str(identifier)))
+    except ValueError:
+        return None
 
 
 def find_by_id(rows: models.QuerySet[M], identifier: object, noun: str) -> M:

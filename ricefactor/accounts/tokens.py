@@ -8,6 +8,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from ricefactor import quick
 from ricefactor.accounts.actions import ensure_user
 from ricefactor.accounts.models import Token, User
 from ricefactor.accounts.secrets import hash_secret, new_secret
@@ -75,10 +76,8 @@ def revoke_token(actor: User, token: Token) -> None:
 
 def user_for_token(secret: str) -> User | None:
     """Whom this secret acts as, with `token` set; None if it is unknown or revoked."""
-    live = Token.objects.select_related("user").filter(revoked_at=None, user__is_active=True)
-    try:
-        token = live.get(secret_hash=hash_secret(secret))
-    except Token.DoesNotExist:
+    token = quick.first(Token, secret_hash=hash_secret(secret))
+    if token is None or token.revoked_at or not quick.load(token, "user").user.is_active:
         return None
     now = timezone.now()
     if token.last_used_at is None or now - token.last_used_at > _LAST_USED_PRECISION:

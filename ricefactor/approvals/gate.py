@@ -56,6 +56,7 @@ def present(proposal: Proposal, actor: User | None) -> None:
         subject=proposal,
         digest=proposal.digest,
         files_affected=proposal.specific.touched_paths(),
+        mirror_now=False,
     )
     reconsider(proposal)
 
@@ -102,6 +103,7 @@ def conclude(proposal: Proposal, current: Standing, actor: User | None) -> None:
             digest=proposal.digest,
             approved_by=current.approvers,
             rule=current.rule,
+            mirror_now=False,
         )
         proposal.specific.status = status
         proposal.specific.on_approved(actor)

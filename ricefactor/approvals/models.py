@@ -8,7 +8,7 @@ from django.core.validators import MinValueValidator
 from django.db import models
 from django.utils import timezone
 
-from ricefactor import live
+from ricefactor import live, quick
 from ricefactor.accounts.models import User
 from ricefactor.repos.models import Repository, access_filter
 
@@ -86,18 +86,14 @@ class Proposal(models.Model):
 
     def lock(self) -> None:
         """Inside a transaction: make other deciders wait, and bring this instance up to date."""
-        row = Proposal.objects.select_for_update(no_key=True).filter(pk=self.pk)
-        if row.values_list("status", "digest", "updated_at").get() != (
-            self.status,
-            self.digest,
-            self.updated_at,
-        ):
+        [row] = quick.select(Proposal, for_update=True, id=self.pk)
+        if (row.status, row.digest, row.updated_at) != (self.status, self.digest, self.updated_at):
             self.refresh_from_db()
 
     def move_to(self, status: Status) -> None:
         """Change the status. The caller holds `lock` and writes the audit entry."""
         self.status, self.updated_at = status, timezone.now()
-        Proposal.objects.filter(pk=self.pk).update(status=status, updated_at=self.updated_at)
+        quick.update(Proposal, {"id": self.pk}, status=status, updated_at=self.updated_at)
         live.announce(self.pk, live.CHANGES)
 
     def touched_paths(self) -> list[str]:

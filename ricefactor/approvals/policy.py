@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
+from django.dispatch import Signal
 from django.utils import timezone
 
 from executor.code.globs import matches
+from ricefactor import quick
 from ricefactor.accounts.models import User
 from ricefactor.approvals import signals
 from ricefactor.approvals.models import Decision, Policy, Proposal
@@ -41,13 +44,18 @@ class Standing:
 
 def policy_of(proposal: Proposal) -> Policy:
     """The policy of the proposal's repository, or the defaults."""
-    stored = proposal.repository_id and Policy.objects.filter(repository_id=proposal.repository_id).first()
+    stored = proposal.repository_id and quick.first(Policy, repository=proposal.repository_id)
     return stored or Policy()
+
+
+def decisions_on(proposal: Proposal) -> list[Decision]:
+    """Every decision ever made on the proposal, oldest first."""
+    return [quick.load(decision, "user") for decision in quick.select(Decision, proposal=proposal.pk)]
 
 
 def checks_of(proposal: Proposal) -> list[CheckSummary]:
     """The checks on the proposal's current digest."""
-    return [item for _, items in signals.check_results.send(Proposal, proposal=proposal) for item in items]
+    return _gather(signals.check_results, proposal)
 
 
 def standing(proposal: Proposal) -> Standing:
@@ -60,7 +68,7 @@ def standing(proposal: Proposal) -> Standing:
         for user_id, decision in latest.items()
         if decision.verdict == Decision.Verdict.APPROVE and user_id not in barred
     ]
-    unmet = [item for _, items in signals.requirements.send(Proposal, proposal=proposal) for item in items]
+    unmet: list[Unmet] = _gather(signals.requirements, proposal)
     unmet += [
         Unmet("CHANGES_REQUESTED", f"{decision.user} requested changes, and has not approved since.")
         for decision in latest.values()
@@ -101,9 +109,15 @@ def _automatic_rule(proposal: Proposal, policy: Policy, unmet: list[Unmet]) -> s
     return f"auto-approval: paths {', '.join(globs)[:200]}; {limits}"
 
 
+def _gather(signal: Signal, proposal: Proposal) -> list[Any]:
+    answers: list[tuple[object, Any]] = list(signal.send(Proposal, proposal=proposal))
+    return [item for _, items in answers for item in items]
+
+
 def _current_decisions(proposal: Proposal, policy: Policy) -> Iterator[Decision]:
-    decisions = proposal.decisions.filter(digest=proposal.digest, voided_at=None).select_related("user")
-    for decision in decisions:
+    for decision in decisions_on(proposal):
+        if decision.voided_at or decision.digest != proposal.digest:
+            continue
         expired = policy.expires_after and decision.created_at + policy.expires_after < timezone.now()
         if decision.user and not decision.user.is_active:
             continue

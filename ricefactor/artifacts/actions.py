@@ -20,7 +20,7 @@ from ricefactor.artifacts.models import Artifact, Revision
 from ricefactor.artifacts.preparation import prepare_at_once, settle_or_enqueue
 from ricefactor.artifacts.staleness import refresh_staleness
 from ricefactor.audit.actions import recording_refusals
-from ricefactor.db import find_by_id
+from ricefactor.db import find_by_id, find_exactly
 from ricefactor.errors import Invalid, NotFound, Refusal
 from ricefactor.repos.models import Repository
 from ricefactor.runs.models import Run
@@ -45,6 +45,9 @@ class Submission:
 
 def find_artifact(user: User, identifier: object) -> Artifact:
     """The artifact with this id, or with this id in its submitted file, if the user may see it."""
+    artifact = find_exactly(Artifact, identifier)
+    if artifact and artifact.loaded().repo.is_visible_to(user):
+        return artifact
     rows = Artifact.objects.visible_to(user).select_related("repository", "author", "current")
     try:
         return find_by_id(rows, identifier, "artifact")
@@ -169,7 +172,7 @@ def _draft(actor: User, submission: Submission) -> tuple[Revision, Envelope | No
     elif patch is None:
         envelope = parse_envelope(submission.envelope)
     if envelope is None:
-        return Revision(author=actor, source=patch, is_patch=True, declared=declared), None
+        return Revision(author=actor, source=patch or b"", is_patch=True, declared=declared), None
     if declared and not isinstance(envelope.payload, Diff):
         raise Invalid(
             "INVALID_REQUEST", f"files: only a patch declares files, not a {envelope.artifact_type}."

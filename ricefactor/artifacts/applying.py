@@ -17,6 +17,7 @@ from executor.code.change import Change
 from executor.code.errors import RepositoryBusyError, StaleChangeError
 from executor.code.port import ExecutionMode
 from executor.code.worktree import tree_fingerprint
+from ricefactor import quick
 from ricefactor.approvals import gate
 from ricefactor.approvals.models import Status
 from ricefactor.approvals.policy import standing
@@ -43,9 +44,9 @@ def execute_change(run: Run, log: RunLog) -> None:
     root = run.repository.root
     with engine.repository_lock(root, f"run {run.pk} ({run.title})", timeout=_LOCK_SECONDS):
         _recover(run.repository)
-        if not Run.objects.active().filter(pk=run.pk, attempts=run.attempts).exists():
+        if not quick.first(Run, id=run.pk, attempts=run.attempts, status=Run.Status.RUNNING):
             return  # Recovery has just completed it, or another attempt has taken over.
-        artifact = _artifact_of(run)
+        artifact = Artifact.of_run(run)
         approvers = gate.require_approved(artifact, run.params["digest"]).approvers
         log(f"Digest {artifact.digest[:12]} is approved by {', '.join(approvers)}.")
         try:
@@ -60,7 +61,7 @@ def execute_change(run: Run, log: RunLog) -> None:
 
 def execution_failed(run: Run) -> None:
     """Audit a run that was refused, failed or lost."""
-    artifact = _artifact_of(run)
+    artifact = Artifact.of_run(run)
     summary = f"{run.title} failed: {' '.join(run.errors)}"
     _audit(run, artifact, summary, AuditEntry.Status.FAILURE, code=run.error_code)
 
@@ -74,11 +75,6 @@ def recover_repositories() -> None:
                 engine.repository_lock(repository.root, "recovery", timeout=0),
             ):
                 _recover(repository)
-
-
-def _artifact_of(run: Run) -> Artifact:
-    rows = Artifact.objects.select_related("repository", "current").defer("current__diff")
-    return rows.get(pk=run.subject_id)
 
 
 def _carry_out(run: Run, log: RunLog, artifact: Artifact, approvers: list[str]) -> str | None:
@@ -129,9 +125,9 @@ def _record_success(
     if applied:
         artifact.move_to(Status.APPLIED)
         if commit:
-            Artifact.objects.filter(pk=artifact.pk).update(commit=commit)
+            quick.update(Artifact, {"proposal_ptr": artifact.pk}, commit=commit)
         # The change has landed, whatever has happened to the run's lease meanwhile.
-        Run.objects.filter(pk=run.pk).update(status=Run.Status.RUNNING, attempts=run.attempts)
+        quick.update(Run, {"id": run.pk}, status=Run.Status.RUNNING, attempts=run.attempts)
     run.result, run.errors, run.error_code = {"commit": commit}, [], ""
     log("Applied." if applied else "Dry run: nothing was written.")
     if succeed(run, log):
@@ -172,7 +168,7 @@ def _recover(repository: Repository) -> None:
         summary = f"An interrupted apply {outcome}{edited}"
         record("apply.recovered", None, summary, subject=repository, run=recovered.apply_id)
     if recovered.landed and run and run.status != Run.Status.SUCCESS:
-        artifact, log = _artifact_of(run), RunLog(run)
+        artifact, log = Artifact.of_run(run), RunLog(run)
         assert artifact.revision.change is not None
         log("Recovered after an interruption: the change had landed whole.", "WARN")
         run.diffs = _keep_diff(run, artifact, artifact.revision.change)

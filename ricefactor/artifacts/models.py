@@ -6,6 +6,7 @@ from django.db import models
 
 from executor.code.artifacts import Envelope, load_envelope
 from executor.code.change import Change
+from ricefactor import quick
 from ricefactor.accounts.models import User
 from ricefactor.approvals.models import Proposal, ProposalQuerySet
 from ricefactor.repos.models import Repository
@@ -27,10 +28,20 @@ class Artifact(Proposal):
     reverts = models.ForeignKey("self", null=True, blank=True, on_delete=models.PROTECT, related_name="undos")
     commit = models.CharField(max_length=64, blank=True, help_text="The commit that its apply made.")
 
-    objects = ProposalQuerySet["Artifact"].as_manager()  # type: ignore[assignment,misc]
+    objects = ProposalQuerySet["Artifact"].as_manager()  # type: ignore[misc]
 
     def get_absolute_url(self) -> str:
         return f"/artifacts/{self.id}/"
+
+    @classmethod
+    def of_run(cls, run: Run) -> "Artifact":
+        """The artifact that a run is about."""
+        [artifact] = quick.select(cls, id=run.subject_id)
+        return artifact.loaded()
+
+    def loaded(self) -> "Artifact":
+        """Itself, with the rows that nearly every use of it needs."""
+        return quick.load(self, "repository", "current", "author")
 
     @property
     def repo(self) -> Repository:
@@ -59,7 +70,8 @@ class Artifact(Proposal):
         return {self.author_id, *self.revisions.filter(reprepared=False).values_list("author_id", flat=True)}
 
     def has_started(self) -> bool:
-        return self.runs.active().filter(params__mode="apply").exists()
+        runs = quick.select(Run, subject_id=self.pk)
+        return any(run.is_active and run.params.get("mode") == "apply" for run in runs)
 
     def refresh_staleness(self) -> None:
         from ricefactor.artifacts.staleness import refresh_staleness
@@ -109,7 +121,7 @@ class Revision(models.Model):
     @cached_property
     def change(self) -> Change | None:
         """The files before and after; None for a document, or until it is prepared."""
-        return Change.from_bytes(self.packed_change) if self.packed_change else None
+        return Change.from_bytes(bytes(self.packed_change)) if self.packed_change else None
 
     @cached_property
     def envelope(self) -> Envelope | None:

@@ -9,9 +9,10 @@ from django.db import transaction
 from executor.code.change import Change, Prepared
 from executor.code.errors import ExecutorError
 from executor.code.prepare import prepare_change
+from ricefactor import quick
 from ricefactor.accounts.models import User
 from ricefactor.approvals import gate
-from ricefactor.approvals.models import Status
+from ricefactor.approvals.models import Proposal, Status
 from ricefactor.artifacts import signals
 from ricefactor.artifacts.isolated import prepare_source
 from ricefactor.artifacts.isolation import prepare_in_subprocess
@@ -60,7 +61,7 @@ def settle_or_enqueue(actor: User, artifact: Artifact, revision: Revision, outco
 
 def prepare_in_background(run: Run, log: RunLog) -> None:
     """The job for refactors, large patches, and repositories that only a worker has."""
-    artifact = Artifact.objects.get(pk=run.subject_id)
+    artifact = Artifact.of_run(run)
     revision = artifact.revisions.get(number=run.params["revision"])
     _settle_if_awaited(run, prepare_in_subprocess(artifact.repo.root, revision, log))
 
@@ -72,7 +73,7 @@ def preparation_failed(run: Run) -> None:
 
 @transaction.atomic
 def _settle_if_awaited(run: Run, outcome: Outcome) -> None:
-    artifact = Artifact.objects.get(pk=run.subject_id)
+    artifact = Artifact.of_run(run)
     artifact.lock()
     if artifact.status == Status.PREPARING and artifact.revision.number == run.params["revision"]:
         _settle(artifact.revision.author, artifact, artifact.revision, outcome)
@@ -96,8 +97,10 @@ def _settle(actor: User, artifact: Artifact, revision: Revision, outcome: Outcom
 
 def _make_current(artifact: Artifact, revision: Revision, status: Status) -> None:
     revision.save()
-    artifact.current, artifact.status, artifact.digest = revision, status, revision.digest
-    artifact.save(update_fields=["current", "status", "digest", "title", "updated_at"])
+    artifact.current, artifact.digest = revision, revision.digest
+    quick.update(Artifact, {"proposal_ptr": artifact.pk}, current=revision.pk)
+    quick.update(Proposal, {"id": artifact.pk}, digest=artifact.digest, title=artifact.title)
+    artifact.move_to(status)
 
 
 def _store(revision: Revision, result: Prepared) -> None:

@@ -6,8 +6,9 @@ from uuid import UUID
 
 from pydantic import BaseModel, Field
 
-from ricefactor.approvals.models import REVIEWABLE
-from ricefactor.approvals.policy import checks_of, standing
+from ricefactor import quick
+from ricefactor.approvals.models import REVIEWABLE, Comment
+from ricefactor.approvals.policy import checks_of, decisions_on, standing
 from ricefactor.approvals.schemas import CommentOut, DecisionOut, ProposalOut, describe
 from ricefactor.approvals.signals import CheckSummary
 from ricefactor.artifacts.actions import Submission
@@ -104,8 +105,8 @@ def describe_artifact(artifact: Artifact) -> ArtifactOut:
         payload=envelope.to_dict()["payload"] if envelope else None,
         checks=checks_of(artifact),
         missing=[item.message for item in missing],
-        decisions=[DecisionOut.of(decision) for decision in artifact.decisions.select_related("user")],
-        comments=[CommentOut.of(comment) for comment in artifact.comments.select_related("author")],
+        decisions=[DecisionOut.of(decision) for decision in decisions_on(artifact)],
+        comments=[CommentOut.of(comment) for comment in quick.select(Comment, proposal=artifact.pk)],
         error=ErrorDetail(code=revision.error_code, message=revision.error_message)
         if revision.error_code
         else None,

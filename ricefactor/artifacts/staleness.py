@@ -6,8 +6,10 @@ from executor.code.apply import has_journal
 from executor.code.errors import ExecutorError
 from ricefactor.approvals import gate
 from ricefactor.approvals.models import REVIEWABLE, Status
-from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
+from ricefactor.artifacts.models import CHANGE_TYPES, Artifact, Revision
 from ricefactor.audit.actions import record
+from ricefactor.errands import errand
+from ricefactor.errors import Refusal
 from ricefactor.repos.models import Repository
 
 #: The periodic sweep looks at this many of each repository's newest; older ones are checked when opened.
@@ -16,20 +18,26 @@ _SWEPT = 100
 
 def refresh_staleness(artifact: Artifact) -> None:
     """Mark the artifact stale if a file that it touches has changed."""
-    repository = artifact.repo
-    if artifact.status not in REVIEWABLE or not repository.is_local or artifact.revision.change is None:
+    if artifact.status not in REVIEWABLE or artifact.type not in CHANGE_TYPES:
         return
     digest = artifact.digest
     try:
-        changed = artifact.revision.change.stale_paths(repository.root)
-    except (OSError, ExecutorError):
-        return  # Unreadable for now; an apply would say so and stop.
-    # What an apply is writing may yet be rolled back.
-    if changed and not has_journal(repository.root):
+        changed = _changed_paths(artifact.repo, artifact.revision)
+    except (OSError, ExecutorError, Refusal):
+        return  # Out of reach for now; an apply would say so and stop.
+    if changed:
         with transaction.atomic():
             artifact.lock()
             if artifact.digest == digest and not artifact.has_started():
                 mark_stale(artifact, f"{', '.join(changed[:10])} changed")
+
+
+@errand
+def _changed_paths(repository: Repository, revision: Revision) -> list[str]:
+    root = repository.require_local()
+    changed = revision.change.stale_paths(root) if revision.change else []
+    # What an apply is writing may yet be rolled back.
+    return changed if changed and not has_journal(root) else []
 
 
 @transaction.atomic

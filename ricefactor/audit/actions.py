@@ -33,9 +33,13 @@ def record(
     subject: Model | None = None,
     repository: "Repository | None" = None,
     status: str = AuditEntry.Status.SUCCESS,
+    mirror_now: bool = True,
     **details: object,
 ) -> AuditEntry:
-    """Add an entry to the chain of `repository`, by default the subject's. No actor means the system."""
+    """Add an entry to the chain of `repository`, by default the subject's. No actor means the system.
+
+    Without `mirror_now`, the log file gets the entry along with the next one, or within seconds.
+    """
     subject_type = str(subject._meta.model_name) if subject else ""
     if subject_type == "proposal":
         subject_type = getattr(subject, "kind", subject_type)
@@ -55,9 +59,9 @@ def record(
         )
     )
     recorded.send(AuditEntry, entry=entry, subject=subject)
-    live.announce(live.CHANGES)
-    if chosen:
+    if chosen and mirror_now:
         transaction.on_commit(lambda: mirror.catch_up_quietly(chosen))
+    live.announce(live.CHANGES)
     return entry
 
 

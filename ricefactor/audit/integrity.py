@@ -11,12 +11,14 @@ from django.conf import settings
 from django.dispatch import Signal
 from django.utils import timezone
 
-from executor.code.audit import LOG_PATH, encode, ensure_excluded, log_lock
+from executor.code.audit import encode, ensure_excluded, log_lock
+from executor.code.paths import LOG_PATH
 from ricefactor.audit import mirror
 from ricefactor.audit.actions import record
 from ricefactor.audit.adoption import adopt, parse_line
 from ricefactor.audit.chain import entries_of, first_stored_break, head_of
 from ricefactor.audit.models import Chain
+from ricefactor.errands import errand
 from ricefactor.errors import Refusal
 
 if TYPE_CHECKING:
@@ -40,6 +42,7 @@ class Verification:
     broken_at: int | None = None
 
 
+@errand
 def verify(repository: "Repository | None") -> Verification:
     """Check a chain in the database, and the repository's log file against it."""
     name, head = repository.name if repository else None, head_of(repository.pk if repository else None)
@@ -78,6 +81,11 @@ def _first_file_break(path: Path, head: Chain) -> tuple[int, str] | None:
 def rebuild(actor: "User", repository: "Repository") -> Verification:
     """Write the log file and stored diffs afresh from the database, keeping a copy of a damaged file."""
     actor.require_admin("rebuild the audit log")
+    return _rebuild(repository, actor)
+
+
+@errand
+def _rebuild(repository: "Repository", actor: "User") -> Verification:
     root = repository.require_local()
     if not repository.mirror_audit:
         raise Refusal("NOT_MIRRORED", f"{repository} is set to keep no audit files.")

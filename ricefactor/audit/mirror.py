@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from django.db import Error as DatabaseError
 
-from executor.code.audit import LOG_PATH, encode, ensure_excluded, log_lock
+from executor.code.audit import encode, ensure_excluded, log_lock
 from executor.code.errors import ExecutorError, PathEscapesRepoError
+from executor.code.paths import LOG_PATH
+from ricefactor import quick
 from ricefactor.audit.adoption import adopt
 from ricefactor.audit.chain import entries_of, head_of
 from ricefactor.audit.models import Chain
@@ -73,9 +75,8 @@ def note_written(file: BinaryIO, head: Chain) -> None:
     """Record that the file now ends with the entry at `head`, once that is safely so."""
     file.flush()
     os.fsync(file.fileno())
-    Chain.objects.filter(pk=head.pk).update(
-        mirrored_seq=head.seq, mirrored_size=os.fstat(file.fileno()).st_size
-    )
+    size = os.fstat(file.fileno()).st_size
+    quick.update(Chain, {"id": head.pk}, mirrored_seq=head.seq, mirrored_size=size)
 
 
 def _intact_up_to(file: BinaryIO, head: Chain) -> bool:

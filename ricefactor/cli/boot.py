@@ -8,6 +8,9 @@ import click
 from ricefactor.errors import Refusal
 from ricefactor.home import ensure_home, home_path
 
+#: The PostgreSQL advisory lock by which machines take turns to migrate.
+_MIGRATION_LOCK = 0x52696365
+
 
 def setup_django() -> None:
     """Load the settings and apps."""
@@ -24,12 +27,25 @@ def setup_django() -> None:
         raise click.ClickException(f"A setting in the environment is wrong: {error}") from None
 
 
+def check_configuration() -> None:
+    """Refuse to serve with a setting that cannot work, and warn of doubtful ones."""
+    from django.core import checks
+
+    for problem in checks.run_checks(tags=["ricefactor"]):
+        if problem.is_serious():
+            raise Refusal("MISCONFIGURED", f"{problem.msg} {problem.hint}")
+        click.echo(f"Warning: {problem.msg} {problem.hint}", err=True)
+
+
 def migrate() -> None:
     """Bring the database up to date, one process at a time. Refuses one that a later release has written."""
-    from django.core.management import call_command
-    from django.db import connection
+    from django.db import OperationalError, connection
     from django.db.migrations.executor import MigrationExecutor
 
+    try:
+        connection.ensure_connection()
+    except OperationalError as error:
+        raise Refusal("DATABASE_UNAVAILABLE", f"The database cannot be used: {error}") from None
     with (ensure_home() / "migrate.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         executor = MigrationExecutor(connection)
@@ -41,4 +57,17 @@ def migrate() -> None:
                 )
                 raise Refusal("DATABASE_TOO_NEW", message)
         if executor.migration_plan(loader.graph.leaf_nodes()):
-            call_command("migrate", verbosity=0, interactive=False)
+            _apply_migrations()
+
+
+def _apply_migrations() -> None:
+    from django.core.management import call_command
+    from django.db import connection
+
+    def advise(function: str) -> None:
+        if connection.vendor == "postgresql":
+            connection.cursor().execute(f"SELECT {function}({_MIGRATION_LOCK})")
+
+    advise("pg_advisory_lock")
+    call_command("migrate", verbosity=0, interactive=False)
+    advise("pg_advisory_unlock")

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from executor.code.errors import NotARepositoryError
 from ricefactor.accounts.actions import local_administrator
 from ricefactor.accounts.models import User
 from ricefactor.artifacts.applying import recover_repositories
+from ricefactor.audit.tasks import mirror_lagging_chains
 from ricefactor.cli.boot import migrate
 from ricefactor.cli.output import inherited, json_option, print_json, reporting_refusals, visible
 from ricefactor.errors import Refusal
@@ -86,9 +87,11 @@ def invoking(as_json: bool, repo: Path | None) -> Iterator[Invocation]:
                 RunLog.echo = lambda line: click.echo(visible(line), err=True)
             recover_repositories()
             requeue_abandoned()
-            yield Invocation(
-                local_administrator(), as_json, repo or (outer if isinstance(outer, Path) else None)
-            )
+            with ExitStack() as leaving:
+                leaving.callback(mirror_lagging_chains)
+                yield Invocation(
+                    local_administrator(), as_json, repo or (outer if isinstance(outer, Path) else None)
+                )
         except OperationalError as error:
             raise Refusal("DATABASE_UNAVAILABLE", f"The database cannot be used: {error}") from None
 

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import click
 
-from ricefactor.cli.boot import migrate, setup_django
+from ricefactor.cli.boot import check_configuration, migrate, setup_django
 from ricefactor.cli.output import inherited, json_option, print_json, reporting_refusals
 from ricefactor.errors import Refusal
 from ricefactor.home import remember_url
@@ -44,6 +44,7 @@ def up_command(repo: Path | None, host: str, port: int, demo: bool, as_json: boo
 
         remember_url(f"http://{shown}:{listener.getsockname()[1]}")
         migrate()
+        check_configuration()
         outer = inherited("repo")
         link = server.prepare(repo or (outer if isinstance(outer, Path) else None), demo=demo)
 
@@ -82,6 +83,7 @@ def worker_command(queues: str) -> None:
         if not settings.REDIS_URL:
             raise Refusal("NO_BROKER", "REDIS_URL is not set, so `rice-factor up` has its own worker inside.")
         migrate()
+        check_configuration()
     stop = _on_stop_signal(threading.Event())
     consumer = start_worker(chosen)
     click.echo(f"Worker {process_name()} is ready for {', '.join(chosen)}.")

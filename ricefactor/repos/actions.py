@@ -11,8 +11,10 @@ from django.db import transaction
 from executor.code import testlock
 from executor.code.apply import repository_lock
 from executor.code.git import find_root
+from ricefactor import quick
 from ricefactor.accounts.models import User
 from ricefactor.audit.actions import record
+from ricefactor.errands import errand
 from ricefactor.errors import Invalid, NotFound, Refusal
 from ricefactor.repos.models import Repository
 from ricefactor.text import counted, storable
@@ -20,10 +22,10 @@ from ricefactor.text import counted, storable
 
 def find_repository(user: User, name: str) -> Repository:
     """The repository of that name, if the user has access to it."""
-    try:
-        return Repository.objects.visible_to(user).get(name=storable(name))
-    except Repository.DoesNotExist:
-        raise NotFound(f"There is no repository named {storable(name, 100)} that you can reach.") from None
+    repository = quick.first(Repository, name=storable(name))
+    if repository is None or not repository.is_visible_to(user):
+        raise NotFound(f"There is no repository named {storable(name, 100)} that you can reach.")
+    return repository
 
 
 @transaction.atomic
@@ -61,10 +63,15 @@ def repository_at(actor: User, path: Path) -> Repository:
 def _working_tree(path: str) -> Path:
     if path != storable(path, 2000) or not path.startswith(("/", "~/")):
         raise Invalid("INVALID_REQUEST", "path: give the absolute path of a git working tree.")
+    return _top_folder(Path(path))
+
+
+@errand
+def _top_folder(path: Path) -> Path:
     try:
-        folder = Path(path).expanduser().resolve(strict=True)
+        folder = path.expanduser().resolve(strict=True)
     except (OSError, RuntimeError):
-        raise Invalid("NOT_A_REPOSITORY", f"path: {path} does not exist on this machine.") from None
+        raise Invalid("NOT_A_REPOSITORY", f"path: {path} does not exist here or on any worker.") from None
     root = find_root(folder)
     if root != folder:
         raise Invalid(
@@ -110,6 +117,11 @@ def set_access(actor: User, repository: Repository, user: User, *, allowed: bool
 def lock_tests(actor: User, repository: Repository, test_plan_id: str | None = None) -> testlock.TestLock:
     """Refuse every change to the repository's test files from now on."""
     actor.require_reviewer("lock tests")
+    return _lock_tests(repository, actor, test_plan_id)
+
+
+@errand
+def _lock_tests(repository: Repository, actor: User, test_plan_id: str | None) -> testlock.TestLock:
     root = repository.require_local()
     patterns = [line.strip() for line in repository.test_patterns.splitlines() if line.strip()]
     with repository_lock(root, f"{actor}, locking tests"):
@@ -124,6 +136,11 @@ def unlock_tests(actor: User, repository: Repository, reason: str) -> None:
     actor.require_admin("unlock tests")
     if not reason.strip():
         raise Invalid("INVALID_REQUEST", "reason: say why the tests are being unlocked.")
+    _unlock_tests(repository, actor, reason)
+
+
+@errand
+def _unlock_tests(repository: Repository, actor: User, reason: str) -> None:
     root = repository.require_local()
     with repository_lock(root, f"{actor}, unlocking tests"):
         if not testlock.unlock_tests(root):

@@ -56,6 +56,10 @@ class Repository(models.Model):
         """Whether this machine has the working tree. In a scaled-out set-up only some workers do."""
         return (self.root / ".git").exists()
 
+    def is_visible_to(self, user: User) -> bool:
+        """Whether the user has access to it."""
+        return user.sees_everything or Repository.objects.visible_to(user).filter(pk=self.pk).exists()
+
     def require_local(self) -> Path:
         """`root`, or a refusal if it is not on this machine."""
         if not self.is_local:

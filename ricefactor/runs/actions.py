@@ -6,10 +6,10 @@ from uuid import UUID
 
 from django.db import transaction
 
-from ricefactor import live
+from ricefactor import live, quick
 from ricefactor.accounts.models import User
 from ricefactor.audit.actions import record
-from ricefactor.db import find_by_id
+from ricefactor.db import find_by_id, find_exactly
 from ricefactor.errors import Refusal
 from ricefactor.repos.models import Repository
 from ricefactor.runs.dispatch import dispatch
@@ -22,6 +22,9 @@ from ricefactor.text import storable
 
 def find_run(user: User, identifier: object) -> Run:
     """The run with this id, if the user may see it."""
+    run = find_exactly(Run, identifier)
+    if run and (repository := quick.load(run, "repository").repository) and repository.is_visible_to(user):
+        return run
     return find_by_id(Run.objects.visible_to(user), identifier, "run")
 
 
@@ -64,7 +67,13 @@ def cancel_run(actor: User, run: Run) -> None:
 
 def await_run(run: Run, timeout: float) -> Run:
     """The run as it stands once it has ended, or after `timeout` seconds."""
-    if run.is_active:  # As far as this instance knows; it may have been executed through another.
-        live.wait_until(run.pk, lambda: not Run.objects.active().filter(pk=run.pk).exists(), timeout)
-        run.refresh_from_db()
+
+    def has_ended() -> bool:
+        [stored] = quick.select(Run, id=run.pk)
+        for field in Run._meta.concrete_fields:
+            setattr(run, field.attname, getattr(stored, field.attname))
+        return not run.is_active
+
+    if run.is_active:
+        live.wait_until(run.pk, has_ended, timeout)
     return run

@@ -4,7 +4,7 @@ from django.db import transaction
 from django.dispatch import Signal
 from django.utils import timezone
 
-from ricefactor import live
+from ricefactor import live, quick
 from ricefactor.runs.jobs import job_for
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
@@ -30,9 +30,10 @@ def fail(run: Run, log: RunLog, code: str, message: str) -> bool:
 def _end(run: Run, log: RunLog, status: Run.Status) -> bool:
     """False if the run has ended already, or passed to another attempt since `run` was read."""
     now = timezone.now()
-    mine = Run.objects.filter(pk=run.pk, attempts=run.attempts, status__in=Run.ACTIVE)
     outcome = {field: getattr(run, field) for field in ("diffs", "errors", "error_code", "result")}
-    if not mine.update(status=status, finished_at=now, lease_expires_at=None, **outcome):
+    outcome |= {"status": status, "finished_at": now, "lease_expires_at": None}
+    mine = ({"id": run.pk, "attempts": run.attempts, "status": was} for was in reversed(Run.ACTIVE))
+    if not any(quick.update(Run, where, **outcome) for where in mine):
         return False
     for error in run.errors:
         log(error, "ERROR")

@@ -7,7 +7,7 @@ from typing import ClassVar
 from django.conf import settings
 from django.db import transaction
 
-from ricefactor import live
+from ricefactor import live, quick
 from ricefactor.runs.models import LogLine, Run
 from ricefactor.text import storable
 
@@ -56,17 +56,19 @@ class RunLog:
             return
         batch: list[tuple[str, str]] = []
         try:
-            with transaction.atomic():
+            with transaction.atomic(savepoint=False):
                 # The row lock makes batches commit in the order of their numbers.
-                row = Run.objects.select_for_update(no_key=True).filter(pk=self.run.pk)
-                last = row.values_list("line_count", flat=True).get()
+                row = quick.first(Run, for_update=True, id=self.run.pk)
+                if row is None:
+                    raise Run.DoesNotExist
+                last = row.line_count
                 with self._lock:
                     batch, self._buffer = self._buffer, []
                 LogLine.objects.bulk_create(
                     LogLine(run_id=self.run.pk, seq=seq, level=level, text=text)
                     for seq, (level, text) in enumerate(batch, last + 1)
                 )
-                row.update(line_count=last + len(batch))
+                quick.update(Run, {"id": row.pk}, line_count=last + len(batch))
                 live.announce(self.run.pk)
         except Exception:
             with self._lock:

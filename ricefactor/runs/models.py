@@ -90,7 +90,7 @@ class Worker(models.Model):
     """A process that executes runs. Its name is also the Celery queue that only it reads."""
 
     name = models.CharField(primary_key=True, max_length=200)
-    queues = models.JSONField(default=list)
+    queues = models.JSONField(default=dict, help_text="Its number of slots in each queue that it serves.")
     repositories = models.JSONField(default=list, help_text="The ids of those it has on disk.")
     started_at = models.DateTimeField(auto_now_add=True)
     expires_at = models.DateTimeField(help_text="It counts as dead from then on, unless it reports again.")

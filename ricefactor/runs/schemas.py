@@ -1,12 +1,14 @@
 """Runs as the API, the command line and MCP show them."""
 
 from datetime import datetime
+from operator import attrgetter
 from typing import Any, Self
 from uuid import UUID
 
 from pydantic import BaseModel, Field
 
-from ricefactor.runs.models import Run
+from ricefactor import quick
+from ricefactor.runs.models import LogLine, Run
 from ricefactor.runs.tail import read_lines
 from ricefactor.schemas import ErrorDetail
 
@@ -31,8 +33,11 @@ class RunOut(BaseModel):
 
     @classmethod
     def of(cls, run: Run, *, with_logs: bool = True) -> Self:
-        wanted = with_logs and run.line_count
-        lines = read_lines(run.pk, run.line_count - _LOG_TAIL, _LOG_TAIL) if wanted else []
+        lines: list[str] = []
+        if with_logs and run.line_count > _LOG_TAIL:
+            lines = [line["text"] for line in read_lines(run.pk, run.line_count - _LOG_TAIL, _LOG_TAIL)]
+        elif with_logs and run.line_count:
+            lines = [line.text for line in sorted(quick.select(LogLine, run=run.pk), key=attrgetter("seq"))]
         return cls(
             id=run.id,
             kind=run.kind,
@@ -41,7 +46,7 @@ class RunOut(BaseModel):
             diffs=run.diffs,
             errors=run.errors,
             error=ErrorDetail(code=run.error_code, message="\n".join(run.errors)) if run.errors else None,
-            logs=[line["text"] for line in lines],
+            logs=lines,
             line_count=run.line_count,
             result=run.result,
             repo=run.repository.name if run.repository else None,

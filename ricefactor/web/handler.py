@@ -31,7 +31,7 @@ class PooledHandler(ASGIHandler):
     def __init__(self) -> None:
         self.load_middleware(is_async=False)
 
-    async def __call__(self, scope: dict[str, Any], receive: Receive, send: Send) -> None:
+    async def __call__(self, scope: Any, receive: Receive, send: Any) -> None:
         limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
         body = BytesIO()
         declared = int(dict(scope["headers"]).get(b"content-length", 0))
@@ -55,7 +55,7 @@ class PooledHandler(ASGIHandler):
             if response.streaming:
                 await loop.run_in_executor(_pool, response.close)
 
-    def _respond(self, scope: dict[str, Any], body: BytesIO) -> HttpResponseBase:
+    def _respond(self, scope: Any, body: BytesIO) -> HttpResponseBase:
         request, error = self.create_request(scope, body)
         try:
             response = self.get_response(request) if request else error

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import uvicorn
 from django.conf import settings
-from django.core import checks
 from django.urls import get_resolver
 
 from executor.code.errors import NotARepositoryError
+from ricefactor import live
 from ricefactor.accounts.actions import create_sign_in_link, local_administrator
 from ricefactor.db import release_connection
 from ricefactor.errors import Refusal
@@ -23,11 +23,7 @@ logger = logging.getLogger(__name__)
 
 
 def prepare(repo: Path | None, *, demo: bool) -> str:
-    """Check the configuration and add what was asked for. Returns the administrator's sign-in link."""
-    for problem in checks.run_checks(tags=["ricefactor"]):
-        if problem.is_serious():
-            raise Refusal("MISCONFIGURED", f"{problem.msg} {problem.hint}")
-        logger.warning("%s %s", problem.msg, problem.hint)
+    """Add what was asked for. Returns the administrator's sign-in link."""
     administrator = local_administrator()
     try:
         repository_at(administrator, repo or Path.cwd())
@@ -56,6 +52,7 @@ def serve(listener: socket.socket, on_ready: Callable[[], None]) -> None:
     embedded = not settings.REDIS_URL
     _ = get_resolver().url_patterns  # Import every view now rather than during the first request.
     release_connection()
+    live.connect()
     if embedded:
         start_worker(list(settings.RICEFACTOR_CONCURRENCY))
     gc.freeze()  # What is loaded by now stays; keeping it out of collections avoids long pauses.
@@ -63,6 +60,7 @@ def serve(listener: socket.socket, on_ready: Callable[[], None]) -> None:
         application,
         log_config=None,
         access_log=False,
+        forwarded_allow_ips=settings.RICEFACTOR_TRUSTED_PROXIES,
         lifespan="auto",
         timeout_graceful_shutdown=2,
         timeout_keep_alive=75,

@@ -5,7 +5,6 @@ with access to nothing. Runs execute in the test's own thread, as they do on the
 """
 
 import json
-import shutil
 
 import pytest
 from django.test import Client
@@ -16,7 +15,7 @@ from ricefactor.approvals.actions import approve
 from ricefactor.artifacts.actions import Submission, submit
 from ricefactor.repos.actions import add_repository
 from ricefactor.runs.dispatch import run_inline
-from tests.support.installation import Installation
+from tests.support.installation import Installation, new_installation
 from tests.support.repos import PATCH, make_repository
 
 
@@ -110,8 +109,7 @@ def migrated_home(tmp_path_factory):
 
 
 @pytest.fixture
-def installation(migrated_home, tmp_path):
-    """A separate installation on SQLite, for tests that run the real commands."""
-    made = Installation(shutil.copytree(migrated_home, tmp_path / "home"))
-    yield made
-    made.stop()
+def installation(tmp_path):
+    """A separate installation for the real commands. With TEST_REDIS_URL, `up` also starts two workers."""
+    with new_installation(tmp_path / "home") as made:
+        yield made

@@ -20,7 +20,12 @@ class Migration(migrations.Migration):
             name="Worker",
             fields=[
                 ("name", models.CharField(max_length=200, primary_key=True, serialize=False)),
-                ("queues", models.JSONField(default=list)),
+                (
+                    "queues",
+                    models.JSONField(
+                        default=dict, help_text="Its number of slots in each queue that it serves."
+                    ),
+                ),
                 (
                     "repositories",
                     models.JSONField(default=list, help_text="The ids of those it has on disk."),
