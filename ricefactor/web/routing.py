@@ -5,6 +5,7 @@ from typing import Any
 from channels.routing import ProtocolTypeRouter, URLRouter
 from django.urls import re_path
 
+from ricefactor.mcp.endpoint import PATHS, mcp_endpoint
 from ricefactor.runs.sockets import RunFeed
 from ricefactor.web.changes import ChangeFeed
 from ricefactor.web.handler import PooledHandler, Receive, Send
@@ -14,6 +15,11 @@ SOCKETS: dict[str, Any] = {
     r"^ws/runs/(?P<run_id>[^/]+)/?$": RunFeed.as_asgi(),
     r"^ws/live/?$": ChangeFeed.as_asgi(),
 }
+_django = PooledHandler()
+
+
+async def _http(scope: dict[str, Any], receive: Receive, send: Send) -> None:
+    await (mcp_endpoint if scope["path"] in PATHS else _django)(scope, receive, send)
 
 
 async def _no_such_socket(scope: dict[str, Any], receive: Receive, send: Send) -> None:
@@ -21,4 +27,4 @@ async def _no_such_socket(scope: dict[str, Any], receive: Receive, send: Send) -
 
 
 _routes: list[Any] = [re_path(route, app) for route, app in {**SOCKETS, "": _no_such_socket}.items()]
-application = ProtocolTypeRouter({"http": PooledHandler(), "websocket": URLRouter(_routes)})
+application = ProtocolTypeRouter({"http": _http, "websocket": URLRouter(_routes)})

@@ -1,0 +1,72 @@
+"""`rice-factor mcp` on this machine's installation, with or without a running server."""
+
+import asyncio
+import threading
+from functools import partial
+
+from django.conf import settings
+from django.db import Error as DatabaseError
+from django.utils import timezone
+
+from ricefactor.accounts.actions import ensure_user
+from ricefactor.accounts.models import Role, User
+from ricefactor.cli.invocation import Invocation
+from ricefactor.db import release_connection
+from ricefactor.errors import Refusal
+from ricefactor.mcp.caller import Caller
+from ricefactor.mcp.protocol import serve_stdio
+from ricefactor.mcp.server import tool_server
+from ricefactor.runs.dispatch import run_inline
+from ricefactor.runs.leases import expire_dead_neighbours
+from ricefactor.runs.log import RunLog
+from ricefactor.runs.models import Run, Worker
+from ricefactor.runs.worker import start_worker, stop_worker
+
+_STAND_BY_SECONDS = 0.5
+
+
+def serve_local(call: Invocation, agent_name: str) -> None:
+    """Act as the agent of that name, who is added if new, until the client leaves."""
+    agent = ensure_user(call.actor, agent_name, Role.AGENT, all_repositories=True)
+    repository = call.repository_if_any()
+    identify = partial(_identify, agent.pk, repository.name if repository else "")
+    # Unlike other commands, a tool returns while its checks or its build go on.
+    run_inline(False)
+    RunLog.echo = None
+    leaving = threading.Event()
+    if not settings.REDIS_URL:
+        threading.Thread(target=_stand_by, args=[leaving], name="stand-by", daemon=True).start()
+    try:
+        asyncio.run(serve_stdio(tool_server(identify)))
+    finally:
+        leaving.set()
+        stop_worker()
+
+
+def _identify(agent_id: int, repository: str) -> Caller:
+    agent = User.objects.get(pk=agent_id)
+    if not agent.is_active:
+        raise Refusal("USER_INACTIVE", f"{agent} has been deactivated.")
+    return Caller(agent, repository)
+
+
+def _stand_by(leaving: threading.Event) -> None:
+    """Become a worker once a run waits and there is no other. A server's worker is better: it outlives us."""
+    while not leaving.wait(_STAND_BY_SECONDS):
+        try:
+            if _work_is_unattended():
+                start_worker(list(settings.RICEFACTOR_CONCURRENCY))
+                return
+        except DatabaseError:
+            continue
+        finally:
+            release_connection()
+
+
+def _work_is_unattended() -> bool:
+    if not Run.objects.active().exists():
+        return False
+    expire_dead_neighbours()
+    now = timezone.now()
+    waiting = Run.objects.active().exclude(status=Run.Status.RUNNING, lease_expires_at__gt=now)
+    return waiting.exists() and not Worker.objects.filter(expires_at__gt=now).exists()

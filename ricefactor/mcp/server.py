@@ -1,0 +1,55 @@
+"""Serving the tools from this installation's database."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from django.db import InterfaceError, OperationalError
+from mcp import MCPError, types
+from mcp.server import Server
+
+from executor.code.errors import ExecutorError
+from ricefactor.db import release_connection
+from ricefactor.errors import Refusal
+from ricefactor.mcp.caller import Caller
+from ricefactor.mcp.protocol import build_server
+from ricefactor.mcp.replies import Reply
+from ricefactor.mcp.tool import Tool
+from ricefactor.mcp.tools import TOOLS
+from ricefactor.text import storable
+
+logger = logging.getLogger(__name__)
+#: A waiting tool holds its thread, so there are many, apart from those that serve pages.
+_pool = ThreadPoolExecutor(max_workers=256, thread_name_prefix="mcp")
+
+
+def tool_server(identify: Callable[[], Caller]) -> Server[Any]:
+    """A server whose tools act as `identify()`, which is asked before each call and may use the database."""
+
+    async def list_tools() -> list[types.Tool]:
+        return [tool.listing for tool in TOOLS.values()]
+
+    async def call_tool(name: str, arguments: dict[str, Any]) -> types.CallToolResult:
+        if name not in TOOLS:
+            message = f"There is no tool {storable(name, 80)}. The tools are {', '.join(TOOLS)}."
+            raise MCPError(types.INVALID_PARAMS, message)
+        return await asyncio.wrap_future(_pool.submit(_answer, TOOLS[name], identify, arguments))
+
+    return build_server(list_tools, call_tool)
+
+
+def _answer(tool: Tool, identify: Callable[[], Caller], arguments: dict[str, Any]) -> types.CallToolResult:
+    try:
+        return tool.call(identify(), arguments).to_result()
+    except (Refusal, ExecutorError) as error:
+        refusal = Refusal(error.code, str(error))
+    except (OperationalError, InterfaceError):
+        refusal = Refusal("DATABASE_UNAVAILABLE", "The database is unreachable, busy or full; try again.")
+    except Exception:
+        logger.exception("The tool %s crashed", tool.name)
+        refusal = Refusal("INTERNAL_ERROR", "Rice Factor failed; its log has the cause. Tell the user.")
+    finally:
+        release_connection()
+    return Reply.refusing(refusal).to_result()

@@ -1,0 +1,133 @@
+"""The tools that take a change from proposal to repository. Their docstrings are what a model reads."""
+
+from typing import Any
+
+from pydantic import Field
+
+from executor.code.port import ExecutionMode
+from ricefactor.approvals import actions as review
+from ricefactor.approvals.models import Status
+from ricefactor.artifacts import actions
+from ricefactor.artifacts.models import Artifact
+from ricefactor.artifacts.running import start_run
+from ricefactor.artifacts.schemas import RevisionIn
+from ricefactor.mcp.caller import Caller
+from ricefactor.mcp.replies import Reply, present
+from ricefactor.mcp.summaries import heading, summarize, summarize_run
+from ricefactor.mcp.tool import MAX_WAIT, Arguments, Id, RepoName, Wait
+from ricefactor.runs.actions import await_run
+from ricefactor.runs.models import Run
+
+
+class Contents(Arguments):
+    """What is proposed."""
+
+    title: str = Field("", description="One line for the reviewer; also the commit's subject.")
+    patch: str | None = Field(None, description="A unified diff, with paths from the repository's root.")
+    patch_base64: str | None = Field(None, description="Instead of patch, for one that is not UTF-8.")
+    artifact: dict[str, Any] | None = Field(
+        None, description='Instead of patch, a plan: {artifact_type, artifact_version: "1.0", payload}.'
+    )
+    files: list[str] | None = Field(
+        None, description="Globs; the patch is refused if it touches other files."
+    )
+
+    def submission(self) -> actions.Submission:
+        """Refuses unless exactly one of the three forms is given. Models send the others empty."""
+        forms = self.model_dump(include={"patch", "patch_base64", "artifact", "files"})
+        return RevisionIn(**present(**forms)).submission()
+
+
+class ProposeArguments(Contents):
+    repo: RepoName = ""
+
+
+class ReviseArguments(Contents):
+    id: Id
+
+
+class CommentArguments(Arguments):
+    id: Id
+    body: str
+    path: str = Field("", description="With line: the file that you comment on.")
+    line: int | None = Field(None, description="A line number in the proposed version of that file.")
+
+
+class ApplyArguments(Arguments):
+    id: Id
+    commit: bool = Field(False, description="Also commit the touched files, and only those.")
+    dry_run: bool = Field(False, description="Only check that it would succeed.")
+    wait: Wait = MAX_WAIT
+
+
+def propose(caller: Caller, arguments: ProposeArguments) -> Reply:
+    """Propose a patch or a plan for review. Nothing changes until it is approved and applied.
+
+    Do not make the edits in the repository yourself: the patch must apply to its files as they are now.
+    Wrong line numbers and hunk counts are repaired, but context lines must match one place in the file.
+    Create a file with `--- /dev/null`, delete one with `+++ /dev/null`.
+
+    Plans (artifact_type: payload):
+    - ScaffoldPlan: {files: [{path, description, kind: source|test|config|doc}]}
+    - RefactorPlan: {goal, operations: [{type: rename_symbol, from: defining file, symbol: name or
+      Class.name, to: new name} or {type: move_file, from, to}]}; updates every reference and import
+    - BrowserPlan: {hosts: ["host:port"], steps: [{action, parameters}]}; actions as in browser_command
+    - TestPlan: {tests: [{id, target, assertions}]}; ImplementationPlan: {target, steps, related_tests}
+
+    Returns its id, its status and the url of the review page.
+    """
+    repository = caller.repository(arguments.repo)
+    return _prepared(actions.submit(caller.user, repository, arguments.submission(), arguments.title))
+
+
+def revise(caller: Caller, arguments: ReviseArguments) -> Reply:
+    """Replace your patch or plan with a new revision, after comments, a failed check or an error.
+
+    Send the whole change against the repository's files as they are now, not a diff against your previous
+    revision. Earlier approvals are void, and checks run again. With only the id, a stale proposal is
+    prepared again as it was.
+    """
+    artifact = actions.find_artifact(caller.user, arguments.id)
+    if arguments.patch or arguments.patch_base64 or arguments.artifact:
+        actions.revise(caller.user, artifact, arguments.submission(), arguments.title)
+    else:
+        actions.prepare_again(caller.user, artifact)
+    return _prepared(artifact)
+
+
+def comment(caller: Caller, arguments: CommentArguments) -> Reply:
+    """Write to a proposal's reviewers: explain it, answer a question, or say why you disagree."""
+    proposal = review.find_proposal(caller.user, arguments.id)
+    review.comment(caller.user, proposal, arguments.body, path=arguments.path, line=arguments.line)
+    return Reply(summarize(proposal))
+
+
+def apply(caller: Caller, arguments: ApplyArguments) -> Reply:
+    """Carry out an approved patch or plan: write exactly the approved diff, or run a BrowserPlan.
+
+    A change lands whole or not at all, and anything that is not approved is refused. It is safe to call
+    again: a run that has begun or succeeded is reported, not repeated.
+    """
+    artifact = actions.find_artifact(caller.user, arguments.id)
+    mode = ExecutionMode.DRY_RUN if arguments.dry_run else ExecutionMode.APPLY
+    run = _earlier_run(artifact, mode) or start_run(caller.user, artifact, mode, commit=arguments.commit)
+    await_run(run, arguments.wait)
+    artifact.refresh_from_db()
+    steps = {
+        Run.Status.SUCCESS.value: "",
+        Run.Status.FAILURE.value: "It failed; see run.error. wait_for_decision shows where it now stands.",
+    }
+    step = steps.get(run.status, "It is still running. Call apply again to wait for its end.")
+    document = present(**heading(artifact), run=summarize_run(run), next=step)
+    return Reply(document, failed=run.status == Run.Status.FAILURE)
+
+
+def _earlier_run(artifact: Artifact, mode: ExecutionMode) -> Run | None:
+    runs = artifact.runs.filter(params__mode=mode.value, params__digest=artifact.digest)
+    runs = runs.exclude(status=Run.Status.FAILURE) if artifact.status == Status.APPLIED else runs.active()
+    return runs.order_by("created_at").last()
+
+
+def _prepared(artifact: Artifact) -> Reply:
+    artifact.refresh_from_db()
+    return Reply(summarize(artifact), failed=artifact.status == Status.INVALID)

@@ -1,0 +1,107 @@
+"""The tools that change nothing. Their docstrings are what a model reads."""
+
+import json
+from typing import Literal
+
+from pydantic import Field
+
+from ricefactor.approvals.actions import find_proposal, list_proposals
+from ricefactor.approvals.models import Proposal
+from ricefactor.approvals.policy import checks_of
+from ricefactor.artifacts.models import Artifact
+from ricefactor.errors import NotFound
+from ricefactor.mcp.caller import Caller
+from ricefactor.mcp.feedback import await_news, comments
+from ricefactor.mcp.replies import MAX_REPLY, Reply, present
+from ricefactor.mcp.summaries import heading, summarize
+from ricefactor.mcp.tool import MAX_WAIT, Arguments, Id, Wait
+from ricefactor.runs.models import Run
+
+_LISTED = 30
+_PAGE = 16_000
+_LOG_LINES = 20_000
+
+
+class WaitArguments(Arguments):
+    id: Id
+    cursor: str = Field("", description="From the last reply about it: wait for something newer than that.")
+    wait: Wait = MAX_WAIT
+
+
+class ReadArguments(Arguments):
+    id: Id
+    part: Literal["diff", "checks", "comments", "log"]
+    offset: int = Field(0, description="The character to start at; a negative one counts from the end.")
+
+
+class ListArguments(Arguments):
+    repo: str = Field("", description="Only the proposals for this repository.")
+
+
+def wait_for_decision(caller: Caller, arguments: WaitArguments) -> Reply:
+    """Wait until a proposal, browser session or build is decided, gets a comment, or fails a check.
+
+    Returns its status, the reviewers' decisions and line comments, the output of failed checks, and what is
+    still missing for approval. People can take minutes or hours: if it is still pending, call again with
+    the cursor, or give the user the url and stop. With wait 0 it only reads.
+    """
+    proposal = find_proposal(caller.user, arguments.id)
+    await_news(proposal, arguments.cursor, arguments.wait)
+    return Reply(summarize(proposal))
+
+
+def read_text(caller: Caller, arguments: ReadArguments) -> Reply:
+    """Read, a page at a time, what other replies leave out or cut.
+
+    The parts of a proposal: diff (as the reviewer sees it, after repairs or from a plan), checks (all their
+    output), comments (with the reasons for decisions), and log (of its latest run).
+    """
+    readers = {"diff": _diff, "checks": _checks, "comments": _conversation, "log": _log}
+    text = readers[arguments.part](find_proposal(caller.user, arguments.id))
+    start = slice(arguments.offset, None).indices(len(text))[0]
+    page = text[start : start + _PAGE]
+    while len(json.dumps(page, ensure_ascii=False)) > MAX_REPLY - 200:  # Escapes make it grow.
+        page = page[: len(page) // 2]
+    end = start + len(page)
+    following = present(next_offset=end if end < len(text) else None)
+    return Reply({"text": page, "offset": start, "length": len(text), **following})
+
+
+def list_work(caller: Caller, arguments: ListArguments) -> Reply:
+    """List the repositories that you can reach, and your newest proposals, browser sessions and builds."""
+    own = list_proposals(Proposal, caller.user, repo=arguments.repo).filter(author=caller.user)
+    return Reply(
+        {
+            "repositories": caller.repository_names(),
+            **present(default_repo=caller.implied_repository()),
+            "proposals": [heading(proposal) for proposal in own.order_by("-created_at")[:_LISTED]],
+        }
+    )
+
+
+def _diff(proposal: Proposal) -> str:
+    if not (isinstance(proposal, Artifact) and proposal.revision.diff):
+        raise NotFound(f"This {proposal.type} is {proposal.status} and has no diff.")
+    return proposal.revision.diff
+
+
+def _checks(proposal: Proposal) -> str:
+    return "\n".join(f"== {check.name}: {check.status}\n{check.output}" for check in checks_of(proposal))
+
+
+def _conversation(proposal: Proposal) -> str:
+    reasons = proposal.decisions.exclude(reason="").select_related("user")
+    entries = [
+        *comments(proposal),
+        *({"author": item.decider, "verdict": item.verdict, "body": item.reason} for item in reasons),
+    ]
+    return "\n\n".join("\n".join(f"{key}: {value}" for key, value in entry.items()) for entry in entries)
+
+
+def _log(proposal: Proposal) -> str:
+    run = Run.objects.filter(subject_id=proposal.pk).order_by("created_at").last()
+    if run is None:
+        raise NotFound(f"Nothing has run for this {proposal.type} yet.")
+    skipped = max(0, run.line_count - _LOG_LINES)
+    lines = run.lines.filter(seq__gt=skipped).order_by("seq").values_list("text", flat=True)
+    return "\n".join([f"[{skipped:,} earlier lines cut]", *lines] if skipped else lines)
