@@ -1,0 +1,1 @@
+"""Webhooks and email for what waits, is decided or fails."""

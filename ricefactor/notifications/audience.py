@@ -1,0 +1,38 @@
+"""Who is emailed about an event."""
+
+from django.db.models import Q, QuerySet
+
+from ricefactor.accounts.models import Role, User
+from ricefactor.approvals.models import Proposal
+from ricefactor.notifications.events import Event
+from ricefactor.notifications.models import Topic
+
+
+def reachable(repository_id: int | None, proposal_id: object) -> QuerySet[User]:
+    """The active users who have an address, and access to the repository or, without one, to the proposal."""
+    if repository_id:
+        access = Q(all_repositories=True) | Q(repositories=repository_id)
+    else:
+        author = Proposal.objects.filter(pk__in=[proposal_id]).values("author_id")
+        access = Q(all_repositories=True, role=Role.REVIEWER) | Q(pk__in=author)
+    return User.objects.filter(Q(role=Role.ADMIN) | access, is_active=True).exclude(email="").distinct()
+
+
+def recipients(event: Event) -> QuerySet[User]:
+    """Reviewers for what waits, those who took part for a decision, and for a failure the admins too.
+
+    Nobody is told of their own act.
+    """
+    proposal = event.proposal
+    concerned = Q(pk=event.requester_id)
+    if event.topic == Topic.WAITING:
+        concerned = ~Q(role=Role.AGENT)
+    elif proposal:
+        concerned |= Q(pk=proposal.author_id)
+        concerned |= Q(pk__in=proposal.decisions.values("user_id"))
+        concerned |= Q(pk__in=proposal.comments.values("author_id"))
+    if event.topic == Topic.FAILED:
+        concerned |= Q(role=Role.ADMIN)
+    people = reachable(event.repository.pk if event.repository else None, proposal.pk if proposal else None)
+    declined = Q(**{f"email_preference__{event.topic}": False})
+    return people.filter(concerned).exclude(declined).exclude(username=event.actor)

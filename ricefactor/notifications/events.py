@@ -1,0 +1,104 @@
+"""What is worth telling people, and the words for it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.utils import timezone
+
+from ricefactor.approvals.models import Proposal
+from ricefactor.audit.models import AuditEntry
+from ricefactor.home import site_url
+from ricefactor.notifications.models import Topic
+from ricefactor.repos.models import Repository
+from ricefactor.runs.models import Run
+from ricefactor.text import storable
+
+#: The audit actions that are announced: their topic, and what completes "Diff …".
+ANNOUNCED = {
+    "proposal.waiting": (Topic.WAITING, "waits for review"),
+    "proposal.lapsed": (Topic.WAITING, "waits for review again"),
+    "artifact.stale": (Topic.WAITING, "went stale"),
+    "proposal.approved": (Topic.DECIDED, "approved"),
+    "proposal.rejected": (Topic.DECIDED, "rejected"),
+    "proposal.changes_requested": (Topic.DECIDED, "sent back for changes"),
+    "checks.failed": (Topic.FAILED, "failed its checks"),
+}
+_VERSION = 1
+_LONGEST_DETAIL = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    """Something that happened. `title` and `detail` may be an agent's words; `headline` never is."""
+
+    name: str
+    topic: Topic
+    headline: str
+    title: str
+    detail: str = ""
+    path: str = "/"
+    actor: str = ""
+    repository: Repository | None = None
+    proposal: Proposal | None = None
+    #: Who asked for the run, if it is about one.
+    requester_id: int | None = None
+
+    def payload(self) -> dict[str, Any]:
+        """The event as deliveries store it and webhooks receive it. Add to this shape; change nothing."""
+        return {
+            "version": _VERSION,
+            "event": self.name,
+            "occurred_at": timezone.now().isoformat(timespec="seconds"),
+            "headline": self.headline,
+            "title": self.title,
+            "detail": storable(self.detail, _LONGEST_DETAIL),
+            "repo": self.repository.name if self.repository else None,
+            "actor": self.actor or None,
+            "url": site_url(self.path),
+            "proposal": self.proposal and _describe(self.proposal),
+        }
+
+
+def from_audit(entry: AuditEntry, proposal: Proposal) -> Event:
+    """The event for an entry whose action is in `ANNOUNCED`."""
+    topic, happened = ANNOUNCED[entry.action]
+    actor = "" if entry.actor == "(system)" else entry.actor
+    details = {
+        "proposal.waiting": "",
+        "proposal.approved": "" if actor else entry.details.get("rule", ""),
+    }
+    return Event(
+        name=entry.action,
+        topic=topic,
+        headline=f"{proposal.type} {happened}",
+        title=proposal.title,
+        detail=details.get(entry.action, entry.details.get("reason", entry.summary)),
+        path=proposal.specific.get_absolute_url(),
+        actor=actor,
+        repository=entry.repository,
+        proposal=proposal,
+    )
+
+
+def from_failed_run(run: Run) -> Event:
+    """The event for a run of any kind that ended in failure."""
+    return Event(
+        name="run.failed",
+        topic=Topic.FAILED,
+        headline="Run failed",
+        title=run.title,
+        detail=f"{run.error_code}: {' '.join(run.errors)}",
+        path=run.get_absolute_url(),
+        repository=run.repository,
+        proposal=Proposal.objects.filter(pk=run.subject_id).first() if run.subject_id else None,
+        requester_id=run.requested_by_id,
+    )
+
+
+def _describe(proposal: Proposal) -> dict[str, str]:
+    return {
+        "id": str(proposal.pk),
+        "type": proposal.type,
+        "author": proposal.author.username,
+        "digest": proposal.digest,
+    }

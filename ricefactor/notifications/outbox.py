@@ -1,0 +1,91 @@
+"""Sending what is in the outbox: at least once, and with growing pauses between attempts."""
+
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+from functools import cache
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from ricefactor.db import release_connection
+from ricefactor.notifications.audience import reachable
+from ricefactor.notifications.conf import sends_email
+from ricefactor.notifications.models import Delivery
+from ricefactor.notifications.transports import Outcome, attempt
+from ricefactor.text import storable
+
+#: The seconds after each failed attempt; the one after the last is final.
+PAUSES = (5, 30, 120, 600, 3600, 4 * 3600, 12 * 3600)
+#: If a sender says nothing for this long it is taken for dead, and another tries.
+_LEASE = timedelta(seconds=25)
+_KEPT = timedelta(days=30)
+
+logger = logging.getLogger(__name__)
+_woken: set[int | None] = set()
+
+
+def send_due() -> None:
+    """Start sending all that is due, and return at once. A command waits for that before it exits."""
+    for webhook_id in _due().values_list("webhook_id", flat=True).distinct():
+        if webhook_id not in _woken and (webhook_id or sends_email()):
+            _woken.add(webhook_id)
+            _lane(webhook_id).submit(_drain, webhook_id)
+
+
+def send(delivery: Delivery, *, retry: bool = True) -> Outcome | None:
+    """Make one attempt and note how it went. None if another process got there first."""
+    row = Delivery.objects.filter(pk=delivery.pk)
+    unclaimed = row.filter(attempts=delivery.attempts, status=Delivery.Status.PENDING)
+    if not unclaimed.update(attempts=delivery.attempts + 1, next_attempt_at=timezone.now() + _LEASE):
+        return None
+    if why := _why_unwanted(delivery):
+        row.update(status=Delivery.Status.DROPPED, next_attempt_at=None, outcome=why)
+        return Outcome(False, why)
+    release_connection()
+    outcome = attempt(delivery)
+    status, again = Delivery.Status.DELIVERED if outcome.ok else Delivery.Status.FAILED, None
+    if not outcome.ok and retry and delivery.attempts < len(PAUSES):
+        pause = timedelta(seconds=max(PAUSES[delivery.attempts], outcome.retry_after))
+        status, again = Delivery.Status.PENDING, timezone.now() + pause
+    row.update(status=status, next_attempt_at=again, outcome=storable(outcome.text, 500))
+    return outcome
+
+
+def forget_old() -> None:
+    """Keep the history to a month."""
+    Delivery.objects.filter(created_at__lt=timezone.now() - _KEPT).delete()
+
+
+def _due() -> QuerySet[Delivery]:
+    return Delivery.objects.filter(next_attempt_at__lte=timezone.now())
+
+
+@cache
+def _lane(webhook_id: int | None) -> ThreadPoolExecutor:
+    """A thread for each webhook and one for email: each gets its events in order, and holds up no other."""
+    return ThreadPoolExecutor(max_workers=1, thread_name_prefix="notify")
+
+
+def _drain(webhook_id: int | None) -> None:
+    _woken.discard(webhook_id)
+    try:
+        while delivery := _due().filter(webhook_id=webhook_id).order_by("created_at").first():
+            outcome = send(delivery)
+            if outcome and not outcome.answered:
+                return
+    except Exception:
+        logger.exception("Notifications could not be sent; they stay in the outbox")
+    finally:
+        release_connection()
+
+
+def _why_unwanted(delivery: Delivery) -> str:
+    """Things can change between an event and its last attempt."""
+    if delivery.event == "test":
+        return ""
+    if webhook := delivery.webhook:
+        covers = webhook.is_active and webhook.repository_id in (None, delivery.repository_id)
+        return "" if covers else "The webhook was switched off, or no longer covers this repository."
+    allowed = reachable(delivery.repository_id, delivery.subject_id).filter(pk__in=[delivery.recipient_id])
+    return "" if allowed.exists() else "The recipient no longer has access, or an address."

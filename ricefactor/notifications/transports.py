@@ -1,0 +1,132 @@
+"""One attempt at one delivery, by HTTP or by SMTP."""
+
+import json
+import smtplib
+import ssl
+import time
+from dataclasses import dataclass
+from email.message import EmailMessage
+from email.utils import formatdate, parseaddr
+from functools import cache
+from typing import Any
+
+from ricefactor.dashboard.visible import spell_out
+from ricefactor.errors import Refusal
+from ricefactor.home import site_url
+from ricefactor.notifications.conf import MailServer, mail_server
+from ricefactor.notifications.models import Delivery, Webhook
+from ricefactor.notifications.signing import signed_headers
+
+_TIMEOUT = 5
+_SLACK_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "`": "'"})
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How an attempt went, in words for the admin."""
+
+    ok: bool
+    text: str
+    #: False if nothing answered, so that other messages for this destination would fare no better.
+    answered: bool = True
+    #: The seconds that the receiver asked us to stay away.
+    retry_after: int = 0
+
+
+def attempt(delivery: Delivery) -> Outcome:
+    """Hand the delivery over. A failure to do so is an outcome, not an exception."""
+    try:
+        if delivery.webhook:
+            return _post(delivery.webhook, str(delivery.pk), delivery.payload)
+        return _mail(mail_server(), delivery)
+    except (smtplib.SMTPRecipientsRefused, smtplib.SMTPDataError, Refusal, ValueError) as error:
+        return Outcome(False, str(error))
+    except OSError as error:
+        return Outcome(False, str(error), answered=False)
+
+
+def _post(webhook: Webhook, message_id: str, payload: dict[str, Any]) -> Outcome:
+    import httpx  # Slow to import, and most commands send nothing.
+
+    body = json.dumps({"text": _slack_text(payload), "unfurl_links": False, **payload}).encode()
+    headers = {
+        "content-type": "application/json",
+        "user-agent": "rice-factor",
+        "accept-encoding": "identity",
+        **signed_headers(webhook.secret, message_id, int(time.time()), body),
+    }
+    try:
+        with httpx.stream(
+            "POST", webhook.url, content=body, headers=headers, timeout=_TIMEOUT, verify=_tls()
+        ) as response:
+            if response.is_success:
+                return Outcome(True, f"HTTP {response.status_code}")
+            said = next(response.iter_raw(), b"")[:200].decode(errors="replace")
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        raise OSError(f"{type(error).__name__}: {error}") from None
+    pause = response.headers.get("retry-after", "")
+    seconds = int(pause) if pause.isdecimal() and len(pause) < 6 else 0
+    return Outcome(False, f"HTTP {response.status_code} {said}".strip(), retry_after=seconds)
+
+
+def _slack_text(payload: dict[str, Any]) -> str:
+    """Outside text goes in code spans, escaped, where it can neither mention anyone nor pose as a link."""
+
+    def inert(text: str) -> str:
+        return f"`{_one_line(text).translate(_SLACK_ESCAPES)}`"
+
+    place = f" in {inert(payload['repo'])}" if payload["repo"] else ""
+    by = f" (by {inert(payload['actor'])})" if payload["actor"] else ""
+    detail = f"\n{inert(payload['detail'])}" if payload["detail"] else ""
+    return f"<{payload['url']}|{payload['headline']}>{place}: {inert(payload['title'])}{by}{detail}"
+
+
+def _mail(server: MailServer, delivery: Delivery) -> Outcome:
+    message = _compose(server.sender, delivery)
+    if server.scheme == "smtp+ssl":
+        connection: smtplib.SMTP = smtplib.SMTP_SSL(
+            server.host, server.port, timeout=_TIMEOUT, context=_tls()
+        )
+    else:
+        connection = smtplib.SMTP(server.host, server.port, timeout=_TIMEOUT)
+    with connection:
+        if server.scheme == "smtp+tls":
+            connection.starttls(context=_tls())
+        if server.user:
+            connection.login(server.user, server.password)
+        connection.send_message(message)
+    return Outcome(True, f"Accepted by {server.host}")
+
+
+def _compose(sender: str, delivery: Delivery) -> EmailMessage:
+    """Plain text, so that nothing an agent wrote is rendered. Messages about one proposal form a thread."""
+    assert delivery.recipient is not None
+    payload, domain = delivery.payload, parseaddr(sender)[1].rpartition("@")[2]
+    headline = f"{payload['headline']}: {_one_line(payload['title'])}"
+    message = EmailMessage()
+    message["From"], message["To"] = sender, delivery.recipient.email
+    # The email package would decode an agent's "=?…?=", and so let a line break into the headers.
+    message["Subject"] = f"[{payload['repo'] or 'Rice Factor'}] {headline}".replace("=?", "= ?")
+    message["Date"] = formatdate(delivery.created_at.timestamp())
+    message["Message-ID"] = f"<{delivery.pk}@{domain}>"
+    message["Auto-Submitted"] = "auto-generated"
+    if delivery.subject_id:
+        message["References"] = f"<{delivery.subject_id}@{domain}>"
+    paragraphs = [
+        headline + (f" (by {payload['actor']})" if payload["actor"] else ""),
+        "\n".join(f"> {spell_out(line)}" for line in payload["detail"].splitlines()),
+        payload["url"],
+        f"-- \nChoose what Rice Factor emails you about: {site_url('/notifications/')}",
+    ]
+    message.set_content("\n\n".join(filter(None, paragraphs)), cte="quoted-printable")
+    return message
+
+
+def _one_line(text: str) -> str:
+    return spell_out(" ".join(text.split()))
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    """The system's certificates, so that an organisation's own authority is trusted too."""
+    return ssl.create_default_context()
