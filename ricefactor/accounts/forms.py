@@ -1,8 +1,7 @@
 """Forms for tokens and people. The actions they feed make the real checks."""
 
-from typing import Any
-
 from django import forms
+from django.http import QueryDict
 
 from ricefactor.accounts.models import Role, User
 from ricefactor.repos.models import Repository
@@ -30,8 +29,8 @@ class TokenForm(forms.Form):
     )
     repositories = _repositories_field("Tick none to allow all that its user can reach.")
 
-    def __init__(self, user: User, *args: Any) -> None:
-        super().__init__(*args)
+    def __init__(self, user: User, data: QueryDict | None = None) -> None:
+        super().__init__(data)
         choice = self.fields["repositories"]
         assert isinstance(choice, forms.ModelMultipleChoiceField)
         choice.queryset = Repository.objects.visible_to(user)
@@ -59,7 +58,7 @@ class PersonForm(forms.Form):
         help_text="A deactivated user cannot sign in, and their tokens stop working.",
     )
 
-    def __init__(self, user: User, *args: Any) -> None:
-        super().__init__(*args, initial={name: getattr(user, name) for name in self.base_fields})
+    def __init__(self, user: User, data: QueryDict | None) -> None:
+        super().__init__(data, initial={name: getattr(user, name) for name in self.base_fields})
         if not user.can_review:
             self.fields["role"] = forms.CharField(widget=forms.HiddenInput)

@@ -19,7 +19,7 @@ class RevisionForm(forms.Form):
         label="Patch or artifact",
         required=False,
         strip=False,
-        widget=forms.Textarea({"class": "mono", "rows": 14, "spellcheck": "false", "wrap": "off"}),
+        widget=forms.Textarea({"class": "mono", "rows": 11, "spellcheck": "false", "wrap": "off"}),
         help_text="A unified diff, even one inside a chat reply, or an artifact in JSON or YAML.",
     )
     upload = forms.FileField(

@@ -4,6 +4,7 @@ from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import render
 
+from ricefactor.approvals.models import Proposal
 from ricefactor.audit import integrity
 from ricefactor.audit.models import AuditEntry
 from ricefactor.dashboard.paging import paginate
@@ -28,6 +29,7 @@ def entry_list(request: PageRequest) -> HttpResponse:
         )
     context = {
         "page": paginate(request, entries.prefetch_related("repository")),
+        "proposal_kinds": [kind._meta.model_name for kind in Proposal.__subclasses__()],
         "statuses": AuditEntry.Status.choices,
         "filtered": entries is not visible,
     }

@@ -7,8 +7,9 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from executor.code.capabilities import CapabilityRegistry
 from executor.code.errors import ExecutorError
+from executor.code.paths import OVERRIDE_PATH
+from executor.code.refactor import capability_table
 from executor.code.testlock import read_lock
 from ricefactor.accounts.actions import find_user
 from ricefactor.accounts.models import Role, User
@@ -90,10 +91,10 @@ def _test_lock(repository: Repository) -> dict[str, Any]:
 
 def _capabilities(repository: Repository) -> dict[str, Any]:
     try:
-        registry = CapabilityRegistry(repository.root)
+        table = capability_table(repository.root)
     except ExecutorError as error:
         return {"capability_error": str(error)}
-    table = registry.table()
-    operations = list(dict.fromkeys(operation for row in table.values() for operation in row))
-    rows = [(language, [row.get(operation) for operation in operations]) for language, row in table.items()]
-    return {"operations": operations, "capabilities": rows, "overridden": registry.overridden}
+    operations = list(dict.fromkeys(operation for row in table for operation in row.operations))
+    rows = [(row, [row.operations.get(operation) for operation in operations]) for row in table]
+    overridden = (repository.root / OVERRIDE_PATH).exists()
+    return {"operations": operations, "capabilities": rows, "overridden": overridden}

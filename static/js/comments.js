@@ -30,6 +30,7 @@ function openForm(clicked) {
     const { elements } = form;
     form.removeAttribute("id");
     form.querySelector("[data-cancel]").hidden = false;
+    form.querySelector("[data-hint]")?.remove();
     elements.path.value = decodeURIComponent(row.closest(".file").dataset.path);
     elements.side.value = side;
     elements.line.value = row.querySelector(".gutter").dataset[side];

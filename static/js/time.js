@@ -1,7 +1,7 @@
 // Shows <time> elements relative to now, with the exact local time on hover.
 const UNITS = [["day", 86_400], ["hour", 3600], ["minute", 60]];
 const MONTH = 30 * 86_400;
-const relative = new Intl.RelativeTimeFormat("en", { style: "long" });
+const relative = new Intl.RelativeTimeFormat("en", { style: "narrow" });
 const day = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
 const exact = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long" });
 

@@ -33,7 +33,7 @@ def decision_bar(context: Context, proposal: Proposal) -> dict[str, Any]:
     """Where the proposal stands, what is still missing, and the decisions open to this user."""
     user = context["request"].user
     undecided = user.can_review and proposal.status not in FINAL and not proposal.has_started()
-    bar = {**context.flatten(), "proposal": proposal, "can_reject": undecided}
+    bar: dict[Any, Any] = {**context.flatten(), "proposal": proposal, "can_reject": undecided}
     if proposal.status not in REVIEWABLE:
         return bar
     current = standing(proposal)

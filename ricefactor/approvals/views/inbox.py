@@ -20,7 +20,8 @@ _TABS = {
     "approved": ("Approved", Q(status=Status.APPROVED)),
     "applied": ("Applied", Q(status=Status.APPLIED)),
     "rejected": ("Rejected", Q(status=Status.REJECTED)),
-    "all": ("All", Q()),
+    # Naming every status lets the database read each one's newest rows from the index, and stop.
+    "all": ("All", Q(status__in=Status.values)),
 }
 
 

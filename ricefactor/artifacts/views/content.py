@@ -31,6 +31,9 @@ def plan_of(revision: Revision) -> Plan | None:
     if envelope.depends_on:
         facts["depends on"] = envelope.depends_on
     items = facts.pop(_TABLES.get(envelope.artifact_type), [])
+    for item in items:
+        for verb in item.keys() & {"action", "type"}:
+            item[verb] = str(item[verb]).replace("_", " ").capitalize()
     columns = list(dict.fromkeys(key for item in items for key in item))
     return Plan(facts, columns, [[item.get(column, "") for column in columns] for item in items])
 

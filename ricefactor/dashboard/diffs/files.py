@@ -45,6 +45,8 @@ class FileDiff:
     #: The whole file on each side, where the caller has it.
     before: bytes = b""
     after: bytes = b""
+    #: Where `parse_file` finds it again.
+    address: str = ""
 
     @property
     def name(self) -> str:

@@ -35,14 +35,27 @@ def parse_diff(text: str) -> list[FileDiff]:
 
 def parse_change(change: Change) -> list[FileDiff]:
     """Like `parse_diff`, and each file also knows its whole contents."""
-    files = []
-    for source in change.files:
-        for file in parse_diff(source.diff_text):
-            file.before = source.before.data if source.before else b""
-            file.after = source.after.data if source.after and file.status != "deleted" else b""
-            if source.before and source.before.mode == SYMLINK and file.status != "added":
-                file.old_mode = f"{SYMLINK:o}"  # The diff names a mode only where it changes.
-            files.append(file)
+    return [file for index in range(len(change.files)) for file in _sections(change, index)]
+
+
+def parse_file(change: Change, address: str) -> FileDiff:
+    """One file of `parse_change`, without the cost of the others."""
+    index, section = map(int, address.split("."))
+    return _sections(change, index)[section]
+
+
+def _sections(change: Change, index: int) -> list[FileDiff]:
+    """There are two when a file becomes a link, or the reverse: a deletion and a creation."""
+    source = change.files[index]
+    files = parse_diff(source.diff_text)
+    for section, file in enumerate(files):
+        file.address = f"{index}.{section}"
+        if source.before and file.status != "added":
+            file.before = source.before.data
+            # The diff names a mode only where it changes, yet a link must not pass for a file.
+            file.old_mode = f"{SYMLINK:o}" if source.before.mode == SYMLINK else file.old_mode
+        if source.after and file.status != "deleted":
+            file.after = source.after.data
     return files
 
 

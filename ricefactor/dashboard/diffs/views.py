@@ -7,13 +7,13 @@ from executor.code.change import Change
 from ricefactor.dashboard.diffs.files import Hunk
 from ricefactor.dashboard.diffs.layout import lay_out
 from ricefactor.dashboard.diffs.markup import render_part
-from ricefactor.dashboard.diffs.parse import parse_change
+from ricefactor.dashboard.diffs.parse import parse_file
 
 
 def diff_piece(request: HttpRequest, change: Change) -> HttpResponse:
     """The lines of `?file=`, or only its `?part=`; with `?whole=`, the unchanged lines too."""
     try:
-        file = parse_change(change)[int(request.GET["file"])]
+        file = parse_file(change, request.GET["file"])
         if request.GET.get("whole"):
             file.hunks = [Hunk("", file.whole)]
         [(_, parts)] = lay_out([file])

@@ -111,11 +111,11 @@ def test_revisions_can_be_read_and_compared(reviewer, pending, agent):
 
 def test_the_rest_of_a_file_can_be_loaded(reviewer, pending):
     assert "Bye" not in reviewer.get(pending.get_absolute_url()).text
-    assert "Bye" in reviewer.get(f"{pending.get_absolute_url()}lines/?file=0&whole=1").text
+    assert "Bye" in reviewer.get(f"{pending.get_absolute_url()}lines/?file=0.0&whole=1").text
 
 
 def test_addresses_that_name_nothing_are_not_found(reviewer, pending):
-    for tail in ("?revision=9", "?since=x", f"?revision={'9' * 30}", "lines/", "lines/?file=0&part=7"):
+    for tail in ("?revision=9", "?since=x", f"?revision={'9' * 30}", "lines/", "lines/?file=0.0&part=7"):
         assert reviewer.get(pending.get_absolute_url() + tail).status_code == 404
 
 
