@@ -1,0 +1,1 @@
+"""Running an installation: configuration checks, metrics, the workers page, retention and backups."""

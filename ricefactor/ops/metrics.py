@@ -1,0 +1,94 @@
+"""Prometheus metrics. They come from the database, so every server gives the same, also after a restart."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from django.conf import settings
+from django.db.models import Count, DurationField, ExpressionWrapper, F, Q, Sum
+from django.utils import timezone
+from prometheus_client.metrics_core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
+from prometheus_client.registry import Collector
+
+from ricefactor import broker
+from ricefactor.approvals.models import Proposal, Status
+from ricefactor.audit.models import Chain
+from ricefactor.ops import status
+from ricefactor.runs.models import Run
+
+_BUCKET_SECONDS = (0.1, 0.5, 2.5, 10, 60, 300, 1800)
+
+
+class InstallationCollector(Collector):
+    """Everything that /metrics shows."""
+
+    def collect(self) -> Iterator[Metric]:
+        yield from _capacity()
+        yield from _finished_runs()
+        yield _proposals()
+        entries = Chain.objects.aggregate(total=Sum("seq"))["total"] or 0
+        yield CounterMetricFamily("ricefactor_audit_entries", "Entries in all audit chains.", entries)
+        if settings.REDIS_URL:
+            yield GaugeMetricFamily("ricefactor_redis_up", "Whether Redis answers.", not broker.problem())
+
+
+def _capacity() -> Iterator[Metric]:
+    def by_queue(name: str, meaning: str, values: list[float]) -> Metric:
+        family = GaugeMetricFamily(f"ricefactor_queue_{name}", meaning, labels=["queue"])
+        for queue, value in zip(queues, values, strict=True):
+            family.add_metric([queue.name], value)
+        return family
+
+    queues, now = status.queues(), timezone.now()
+    waits = [(now - (queue.oldest or now)).total_seconds() for queue in queues]
+    yield by_queue("waiting", "Runs that wait for a worker.", [queue.queued for queue in queues])
+    yield by_queue("running", "Runs being executed.", [queue.running for queue in queues])
+    yield by_queue("slots", "Runs that the live workers can take at once.", [queue.slots for queue in queues])
+    yield by_queue("oldest_seconds", "How long the oldest waiting run has waited.", waits)
+    yield GaugeMetricFamily("ricefactor_workers", "Live workers.", len(status.live_workers()))
+    unserved = len(status.unserved_repositories())
+    yield GaugeMetricFamily("ricefactor_unserved_repositories", "Those that no live worker has.", unserved)
+
+
+def _finished_runs() -> Iterator[Metric]:
+    ended = CounterMetricFamily("ricefactor_runs", "Runs that have ended.", labels=["kind", "status"])
+    retried = CounterMetricFamily(
+        "ricefactor_runs_retried", "Ended runs that were interrupted.", labels=["kind"]
+    )
+    durations = HistogramMetricFamily(
+        "ricefactor_run_duration_seconds", "From accepting a run to its end.", labels=["kind"]
+    )
+    took = ExpressionWrapper(F("finished_at") - F("created_at"), DurationField())
+    counts = {
+        "success": Q(status=Run.Status.SUCCESS),
+        "failure": Q(status=Run.Status.FAILURE),
+        "retried": Q(attempts__gt=1),
+        **{
+            f"bucket{number}": Q(took__lte=timedelta(seconds=seconds))
+            for number, seconds in enumerate(_BUCKET_SECONDS)
+        },
+    }
+    kinds = Run.objects.exclude(finished_at=None).alias(took=took).values("kind").order_by("kind")
+    for row in kinds.annotate(total=Sum(took), **{name: Count("pk", filter=q) for name, q in counts.items()}):
+        kind = row["kind"]
+        ended.add_metric([kind, "success"], row["success"])
+        ended.add_metric([kind, "failure"], row["failure"])
+        retried.add_metric([kind], row["retried"])
+        buckets = [
+            (str(float(limit)), row[f"bucket{number}"]) for number, limit in enumerate(_BUCKET_SECONDS)
+        ]
+        buckets.append(("+Inf", row["success"] + row["failure"]))
+        durations.add_metric([kind], buckets, row["total"].total_seconds())
+    yield from (ended, retried, durations)
+
+
+def _proposals() -> Metric:
+    family = GaugeMetricFamily("ricefactor_proposals", "Proposals in each status.", labels=["status"])
+    counts = dict(Proposal.objects.values_list("status").annotate(Count("pk")))
+    for name in Status.values:
+        family.add_metric([name], counts.get(name, 0))
+    return family

@@ -1,0 +1,11 @@
+"""Page routes for operators."""
+
+from django.urls import path
+
+from ricefactor.ops import views
+
+app_name = "ops"
+urlpatterns = [
+    path("workers/", views.workers, name="workers"),
+    path("metrics", views.metrics, name="metrics"),
+]

@@ -1,0 +1,70 @@
+"""The workers page and the metrics."""
+
+from django.conf import settings
+from django.contrib.auth.decorators import login_not_required
+from django.db import connection
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import render
+from django.utils.crypto import constant_time_compare
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
+from prometheus_client.exposition import choose_encoder
+
+from ricefactor import broker
+from ricefactor.accounts.models import User
+from ricefactor.accounts.tokens import user_for_token
+from ricefactor.dashboard.views import PageRequest
+from ricefactor.errors import Refusal
+from ricefactor.ops import status
+from ricefactor.ops.metrics import InstallationCollector
+from ricefactor.runs.models import Run
+from ricefactor.web.throttle import spend
+
+_LISTED_RUNS = 50
+
+
+@require_safe
+def workers(request: PageRequest) -> HttpResponse:
+    """Queues, workers and unfinished runs."""
+    request.user.require_admin("see the workers")
+    active = Run.objects.active().select_related("repository", "requested_by").order_by("created_at")
+    context = {
+        "queues": status.queues(),
+        "workers": status.workers(),
+        "unserved": status.unserved_repositories(),
+        "runs": active[:_LISTED_RUNS],
+        "database": connection.display_name,
+        "scaled": bool(settings.REDIS_URL),
+        "redis_problem": settings.REDIS_URL and broker.problem(),
+    }
+    return render(request, "ops/workers.html", context)
+
+
+@login_not_required
+@never_cache
+@require_safe
+def metrics(request: HttpRequest) -> HttpResponse:
+    """For admins, and for RICEFACTOR_METRICS_TOKEN, which opens nothing else."""
+    try:
+        _authorize_scrape(request)
+    except Refusal as refusal:
+        headers = {"WWW-Authenticate": "Bearer"} if refusal.status == _Unauthenticated.status else None
+        return JsonResponse(refusal.to_dict(), status=refusal.status, headers=headers)
+    encode, content_type = choose_encoder(request.headers.get("Accept", ""))
+    return HttpResponse(encode(InstallationCollector()), content_type=content_type)
+
+
+class _Unauthenticated(Refusal):
+    status = 401
+
+
+def _authorize_scrape(request: HttpRequest) -> None:
+    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+    secret = secret.strip() if scheme.lower() == "bearer" else ""
+    if not (secret and constant_time_compare(secret, settings.RICEFACTOR_METRICS_TOKEN)):
+        user = user_for_token(secret) if secret else request.user
+        if not isinstance(user, User):
+            advice = "Send RICEFACTOR_METRICS_TOKEN or an admin's token as `Authorization: Bearer TOKEN`."
+            raise _Unauthenticated("UNAUTHENTICATED", advice)
+        user.require_admin("read the metrics")
+    spend("metrics")
