@@ -2,19 +2,21 @@
 
 import asyncio
 import contextlib
+import re
 from collections.abc import Awaitable, Callable
 
 from playwright.async_api import Error
 
 from executor.browser.diff import compare
 from executor.browser.elements import explained, locate, mark
-from executor.browser.errors import BrowserError, Code
+from executor.browser.errors import BrowserError, Code, headline
 from executor.browser.results import Screenshot
 from executor.browser.scripts import script
 from executor.browser.step import Step
 from executor.browser.wording import DEFAULT_THRESHOLD
 
 _POLL_SECONDS = 0.05
+_DOCUMENT_GONE = re.compile(r"context was destroyed|Cannot find context|navigat|no such (frame|handle)", re.I)
 
 
 async def assert_text(step: Step) -> None:
@@ -102,7 +104,7 @@ async def _until(step: Step, objection: Callable[[], Awaitable[str | None]]) -> 
         try:
             problem = await objection()
         except Error as error:
-            if "context was destroyed" not in str(error) and not step.tab.busy:
+            if not _DOCUMENT_GONE.search(headline(error)):
                 raise
             problem = "The page kept navigating"
         if problem is None:

@@ -203,6 +203,9 @@ class Command(Document):
             yield from child.walk()
 
 
+Parameters.model_rebuild()  # It refers to Command, so its fields are complete only now.
+
+
 def parse_command(data: object) -> Command:
     """Check `{action, parameters}`. Raise BrowserError, naming the field, if it is malformed."""
     try:

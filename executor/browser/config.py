@@ -4,11 +4,20 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BeforeValidator,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
+from executor.browser.errors import BrowserError, Code
 from executor.browser.hosts import HostPattern
 from executor.browser.log import Level
-from executor.browser.schema import Document
+from executor.browser.schema import Document, explain
 from executor.browser.variables import check_name
 
 DEFAULT_NAME_TEMPLATE = "{sessionId}_{timestamp}_{actionType}_{uuid}"
@@ -19,6 +28,15 @@ Engine = Annotated[Literal["chromium", "firefox", "webkit"], _lower_case]
 DialogPolicy = Annotated[Literal["accept", "dismiss"], _lower_case]
 Host = Annotated[str, Field(max_length=300), AfterValidator(lambda text: str(HostPattern.parse(text)))]
 VariableName = Annotated[str, AfterValidator(check_name)]
+
+
+def check_name_template(template: str) -> str:
+    """Return `template` if it gives plain file names. Raise ValueError if not."""
+    filled = re.sub(r"\{(sessionId|timestamp|actionType|uuid)\}", "x", template)
+    if len(template) > 80 or not re.fullmatch(r"\w[\w.-]*", filled, re.ASCII):
+        fields = "{sessionId}, {timestamp}, {actionType}, {uuid}"
+        raise ValueError(f"use at most 80 letters, digits, _ . - and {fields}")
+    return template
 
 
 class CleanupConfig(Document):
@@ -44,21 +62,13 @@ class ScreenshotConfig(Document):
     quality: int | None = Field(None, ge=0, le=100)
     full_page: bool = True
     max_height: int = Field(8000, ge=200, le=16_000)
-    name_template: str = Field(DEFAULT_NAME_TEMPLATE, max_length=80)
+    name_template: Annotated[str, AfterValidator(check_name_template)] = DEFAULT_NAME_TEMPLATE
     cleanup: CleanupConfig = CleanupConfig()
 
     @field_validator("format", mode="before")
     @classmethod
     def _usual_spellings(cls, value: object) -> object:
         return value.lower().replace("jpg", "jpeg") if isinstance(value, str) else value
-
-    @field_validator("name_template")
-    @classmethod
-    def _plain_file_name(cls, template: str) -> str:
-        filled = re.sub(r"\{(sessionId|timestamp|actionType|uuid)\}", "x", template)
-        if not re.fullmatch(r"\w[\w.-]*", filled, re.ASCII):
-            raise ValueError("use letters, digits, _ . - and {sessionId}, {timestamp}, {actionType}, {uuid}")
-        return template
 
 
 class Viewport(Document):
@@ -92,6 +102,27 @@ class PageOptions(Document):
     ignore_https_errors: bool = False
     video: bool = False
     trace: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, data: Any) -> Any:
+        return (
+            {key: value for key, value in data.items() if value is not None}
+            if isinstance(data, dict)
+            else data
+        )
+
+    def page_options(self) -> "PageOptions":
+        """Return only these options. Where files are written is left to whoever runs the session."""
+        options = {name: getattr(self, name) for name in PageOptions.model_fields}
+        return PageOptions.model_validate(options | {"screenshots": self.screenshots.replace(directory=None)})
+
+    def configure(self, **supplied: Any) -> "SessionConfig":
+        """Return a session's configuration: these options, and any field of SessionConfig in `supplied`."""
+        try:
+            return SessionConfig.model_validate(dict(self.page_options()) | supplied)
+        except ValidationError as error:
+            raise BrowserError(Code.INVALID_CONFIG, explain(error)) from None
 
     @field_validator("hosts", mode="before")
     @classmethod

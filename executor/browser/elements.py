@@ -119,7 +119,7 @@ async def _diagnose(step: Step, locator: Locator, error: Error) -> BrowserError 
         return await _ambiguous(step, locator, selector)
     if _SYNTAX_ERROR.search(headline(error)):
         return BrowserError(Code.INVALID_SELECTOR, f"Selector '{selector}' is not valid", selector=selector)
-    if step.page.is_closed() or step.tab.crashed or "Unknown key" in text:
+    if step.tab.gone or "Unknown key" in text:
         return None
     if "aria-ref" in headline(error) or (isinstance(error, PlaywrightTimeout) and not await locator.count()):
         hint = "; references last until the next snapshot or page" if selector.startswith("ref=") else ""

@@ -35,7 +35,7 @@ async def run_command(
         else:
             results = await _in_order(session, steps or [Command(action=Action.GET_DOM)], deadline, tab)
     except Exception as error:
-        return bare_result(session, command, as_browser_error(session, tab, error))
+        return bare_result(session, command, as_browser_error(session, error))
     parts = tuple(step for result in results for step in result.steps)
     response = _summary(session, command, parts, round(1000 * (clock() - started)))
     response.metadata |= facts
@@ -67,7 +67,7 @@ async def _in_order(
     results: list[StepResult] = []
     for step in steps:
         if asyncio.get_running_loop().time() >= action_deadline(session, deadline):
-            return [*results, bare_result(session, step, as_browser_error(session, None, TimeoutError()))]
+            return [*results, bare_result(session, step, as_browser_error(session, TimeoutError()))]
         results.append(await run_command(session, step, deadline, tab))
         if not results[-1].response.success:
             break

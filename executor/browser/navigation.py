@@ -11,7 +11,7 @@ from playwright.async_api import Error, Response
 from playwright.async_api import TimeoutError as PlaywrightTimeout
 
 from executor.browser.errors import BrowserError, Code
-from executor.browser.hosts import endpoint
+from executor.browser.hosts import HostPolicy, endpoint
 from executor.browser.proxy import VERDICT_HEADER
 from executor.browser.step import Step
 
@@ -76,7 +76,7 @@ async def settle(step: Step) -> None:
     try:
         await _await_document(step)
     except Error:
-        if tab.page.is_closed() or tab.crashed or step.session.status != "active":
+        if tab.gone:
             raise
         return  # The document was replaced meanwhile, and the tab is still busy.
     tab.settled_at = navigations
@@ -160,7 +160,10 @@ def _load_ms(step: Step) -> float:
 def _not_allowed(step: Step, url: str) -> BrowserError:
     step.session.events.block(url)
     hosts = step.session.config.hosts
-    message = f"This session may not open {url}; it reaches only {', '.join(hosts) or 'no host'}"
+    reason = f"it reaches only {', '.join(hosts) or 'no host'}"
+    if HostPolicy(hosts).allows_url(url):
+        reason = "that address is the dashboard's, or otherwise closed to sessions"
+    message = f"This session may not open {url}: {reason}"
     return BrowserError(Code.HOST_NOT_ALLOWED, message, url=url, hosts=hosts)
 
 

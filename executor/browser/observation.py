@@ -36,9 +36,8 @@ async def observe(step: Step, seen: Observation) -> None:
         await settle(step)
         try:
             await _look(step, seen)
-        except Error:
-            gone = step.page.is_closed() or step.tab.crashed or step.session.status != "active"
-            if gone or attempt == _MAX_FAILED_READS:
+        except Error as error:
+            if step.tab.gone or "closed" in headline(error) or attempt == _MAX_FAILED_READS:
                 raise
             await asyncio.sleep(0.02)
             continue
@@ -66,8 +65,10 @@ async def _look(step: Step, seen: Observation) -> None:
 async def _unless_navigating(step: Step, picturing: asyncio.Task[None]) -> None:
     """Wait for the capture, which Chromium never answers if the document is replaced under it."""
     navigations = step.tab.navigations
-    while not picturing.done() and navigations == step.tab.navigations:
+    while not picturing.done() and navigations == step.tab.navigations and not step.tab.gone:
         await asyncio.wait([picturing], timeout=0.25)
+    if step.tab.gone:
+        raise Error("The page has been closed")
 
 
 async def _picture(step: Step, seen: Observation, reading: asyncio.Future[Any]) -> None:

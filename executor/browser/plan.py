@@ -36,14 +36,7 @@ class BrowserPlan(PageOptions):
         secrets = secrets or {}
         if missing := [name for name in self.secrets if name not in secrets]:
             raise BrowserError(Code.VARIABLE_NOT_FOUND, f"No value for the secret {', '.join(missing)}")
-        options = {name: getattr(self, name) for name in PageOptions.model_fields}
-        # Where files are written is never the plan's choice.
-        options["screenshots"] = self.screenshots.replace(directory=None)
-        options["secrets"] = {name: secrets[name] for name in self.secrets}
-        try:
-            return SessionConfig.model_validate(options | supplied)
-        except ValidationError as error:
-            raise BrowserError(Code.INVALID_CONFIG, explain(error)) from None
+        return self.configure(secrets={name: secrets[name] for name in self.secrets}, **supplied)
 
     def unreachable_urls(self) -> list[str]:
         """Return the addresses that steps open although the plan's hosts do not cover them."""

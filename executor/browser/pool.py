@@ -31,6 +31,9 @@ _FIREFOX_PREFERENCES = {
     "network.http.http3.enable": False,
     "network.webtransport.enabled": False,
     "media.peerconnection.enabled": False,
+    # Playwright never learns that a page has come back from the history cache.
+    "browser.sessionhistory.max_total_viewers": 0,
+    "fission.bfcacheInParent": False,
 }
 _INHERITED = (
     "PATH",

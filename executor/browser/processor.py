@@ -63,7 +63,7 @@ async def run_step(session: Session, command: Command, deadline: float, tab: Tab
             if tab is None or tab.page.is_closed() or command.parameters.tab is not None:
                 tab = await session.tabs.get(command.parameters.tab)
     except Exception as error:
-        result = bare_result(session, command, as_browser_error(session, None, error))
+        result = bare_result(session, command, as_browser_error(session, error))
     else:
         result = await _run(Step(session, command, tab, action_deadline(session, deadline)), deadline)
     result.response.duration = round(1000 * (clock() - started))
@@ -72,7 +72,7 @@ async def run_step(session: Session, command: Command, deadline: float, tab: Tab
     return result
 
 
-def as_browser_error(session: Session, tab: Tab | None, error: Exception) -> BrowserError:
+def as_browser_error(session: Session, error: Exception) -> BrowserError:
     """Give any failure a code. A dead browser explains whatever else went wrong."""
     text = str(error)
     if session.status == "active" and ("Connection closed" in text or "handler is closed" in text):
@@ -81,8 +81,6 @@ def as_browser_error(session: Session, tab: Tab | None, error: Exception) -> Bro
         return BrowserError(Code.BROWSER_CRASHED, "The browser crashed, and this session has ended")
     if session.status != "active":
         return BrowserError(Code.SESSION_NOT_FOUND, f"The session was {session.status} during the command")
-    if tab and tab.crashed:
-        return BrowserError(Code.BROWSER_CRASHED, "The page crashed, and its tab was closed")
     if isinstance(error, BrowserError):
         return error
     if isinstance(error, TimeoutError):
@@ -123,7 +121,7 @@ async def _attempt(step: Step, work: Awaitable[None], deadline: float) -> Browse
             await step.tab.interrupt()
         elif "has been closed" in str(error):
             await asyncio.sleep(0.1)  # Whether a tab or the whole browser went is known a moment later.
-        return as_browser_error(step.session, step.tab, error)
+        return as_browser_error(step.session, error)
     return None
 
 
@@ -132,8 +130,6 @@ async def _act(step: Step) -> None:
     if given.dialog or given.prompt_text is not None:
         answer = None if given.prompt_text is None else step.expand(given.prompt_text)
         step.session.events.dialog_answers[step.page] = (given.dialog or "accept", answer)
-    if step.tab.crashed:
-        raise BrowserError(Code.BROWSER_CRASHED, "The page crashed")
     try:
         await HANDLERS[step.command.action](step)
     except Exception:
@@ -144,19 +140,20 @@ async def _act(step: Step) -> None:
 
 async def _look(step: Step, seen: Observation) -> None:
     tabs = step.session.tabs
-    if step.tab.crashed:
-        await step.page.close()
     if step.command.action in _OPENERS:
         await tabs.await_popups(after_input=True)
     try:
-        if not step.page.is_closed():
+        if not step.tab.gone:
             await observe(step, seen)
     except Exception:
-        if not step.page.is_closed():
+        if not step.tab.gone:
             raise
-    if step.page.is_closed():
+    if (lost := step.tab).gone:
+        await lost.page.close()
         step.tab = await tabs.get()
         await observe(step, seen)
+        if lost.crashed:
+            raise BrowserError(Code.BROWSER_CRASHED, "The page crashed, and its tab was closed")
     await tabs.await_popups(after_input=False)
     if step.session.video and step.tab is tabs.active:
         with contextlib.suppress(Exception):

@@ -43,6 +43,11 @@ class Tab:
         return self.settled_at != self.navigations or not self.arrived.is_set()
 
     @property
+    def gone(self) -> bool:
+        """Whether the page was closed or has crashed."""
+        return self.crashed or self.page.is_closed()
+
+    @property
     def requested_url(self) -> str | None:
         """Where the latest navigation led, after redirects, even if it failed."""
         return self._request.url if self._request else None

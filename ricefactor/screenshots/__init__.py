@@ -1,0 +1,1 @@
+"""Stored screenshots: the gallery, baselines, annotations, visual diffs, OCR and clean-up."""

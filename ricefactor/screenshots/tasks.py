@@ -1,0 +1,39 @@
+"""Chores that keep off a step's path: scheduled clean-up and OCR."""
+
+import time
+from datetime import timedelta
+
+from django.conf import settings
+from django.utils import timezone
+
+from executor.browser.images import can_read_text
+from ricefactor.runs.jobs import periodic
+from ricefactor.screenshots import files
+from ricefactor.screenshots.actions import clean_up
+from ricefactor.screenshots.conf import ScreenshotSettings
+from ricefactor.screenshots.models import Screenshot
+
+#: Younger screenshots are left alone: their session probably wants the processor for its next step.
+_QUIET = timedelta(seconds=5)
+
+
+@periodic(seconds=30)
+def clean_up_when_due() -> None:
+    """Clean up as often as the schedule says, counting across restarts."""
+    policy, stamp = ScreenshotSettings.load().cleanup, settings.RICEFACTOR_HOME / "screenshots-cleaned"
+    if policy.enabled and (
+        not stamp.exists() or time.time() - stamp.stat().st_mtime >= policy.interval_seconds
+    ):
+        clean_up(None, policy)
+        stamp.touch()
+
+
+@periodic(seconds=3)
+def read_new_screenshots() -> None:
+    """Read the text of unread screenshots, newest first. Workers claim each one, so none is read twice."""
+    if not (ScreenshotSettings.load().ocr and can_read_text()):
+        return
+    unread = Screenshot.objects.filter(text_read=False, created_at__lt=timezone.now() - _QUIET)
+    for shot in list(unread.order_by("-created_at")[:20]):
+        if unread.filter(pk=shot.pk).update(text_read=True):
+            files.read_text(shot)

@@ -1,0 +1,1 @@
+"""Browser sessions behind approval: interactive ones, and those that run a BrowserPlan."""

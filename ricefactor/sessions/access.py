@@ -1,0 +1,109 @@
+"""What a session is given: hosts that need no approval, secrets, a saved login, and never the dashboard."""
+
+import os
+import re
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Q
+
+from executor.browser.config import DEFAULT_NAME_TEMPLATE, PageOptions, SessionConfig
+from executor.browser.errors import BrowserError
+from executor.browser.hosts import HostPattern, endpoint, uncovered
+from ricefactor.accounts.models import User
+from ricefactor.audit.actions import record
+from ricefactor.errors import Invalid, Refusal
+from ricefactor.home import home_path
+from ricefactor.screenshots.conf import ScreenshotSettings
+from ricefactor.sessions.conf import BrowserSettings
+from ricefactor.sessions.models import AllowedHost, SavedLogin, Secret, Session
+from ricefactor.sessions.sealing import unseal
+
+
+def dashboard_hosts() -> list[str]:
+    """The dashboard's public address, and its port on every address of this machine."""
+    hosts, noted = [], home_path() / "url"
+    if public := endpoint(os.environ.get("RICEFACTOR_URL", "")):
+        hosts.append(str(HostPattern(public[0], str(public[1]))))
+    if noted.exists() and (listening := endpoint(noted.read_text().strip())):
+        hosts.append(f"localhost:{listening[1]}")
+    return hosts
+
+
+def hosts_are_allowed(session: Session) -> bool:
+    """Whether an admin has allowed every host of the session."""
+    rules = AllowedHost.objects.filter(_in_scope(session))
+    return not uncovered(session.hosts, [host for rule in rules for host in rule.hosts.split()])
+
+
+def configure(session: Session) -> SessionConfig:
+    """Everything the engine needs to start the session. Refuses if a secret or login is not to be had."""
+    supplied = unseal(session.sealed_secrets) if session.sealed_secrets else {}
+    secrets = {
+        name: supplied[name] if name in supplied else _secret(session, name) for name in session.secret_names
+    }
+    options = PageOptions.model_validate(session.options)
+    if options.screenshots.name_template == DEFAULT_NAME_TEMPLATE:
+        options.screenshots.name_template = ScreenshotSettings.load().screenshot_name_template
+    try:
+        return options.configure(
+            browser=options.browser or BrowserSettings.load().browser_engine,
+            secrets=secrets,
+            storage_state=_login(session) if session.login else None,
+            forbidden_hosts=dashboard_hosts(),
+        )
+    except BrowserError as error:
+        raise Invalid(error.code, error.message) from None
+
+
+@transaction.atomic
+def save_grant(actor: User, grant: AllowedHost | Secret) -> None:
+    """Add or change allowed hosts or a stored secret."""
+    actor.require_admin("change what browser sessions may use")
+    grant.save()
+    _record_grant(actor, grant, "saved")
+
+
+@transaction.atomic
+def remove_grant(actor: User, grant: AllowedHost | Secret | SavedLogin) -> None:
+    """Remove allowed hosts, a stored secret or a saved login. Sessions that are open keep what they have."""
+    if not (isinstance(grant, SavedLogin) and grant.owner == actor):
+        actor.require_admin("change what browser sessions may use")
+    _record_grant(actor, grant, "removed")
+    grant.delete()
+
+
+def _record_grant(actor: User, grant: AllowedHost | Secret | SavedLogin, verb: str) -> None:
+    noun = str(grant._meta.verbose_name)
+    action = f"{noun.replace(' ', '_')}.{verb}"
+    record(action, actor, f"{noun.capitalize()} {verb}: {grant}", subject=grant, hosts=grant.hosts)
+
+
+def _in_scope(session: Session) -> Q:
+    return Q(repository=None) | Q(repository=session.repository_id)
+
+
+def _secret(session: Session, name: str) -> str:
+    """A plan, which a person has read step by step, may also take its secrets from the environment."""
+    variable = f"RICEFACTOR_BROWSER_SECRET_{re.sub(r'[^A-Z0-9]', '_', name.upper())}"
+    if session.plan_id and os.environ.get(variable):
+        return os.environ[variable]
+    stored = Secret.objects.filter(_in_scope(session), name=name)
+    for secret in sorted(stored, key=lambda secret: (secret.repository_id is None, -secret.pk)):
+        if not uncovered(session.hosts, secret.hosts.split()):
+            return str(unseal(secret.sealed_value))
+    alternative = f", or set {variable} where the plan runs" if session.plan_id else ""
+    message = f"There is no secret {name} for {', '.join(session.hosts)}. Store it in the admin{alternative}."
+    raise Invalid("SECRET_NOT_FOUND", message)
+
+
+def _login(session: Session) -> dict[str, Any]:
+    login = SavedLogin.objects.filter(owner=session.owner, name=session.login).first()
+    if login is None:
+        raise Invalid("LOGIN_NOT_FOUND", f"{session.owner} has no saved login named {session.login}.")
+    if beyond := uncovered(session.hosts, login.hosts):
+        message = (
+            f"The login {login} was saved for {', '.join(login.hosts)}, and not for {', '.join(beyond)}."
+        )
+        raise Refusal("HOST_NOT_ALLOWED", message)
+    return dict(unseal(login.sealed_state))

@@ -1,0 +1,15 @@
+"""App configuration."""
+
+from importlib import import_module
+
+from django.apps import AppConfig
+
+
+class SessionsConfig(AppConfig):
+    name = "ricefactor.sessions"
+    label = "browser"  # Django's own app has the label "sessions".
+    verbose_name = "Browser sessions"
+
+    def ready(self) -> None:
+        import_module(f"{self.name}.receivers")
+        import_module(f"{self.name}.checks")

@@ -1,0 +1,125 @@
+"""BrowserPlans on the server: reading one, running an approved one, and saving a session as one."""
+
+from typing import Any
+
+from django.db import transaction
+
+from executor.browser.discovery import find_browser, install_hint
+from executor.browser.errors import BrowserError, Code
+from executor.browser.plan import BrowserPlan, parse_plan
+from executor.browser.wording import describe, outline
+from ricefactor.accounts.models import User
+from ricefactor.approvals import gate
+from ricefactor.approvals.models import Status
+from ricefactor.artifacts.actions import Submission, submit
+from ricefactor.artifacts.models import Artifact
+from ricefactor.audit.actions import record, recording_refusals
+from ricefactor.errors import Invalid, Refusal
+from ricefactor.repos.actions import find_repository
+from ricefactor.runs.ending import succeed
+from ricefactor.runs.log import RunLog
+from ricefactor.runs.models import Run
+from ricefactor.screenshots.models import Screenshot
+from ricefactor.sessions import access, lifecycle
+from ricefactor.sessions.actions import stored_options
+from ricefactor.sessions.hosting import HostedSession, hosting
+from ricefactor.sessions.models import Session
+
+
+def read_plan(payload: object) -> BrowserPlan:
+    """The plan in an artifact's payload, or a refusal that names the faulty field."""
+    try:
+        return parse_plan(payload)
+    except BrowserError as error:
+        raise Invalid(error.code.value, f"payload: {error.message}") from None
+
+
+def payload_of(artifact: Artifact) -> Any:
+    """The payload of a BrowserPlan's current revision."""
+    envelope = artifact.revision.envelope
+    return envelope.to_dict()["payload"] if envelope else None
+
+
+def run_approved_plan(run: Run, log: RunLog) -> None:
+    """Carry out the plan that a run is for. One that fails stays approved, and can be run again."""
+    artifact = Artifact.objects.get(pk=str(run.subject_id))
+    facts = {"executor": "browser_executor", "mode": run.params["mode"], "digest": run.params["digest"]}
+    with recording_refusals("artifact.run", run.requested_by, subject=artifact, **facts):
+        approvers = gate.require_approved(artifact, run.params["digest"]).approvers
+        plan = read_plan(payload_of(artifact))
+        session = _session_for(artifact, plan, run)
+        engine = access.configure(session).browser or "chromium"
+        if not find_browser(engine):
+            raise Refusal(Code.BROWSER_LAUNCH_FAILED, f"No {engine} was found. {install_hint(engine)}")
+        if run.params["mode"] == "dry_run":
+            for line in outline(plan.steps):
+                log(f"{'  ' * line.depth}{line.number} {line.text}")
+            return
+        with transaction.atomic():
+            session.save(force_insert=True)
+            lifecycle.activate(session, run.requested_by, f"plan approved by {', '.join(approvers)}")
+    run.result = {"sessionId": str(session.pk)}
+    with hosting(session, log) as hosted:
+        _run_steps(plan, hosted)
+    with transaction.atomic():
+        artifact.lock()
+        if succeed(run, log):
+            artifact.move_to(Status.APPLIED)
+            summary = f"Ran: {artifact}"
+            record(
+                "artifact.executed",
+                run.requested_by,
+                summary,
+                subject=artifact,
+                approved_by=approvers,
+                **facts,
+            )
+
+
+def save_as_plan(actor: User, session: Session, title: str = "", repo: str = "") -> Artifact:
+    """Propose the steps that worked in a session as a BrowserPlan. Its screenshots are kept as evidence."""
+    repository = find_repository(actor, repo) if repo else session.repository
+    if repository is None:
+        raise Invalid("INVALID_REQUEST", "repo: this session has no repository, so name one for the plan.")
+    payload = payload_of(session.plan) if session.plan else _recorded_payload(session)
+    envelope = {"artifact_type": "BrowserPlan", "artifact_version": "1.0", "payload": payload}
+    artifact = submit(actor, repository, Submission(envelope=envelope), title.strip() or session.title)
+    with transaction.atomic():
+        Session.objects.filter(pk=session.pk).update(saved_as=artifact)
+        Screenshot.objects.filter(session_id=str(session.pk)).update(kept=True)
+    return artifact
+
+
+def _session_for(artifact: Artifact, plan: BrowserPlan, run: Run) -> Session:
+    return Session(
+        title=artifact.title,
+        owner=artifact.author,
+        repository=artifact.repository,
+        plan=artifact,
+        run=run,
+        options=stored_options(plan),
+        secret_names=plan.secrets,
+        login=plan.login or "",
+    )
+
+
+def _run_steps(plan: BrowserPlan, hosted: HostedSession) -> None:
+    for number, command in enumerate(plan.steps, 1):
+        if hosted.log.cancelled.is_set() and hosted.ended_as != Session.Status.CRASHED:
+            raise Refusal("CANCELLED", f"The plan was stopped before step {number}.")
+        if error := hosted.run(command, rate_limited=False).error:
+            raise Refusal(
+                error.code.value, f"Step {number} ({describe(command)[:200]}) failed: {error.message}"
+            )
+
+
+def _recorded_payload(session: Session) -> dict[str, Any]:
+    steps = list(
+        session.steps.filter(replay__isnull=False).order_by("number").values_list("replay", flat=True)
+    )
+    if not steps:
+        raise Refusal(
+            "NOTHING_TO_SAVE", "No step of this session acted on a page, so there is no plan to save."
+        )
+    extras = {"secrets": session.secret_names, "login": session.login}
+    return {**session.options, **{name: value for name, value in extras.items() if value}, "steps": steps}

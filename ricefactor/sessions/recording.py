@@ -1,0 +1,110 @@
+"""Writes down what a session did: its steps, screenshots, video and trace."""
+
+import logging
+import zlib
+
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+from django.db import Error as DatabaseError
+from django.db import transaction
+from django.http import HttpResponse
+from django.utils import timezone
+
+from executor.browser.commands import Action
+from executor.browser.errors import BrowserError, Code
+from executor.browser.results import CommandResponse, Recordings, StepResult
+from executor.browser.wording import describe
+from ricefactor import live
+from ricefactor.errors import NotFound
+from ricefactor.screenshots.files import Source, file_response, read, write_image
+from ricefactor.screenshots.models import Screenshot
+from ricefactor.sessions.models import Session, Step
+from ricefactor.text import storable, storable_json
+
+RECORDINGS = {"video": "video/webm", "trace": "application/zip"}
+
+logger = logging.getLogger(__name__)
+_ONLY_READ = (Action.GET_DOM, Action.GET_SNAPSHOT)
+
+
+def record_steps(session: Session, result: StepResult) -> None:
+    """Store a command's steps. If that fails the reply says so, for the action has still happened."""
+    source = Source(session.owner, session.repository, session.title, session.get_absolute_url())
+    shots = [_write_image(step, source, result.response) for step in result.steps]
+    rows = [
+        _row(session, number, step, shot)
+        for number, (step, shot) in enumerate(zip(result.steps, shots, strict=True), session.step_count + 1)
+    ]
+    _note_replay(rows, result)
+    session.step_count += len(rows)
+    try:
+        with transaction.atomic():
+            Session.objects.filter(pk=session.pk).update(
+                step_count=session.step_count, last_activity=timezone.now()
+            )
+            Screenshot.objects.bulk_create(shot for shot in shots if shot)
+            Step.objects.bulk_create(rows)
+            live.announce(live.CHANGES)
+    except DatabaseError as error:
+        logger.warning("A step of session %s was not recorded: %s", session.pk, error)
+        _without_screenshot(result.response, "The step ran, but the database could not record it")
+
+
+def store_recordings(session: Session, recordings: Recordings) -> None:
+    """Store the video and the trace, if there are any."""
+    contents = {"video": ("video.webm", recordings.video), "trace": ("trace.zip", recordings.trace)}
+    for field, (name, data) in contents.items():
+        if data:
+            stored = default_storage.save(f"{session.pk}/{name}", ContentFile(data))
+            Session.objects.filter(pk=session.pk).update(**{field: stored})
+
+
+def recording_response(session: Session, kind: str) -> HttpResponse:
+    """A reply with the session's video or trace."""
+    if kind not in RECORDINGS or not getattr(session, kind):
+        raise NotFound("There is no such recording: a session must ask for it, and have ended.")
+    return file_response(read(getattr(session, kind)), RECORDINGS[kind])
+
+
+def _write_image(step: StepResult, source: Source, reply: CommandResponse) -> Screenshot | None:
+    if step.screenshot is None:
+        return None
+    try:
+        return write_image(step, source)
+    except Exception as error:  # Each storage backend has errors of its own.
+        logger.warning("Screenshot %s was not stored: %s", step.screenshot.id, error)
+        for response in (step.response, reply):
+            _without_screenshot(response, f"The screenshot could not be stored ({type(error).__name__})")
+        return None
+
+
+def _without_screenshot(response: CommandResponse, reason: str) -> None:
+    response.screenshot_id = ""
+    response.metadata.pop("screenshot", None)
+    response.metadata["screenshotError"] = BrowserError(Code.SCREENSHOT_FAILED, reason).standard().to_json()
+    if reason not in response.metadata["warnings"]:
+        response.metadata["warnings"].append(reason)
+
+
+def _row(session: Session, number: int, step: StepResult, shot: Screenshot | None) -> Step:
+    response = step.response
+    return Step(
+        session=session,
+        number=number,
+        action=step.command.action,
+        description=storable(describe(step.command), 1000),
+        success=response.success,
+        error=response.error.to_json() if response.error else None,
+        metadata={key: value for key, value in response.metadata.items() if key != "snapshot"},
+        duration=response.duration,
+        screenshot=shot,
+        compressed_dom=zlib.compress(step.dom.encode(), 1) if step.dom else None,
+    )
+
+
+def _note_replay(rows: list[Step], result: StepResult) -> None:
+    """A plan repeats each step that did something. Branches only make sense whole."""
+    whole = any(command.action in (Action.IF, Action.PARALLEL) for command in result.command.walk())
+    for row, step in zip(rows, [result] if whole else result.steps, strict=False):
+        if step.response.success and step.command.action not in _ONLY_READ:
+            row.replay = storable_json(step.command.to_json())

@@ -1,0 +1,31 @@
+"""Shows a BrowserPlan to its reviewer."""
+
+from typing import Any
+
+from django import template
+
+from executor.browser.plan import parse_plan
+from executor.browser.wording import outline
+from ricefactor.artifacts.models import Revision
+
+register = template.Library()
+
+
+@register.inclusion_tag("sessions/plan.html")
+def browser_plan(revision: Revision) -> dict[str, Any]:
+    """A revision's hosts, options and steps, in words."""
+    assert revision.envelope is not None
+    plan = parse_plan(revision.envelope.to_dict()["payload"])
+    return {"plan": plan, "lines": outline(plan.steps), "unreachable": plan.unreachable_urls()}
+
+
+@register.filter
+def pairs(mapping: dict[str, str]) -> list[tuple[str, str]]:
+    """A mapping's items. In a template, `mapping.items` would be hidden by a key named "items"."""
+    return list(mapping.items())
+
+
+@register.filter
+def percent(share: float) -> str:
+    """0.015 as 1.5."""
+    return f"{100 * share:g}"
