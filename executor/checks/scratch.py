@@ -85,7 +85,8 @@ def copy_tree(root: Path, target: Path) -> list[str]:
     """Copy the files that git tracks or would offer to add, submodules included. Returns their paths."""
     listed = git_paths(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     target.mkdir(parents=True, exist_ok=True)
-    usable, copied = {"": True}, []
+    usable = {"": True}
+    copied: list[str] = []
     for path in dict.fromkeys(listed):
         folder, source = path.rpartition("/")[0], f"{root}/{path}"
         if folder not in usable:  # Git still lists the files of a folder that a link has replaced.

@@ -36,7 +36,7 @@ def _host_port(port: int, command: Sequence[str]) -> int:
 
 
 def _listen(path: Path) -> socket.socket:
-    return socket.create_server(str(path), family=socket.AF_UNIX)  # type: ignore[arg-type]
+    return socket.create_server(str(path), family=socket.AF_UNIX)
 
 
 def _hand_over(

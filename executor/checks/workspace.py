@@ -247,8 +247,3 @@ def clean_store(store: Path) -> None:
     """Remove the copies that a crash left behind, and set-ups that have gone unused for two weeks."""
     sweep(store / "scratch")
     sweep(store / "setup", SETUP_KEPT_SECONDS)
-
-
-def forget_setups(store: Path) -> None:
-    """Remove every cached set-up that is not in use."""
-    sweep(store / "setup", 0)

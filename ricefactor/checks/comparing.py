@@ -8,7 +8,7 @@ from itertools import zip_longest
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
-from executor.browser.diff import compare
+from executor.browser.diff import Region, compare
 from executor.browser.errors import BrowserError
 from executor.browser.manager import SessionManager
 from executor.browser.plan import BrowserPlan, parse_plan
@@ -61,6 +61,17 @@ def _side(comparison: Comparison, step: StepResult) -> Side:
     return side
 
 
+def _outermost(regions: list[Region]) -> list[Region]:
+    """A mark inside another mark only hides the page."""
+
+    def holds(a: Region, b: Region) -> bool:
+        return 0 <= b.x - a.x <= a.width - b.width and 0 <= b.y - a.y <= a.height - b.height
+
+    return [
+        inner for inner in regions if not any(outer != inner and holds(outer, inner) for outer in regions)
+    ]
+
+
 def _pair(comparison: Comparison, before: list[StepResult], after: list[StepResult]) -> Iterator[Step]:
     """Line the two walks up, since a conditional step may go another way on each."""
     titles = [[describe(step.command) for step in side] for side in (before, after)]
@@ -80,7 +91,7 @@ def _pair(comparison: Comparison, before: list[StepResult], after: list[StepResu
                 and old.screenshot.data != new.screenshot.data
             ):
                 difference = compare(old.screenshot.data, new.screenshot.data)
-                step.changed_ratio, step.regions = difference.ratio, difference.regions
+                step.changed_ratio, step.regions = difference.ratio, _outermost(difference.regions)
             yield step
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from django.db.models import QuerySet
 
-from ricefactor import live
+from ricefactor import live, quick
 from ricefactor.accounts.models import User
 from ricefactor.artifacts.models import Artifact
 from ricefactor.checks.models import Check, CheckResult, Comparison, Environment, Trial, Walkthrough
@@ -17,7 +17,7 @@ def retire(trials: QuerySet[CheckResult] | QuerySet[Comparison]) -> None:
     """Make these trials history, and stop those that are still going."""
     current = trials.filter(current=True)
     going = current.filter(status__in=Trial.ACTIVE)
-    Run.objects.active().filter(pk__in=going.values("run")).update(cancel_requested=True)
+    Run.objects.active().filter(pk__in=going.values_list("run", flat=True)).update(cancel_requested=True)
     current.update(current=False)
 
 
@@ -46,5 +46,5 @@ def queue_comparisons(actor: User | None, artifact: Artifact, walkthroughs: Iter
 
 def queue_all(actor: User | None, artifact: Artifact) -> None:
     """Everything that the repository tries a change with."""
-    queue_checks(actor, artifact, artifact.repo.checks.all())
-    queue_comparisons(actor, artifact, artifact.repo.walkthroughs.all())
+    queue_checks(actor, artifact, quick.select(Check, repository_id=artifact.repository_id))
+    queue_comparisons(actor, artifact, quick.select(Walkthrough, repository_id=artifact.repository_id))

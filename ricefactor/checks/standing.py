@@ -1,5 +1,6 @@
 """What the checks mean for a proposal's approval. Nothing here changes anything."""
 
+from ricefactor import quick
 from ricefactor.approvals.models import REVIEWABLE
 from ricefactor.approvals.signals import Blocks, Unmet
 from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
@@ -8,15 +9,18 @@ from ricefactor.checks.models import Check, CheckResult, Consent
 NO_SANDBOX = "SANDBOX_UNAVAILABLE"
 
 
+def _stored(artifact: Artifact) -> list[CheckResult]:
+    return quick.select(CheckResult, artifact_id=artifact.pk, digest=artifact.digest, current=True)
+
+
 def results_of(artifact: Artifact) -> list[CheckResult]:
     """A result for each check on the current digest. While it is under review, one not yet run is queued."""
     if artifact.type not in CHANGE_TYPES:
         return []
-    stored = artifact.check_results.filter(digest=artifact.digest, current=True)
     if artifact.status not in REVIEWABLE:
-        return list(stored)
-    checks = list(Check.objects.filter(repository_id=artifact.repository_id))
-    known = {(result.name, result.command): result for result in stored} if checks else {}
+        return _stored(artifact)
+    checks = quick.select(Check, repository_id=artifact.repository_id)
+    known = {(result.name, result.command): result for result in _stored(artifact)} if checks else {}
     return [known.get((check.name, check.command)) or new_result(artifact, check) for check in checks]
 
 
