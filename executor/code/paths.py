@@ -66,7 +66,7 @@ def clean_path(path: str) -> str:
     names = [name for name in path.split("/") if name not in ("", ".")]
     if not names or _UNUSABLE.search(path):
         raise InvalidPathError(f"{path[:200]!r} is not a usable file name: it must be printable UTF-8.")
-    if len(path.encode()) > 2048 or any(len(name.encode()) > 255 for name in names):
+    if len(names) > 100 or len(path.encode()) > 2048 or any(len(name.encode()) > 255 for name in names):
         raise InvalidPathError(f"The file name {path[:80]}... is too long.")
     return "/".join(names)
 

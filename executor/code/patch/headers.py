@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from itertools import islice
 
 from executor.code.errors import MalformedPatchError
 from executor.code.files import SUBMODULE, git_mode
@@ -20,6 +21,7 @@ _FIELD = re.compile(
 )
 _BLOBS = re.compile(rb"([0-9a-f]{7,64})\.\.([0-9a-f]{7,64})")
 _MAX_LENGTH = 10_000
+_MAX_SPACES = 100
 
 
 def read_git_names(line: bytes) -> tuple[str, str] | None:
@@ -30,7 +32,8 @@ def read_git_names(line: bytes) -> tuple[str, str] | None:
     ):
         return unquote(found[1]), unquote(found[2])
     names = decode_bytes(text)
-    splits = [(names[:index], names[index + 1 :]) for index, space in enumerate(names) if space == " "]
+    spaces = islice(re.finditer(" ", names), _MAX_SPACES)
+    splits = [(names[: space.start()], names[space.end() :]) for space in spaces]
     plausible = (
         [pair for pair in splits if same_file(*pair)]
         or [pair for pair in splits if pair[1].startswith("b/")]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from executor.code.patch.headers import labels_agree
 from executor.code.patch.model import Header, Reading
 
-FENCE = re.compile(rb"(?:```+|~~~+)[ \t]*([\w+-]*)[^`]*$")
+FENCE = re.compile(rb"(?:```++|~~~++)[ \t]*+([\w+-]*+)[^`]*+$")
 COMMIT_START = re.compile(rb"From \S+ +\w{3} \w{3} +\d|commit [0-9a-f]{7,}|# HG changeset|Subject: ")
 _BOUNDARY = re.compile(
     rb"@@|diff -|Index: |Only in |Binary files |Submodule |\*\*\* (?:\w+ File:|End |Begin Patch)|%s|%s"

@@ -77,7 +77,7 @@ class _Parser:
             self.at += 2
             self._read_headerless_hunk()
             return True
-        elif found := _BINARY.match(line):
+        elif found := _BINARY.match(line[:10_000]):
             section = self._current()
             section.binary = True
             if found[1] and not section.git_names:

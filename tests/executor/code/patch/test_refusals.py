@@ -117,6 +117,7 @@ REFUSED = {
     },
     "MALFORMED_PATCH": {
         "empty": ({}, " \n"),
+        "a line that a careless pattern would choke on": ({}, "```" + " " * 50_000 + "a" * 50_000 + "`\n"),
         "prose": ({}, "I changed the base.\n- to 5\n"),
         "no file": (DOCK, "@@\n" + BODY),
         "no hunk": (DOCK, HEAD),
