@@ -1,14 +1,38 @@
 """Relating another checkout to the repository that its changes are proposed for."""
 
+import os
 from pathlib import Path
 
-from executor.code.errors import GitApplyError
-from executor.code.git import git
+from executor.code.change import Change
+from executor.code.errors import GitApplyError, NoChangesError
+from executor.code.git import common_dir, git, git_dir, is_repository
+from executor.code.worktree import change_from_worktree
+from ricefactor.errors import Invalid
 
 _SEARCHED_COMMITS = 1000
 
 
-def fork_point(checkout: Path, root: Path) -> str | None:
+def work_in(checkout: Path, root: Path, base: str | None = None) -> Change:
+    """All that was changed in `checkout` since `base`, or since it parted from the repository at `root`."""
+    change = change_from_worktree(checkout, base or _fork_point(checkout, root))
+    if not change.files:
+        raise NoChangesError(f"Nothing was changed in {checkout}.")
+    return change
+
+
+def original_of(checkout: Path) -> Path:
+    """The working tree that `checkout` is a linked worktree or a local clone of."""
+    if common_dir(checkout) != git_dir(checkout):
+        source = common_dir(checkout)
+    else:
+        source = checkout / os.fsdecode(git(checkout, "config", "--default=", "remote.origin.url")).strip()
+    source = source.parent if source.name == ".git" else source
+    if source == checkout or not is_repository(source):
+        raise Invalid("NO_TARGET", f"Say with --repo which repository the work in {checkout} is for.")
+    return source
+
+
+def _fork_point(checkout: Path, root: Path) -> str | None:
     """The newest commit of `checkout` that the branch at `root` also has; None if they share none.
 
     Comparing with it takes in what was committed in the checkout, as well as what was not.

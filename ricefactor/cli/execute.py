@@ -26,7 +26,7 @@ _commit = click.option("--commit", is_flag=True, help="Commit the touched files,
 @pass_invocation
 def apply_command(call: Invocation, id: str | None, dry_run: bool, commit: bool) -> None:
     """Apply an approved change; without ID, the one approved Diff."""
-    _execute(call, _choose(call, id, "Diff", allowed=CHANGE_TYPES), dry_run, commit)
+    _execute(call, choose_artifact(call, id, "Diff", allowed=CHANGE_TYPES), dry_run, commit)
 
 
 @click.command("scaffold")
@@ -36,7 +36,7 @@ def apply_command(call: Invocation, id: str | None, dry_run: bool, commit: bool)
 @pass_invocation
 def scaffold_command(call: Invocation, id: str | None, dry_run: bool, commit: bool) -> None:
     """Create the files of an approved ScaffoldPlan. Existing files are skipped."""
-    _execute(call, _choose(call, id, "ScaffoldPlan"), dry_run, commit)
+    _execute(call, choose_artifact(call, id, "ScaffoldPlan"), dry_run, commit)
 
 
 @click.command("refactor")
@@ -46,10 +46,12 @@ def scaffold_command(call: Invocation, id: str | None, dry_run: bool, commit: bo
 @pass_invocation
 def refactor_command(call: Invocation, mode: str, id: str | None, commit: bool) -> None:
     """Dry-run or apply an approved RefactorPlan."""
-    _execute(call, _choose(call, id, "RefactorPlan"), mode == "dry-run", commit)
+    _execute(call, choose_artifact(call, id, "RefactorPlan"), mode == "dry-run", commit)
 
 
-def _choose(call: Invocation, identifier: str | None, wanted: str, allowed: tuple[str, ...] = ()) -> Artifact:
+def choose_artifact(
+    call: Invocation, identifier: str | None, wanted: str, allowed: tuple[str, ...] = ()
+) -> Artifact:
     """The named artifact, or else the repository's only approved one of the wanted type."""
     if identifier:
         artifact = find_artifact(call.actor, identifier)

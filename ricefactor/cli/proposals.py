@@ -7,19 +7,23 @@ from typing import BinaryIO
 import click
 from django.utils.module_loading import autodiscover_modules
 
+from executor.code.git import find_root
 from executor.code.limits import MAX_DOCUMENT_BYTES, enforce
-from executor.code.worktree import change_from_worktree
+from ricefactor.accounts.actions import ensure_user
+from ricefactor.accounts.models import Role
 from ricefactor.approvals import actions as review
 from ricefactor.approvals.models import REVIEWABLE, Proposal, Status
 from ricefactor.approvals.policy import checks_of, standing
 from ricefactor.approvals.schemas import ProposalOut, describe
 from ricefactor.artifacts import actions
-from ricefactor.artifacts.checkouts import fork_point
+from ricefactor.artifacts.checkouts import original_of, work_in
 from ricefactor.artifacts.models import Artifact
 from ricefactor.cli.invocation import Invocation, pass_invocation
 from ricefactor.cli.output import table
 from ricefactor.errors import NotFound
 from ricefactor.home import site_url
+from ricefactor.repos.actions import find_repository
+from ricefactor.repos.models import Repository
 from ricefactor.runs.dispatch import resume
 
 
@@ -34,6 +38,7 @@ from ricefactor.runs.dispatch import resume
 )
 @click.option("--base", metavar="REV", help="With --from-worktree: the commit to compare with.")
 @click.option("--revises", metavar="ID", help="Submit it as a new revision of this proposal.")
+@click.option("--agent", metavar="NAME", help="Propose as this agent, who is added if new.")
 @pass_invocation
 def submit_command(
     call: Invocation,
@@ -43,23 +48,33 @@ def submit_command(
     from_worktree: Path | None,
     base: str | None,
     revises: str | None,
+    agent: str | None,
 ) -> None:
     """Propose a patch or an artifact file (JSON or YAML). FILE may be - for standard input."""
-    if file and not from_worktree:
+    if bool(file) == bool(from_worktree):
+        raise click.UsageError("Give either FILE or --from-worktree.")
+    actor = ensure_user(call.actor, agent, Role.AGENT, all_repositories=True) if agent else call.actor
+    artifact = actions.find_artifact(actor, revises) if revises else None
+    repository = artifact.repo if artifact else _target(call, from_worktree)
+    if file:
         data = file.read(MAX_DOCUMENT_BYTES + 1)
         enforce(len(data), MAX_DOCUMENT_BYTES, "bytes in one file")
         submission = actions.Submission(file=data, files=files)
-    elif from_worktree and not file:
-        base = base or fork_point(from_worktree, call.repository().root)
-        submission = actions.Submission(change=change_from_worktree(from_worktree, base), files=files)
     else:
-        raise click.UsageError("Give either FILE or --from-worktree.")
-    if revises:
-        artifact = actions.find_artifact(call.actor, revises)
-        actions.revise(call.actor, artifact, submission, title)
+        assert from_worktree is not None
+        submission = actions.Submission(change=work_in(from_worktree, repository.root, base), files=files)
+    if artifact:
+        actions.revise(actor, artifact, submission, title)
     else:
-        artifact = actions.submit(call.actor, call.repository(), submission, title)
+        artifact = actions.submit(actor, find_repository(actor, repository.name), submission, title)
     _answer_once_prepared(call, artifact)
+
+
+def _target(call: Invocation, checkout: Path | None) -> Repository:
+    """The repository to propose for. From inside the checkout itself, that is the one it was made from."""
+    if checkout and not call.repo and Path.cwd().is_relative_to(find_root(checkout)):
+        return call.repository(original_of(find_root(checkout)))
+    return call.repository()
 
 
 @click.command("list")
