@@ -74,7 +74,7 @@ class RecipeState(BaseModel):
 
     version: Literal[1] = 1
     decomposition: Decomposition | None = None
-    former_parts: list[str] = []
+    part_names: list[str] = []  # Of this split and of all earlier ones.
     result: Result | None = None
     checkpoint: Checkpoint | None = None
     last_report: RecipeReport | None = None

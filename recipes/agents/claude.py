@@ -19,6 +19,13 @@ _OPTIONS = (
     *("-p", "--output-format", "stream-json", "--verbose", "--permission-mode", "dontAsk"),
     *("--strict-mcp-config", "--setting-sources", "", "--disable-slash-commands", "--no-session-persistence"),
 )
+_ENVIRONMENT = {
+    # Otherwise an "@path" in a recipe sends that file to the model, with no permission asked.
+    "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",
+    # A memory would let the test generator pass held-out tests on to the implementer.
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+    "DISABLE_AUTOUPDATER": "1",
+}
 _PERMANENT_STATUSES = (400, 401, 402, 403, 404, 413)
 
 
@@ -48,7 +55,7 @@ class ClaudeAgent:
             call.sandbox,
             readable=[*call.sandbox.readable, self.program, *installation_of(self.program)],
             writable=[*call.sandbox.writable, *_own_state(), *declared_state()],
-            env={**call.sandbox.env, "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1", "DISABLE_AUTOUPDATER": "1"},
+            env={**call.sandbox.env, **_ENVIRONMENT},
         )
         result = sandbox.run(
             [str(self.program), *_arguments(call)],

@@ -1,6 +1,7 @@
 """Builds a project: decomposes, schedules recipes as their dependencies finish, and gathers one change."""
 
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 
@@ -221,16 +222,16 @@ class _Build:
             if result.delivered_by != job.request.id:
                 with job.state.edit(name) as state:
                     state.result = result.model_copy(update={"delivered_by": job.request.id})
-        for path in self._retired([report.name for report in reports if report.status == "built"]):
+        for path in self._retired(reports):
             tree.put(path, None)
         change = tree.change()
         return change if change.files else None
 
-    def _retired(self, built: list[str]) -> list[str]:
-        """The files of parts, or of a whole, that a recipe is no longer built as."""
-        state = self.job.state
-        names = {
-            each for name in built for each in (name, *state.read(name).former_parts)
-        } - self.units.keys()
-        results = (state.read(name).result for name in sorted(names))
-        return [path for result in results if result for path in result.files]
+    def _retired(self, reports: list[RecipeReport]) -> Iterator[str]:
+        """The files of parts, or of a whole, that a recipe in this change is no longer built as."""
+        in_change = {self.units[name].part_of or name for name in self.waiting}
+        for whole in in_change.intersection(report.name for report in reports if report.status in _DONE):
+            for name in {whole, *self.job.state.read(whole).part_names} - self.units.keys():
+                result = self.job.state.read(name).result
+                if result and (result.report.part_of or name) == whole:
+                    yield from result.files

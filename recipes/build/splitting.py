@@ -50,9 +50,7 @@ def _propose(recipe: Recipe, progress: Progress) -> list[Part] | None:
 def _decide(project: Project, recipe: Recipe, proposed: list[Part], progress: Progress) -> None:
     """Runs in one thread only, so that two recipes cannot both claim a name."""
     job = progress.job
-    remembered = job.state.read(recipe.name)
-    earlier = [part.name for part in remembered.decomposition.parts] if remembered.decomposition else []
-    own = {package_name(name) for name in (*earlier, *remembered.former_parts)}
+    own = {package_name(name) for name in job.state.read(recipe.name).part_names}
     in_use = {package_name(name) for name in (*project.recipes, *build_units(project, job.state))}
 
     def is_taken(name: str) -> bool:
@@ -64,5 +62,5 @@ def _decide(project: Project, recipe: Recipe, proposed: list[Part], progress: Pr
         parts = check_split(recipe, proposed, is_taken)
         with job.state.edit(recipe.name) as state:
             state.decomposition = Decomposition(digest=recipe.digest, parts=parts)
-            state.former_parts = sorted({*earlier, *state.former_parts})
+            state.part_names = sorted({*state.part_names, *(part.name for part in parts)})
         progress.say(f"split into {', '.join(part.name for part in parts)}" if parts else "kept whole")

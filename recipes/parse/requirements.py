@@ -31,6 +31,7 @@ _ID = re.compile(
     rf"|(?:\*\*)?(?P<bare>{_NAME})(?=\s*[:|(\[]|\.\s|\s+[-\u2013\u2014]\s|\s+[A-Z]))\s*"
 )
 _NUMBERED = re.compile(r"[A-Z]{1,5}[\d.]+|.*[-_.][A-Za-z]?\d+[a-z]?")
+_TYPICAL_ID = re.compile(r"(^|[-_])(n?fr|req|r)[-_.]?\d|\D0\d", re.IGNORECASE)
 _SEPARATOR = re.compile(r"(?:\*\*(?=[:\s]))?\s*(?:[:|.]|[-\u2013\u2014]\s)?\s*")
 _CELL_LABEL = re.compile(rf"(?:^| \| )\**({_WORDS})\**(?: \| |$)", re.IGNORECASE)
 _LEVEL_HEADING = re.compile(r"\W*(must|should|could|may)(?:[ -]haves?)?(?: requirements)?\W*", re.IGNORECASE)
@@ -160,6 +161,8 @@ def _split_id(text: str) -> tuple[str | None, str]:
     if not match:
         return None, text
     name, rest = match["marked"] or match["bare"], text[match.end() :]
+    if _KEYWORD.match(rest) and ":" not in match[0] and not _TYPICAL_ID.search(name):
+        return None, text  # The subject of the sentence, as in "UTF-8 MUST be accepted".
     labelled = match["marked"] and name not in _LEVELS and _LABEL.match(rest)
     return (name, _after_separator(rest)) if labelled or _NUMBERED.fullmatch(name) else (None, text)
 

@@ -8,7 +8,7 @@ from ricefactor.accounts.models import User
 from ricefactor.approvals.models import REVIEWABLE, Decision, Proposal, ProposalQuerySet, Status
 from ricefactor.artifacts.models import Artifact
 from ricefactor.repos.models import Repository
-from ricefactor.runs.models import Run
+from ricefactor.runs.models import Run, RunQuerySet
 
 if TYPE_CHECKING:
     from recipes.report import RecipeReport
@@ -43,10 +43,20 @@ class Build(Proposal):
         max_length=64, blank=True, help_text="The diff that the evidence is for."
     )
 
-    objects = ProposalQuerySet["Build"].as_manager()  # type: ignore[assignment,misc]
+    objects = ProposalQuerySet["Build"].as_manager()  # type: ignore[misc]
 
     def get_absolute_url(self) -> str:
         return f"/builds/{self.id}/"
+
+    @classmethod
+    def of(cls, run: Run) -> "Build":
+        """The build that a run works on."""
+        return cls.objects.select_related("repository", "author").get(pk=str(run.subject_id))
+
+    @property
+    def runs(self) -> RunQuerySet:
+        """Its first run, and one for each time it was resumed."""
+        return Run.objects.filter(subject_id=self.pk)
 
     @property
     def repo(self) -> Repository:

@@ -17,7 +17,7 @@ def audit_ending(run: Run, **_: Any) -> None:
     """Also wakes whoever waits for the build."""
     if run.kind != "build":
         return
-    build = Build.objects.get(pk=run.subject_id)
+    build = Build.of(run)
     succeeded = run.status == Run.Status.SUCCESS
     live.announce(build.pk)
     record(

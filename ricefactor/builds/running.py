@@ -33,7 +33,7 @@ UNSANDBOXED_VARIABLE = "RICEFACTOR_ALLOW_UNSANDBOXED"
 
 def run_build(run: Run, log: RunLog) -> None:
     """Safe to repeat: the engine goes on from its own state, and the same diff is never proposed twice."""
-    build = Build.objects.select_related("repository", "author").get(pk=run.subject_id)
+    build = Build.of(run)
     root = build.repo.require_local()
     request = Request(
         id=str(build.pk),

@@ -11,7 +11,7 @@ from ricefactor.runs.models import Run
 
 def _close_unfinished(run: Run) -> None:
     """Whatever ended the run is why its unfinished recipes did not build."""
-    for row in Build.objects.get(pk=run.subject_id).recipes.filter(status__in=("waiting", "running")):
+    for row in Build.of(run).recipes.filter(status__in=("waiting", "running")):
         row.status = "failed"
         row.report |= {"status": row.status, "error": " ".join(run.errors)}
         for stage in row.report["stages"]:
@@ -28,7 +28,7 @@ def build(run: Run, log: RunLog) -> None:
 
 
 def _mark_invalid(run: Run) -> None:
-    Build.objects.get(pk=run.subject_id).move_to(Status.INVALID)
+    Build.of(run).move_to(Status.INVALID)
 
 
 @job("read_recipes", queue="code", on_failure=_mark_invalid)
@@ -37,7 +37,7 @@ def read_recipes(run: Run, log: RunLog) -> None:
     from ricefactor.builds.actions import settle
     from ricefactor.builds.reading import read_project
 
-    waiting = Build.objects.get(pk=run.subject_id)
+    waiting = Build.of(run)
     project = read_project(waiting)
     with transaction.atomic():
         waiting.lock()

@@ -41,7 +41,7 @@ def build(call: Invocation, directory: Path, force: bool, local: LocalOptions) -
     for each in left.filter(agent_command=local.agent_command, allow_unsandboxed=local.allow_unsandboxed):
         same = repository.root / each.path == directory.resolve() and each.overrides == local.overrides
         if same and read_project(each).digest == each.digest:
-            dispatch.resume(Run.objects.filter(pk=each.run_id))
+            dispatch.resume(each.runs)
             _answer(call, each)
             return
     _answer(
@@ -54,7 +54,7 @@ def resume(call: Invocation, identifier: str) -> None:
     """Go on with a build that failed, or that a crash left queued."""
     show_progress()
     found = actions.find_build(call.actor, identifier)
-    if not dispatch.resume(Run.objects.filter(pk=found.run_id)):
+    if not dispatch.resume(found.runs):
         actions.resume_build(call.actor, found)
     _answer(call, found)
 
