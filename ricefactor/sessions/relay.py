@@ -60,7 +60,10 @@ def serve(session_id: str, verb: str, sealed_payload: str, key: str) -> None:
         }
     except Refusal as refusal:
         answer = {**refusal.to_dict(), "status": refusal.status}
-    _redis().pipeline().rpush(key, json.dumps(answer)).expire(key, _PATIENCE).execute()
+    with _redis().pipeline() as reply:
+        reply.rpush(key, json.dumps(answer))
+        reply.expire(key, _PATIENCE)
+        reply.execute()
 
 
 def _perform(session_id: str, verb: str, payload: object) -> Any:
