@@ -37,6 +37,7 @@ def _listed(value: object) -> object:
 
 
 _Name = Annotated[str, Field(min_length=1)]
+_Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
 _Texts = Annotated[list[str], BeforeValidator(_listed)]
 
 
@@ -77,7 +78,7 @@ class ScaffoldFile(Payload):
     """A file to create, holding only a comment with its description."""
 
     path: _Name
-    description: str = ""
+    description: _Text = ""
     kind: Annotated[Literal["source", "test", "config", "doc"], BeforeValidator(_lower)] = "source"
 
 
@@ -116,7 +117,7 @@ class RefactorOperation(Payload):
 class RefactorPlan(Payload):
     """Operations that are prepared in order into one change."""
 
-    goal: str = ""
+    goal: _Text = ""
     operations: list[RefactorOperation] = Field(min_length=1)
 
 

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from contextlib import suppress
 from typing import Any
 
 import yaml
@@ -12,7 +13,10 @@ from executor.code.errors import ArtifactSchemaError, LimitExceededError
 from executor.text import decode_document
 
 _FENCED = re.compile(r"\A\s*```[a-z]*\n(.*)\n```\s*\Z", re.DOTALL)
-_JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[,\[{]', re.DOTALL)
+_STRING = r'"(?:[^"\\]++|\\.)*+"?'
+_JSON_TOKEN = re.compile(rf"{_STRING}|[,\[{{]", re.DOTALL)
+_JSON_COMMENT = re.compile(rf"({_STRING})|(?<![^\s,{{\[])(?://[^\n]*|/\*.*?(?:\*/|\Z))", re.DOTALL)
+_JSON_START = re.compile(r"\s*+(?:[{\[]|/[/*])")
 # Dates stay text, and so do YAML 1.1's surprises: `no`, `on`, `12:30` and `007`.
 _SCALARS = (
     ("null", r"~|null|Null|NULL|", ["~", "n", "N", ""]),
@@ -40,7 +44,7 @@ def load_document(data: bytes, name: str) -> Any:
     limits.enforce(len(data), limits.MAX_DOCUMENT_BYTES, f"bytes in {name}")
     text = _FENCED.sub(r"\1", decode_document(data))
     try:
-        value = _parse_json(text, name) if text.lstrip().startswith(("{", "[")) else _parse_yaml(text, name)
+        value = _parse_json(text, name) if _JSON_START.match(text) else _parse_yaml(text, name)
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
         raise ArtifactSchemaError(f"Cannot read {name} as JSON: {error.msg} ({where}).") from error
@@ -90,12 +94,12 @@ def _parse_json(text: str, name: str) -> Any:
     except RecursionError:
         _enforce_shape(limits.MAX_NESTING + 1, 0, name)
     except json.JSONDecodeError as error:
-        # YAML's flow style reads JSON with trailing commas, single quotes or # comments. It would take
-        # a // comment for part of the next key, and join the lines of a broken string.
-        if re.search(r"(?:^|[\s,{\[])/[/*]", text):
-            raise
+        # Editors allow comments in JSON. YAML's flow style reads trailing commas and single quotes.
+        plain = _JSON_COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
+        with suppress(json.JSONDecodeError, RecursionError):
+            return json.loads(plain, object_pairs_hook=_unique, strict=False)
         try:
-            return _parse_yaml(text, name)
+            return _parse_yaml(plain, name)
         except yaml.YAMLError:
             raise error from None
 

@@ -26,7 +26,9 @@ def named_lock(root: Path, name: str, holder: str, timeout: float) -> Iterator[N
             owner = os.pread(descriptor, 512, 0).decode(errors="replace").strip() or "another process"
             raise RepositoryBusyError(f"{root} is in use by {owner}. Try again when that has finished.")
         with suppress(OSError):  # a full disk must not stand in the way of recovery
-            os.pwrite(descriptor, f"{holder[:100]} (process {os.getpid()})".encode().ljust(512), 0)
+            os.pwrite(
+                descriptor, f"{holder[:100]} (process {os.getpid()})".encode(errors="replace").ljust(512), 0
+            )
         try:
             yield
         finally:

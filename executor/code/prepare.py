@@ -6,7 +6,14 @@ from pathlib import Path
 
 from executor.code.artifacts import Diff, Envelope, RefactorPlan, ScaffoldPlan
 from executor.code.change import Change, Prepared
-from executor.code.errors import ArtifactTypeError, ExecutorError, NoChangesError, file_errors
+from executor.code.errors import (
+    ArtifactTypeError,
+    ExecutorError,
+    InvalidPathError,
+    MalformedPatchError,
+    NoChangesError,
+    file_errors,
+)
 from executor.code.guards import check_change, check_current
 from executor.code.patch import read_patch
 from executor.code.paths import OVERRIDE_PATH, fold
@@ -34,8 +41,11 @@ def prepare(root: Path, envelope: Envelope, log: Log = no_log) -> Prepared:
 
 def prepare_patch(root: Path, patch: bytes, declared: Sequence[str] | None = None) -> Prepared:
     """Prepare a patch as it arrived, listing the repairs it needed. Starts no process and scans no tree."""
-    with file_errors("read the repository"):
-        return _guarded(root, read_patch(root, patch, declared), declared)
+    try:
+        with file_errors("read the repository"):
+            return _guarded(root, read_patch(root, patch, declared), declared)
+    except InvalidPathError as error:
+        raise MalformedPatchError(str(error)) from error
 
 
 def prepare_change(root: Path, change: Change, declared: Sequence[str] | None = None) -> Prepared:

@@ -2,6 +2,7 @@
 
 import os
 import stat
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -33,23 +34,26 @@ def write_files(root: Path, journal: Journal) -> None:
     """
     change, scratch = journal.change, journal.scratch
     origins = {file.new_path: file.old_path for file in change.files}
+    staged = {
+        path: scratch / f"new-{number}" for number, path in enumerate(change.paths) if change.after[path]
+    }
     for number, path in enumerate(change.paths):
         if state := change.after[path]:
-            create_file(scratch / f"new-{number}", state, sync=True)
+            create_file(staged[path], state)
             if (origin := origins[path]) and state.mode != SYMLINK:
-                _copy_access(root / origin, scratch / f"new-{number}", state)
+                _copy_access(root / origin, staged[path], state)
         if change.before[path]:
             with suppress(OSError):
                 os.link(root / path, scratch / f"old-{number}", follow_symlinks=False)
+    _sync([file for file in staged.values() if not file.is_symlink()])
     check_current(root, change)
     journal.writing = True
     for path, state in change.after.items():
         if not state:
             remove_file(root, path)
-    for number, path in enumerate(change.paths):
-        if change.after[path]:
-            make_room(root / path)
-            move_file(scratch / f"new-{number}", root / path)
+    for path, file in staged.items():
+        make_room(root / path)
+        move_file(file, root / path)
     _sync_folders(root, change)
     if differing := change.reversed().stale_paths(root):
         raise FileWriteError(
@@ -113,6 +117,14 @@ def _sync_folders(root: Path, change: Change) -> None:
     for path in change.paths:
         if not (change.before[path] and change.after[path]):
             names.update(("", *parents(path)))
-    for name in names:
-        if (root / name).is_dir():
-            sync_path(root / name)
+    _sync([root / name for name in names if (root / name).is_dir()])
+
+
+def _sync(paths: list[Path]) -> None:
+    """Syncs that wait together share one flush of the disk."""
+    if len(paths) < 4:
+        for path in paths:
+            sync_path(path)
+        return
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(sync_path, paths))

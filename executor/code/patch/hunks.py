@@ -61,6 +61,9 @@ def read_body(body: list[bytes], header: Header | None, *, closed: bool) -> list
     spaced = next((at for at in range(longest, len(body)) if body[at].rstrip(b"\r\n") != b" "), len(body))
     # Blank context that the counts do not vouch for may be padding.
     ends = [spaced, longest] if spaced > longest != counted else [longest]
+    filled = _after_last(body[:longest], (*_SIGNS, b"\\"))
+    if filled < longest and not b"".join(body[filled:longest]).strip():
+        ends.append(filled)  # counts that are too high can be met by the empty lines after the diff
     readings = [_reading(body[:end]) for end in ends]
     prose = None if closed else _start_of_prose(body, counted)
     if prose is not None and prose < longest:
@@ -114,7 +117,7 @@ def _counted_end(body: list[bytes], header: Header | None) -> int | None:
     old, new, edited = 0, 0, False
     for at, line in enumerate(body):
         if not line.startswith(b"\\"):
-            old += header.old_count > 0 and not line.startswith(b"+")
+            old += not line.startswith(b"+") if header.old_count else line.startswith(b"-")
             new += not line.startswith(b"-")
             edited = edited or line.startswith(_EDITS)
         if (old, new) == (header.old_count, header.new_count):

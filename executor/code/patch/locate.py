@@ -111,7 +111,12 @@ class Locator:
             if self._matches(new, start) or (reading.old and self._matches(new, start - leading)):
                 return True
         stated = stated_start(hunk, reading)
-        if not hunk.header or stated is None or start in (stated, stated + self._drift):
+        if (
+            not hunk.header
+            or stated is None
+            or start in (stated, stated + self._drift)
+            or self._matches(new, start)
+        ):
             return False
         return self._is_result(reading, hunk.header.new_start - 1) or self._is_result(reading, stated)
 

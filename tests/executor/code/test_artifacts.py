@@ -31,7 +31,14 @@ SAMPLES = {
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize(
-    "text", [JSON, JSON.replace('"source"', '"source",'), f"```json\n{JSON}\n```\n", YAML]
+    "text",
+    [
+        JSON,
+        "// A plan\n" + JSON.replace('"payload"', '/* a\nnote */ "payload"'),
+        JSON.replace('"source"', '"source",'),
+        f"```json\n{JSON}\n```\n",
+        YAML,
+    ],
 )
 def test_a_file_loads_however_it_was_saved(text, encoding):
     data = text.replace("\n", "\r\n").encode(encoding)
@@ -66,7 +73,7 @@ def test_a_patch_that_a_database_cannot_hold_is_stored_whole():
         (YAML + "x: !!python/object:os.system y\n", "line 8"),
         (YAML + "x: !!binary eA==\n", "x is not a JSON value"),
         (JSON[:-9], "as JSON"),
-        (JSON.replace('"payload"', '// note\n"payload"'), "line 4"),
+        (JSON.replace('"1.0",', '"1.0"'), "line 4"),
         ("[{}]", "An artifact is an object"),
         ("artifact_type: Diff\npayload: {patch: x, file: [a]}", "payload.file: Extra inputs"),
         ("artifact_type: Diff\npayload: {patch_base64: '!'}", "not base64"),

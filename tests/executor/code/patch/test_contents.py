@@ -25,6 +25,7 @@ PLACED = {
     "a removal that looks like a list": ("a\n\n one\n", "@@\n-a\n+A\n\n- one\n", "A\n\n"),
     "an addition that looks like a list": ("a\n", "@@ -1 +1 @@\n-a\n+A\n+ one\n", "A\n one\n"),
     "counts too high at the end of the file": ("a\nb\n", "@@ -1,3 +1,5 @@\n a\n b\n+c\n", "a\nb\nc\n"),
+    "counts met by a gap after the diff": ("a\nb\n", "@@ -1,2 +1,2 @@\n-a\n+A\n\n", "A\nb\n"),
     "blank context trimmed off": ("a\n\n\nb\n", "@@ -1,3 +1,3 @@\n-a\n+A", "A\n\n\nb\n"),
     "lines that look like a header": (
         "-- a b\nx\n",
@@ -74,6 +75,7 @@ ENDINGS = {
     "marker made up": ("a\nb\n", f"@@\n a\n-b\n{NO_NEWLINE}+B\n{NO_NEWLINE}", "a\nB\n"),
     "marker on context": ("a\nb", f"@@ -1,2 +1,2 @@\n-a\n+A\n b\n{NO_NEWLINE}", "A\nb"),
     "marker in another language": ("a", "@@ -1 +1 @@\n-a\n\\ Pas de fin de ligne\n+a\n", "a\n"),
+    "newline removed, wrong line": ("a\nb\n", f"@@ -1 +2 @@\n-b\n+b\n{NO_NEWLINE}", "a\nb"),
     "newline removed": ("a\n", f"@@ -1 +1 @@\n-a\n+a\n{NO_NEWLINE}", "a"),
     "lf patch, crlf file, no newline": (
         "a\r\nb",

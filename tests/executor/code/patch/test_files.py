@@ -43,6 +43,11 @@ WHOLE = {
         {"f": "a\nb\n"},
     ),
     "create, then a list": ({}, create("f") + "\n- Added f\n", {"f": "x\n"}),
+    "create, miscounted, then a list": (
+        {},
+        create("f").replace("+1 @@", "+1,3 @@") + "\n- Added f\n\nDone.\n",
+        {"f": "x\n"},
+    ),
     "create, then prose": ({}, "--- /dev/null\n+++ b/f\n@@\n+a\n\nDone:\n- Added f\n", {"f": "a\n"}),
     "create a script": ({}, create("run", mode="100755"), {"run": Script("x\n")}),
     "create an empty file with spaces": ({}, "diff --git a/a b b/a b\nnew file mode 100644\n", {"a b": ""}),

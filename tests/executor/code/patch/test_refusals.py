@@ -118,6 +118,7 @@ REFUSED = {
     "MALFORMED_PATCH": {
         "empty": ({}, " \n"),
         "a line that a careless pattern would choke on": ({}, "```" + " " * 50_000 + "a" * 50_000 + "`\n"),
+        "a control character in a name": ({}, create("a\0b")),
         "prose": ({}, "I changed the base.\n- to 5\n"),
         "no file": (DOCK, "@@\n" + BODY),
         "no hunk": (DOCK, HEAD),
