@@ -6,7 +6,15 @@ from django.contrib import admin
 from django.http import HttpRequest
 
 from ricefactor.checks import configuration
-from ricefactor.checks.models import Check, CheckResult, Comparison, Consent, Environment, Walkthrough
+from ricefactor.checks.models import (
+    Check,
+    CheckResult,
+    Comparison,
+    Consent,
+    Environment,
+    Examination,
+    Walkthrough,
+)
 from ricefactor.dashboard.admin import ActionAdmin, ReadOnlyAdmin, acting_user
 
 
@@ -81,3 +89,6 @@ class ConsentAdmin(ReadOnlyAdmin):
 
     list_display = ["artifact", "kind", "user", "created_at"]
     ordering = ["-pk"]
+
+
+admin.site.register(Examination, ReadOnlyAdmin)

@@ -8,7 +8,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator, RegexVa
 from django.db import models
 
 from ricefactor.accounts.models import User
-from ricefactor.artifacts.models import Artifact
+from ricefactor.artifacts.models import Artifact, Revision
 from ricefactor.repos.models import Repository
 from ricefactor.runs.models import Run
 
@@ -18,7 +18,7 @@ _COMMAND_LENGTH = 20_000
 
 def store_path() -> Path:
     """Where this machine keeps scratch copies and cached set-ups. All of it can be made again."""
-    return Path(settings.RICEFACTOR_HOME) / "checks"
+    return Path(settings.RICEFACTOR_HOME) / "cache" / "checks"
 
 
 def validate_plan(payload: object) -> None:
@@ -170,6 +170,16 @@ class Comparison(Trial):
     def image_path(self, name: str) -> str:
         """Where one of its screenshots is in the default storage."""
         return f"comparisons/{self.pk}/{name}"
+
+
+class Examination(models.Model):
+    """A large change that has yet to be queued for flagging. The row goes once it has been."""
+
+    revision = models.OneToOneField(Revision, on_delete=models.CASCADE, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"Examination of {self.revision}"
 
 
 class Consent(models.Model):

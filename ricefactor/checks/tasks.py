@@ -3,8 +3,8 @@
 from functools import partial
 
 from executor.checks.workspace import clean_store
+from ricefactor.checks import flags
 from ricefactor.checks.checking import run_check
-from ricefactor.checks.flags import examine_in_background
 from ricefactor.checks.models import CheckResult, Comparison, store_path
 from ricefactor.checks.trials import abandon
 from ricefactor.runs.jobs import job, periodic
@@ -12,7 +12,10 @@ from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
 
 job("check", queue="checks", on_failure=partial(abandon, CheckResult))(run_check)
-job("examine", queue="checks", needs_repository=False)(examine_in_background)
+job("examine", queue="checks", needs_repository=False, on_failure=flags.examination_failed)(
+    flags.examine_in_background
+)
+periodic(seconds=1)(flags.queue_due_examinations)
 
 
 @job("compare", queue="checks", on_failure=partial(abandon, Comparison))

@@ -1,10 +1,14 @@
 """A diff that weakens tests is flagged, and so never approved by policy."""
 
+from datetime import timedelta
+
 import pytest
 
 from ricefactor.approvals.actions import approve
 from ricefactor.approvals.models import Policy
+from ricefactor.checks import flags
 from ricefactor.runs import dispatch
+from ricefactor.runs.actions import cancel_run
 
 PADDING = "# a long file\n" * 2000
 WEAKEN = (
@@ -35,6 +39,20 @@ def test_a_stronger_test_needs_nobody(suite, propose):
 
 
 @pytest.mark.parametrize("suite", [PADDING], indirect=True, ids=["large"])
-def test_policy_waits_until_a_large_change_has_been_examined(suite, propose, monkeypatch):
+def test_policy_waits_until_a_large_change_has_been_examined(suite, propose, teammate, monkeypatch):
     monkeypatch.setattr(dispatch, "_execute_in_turn", lambda run: None)
-    assert propose(TIGHTEN).status == "pending"
+    artifact = propose(TIGHTEN)
+    assert artifact.status == "pending"
+    cancel_run(teammate, artifact.runs.get())
+    artifact.refresh_from_db()
+    assert (artifact.status, artifact.revisions.get().flags) == ("pending", ["unexamined"])
+
+
+@pytest.mark.parametrize("suite", [PADDING], indirect=True, ids=["large"])
+def test_a_large_change_that_nothing_waits_for_is_examined_soon(suite, api, agent, monkeypatch):
+    Policy.objects.all().delete()
+    submitted = api(agent).post("/artifacts", repo="greeter", patch=WEAKEN).json()
+    assert submitted["flags"] == ["not_examined_yet"]
+    monkeypatch.setattr(flags, "_GRACE", timedelta())
+    flags.queue_due_examinations()
+    assert api(agent).get(f"/artifacts/{submitted['id']}").json()["flags"] == ["weakened_assertion"]
