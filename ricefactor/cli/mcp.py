@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -35,6 +36,7 @@ def mcp_command(url: str | None, token: str | None, repo: Path | None, agent: st
 def _relay(url: str, token: str, repository: str) -> None:
     from ricefactor.mcp.relay import serve_remote
 
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # There is nothing to tidy, and a read cannot be cancelled.
     with reporting_refusals(as_json=False):
         asyncio.run(serve_remote(url, token, repository))
 

@@ -9,13 +9,12 @@ from typing import Any
 from urllib.parse import parse_qs
 
 from django.conf import settings
-from django.db import InterfaceError, OperationalError
 from starlette.responses import JSONResponse
 
 from ricefactor.accounts.tokens import user_for_token
-from ricefactor.db import release_connection
 from ricefactor.errors import Forbidden, Refusal
 from ricefactor.mcp.caller import Caller
+from ricefactor.mcp.database import using_database
 from ricefactor.web.throttle import spend
 
 PATHS = ("/mcp", "/mcp/")
@@ -66,14 +65,8 @@ def _host_of(origin: str) -> str:
 
 def _authenticate(authorization: str, query: dict[str, list[str]]) -> Caller:
     scheme, _, secret = authorization.partition(" ")
-    try:
+    with using_database():
         user = user_for_token(secret.strip()) if scheme.lower() == "bearer" else None
-    except (OperationalError, InterfaceError):
-        raise Refusal(
-            "DATABASE_UNAVAILABLE", "The database is unreachable, busy or full; try again."
-        ) from None
-    finally:
-        release_connection()
     if user is None or user.token is None:
         raise Refusal("UNAUTHENTICATED", "Send a valid token as `Authorization: Bearer TOKEN`.")
     spend(f"token:{user.token.pk}")

@@ -8,6 +8,8 @@ from ricefactor.approvals.models import FINAL, Comment, Decision, Proposal, Stat
 from ricefactor.approvals.policy import checks_of
 from ricefactor.approvals.signals import CheckSummary
 from ricefactor.artifacts.models import Artifact
+from ricefactor.checks.reports import Report
+from ricefactor.checks.schemas import ComparisonOut, comparisons_of
 from ricefactor.mcp.replies import present
 
 _OUTPUT_TAIL = 3000
@@ -28,11 +30,12 @@ def await_news(proposal: Proposal, seen: str, timeout: float) -> None:
 
 
 def feedback(proposal: Proposal) -> dict[str, Any]:
-    """Its checks, the decisions that count, every comment, and a cursor that covers all these."""
+    """Its checks, walkthroughs, standing decisions and comments, and a cursor that covers them all."""
     cursor = _cursor(proposal, _news(proposal))  # First, so that it covers nothing that the reply lacks.
     decisions = proposal.decisions.filter(voided_at=None).select_related("user")
     return present(
         checks=[_check(check) for check in checks_of(proposal)],
+        before_after=[_comparison(comparison) for comparison in _comparisons(proposal)],
         decisions=[present(by=d.decider, verdict=d.verdict, reason=d.reason) for d in decisions],
         comments=comments(proposal),
         cursor=cursor,
@@ -59,7 +62,7 @@ def _news(proposal: Proposal) -> list[object]:
     """All that calls for the agent's attention; empty while it can only wait."""
     remarks = proposal.comments.exclude(author_id=proposal.author_id, author__role="agent")
     if isinstance(proposal, Artifact):
-        revised = proposal.revisions.filter(pk=proposal.current_id).values("created_at")
+        revised = proposal.revisions.order_by("-number").values("created_at")[:1]
         remarks = remarks.filter(created_at__gte=revised)
     objections = proposal.decisions.filter(voided_at=None, verdict=Decision.Verdict.REQUEST_CHANGES)
     return [
@@ -67,6 +70,7 @@ def _news(proposal: Proposal) -> list[object]:
         *(("comment", pk) for pk in remarks.values_list("pk", flat=True)),
         *(("objection", pk) for pk in objections.values_list("pk", flat=True)),
         *(check.name for check in checks_of(proposal) if check.status == "failed"),
+        *(("pages", item.id) for item in _comparisons(proposal) if _went_wrong(item.report)),
     ]
 
 
@@ -82,6 +86,30 @@ def _check(check: CheckSummary) -> dict[str, Any]:
         required=check.required,
         fails_on_base=check.fails_on_base or None,
         output=output if len(output) <= _OUTPUT_TAIL else f"[start cut]\n{output[-_OUTPUT_TAIL:]}",
+    )
+
+
+def _comparisons(proposal: Proposal) -> list[ComparisonOut]:
+    rows = comparisons_of(proposal) if isinstance(proposal, Artifact) else []
+    return [ComparisonOut.model_validate(row) for row in rows]
+
+
+def _went_wrong(report: Report) -> bool:
+    return report.broken or bool(report.new_console_errors)
+
+
+def _comparison(comparison: ComparisonOut) -> dict[str, Any]:
+    report = comparison.report
+    changed = [
+        present(step=step.title, changed=f"{step.changed_ratio:.1%}", error=step.after and step.after.error)
+        for step in report.changed_steps
+    ]
+    return present(
+        name=comparison.name,
+        status=comparison.status,
+        error=report.after_error,
+        changed_steps=changed,
+        new_console_errors=report.new_console_errors,
     )
 
 

@@ -1,26 +1,34 @@
 """`rice-factor mcp` on this machine's installation, with or without a running server."""
 
 import asyncio
+import signal
 import threading
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from django.conf import settings
-from django.db import Error as DatabaseError
+from django.db import transaction
+from django.db.models.signals import post_save
 from django.utils import timezone
 
 from ricefactor.accounts.actions import ensure_user
 from ricefactor.accounts.models import Role, User
 from ricefactor.cli.invocation import Invocation
-from ricefactor.db import release_connection
 from ricefactor.errors import Refusal
 from ricefactor.mcp.caller import Caller
+from ricefactor.mcp.database import using_database
 from ricefactor.mcp.protocol import serve_stdio
 from ricefactor.mcp.server import tool_server
 from ricefactor.runs.dispatch import run_inline
-from ricefactor.runs.leases import expire_dead_neighbours
+from ricefactor.runs.execution import execute
+from ricefactor.runs.leases import expire_dead_neighbours, process_name
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run, Worker
 from ricefactor.runs.worker import start_worker, stop_worker
+from ricefactor.sessions.actions import close_session
+from ricefactor.sessions.models import Session
 
 _STAND_BY_SECONDS = 0.5
 
@@ -34,13 +42,29 @@ def serve_local(call: Invocation, agent_name: str) -> None:
     run_inline(False)
     RunLog.echo = None
     leaving = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: leaving.set())
     if not settings.REDIS_URL:
+        post_save.connect(_host_session, sender=Run)
         threading.Thread(target=_stand_by, args=[leaving], name="stand-by", daemon=True).start()
+    threading.Thread(target=_answer, args=[identify, leaving], name="stdio", daemon=True).start()
+    leaving.wait()
+    for session in Session.objects.filter(status=Session.Status.ACTIVE, worker=process_name(), plan=None):
+        close_session(session.owner, session)
+    stop_worker()
+
+
+def _answer(identify: Callable[[], Caller], leaving: threading.Event) -> None:
     try:
         asyncio.run(serve_stdio(tool_server(identify)))
     finally:
         leaving.set()
-        stop_worker()
+
+
+def _host_session(instance: Run, created: bool, **_: Any) -> None:
+    """Without Redis no command can reach a browser in another process, so our sessions run in this one."""
+    if created and instance.kind == "session":
+        transaction.on_commit(lambda: execute(instance))
 
 
 def _identify(agent_id: int, repository: str) -> Caller:
@@ -53,14 +77,10 @@ def _identify(agent_id: int, repository: str) -> Caller:
 def _stand_by(leaving: threading.Event) -> None:
     """Become a worker once a run waits and there is no other. A server's worker is better: it outlives us."""
     while not leaving.wait(_STAND_BY_SECONDS):
-        try:
+        with suppress(Refusal), using_database():
             if _work_is_unattended():
                 start_worker(list(settings.RICEFACTOR_CONCURRENCY))
                 return
-        except DatabaseError:
-            continue
-        finally:
-            release_connection()
 
 
 def _work_is_unattended() -> bool:

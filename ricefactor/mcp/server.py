@@ -6,14 +6,13 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from django.db import InterfaceError, OperationalError
 from mcp import MCPError, types
 from mcp.server import Server
 
 from executor.code.errors import ExecutorError
-from ricefactor.db import release_connection
 from ricefactor.errors import Refusal
 from ricefactor.mcp.caller import Caller
+from ricefactor.mcp.database import using_database
 from ricefactor.mcp.protocol import build_server
 from ricefactor.mcp.replies import Reply
 from ricefactor.mcp.tool import Tool
@@ -42,14 +41,11 @@ def tool_server(identify: Callable[[], Caller]) -> Server[Any]:
 
 def _answer(tool: Tool, identify: Callable[[], Caller], arguments: dict[str, Any]) -> types.CallToolResult:
     try:
-        return tool.call(identify(), arguments).to_result()
+        with using_database():
+            return tool.call(identify(), arguments).to_result()
     except (Refusal, ExecutorError) as error:
         refusal = Refusal(error.code, str(error))
-    except (OperationalError, InterfaceError):
-        refusal = Refusal("DATABASE_UNAVAILABLE", "The database is unreachable, busy or full; try again.")
     except Exception:
         logger.exception("The tool %s crashed", tool.name)
         refusal = Refusal("INTERNAL_ERROR", "Rice Factor failed; its log has the cause. Tell the user.")
-    finally:
-        release_connection()
     return Reply.refusing(refusal).to_result()

@@ -1,37 +1,20 @@
-"""Proposals and runs as tools show them: where they stand, and what to do next."""
+"""Proposals, sessions and runs as tools show them."""
 
 from typing import Any
 
 from ricefactor.approvals.models import REVIEWABLE, Proposal, Status
 from ricefactor.approvals.policy import standing
 from ricefactor.artifacts.models import Artifact
-from ricefactor.artifacts.running import RUN_KINDS
+from ricefactor.builds.models import Build
 from ricefactor.home import site_url
+from ricefactor.mcp.advice import next_step, next_step_in_session
 from ricefactor.mcp.feedback import feedback
 from ricefactor.mcp.replies import present
 from ricefactor.runs.models import Run
 from ricefactor.runs.tail import read_lines
+from ricefactor.sessions.models import Session, SessionRequest
 
 _LOG_TAIL = 30
-_WAIT = "Call wait_for_decision with this id and cursor."
-_NEXT = {
-    Status.PREPARING: f"It is being prepared. {_WAIT}",
-    Status.PENDING: f"A person must decide at the url. {_WAIT}",
-    Status.CHANGES_REQUESTED: "A reviewer wants changes: read decisions and comments, then propose anew.",
-    Status.REJECTED: "It was rejected for good; decisions has the reason. Do not do it another way.",
-    Status.STALE: "What it was made for has changed; propose it anew.",
-    Status.APPLIED: "It has been carried out; nothing is left to do.",
-}
-_NEXT_FOR_ARTIFACT = {
-    Status.INVALID: "Nobody can review this. Correct what error names, and call revise with this id.",
-    Status.CHANGES_REQUESTED: "A reviewer wants changes: read decisions and comments, then call revise.",
-    Status.STALE: "A file that it touches has changed. Call revise: with only the id, it is prepared again.",
-}
-_NEXT_ONCE_APPROVED = {
-    **dict.fromkeys(RUN_KINDS, "Call apply with this id."),
-    "session": "Call browser_command with this id, and browser_close when you are done.",
-    "build": "Call build_status with this id.",
-}
 
 
 def heading(proposal: Proposal) -> dict[str, Any]:
@@ -41,7 +24,7 @@ def heading(proposal: Proposal) -> dict[str, Any]:
         type=proposal.type,
         title=proposal.title,
         repo=proposal.repository.name if proposal.repository else None,
-        status=proposal.status,
+        status=_status(proposal),
     )
 
 
@@ -56,7 +39,7 @@ def summarize(proposal: Proposal) -> dict[str, Any]:
         **(_preparation(proposal) if isinstance(proposal, Artifact) else {}),
         **said,
         missing=[item.message for item in missing],
-        next=_next_step(proposal, said),
+        next=next_step(proposal, said),
     )
 
 
@@ -67,9 +50,28 @@ def summarize_run(run: Run) -> dict[str, Any]:
         status=run.status,
         error={"code": run.error_code, "message": "\n".join(run.errors)} if run.errors else None,
         result=present(**run.result),
-        log_tail=[line["text"] for line in read_lines(run.pk, run.line_count - _LOG_TAIL, _LOG_TAIL)],
+        log_tail=log_tail(run),
         url=site_url(run.get_absolute_url()),
     )
+
+
+def summarize_session(session: Session) -> dict[str, Any]:
+    """A browser session, whether or not it had to wait for approval."""
+    return present(
+        id=session.pk,
+        type="BrowserSession",
+        title=session.title,
+        status=session.status,
+        hosts=session.hosts,
+        error=session.error and {"code": session.error_code, "message": session.error},
+        url=site_url(session.get_absolute_url()),
+        next=next_step_in_session(session),
+    )
+
+
+def log_tail(run: Run) -> list[str]:
+    """The last lines of a run's log."""
+    return [line["text"] for line in read_lines(run.pk, run.line_count - _LOG_TAIL, _LOG_TAIL)]
 
 
 def _preparation(artifact: Artifact) -> dict[str, Any]:
@@ -86,15 +88,12 @@ def _preparation(artifact: Artifact) -> dict[str, Any]:
     }
 
 
-def _next_step(proposal: Proposal, said: dict[str, Any]) -> str:
-    status = Status(proposal.status)
-    if status == Status.APPROVED:
-        name = proposal.type if isinstance(proposal, Artifact) else proposal.kind
-        return _NEXT_ONCE_APPROVED.get(name, "It is a document, so there is nothing to run.")
-    if not isinstance(proposal, Artifact):
-        return _NEXT.get(status, "")
-    step = {**_NEXT, **_NEXT_FOR_ARTIFACT}[status]
-    failed = any(check["status"] == "failed" for check in said.get("checks", ()))
-    if status == Status.PENDING and (failed or "comments" in said):
-        return f"If a comment or a failed check calls for a change, call revise. Otherwise: {step}"
-    return step
+def _status(proposal: Proposal) -> str:
+    """Once a session or a build has started, its own state says more than "applied"."""
+    if proposal.status == Status.APPLIED:
+        started = proposal.specific
+        if isinstance(started, SessionRequest):
+            return started.session.status
+        if isinstance(started, Build):
+            return started.state
+    return proposal.status

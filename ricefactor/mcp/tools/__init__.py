@@ -1,7 +1,7 @@
 """Every tool, by name. None of them decides on a proposal."""
 
 from ricefactor.mcp.tool import Tool
-from ricefactor.mcp.tools import proposing, reading
+from ricefactor.mcp.tools import browsing, building, proposing, reading
 
 TOOLS = {
     tool.name: tool
@@ -13,5 +13,10 @@ TOOLS = {
         Tool(proposing.apply, destructive=True),
         Tool(reading.read_text, read_only=True),
         Tool(reading.list_work, read_only=True),
+        Tool(browsing.browser_open, open_world=True),
+        Tool(browsing.browser_command, destructive=True, open_world=True),
+        Tool(browsing.browser_close),
+        Tool(building.build_start),
+        Tool(building.build_status, read_only=True),
     )
 }

@@ -1,6 +1,7 @@
 """The tools that change nothing. Their docstrings are what a model reads."""
 
 import json
+from contextlib import suppress
 from typing import Literal
 
 from pydantic import Field
@@ -13,9 +14,11 @@ from ricefactor.errors import NotFound
 from ricefactor.mcp.caller import Caller
 from ricefactor.mcp.feedback import await_news, comments
 from ricefactor.mcp.replies import MAX_REPLY, Reply, present
-from ricefactor.mcp.summaries import heading, summarize
+from ricefactor.mcp.summaries import heading, summarize, summarize_session
 from ricefactor.mcp.tool import MAX_WAIT, Arguments, Id, Wait
 from ricefactor.runs.models import Run
+from ricefactor.sessions.actions import find_session, list_sessions
+from ricefactor.sessions.models import Session
 
 _LISTED = 30
 _PAGE = 16_000
@@ -45,7 +48,12 @@ def wait_for_decision(caller: Caller, arguments: WaitArguments) -> Reply:
     still missing for approval. People can take minutes or hours: if it is still pending, call again with
     the cursor, or give the user the url and stop. With wait 0 it only reads.
     """
-    proposal = find_proposal(caller.user, arguments.id)
+    try:
+        proposal = find_proposal(caller.user, arguments.id)
+    except NotFound as missing:
+        with suppress(NotFound):  # A session whose hosts are allowed never was a proposal.
+            return Reply(summarize_session(find_session(caller.user, arguments.id)))
+        raise missing
     await_news(proposal, arguments.cursor, arguments.wait)
     return Reply(summarize(proposal))
 
@@ -68,13 +76,16 @@ def read_text(caller: Caller, arguments: ReadArguments) -> Reply:
 
 
 def list_work(caller: Caller, arguments: ListArguments) -> Reply:
-    """List the repositories that you can reach, and your newest proposals, browser sessions and builds."""
+    """List your repositories, your newest proposals and builds, and your open browser sessions."""
     own = list_proposals(Proposal, caller.user, repo=arguments.repo).filter(author=caller.user)
     return Reply(
         {
             "repositories": caller.repository_names(),
             **present(default_repo=caller.implied_repository()),
             "proposals": [heading(proposal) for proposal in own.order_by("-created_at")[:_LISTED]],
+            "open_sessions": [
+                summarize_session(session) for session in list_sessions(caller.user, Session.Status.ACTIVE)
+            ],
         }
     )
 

@@ -1,0 +1,64 @@
+"""The `next` of a reply: what an agent should do, given where things stand."""
+
+from typing import Any
+
+from ricefactor.approvals.models import Proposal, Status
+from ricefactor.artifacts.models import Artifact
+from ricefactor.artifacts.running import RUN_KINDS
+from ricefactor.builds.models import Build
+from ricefactor.sessions.models import Session, SessionRequest
+
+_WAIT = "Call wait_for_decision with this id and cursor."
+_ANY: dict[str, str] = {
+    Status.PREPARING: f"It is being prepared. {_WAIT}",
+    Status.PENDING: f"A person must decide at the url. {_WAIT}",
+    Status.CHANGES_REQUESTED: "A reviewer wants changes: read decisions and comments, then ask anew.",
+    Status.REJECTED: "It was rejected for good; decisions has the reason. Do not do it another way.",
+    Status.STALE: "What it was made for has changed; ask anew.",
+}
+_ARTIFACT: dict[str, str] = {
+    **_ANY,
+    Status.INVALID: "Nobody can review this. Correct what error names, and call revise with this id.",
+    Status.CHANGES_REQUESTED: "A reviewer wants changes: read decisions and comments, then call revise.",
+    Status.STALE: "A file that it touches has changed. Call revise: with only the id, it is prepared again.",
+    Status.APPROVED: "Call apply with this id.",
+    Status.APPLIED: "It has been carried out; nothing is left to do.",
+}
+_SESSION: dict[str, str] = {
+    Session.Status.PENDING: "A person must decide at the url. Call wait_for_decision with this id.",
+    Session.Status.ACTIVE: "Call browser_command with this id, and browser_close when you are done.",
+}
+
+
+def next_step(proposal: Proposal, feedback: dict[str, Any]) -> str:
+    """For a proposal of any kind."""
+    if isinstance(proposal, Artifact):
+        return _for_artifact(proposal, feedback)
+    if isinstance(proposal, Build) and proposal.status == Status.APPLIED:
+        return _for_started_build(proposal)
+    if isinstance(proposal, SessionRequest) and proposal.status == Status.APPLIED:
+        return next_step_in_session(proposal.session)
+    return _ANY.get(proposal.status, "")
+
+
+def next_step_in_session(session: Session) -> str:
+    """For a browser session."""
+    return _SESSION.get(session.status, "It has ended.")
+
+
+def _for_artifact(artifact: Artifact, feedback: dict[str, Any]) -> str:
+    if artifact.status == Status.APPROVED and artifact.type not in RUN_KINDS:
+        return "It is a document, so there is nothing to run."
+    step = _ARTIFACT[artifact.status]
+    failed = any(check["status"] == "failed" for check in feedback.get("checks", ()))
+    if artifact.status == Status.PENDING and (failed or "comments" in feedback):
+        return f"If a comment or a failed check calls for a change, call revise. Otherwise: {step}"
+    return step
+
+
+def _for_started_build(build: Build) -> str:
+    if build.is_active:
+        return "Call build_status with this id to follow it."
+    if build.result_id:
+        return f"Its Diff is {build.result_id}: call wait_for_decision with that id, then apply."
+    return "It has ended with no Diff; build_status says why."

@@ -1,0 +1,25 @@
+"""Using the database outside Django's request cycle."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import InterfaceError, OperationalError
+
+from ricefactor.db import release_connection
+from ricefactor.errors import Refusal
+
+logger = logging.getLogger(__name__)
+
+
+@contextmanager
+def using_database() -> Iterator[None]:
+    """Hand this thread's connection back afterwards, and turn an outage into a refusal."""
+    try:
+        yield
+    except (OperationalError, InterfaceError) as error:
+        logger.warning("MCP could not use the database: %s", error)
+        message = "The database is unreachable, busy or full; try again."
+        raise Refusal("DATABASE_UNAVAILABLE", message) from None
+    finally:
+        release_connection()
