@@ -21,7 +21,7 @@ class WebhookAdmin(admin.ModelAdmin[Webhook]):
     list_display = ["name", "repository", "is_active", "history"]
     fieldsets = [
         (None, {"fields": ["name", "url", "repository", "is_active"]}),
-        ("Post when", {"fields": Topic.values}),
+        ("Post when", {"fields": [*Topic.values]}),
     ]
     actions = ["send_test", "replace_secret"]
 

@@ -21,8 +21,8 @@ ANNOUNCED = {
     "proposal.approved": (Topic.DECIDED, "approved"),
     "proposal.rejected": (Topic.DECIDED, "rejected"),
     "proposal.changes_requested": (Topic.DECIDED, "sent back for changes"),
-    "checks.failed": (Topic.FAILED, "failed its checks"),
 }
+_FAILED_RUNS = {"apply": "Apply", "build": "Build", "check": "Check", "browse": "BrowserPlan"}
 _VERSION = 1
 _LONGEST_DETAIL = 1000
 
@@ -85,7 +85,7 @@ def from_failed_run(run: Run) -> Event:
     return Event(
         name="run.failed",
         topic=Topic.FAILED,
-        headline="Run failed",
+        headline=_FAILED_RUNS.get(run.kind, "Run") + " failed",
         title=run.title,
         detail=f"{run.error_code}: {' '.join(run.errors)}",
         path=run.get_absolute_url(),

@@ -70,6 +70,10 @@ class Webhook(Interests):
     def __str__(self) -> str:
         return self.name
 
+    def covers(self, repository_id: int | None) -> bool:
+        """Whether it may hear of events in that repository, or with None of those outside any."""
+        return self.is_active and self.repository_id in (None, repository_id)
+
     @cached_property
     def last_delivery(self) -> "Delivery | None":
         """The newest one that has been tried."""

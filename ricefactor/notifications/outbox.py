@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from functools import cache
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from ricefactor.db import release_connection
@@ -69,8 +69,9 @@ def _lane(webhook_id: int | None) -> ThreadPoolExecutor:
 
 def _drain(webhook_id: int | None) -> None:
     _woken.discard(webhook_id)
+    mine = Q(webhook_id=webhook_id)
     try:
-        while delivery := _due().filter(webhook_id=webhook_id).order_by("created_at").first():
+        while delivery := _due().filter(mine).order_by("created_at").first():
             outcome = send(delivery)
             if outcome and not outcome.answered:
                 return
@@ -85,7 +86,7 @@ def _why_unwanted(delivery: Delivery) -> str:
     if delivery.event == "test":
         return ""
     if webhook := delivery.webhook:
-        covers = webhook.is_active and webhook.repository_id in (None, delivery.repository_id)
+        covers = webhook.covers(delivery.repository_id)
         return "" if covers else "The webhook was switched off, or no longer covers this repository."
     allowed = reachable(delivery.repository_id, delivery.subject_id).filter(pk__in=[delivery.recipient_id])
     return "" if allowed.exists() else "The recipient no longer has access, or an address."

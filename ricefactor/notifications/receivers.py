@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Q
 from django.dispatch import receiver
 
+from ricefactor import quick
 from ricefactor.approvals.models import Proposal
 from ricefactor.audit.actions import recorded
 from ricefactor.audit.models import AuditEntry
@@ -30,15 +30,15 @@ def announce_entry(entry: AuditEntry, subject: object, **_: Any) -> None:
 
 @receiver(run_ended)
 def announce_failure(run: Run, **_: Any) -> None:
-    """Whoever cancels a run knows that it has ended."""
-    if run.status == Run.Status.FAILURE and run.error_code != "CANCELLED":
+    """A run that was cancelled, or a check that a newer revision made needless, is no news."""
+    if run.status == Run.Status.FAILURE and run.error_code not in ("CANCELLED", "NOT_NEEDED"):
         _queue(Topic.FAILED, run.repository_id, lambda: events.from_failed_run(run))
 
 
 def _queue(topic: Topic, repository_id: int | None, describe: Callable[[], events.Event]) -> None:
     """With no webhook and no email, this costs one query of an empty table."""
-    covering = Webhook.objects.filter(Q(repository=None) | Q(repository_id=repository_id), is_active=True)
-    webhooks, by_email = list(covering), email_is_on()
+    webhooks = [hook for hook in quick.select(Webhook, is_active=True) if hook.covers(repository_id)]
+    by_email = email_is_on()
     if not webhooks and not by_email:
         return
     event = describe()
