@@ -5,11 +5,10 @@ from contextlib import suppress
 from datetime import timedelta
 
 from django.db import InterfaceError, OperationalError, transaction
-from django.db.models import F
 from django.utils import timezone
 
 from executor.code.errors import ExecutorError
-from ricefactor import live
+from ricefactor import live, quick
 from ricefactor.db import release_connection
 from ricefactor.errors import Refusal
 from ricefactor.runs.ending import fail, succeed
@@ -28,21 +27,17 @@ def can_run_here(run: Run) -> bool:
 
 def execute(run: Run) -> bool:
     """Carry out a queued run in this thread. False if someone else claimed it first."""
-    claimed = Run.objects.filter(pk=run.pk, status=Run.Status.QUEUED, attempts=run.attempts).update(
-        status=Run.Status.RUNNING,
-        attempts=F("attempts") + 1,
-        worker=process_name(),
-        lease_expires_at=new_expiry(),
-        started_at=(now := timezone.now()),
-    )
-    if not claimed:
+    claim = {
+        "status": Run.Status.RUNNING,
+        "attempts": run.attempts + 1,
+        "worker": process_name(),
+        "lease_expires_at": new_expiry(),
+        "started_at": timezone.now(),
+    }
+    if not quick.update(Run, {"id": run.pk, "status": Run.Status.QUEUED, "attempts": run.attempts}, **claim):
         return False
-    run.status, run.attempts, run.worker, run.started_at = (
-        Run.Status.RUNNING,
-        run.attempts + 1,
-        process_name(),
-        now,
-    )
+    for name, value in claim.items():
+        setattr(run, name, value)
     live.announce(live.CHANGES)
     try:
         with holding(run) as log:

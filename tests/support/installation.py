@@ -45,6 +45,7 @@ class Installation:
         self.home = Path(home)
         self.home.mkdir(parents=True, exist_ok=True)
         self.env = {**os.environ, "RICEFACTOR_HOME": str(home), **env}
+        self.env.pop("PYTHONDONTWRITEBYTECODE", None)  # Compiling afresh would double each command's start.
         self.processes, self._workers = [], []
         self.url = self.sign_in_link = None
 
