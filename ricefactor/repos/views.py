@@ -1,5 +1,6 @@
 """The list of repositories, and each one's page."""
 
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from django.db.models import Model, QuerySet
@@ -13,7 +14,17 @@ from executor.code.refactor import capability_table
 from executor.code.testlock import read_lock
 from ricefactor.accounts.actions import find_user
 from ricefactor.accounts.models import Role, User
-from ricefactor.dashboard.views import PageRequest, parameter, posted, refusals_on, reporting, typed_text
+from ricefactor.dashboard.views import (
+    PageRequest,
+    is_live_refresh,
+    parameter,
+    posted,
+    refusals_on,
+    reporting,
+    typed_text,
+)
+from ricefactor.errands import errand
+from ricefactor.errors import Refusal
 from ricefactor.repos import actions
 from ricefactor.repos.forms import RepositoryForm
 from ricefactor.repos.models import Repository
@@ -46,8 +57,9 @@ def repository_page(request: PageRequest, pk: int) -> HttpResponse:
         "members": limited.filter(repositories=repository).order_by("username"),
         "others": limited.exclude(repositories=repository).order_by("username"),
     }
-    if repository.is_local:
-        context |= _test_lock(repository) | _capabilities(repository)
+    if not is_live_refresh(request):
+        with suppress(Refusal):
+            context |= _from_tree(repository)
     return render(request, "repos/detail.html", context)
 
 
@@ -80,6 +92,12 @@ def unlock(request: PageRequest, pk: int) -> HttpResponse:
 
 def _find(request: PageRequest, pk: int) -> Repository:
     return get_object_or_404(Repository.objects.visible_to(request.user), pk=pk)
+
+
+@errand
+def _from_tree(repository: Repository) -> dict[str, Any]:
+    repository.require_local()
+    return {"reachable": True} | _test_lock(repository) | _capabilities(repository)
 
 
 def _test_lock(repository: Repository) -> dict[str, Any]:

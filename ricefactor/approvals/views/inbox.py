@@ -3,7 +3,7 @@
 from typing import Any
 from uuid import UUID
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import Count, F, Q, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.text import capfirst
@@ -23,6 +23,7 @@ _TABS = {
     # Naming every status lets the database read each one's newest rows from the index, and stop.
     "all": ("All", Q(status__in=Status.values)),
 }
+_CHECK_STATES = {"failed": ["failed"], "checking": ["queued", "running"], "passed": ["passed"]}
 
 
 def inbox(request: PageRequest) -> HttpResponse:
@@ -33,24 +34,31 @@ def inbox(request: PageRequest) -> HttpResponse:
     tab = tab if tab in _TABS else ""
     rows = matching.filter(_TABS[tab][1]).prefetch_related("author", "repository")
     page = paginate(request, rows, key="created_at")
-    sizes = _diff_sizes(page.rows)
+    summaries = _summaries(page.rows)
     kinds = [model._meta for model in Proposal.__subclasses__()]
     context = {
         "tab": tab,
         "tabs": [(key, label, capped_count(matching.filter(shown))) for key, (label, shown) in _TABS.items()],
         "page": page,
-        "rows": [(proposal, sizes[proposal.pk]) for proposal in page],
+        "rows": [(proposal, summaries[proposal.pk]) for proposal in page],
         "kinds": [(kind.model_name, capfirst(kind.verbose_name_plural)) for kind in kinds],
         "filtered": matching is not visible,
     }
     return render(request, "approvals/inbox.html", context)
 
 
-def _diff_sizes(proposals: list[Proposal]) -> dict[UUID, Any]:
-    """Lines added and removed, for those that have a diff. Asked apart, so that paging needs no join."""
-    fields = {name: F(f"artifact__current__{name}") for name in ("added", "removed", "flags")}
-    rows = Proposal.objects.filter(pk__in=[proposal.pk for proposal in proposals]).values("pk", **fields)
-    return {row["pk"]: row for row in rows}
+def _summaries(proposals: list[Proposal]) -> dict[UUID, Any]:
+    """The size, flags and checks of those that have a diff. Asked apart, so that paging needs no join."""
+    diff = {name: F(f"artifact__current__{name}") for name in ("added", "removed", "flags")}
+    current = Q(artifact__check_results__current=True, artifact__check_results__digest=F("digest"))
+    checks = {
+        name: Count(
+            "artifact__check_results", filter=current & Q(artifact__check_results__status__in=statuses)
+        )
+        for name, statuses in _CHECK_STATES.items()
+    }
+    rows = Proposal.objects.filter(pk__in=[proposal.pk for proposal in proposals])
+    return {row["pk"]: row for row in rows.values("pk", **diff).annotate(**checks)}
 
 
 def _filtered(request: PageRequest, rows: QuerySet[Proposal]) -> QuerySet[Proposal]:

@@ -9,7 +9,7 @@ from executor.text import decode_bytes
 from ricefactor.artifacts.models import Revision
 from ricefactor.text import storable
 
-_TABLES = {"ScaffoldPlan": "files", "RefactorPlan": "operations", "TestPlan": "tests", "BrowserPlan": "steps"}
+_TABLES = {"ScaffoldPlan": "files", "RefactorPlan": "operations", "TestPlan": "tests"}
 _SOURCE_SHOWN = 50_000
 
 
@@ -31,15 +31,16 @@ def plan_of(revision: Revision) -> Plan | None:
     if envelope.depends_on:
         facts["depends on"] = envelope.depends_on
     items = facts.pop(_TABLES.get(envelope.artifact_type), [])
-    for item in items:
-        for verb in item.keys() & {"action", "type"}:
-            item[verb] = str(item[verb]).replace("_", " ").capitalize()
     columns = list(dict.fromkeys(key for item in items for key in item))
     return Plan(facts, columns, [[item.get(column, "") for column in columns] for item in items])
 
 
 def source_of(revision: Revision) -> str:
-    """The start of what was submitted."""
+    """The start of what was submitted, where that differs from the diff or stands in for it."""
+    if revision.diff and revision.change is None:  # Imported history, which was never prepared.
+        return storable(revision.diff, _SOURCE_SHOWN)
+    if not revision.error_code and not revision.repairs:
+        return ""
     return storable(decode_bytes(bytes(revision.source)[: _SOURCE_SHOWN * 4]), _SOURCE_SHOWN)
 
 

@@ -53,7 +53,7 @@ def review(request: PageRequest, pk: str) -> HttpResponse:
         "change": shown.change,
         "lines_url": shown.lines_url,
         "plan": plan_of(shown.revision),
-        "source": source_of(shown.revision) if shown.revision.error_code or shown.revision.repairs else "",
+        "source": source_of(shown.revision),
         "is_current": shown.revision == artifact.revision,
         "is_change": artifact.type in CHANGE_TYPES,
         "is_open": artifact.status not in FINAL,

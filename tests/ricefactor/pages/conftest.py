@@ -1,18 +1,16 @@
 """Signed-in test clients, and a real browser on a real server."""
 
-import shutil
-
 import pytest
 from django.test import Client
 from playwright.sync_api import expect, sync_playwright
 
 from tests.ricefactor.pages.site import Site, launch
-from tests.support.installation import Installation
+from tests.support.installation import new_installation
 
 
 @pytest.fixture
 def as_user(database):
-    """`as_user(user)` is a client that is signed in and follows redirects when asked."""
+    """`as_user(user)` is a client with that user signed in."""
 
     def sign_in(user):
         client = Client()
@@ -23,16 +21,12 @@ def as_user(database):
 
 
 @pytest.fixture(scope="module")
-def site(migrated_home, tmp_path_factory):
+def site(tmp_path_factory):
     """A running installation, and a browser that has followed the link it printed."""
     folder = tmp_path_factory.mktemp("site")
-    installation = Installation(shutil.copytree(migrated_home, folder / "home"))
     expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright:
-        try:
-            yield Site(installation, launch(playwright).new_context(), folder)
-        finally:
-            installation.stop()
+    with new_installation(folder / "home") as installation, sync_playwright() as playwright:
+        yield Site(installation, launch(playwright).new_context(), folder)
 
 
 @pytest.fixture

@@ -48,6 +48,15 @@ def test_the_inbox_filters_by_tab_word_author_and_id(as_user, teammate, propose)
     assert found(kind="build") == found(q="\x00") == []
 
 
+def test_a_row_shows_the_checks_of_the_current_digest_only(as_user, teammate, pending):
+    pending.check_results.create(digest="an earlier one", status="failed", required=True)
+    pending.check_results.create(digest=pending.digest, status="passed", required=True)
+    assert "Checks pass" in as_user(teammate).get("/").text
+
+    pending.check_results.create(digest=pending.digest, status="failed", required=True)
+    assert "Checks fail" in as_user(teammate).get("/").text
+
+
 def test_paging_visits_every_row_once_in_both_directions(as_user, teammate, repo):
     fill_inbox(repo, teammate, 130)
     client = as_user(teammate)
