@@ -61,10 +61,7 @@ def read_body(body: list[bytes], header: Header | None, *, closed: bool) -> list
     spaced = next((at for at in range(longest, len(body)) if body[at].rstrip(b"\r\n") != b" "), len(body))
     # Blank context that the counts do not vouch for may be padding.
     ends = [spaced, longest] if spaced > longest != counted else [longest]
-    filled = _after_last(body[:longest], (*_SIGNS, b"\\"))
-    if filled < longest and not b"".join(body[filled:longest]).strip():
-        ends.append(filled)  # counts that are too high can be met by the empty lines after the diff
-    readings = [_reading(body[:end]) for end in ends]
+    readings = [reading for end in ends for reading in _with_and_without_gap(body[:end])]
     prose = None if closed else _start_of_prose(body, counted)
     if prose is not None and prose < longest:
         readings = _with_prose(readings, body[:prose], body[prose:longest])
@@ -79,7 +76,15 @@ def _with_prose(readings: list[Reading], body: list[bytes], tail: list[bytes]) -
         if tail[0].startswith(_SIGNS):
             return readings
         readings = [replace(reading, doubtful=not removals) for reading in readings]
-    return [*readings, replace(_reading(body), repair="ignored the list or text after it", ignored=removals)]
+    repair = "ignored the list or text after it"
+    return readings + [replace(each, repair=repair, ignored=removals) for each in _with_and_without_gap(body)]
+
+
+def _with_and_without_gap(body: list[bytes]) -> list[Reading]:
+    """Counts that are too high can be met by the empty lines after the diff."""
+    filled = _after_last(body, (*_SIGNS, b"\\"))
+    has_gap = filled < len(body) and not b"".join(body[filled:]).strip()
+    return [_reading(body), _reading(body[:filled])] if has_gap else [_reading(body)]
 
 
 def _without_context_signs(reading: Reading, body: list[bytes]) -> Reading:
