@@ -29,19 +29,23 @@ _DECLARES = re.compile(
     r".*_(declaration|definition|signature|item|spec)|variable_declarator|type_alias|method_elem|enum_variant"
     r"|enum_assignment|internal_module|class"
 )
-_SCRIPT_KEYWORDS = (
-    "await break case catch class const continue debugger default delete do else enum export extends false "
-    "finally for function if implements import in instanceof interface let new null package private protected "
-    "public return static super switch this throw true try typeof var void while with yield"
-)
+_SCRIPT_KEYWORDS = """
+    await break case catch class const continue debugger default delete do else enum export extends false
+    finally for function if implements import in instanceof interface let new null package private
+    protected public return static super switch this throw true try typeof var void while with yield
+"""
 _KEYWORDS = {
     "javascript": _SCRIPT_KEYWORDS,
     "typescript": _SCRIPT_KEYWORDS,
-    "go": "_ break case chan const continue default defer else fallthrough for func go goto if import interface "
-    "map package range return select struct switch type var",
-    "rust": "_ Self abstract as async await become box break const continue crate do dyn else enum extern false "
-    "final fn for if impl in let loop macro match mod move mut override priv pub ref return self static struct "
-    "super trait true try type typeof unsafe unsized use virtual where while yield",
+    "go": """
+        _ break case chan const continue default defer else fallthrough for func go goto if import
+        interface map package range return select struct switch type var
+    """,
+    "rust": """
+        _ Self abstract as async await become box break const continue crate do dyn else enum extern false
+        final fn for if impl in let loop macro match mod move mut override priv pub ref return self static
+        struct super trait true try type typeof unsafe unsized use virtual where while yield
+    """,
 }
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from executor.code.refactor.errors import listing
-from executor.code.refactor.syntax import words
+from executor.code.refactor.syntax import has_grammar, node_at, words
 from executor.code.refactor.workspace import Workspace, line_start
 
 
@@ -17,5 +17,11 @@ def remaining_mentions(workspace: Workspace, names: list[str]) -> Iterator[str]:
             for offset in words(workspace.text(path), name)
         }
         if lines:
-            places = listing(workspace.quote(path, offset) for (path, _), offset in lines.items())
+            ordered = sorted(lines, key=lambda line: _is_code(workspace, line[0], lines[line]))
+            places = listing(workspace.quote(line[0], lines[line]) for line in ordered)
             yield f"Remaining mentions of {name}, left as they are ({len(lines)}):{places}"
+
+
+def _is_code(workspace: Workspace, path: str, offset: int) -> bool:
+    """Identifiers go last in the list: the engines have looked at those, and not at strings or prose."""
+    return has_grammar(path) and "identifier" in node_at(workspace.parsed(path), offset).type

@@ -134,6 +134,7 @@ class _Runner:
     def _rename(self, operation: RefactorOperation) -> None:
         symbol = _required(operation.symbol, "symbol", "the name to change").replace("::", ".")
         old, new = symbol.rpartition(".")[2], _required(operation.to_path, "to", "the new name")
+        new = new.replace("::", ".").removeprefix(symbol.removesuffix(old))
         match = str(operation.match or "scope").lower()
         if match not in _MATCHES:
             raise errors.ArtifactSchemaError(f"`match` is {operation.match!r}, but must be scope or text.")

@@ -1,4 +1,4 @@
-"""move_file for Go. Between packages, each use of a package-level name gains, loses or changes its qualifier."""
+"""move_file for Go. Between packages, uses of package-level names gain, lose or change a qualifier."""
 
 import posixpath
 import re
@@ -95,8 +95,8 @@ class _Mover:
                 owner = self.owners.get((file.folder, file.package, text_of(receiver)), file)
                 if self.homes[owner.path] != home:
                     raise UnsafeRefactorError(
-                        f"{file.path} has methods of {text_of(receiver)}, which {owner.path} declares. Go keeps "
-                        "them in one package: move both files, one move_file after the other."
+                        f"{file.path} has methods of {text_of(receiver)}, which {owner.path} declares. "
+                        "Go keeps them in one package: move both files, one move_file after the other."
                     )
 
     def edits(self, file: GoFile) -> Iterator[Edit]:

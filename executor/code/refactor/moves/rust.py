@@ -114,7 +114,7 @@ def _check_place(workspace: Workspace, files: list[ModuleFile], file: ModuleFile
         root, text = workspace.parsed(file.path), workspace.text(file.path)
         if used := [name for name in private if name != "tests" and identifiers(root, text, name)]:
             raise UnsafeRefactorError(
-                f"{file.path} uses {', '.join(used)}, private to {file.declared_in}. Make that pub(crate) first."
+                f"{file.path} uses {', '.join(used)}, private to {file.declared_in}. Make that pub(crate)."
             )
 
 

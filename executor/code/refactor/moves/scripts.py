@@ -14,7 +14,8 @@ from executor.code.refactor.workspace import Edit, Workspace
 _IMPORTERS = (*SCRIPTS, ".vue", ".svelte", ".astro")
 _SPECIFIER = re.compile(
     rb"""(?P<lead>\b(?:from|import)|<reference\s+path=|\b(?:import|require(?:\.resolve)?|new\s+URL"""
-    rb"""|(?:jest|vi)\.\w+|mock\.module)\s*(?:<[^\n]*>)?\((?:\s*/\*.*?\*/)?)\s*(["'`])(?P<path>\.\.?(?:/[^"'`\n$]*)?)\2"""
+    rb"""|(?:jest|vi)\.\w+|mock\.module)\s*(?:<[^\n]*>)?\((?:\s*/\*.*?\*/)?)"""
+    rb"""\s*(["'`])(?P<path>\.\.?(?:/[^"'`\n$]*)?)\2"""
 )
 _SETTING = re.compile(rb'"(?P<path>[^"\n]+\.\w+)"')
 # TypeScript imports a source file by the name of the JavaScript that it compiles to.
@@ -23,7 +24,7 @@ _IMPLIED = (".ts", ".tsx", ".d.ts", ".js", ".jsx", ".mjs", ".cjs", ".mts", ".cts
 
 
 def move(workspace: Workspace, session: Session | None, moves: dict[str, str]) -> None:
-    """Move files. Relative specifiers are rewritten here, in their own style; the server knows the aliases."""
+    """Move files. Relative specifiers are rewritten here, in their own style; aliases by the server."""
     moves = moves | _declaration_files(workspace, moves)
     edits = [*_relative_edits(workspace, moves), *_setting_edits(workspace, moves)]
     checked: list[str] = []

@@ -10,6 +10,7 @@ from executor.code.refactor.python.values import Class, External, Values, Variab
 from executor.code.refactor.syntax import field, node_at, parent_of, parts_of, text_of, words
 
 _SEVERAL_BASES = re.compile(rb"class\s+\w+\s*(?:\[[^\]]*\])?\([^):]*,")
+_PLAIN_BASES = ("builtins.", "abc.", "typing.", "typing_extensions.", "enum.", "collections.")
 
 
 class Classes:
@@ -41,6 +42,10 @@ class Classes:
         """The dotted names of the ancestors from outside the repository."""
         bases = unique(self.bases(ancestor) for ancestor in self.lineage(cls))
         return tuple(base.dotted for base in bases if isinstance(base, External))
+
+    def unfamiliar_bases(self, cls: Class) -> list[str]:
+        """The external ancestors that may give the class members, or expect some of it."""
+        return [base for base in self.external_bases(cls) if not base.startswith(_PLAIN_BASES)]
 
     def is_protocol(self, cls: Class) -> bool:
         """Whether the class is a `typing.Protocol`."""

@@ -13,7 +13,7 @@ from executor.code.refactor.python.values import (
 
 _SAME_ELEMENTS = {"list", "tuple", "set", "frozenset", "sorted", "reversed", "iter", "deque"}
 _ONE_ELEMENT = {"next", "min", "max", "choice", "anext"}
-_SAME_VALUE = {"copy", "deepcopy", "replace", "partial", "closing", "create_autospec", "dict"}
+_SAME_VALUE = {"copy", "deepcopy", "replace", "partial", "closing", "create_autospec", "param", "dict"}
 _PLAIN = {"str", "bytes", "int", "float", "bool", "repr", "len", "open", "bytearray"}
 
 

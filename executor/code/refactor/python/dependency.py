@@ -9,6 +9,7 @@ from executor.code.refactor.python.names import Names
 from executor.code.refactor.python.project import SUFFIXES, Module, Project, is_within, location_of
 from executor.code.refactor.python.safety import is_name
 from executor.code.refactor.python.values import Namespace
+from executor.code.refactor.syntax import text_of
 from executor.code.refactor.workspace import Workspace
 
 
@@ -28,7 +29,7 @@ def enforce_dependency(workspace: Workspace, source: str, forbidden: str) -> Non
     if banned is not None and is_within(banned, inside):
         modules = [module for module in modules if not is_within(module.location, banned)]
     broken = [
-        f"{module.where(statement.node.start_byte)}: {' '.join((statement.node.text or b'').decode().split())}"
+        f"{module.where(statement.node.start_byte)}: {' '.join(text_of(statement.node).split())}"
         for module in modules
         for statement in imports_in(module)
         if _breaks_rule(names, statement, inside, banned, forbidden)

@@ -8,7 +8,7 @@ from tree_sitter import Node
 from executor.code.refactor.python import containers, flow
 from executor.code.refactor.python.annotations import annotated
 from executor.code.refactor.python.classes import Classes
-from executor.code.refactor.python.fixtures import requested_fixture
+from executor.code.refactor.python.fixtures import parametrized, requested_fixture
 from executor.code.refactor.python.names import Entity, Names
 from executor.code.refactor.python.project import Module, Project
 from executor.code.refactor.python.scopes import (
@@ -158,8 +158,10 @@ class Inference:
 
     def _binding(self, variable: Variable, binding: Binding) -> Values:
         module, owner = variable.module, binding.owner
-        if binding.kind in ("def", "class"):
-            return (Function(module, owner) if binding.kind == "def" else Class(module, owner),)
+        if binding.kind == "class":
+            return (Class(module, owner),)
+        if binding.kind == "def":
+            return (Function(module, owner), *self._decorated(module, owner))
         if binding.kind == "import":
             return self.entity(self.names.imported(module, binding.node))
         if binding.kind == "parameter":
@@ -176,6 +178,13 @@ class Inference:
         for position in binding.unpacked:
             values = containers.item(values, position)
         return values
+
+    def _decorated(self, module: Module, function: Node) -> Values:
+        """The object that the outermost decorator makes of a function, if it makes one."""
+        written = parts_of(parts_of(function.parent)[0]) if decorators_of(function) else []
+        decorators = unique(self.infer(module, node) for node in written)
+        made = unique(self._result(value) for value in decorators if not isinstance(value, Instance))
+        return tuple(value for value in made if isinstance(value, Instance))
 
     def _entered(self, values: Values, clause: str) -> Values:
         """What `with ... as name` or `except ... as name` binds."""
@@ -199,6 +208,9 @@ class Inference:
             return (cls if bound_to == "class" else Instance(cls),)
         if declared:
             return declared
+        if cases := parametrized(variable):
+            rows = containers.elements(self.infer(module, cases[0]))
+            return rows if cases[1] is None else containers.item(rows, cases[1])
         if fixture := requested_fixture(self.names, variable):
             makers = [value for value in self.names.meaning(fixture) if isinstance(value, Function)]
             return unique(self._provided(maker) for maker in makers)
@@ -258,6 +270,8 @@ class Inference:
         if name in ("import_module", "importorskip"):
             location = self.project.resolve(module, string_value(first).split("."))
             return (Namespace(location),) if location else ()
+        if callee.dotted == "pytest.param" and len(positional) > 1:
+            return (Items("tuple", tuple(self.infer(module, node) for node in positional)),)
         if "Mock" in name:
             return self.infer(module, keywords.get("spec") or keywords.get("spec_set") or first)
         arguments = positional if containers.passes_values_on(name) else []

@@ -36,6 +36,7 @@ def extract_interface(workspace: Workspace, path: str, symbol: str, to: str | No
     cls = next((value for value in inference.names.meaning(variable) if isinstance(value, Class)), None)
     if not cls or cls.module is not variable.module or variable.scope.parent:
         raise SymbolNotFoundError(f"{symbol} is not a top-level class of {path}.")
+    to = None if to == path else to
     in_new_file = to is not None and to.endswith(".py")
     name = to if to and not in_new_file else f"{cls.name}Protocol"
     safety.check_name(name)

@@ -219,7 +219,7 @@ class _Mover:
             yield Edit(module.path, start, start + len(".".join(parts).encode()), dotted)
 
     def _implicit_submodules(self, module: Module) -> Iterator[Edit]:
-        """Import a submodule that a package's `__init__` uses, or lists in `__all__`, without importing it."""
+        """Import a submodule that a package's `__init__` uses or lists in `__all__` but never imports."""
         for leaf in self.leaves if module.location == module.folder else []:
             location = posixpath.join(module.location, leaf)
             target = self.relocation.place(location)

@@ -17,7 +17,7 @@ from executor.code.refactor.workspace import Edit, insert, line_end, line_start,
 def rewrite_from(
     names: Names, relocation: Relocation, statement: Import, renamed: set[Node]
 ) -> Iterator[Edit]:
-    """Point a `from` import at the new places. Items in `renamed` take the module's new name with no alias."""
+    """Point a `from` import at the new places. Items in `renamed` take the new name, with no alias."""
     source, path = statement.source, statement.module.path
     if statement.location is None or source is None:
         return

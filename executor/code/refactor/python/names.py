@@ -143,7 +143,7 @@ class Names:
         return Namespace(inner) if inner in self.project.locations else None
 
     def imported(self, module: Module, node: Node) -> Entity | None:
-        """What the import item around `node` refers to; None if the repository should have it and does not."""
+        """What the import item around `node` refers to; None if it is missing from the repository."""
         statement = Import(module, enclosing(node, "import_statement", "import_from_statement") or node)
         if not (item := statement.item_at(node.start_byte)):
             return None
@@ -206,7 +206,8 @@ class Names:
     def describe(self, variable: Variable) -> str:
         """The variable's name and where it is first bound, for messages."""
         first = next(iter(self.bindings(variable)), None)
-        return f"{variable.qualified} ({variable.module.where((first.node if first else variable.scope).start_byte)})"
+        node = first.node if first else variable.scope
+        return f"{variable.qualified} ({variable.module.where(node.start_byte)})"
 
 
 def _instance_bindings(variable: Variable) -> list[Binding]:

@@ -122,7 +122,7 @@ class Project:
     def _may_be_on_path(self, root: str, importer: Module, parts: Sequence[str]) -> bool:
         top = posixpath.join(root, parts[0])
         if parts[0] in sys.stdlib_module_names:
-            return not root and bool(self.files_at(top))
+            return _is_conventional_root(root) and bool(self.files_at(top))
         if _is_conventional_root(root):
             return True
         if self.is_package(root):

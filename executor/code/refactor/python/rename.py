@@ -1,23 +1,20 @@
 """rename_symbol for Python."""
 
-import datetime
 import io
-import logging
-import pathlib
-import re
 from collections.abc import Iterator
 
 from executor.code.refactor import symbols
 from executor.code.refactor.errors import SymbolNotFoundError, UnsafeRefactorError, listing
 from executor.code.refactor.python import safety
 from executor.code.refactor.python.family import family_of
+from executor.code.refactor.python.guesses import Guesses
 from executor.code.refactor.python.imports import STATEMENTS
 from executor.code.refactor.python.inference import Inference
 from executor.code.refactor.python.names import Names
 from executor.code.refactor.python.project import Module, Project
 from executor.code.refactor.python.references import Reference, References
 from executor.code.refactor.python.scopes import binding_at
-from executor.code.refactor.python.values import Class, Variable
+from executor.code.refactor.python.values import Class, Variable, unique
 from executor.code.refactor.syntax import (
     descendants,
     enclosing,
@@ -27,14 +24,7 @@ from executor.code.refactor.syntax import (
     parent_of,
     text_of,
 )
-from executor.code.refactor.workspace import NAME_MATCH, Edit, Workspace, compiles, line_number, quote_line
-
-# An attribute of an unknown object may well be one of these types', whatever the repository defines.
-_EVERYDAY_TYPES = (
-    *(str, bytes, list, dict, set, int, type, BaseException, io.TextIOWrapper),
-    *(pathlib.Path, re.Match, re.Pattern, logging.Logger, datetime.datetime),
-)
-_HARMLESS_BASES = ("builtins.", "abc.", "typing.", "typing_extensions.", "enum.", "collections.")
+from executor.code.refactor.workspace import NAME_MATCH, Edit, Workspace, compiles, line_number
 
 
 def rename(workspace: Workspace, path: str, symbol: str, new: str) -> None:
@@ -47,7 +37,7 @@ def rename(workspace: Workspace, path: str, symbol: str, new: str) -> None:
     _check_defined_here(inference.names, family)
     members = set(family)
     uses = [use for use in references if members.intersection(use.targets)]
-    uses += _settle_unknown(inference, family, references)
+    uses += _guessed(inference, family, references)
     safety.check_renamable(inference, family, uses, new)
     safety.check_collisions(inference, family, uses, new)
     workspace.notes += _notes(inference, family)
@@ -104,34 +94,23 @@ def _check_defined_here(names: Names, family: list[Variable]) -> None:
         )
 
 
-def _settle_unknown(
-    inference: Inference, family: list[Variable], references: list[Reference]
-) -> list[Reference]:
-    """Decide on `x.name` where nothing shows what `x` is. It is renamed if nothing else has that attribute."""
+def _guessed(inference: Inference, family: list[Variable], references: list[Reference]) -> list[Reference]:
+    """The uses of `x.name` to rename although nothing shows what `x` is. Either way, the reviewer is told."""
     unknown = [use for use in references if use.unknown]
     if not unknown or not any(variable.scope.type == "class_definition" for variable in family):
         return []
-    name, members, workspace = family[0].name, set(family), inference.project.workspace
-    has_rival = any(hasattr(kind, name) for kind in _EVERYDAY_TYPES) or any(
-        members.isdisjoint(use.targets) and not use.unknown and _is_attribute(use) for use in references
-    )
-    places = listing(quote_line(use.module.path, use.module.text, use.start) for use in unknown)
+    guesses, workspace = Guesses(inference, family), inference.project.workspace
+    verdicts = {use: guesses.is_ours(use) for use in unknown}
     workspace.flags.add(NAME_MATCH)
-    if has_rival:
-        workspace.notes.append(
-            f"Check these uses of .{name}. They were left alone, because the object's type is not known "
-            f"and other objects have a {name} too:{places}"
-        )
-        return []
-    workspace.notes.append(
-        f"These uses of .{name} were matched by name. The object's type is not known, but nothing else in "
-        f"the repository has a {name}:{places}"
-    )
-    return unknown
-
-
-def _is_attribute(use: Reference) -> bool:
-    return use.kind == "attribute" or any(target.scope.type == "class_definition" for target in use.targets)
+    for verdict, outcome in ((True, "were matched by name"), (False, "were left alone")):
+        if places := listing(
+            workspace.quote(u.module.path, u.start) for u in unknown if verdicts[u] == verdict
+        ):
+            workspace.notes.append(
+                f"Check these uses of .{guesses.name}. The object's type is not known, "
+                f"and they {outcome}:{places}"
+            )
+    return [use for use in unknown if verdicts[use]]
 
 
 def _notes(inference: Inference, family: list[Variable]) -> Iterator[str]:
@@ -140,9 +119,10 @@ def _notes(inference: Inference, family: list[Variable]) -> Iterator[str]:
     if others:
         yield f"Renamed along with {family[0].qualified}:{listing(map(names.describe, others))}"
     classes = [Class(found.module, found.scope) for found in family if found.scope.type == "class_definition"]
-    bases = (base for cls in classes for base in inference.classes.external_bases(cls))
-    if outside := [base for base in dict.fromkeys(bases) if not base.startswith(_HARMLESS_BASES)]:
-        yield f"Check that nothing outside the repository expects {name}: it inherits from {', '.join(outside)}."
+    if outside := unique(map(inference.classes.unfamiliar_bases, classes)):
+        yield f"Check that these base classes from outside do not expect {name}: {', '.join(outside)}."
+    if classes and hasattr(io.TextIOWrapper, name):
+        yield f"Files have a {name} too. Check that no library is handed one of these objects as a file."
     for module in inference.project.mentioning(name):
         if module.root.has_error and not compiles(module.text):
             yield f"{module.path} has a syntax error, so uses of {name} in it may have been missed."

@@ -37,7 +37,8 @@ def check_name(name: str) -> None:
 def check_renamable(inference: Inference, family: list[Variable], uses: list[Reference], new: str) -> None:
     """Refuse to rename what Python or a base class elsewhere looks up by name."""
     old = family[0].name
-    if old.startswith("__") and old.endswith("__") and family[0].scope.type == "class_definition":
+    is_special = old.startswith("__") and old.endswith("__") and family[0].scope.type == "class_definition"
+    if is_special or old in ("__getattr__", "__dir__", "__all__", "__path__"):
         raise UnsafeRefactorError(f"Python calls {old} by its name, so it cannot be renamed.")
     if new.startswith("__") and not new.endswith("__") and not old.startswith("__"):
         inside = family[0].scope

@@ -148,7 +148,7 @@ class Strings:
         return string_value(field(bindings[0].owner, "right") if len(bindings) == 1 else node)
 
     def is_path(self, module: Module, node: Node, follow: bool = True) -> bool:
-        """Whether an expression names a module or attribute for `patch` and the like, even through a constant."""
+        """Whether an expression is the target of `patch` or the like, even by way of a constant."""
         joins = (
             "binary_operator",
             "concatenated_string",

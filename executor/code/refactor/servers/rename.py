@@ -10,10 +10,16 @@ from executor.code.refactor.matching import identifiers_named
 from executor.code.refactor.servers.catalog import GOPLS
 from executor.code.refactor.servers.client import RequestRefused
 from executor.code.refactor.servers.session import Place, Session
-from executor.code.refactor.syntax import ancestors, field, kind_of, node_at, text_of
+from executor.code.refactor.syntax import ancestors, enclosing, field, kind_of, node_at, text_of
 from executor.code.refactor.workspace import NAME_MATCH, Edit, line_number
 
 _COLLISION = re.compile(r"conflict|shadow|redeclar|already|[Dd]uplicate")
+_EVERYDAY_PROPERTY = re.compile(
+    "add|apply|at|bind|body|call|catch|clear|close|concat|data|delete|emit|end|entries|error|every|exec"
+    "|filter|find|forEach|get|has|id|includes|indexOf|join|json|keys|length|log|map|match|message|name|next|on"
+    "|parse|pop|push|read|reduce|replace|resolve|send|set|shift|size|slice|some|sort|split|status|test|text"
+    "|then|toString|trim|type|url|value|values|write"
+)
 
 
 class ServerRename:
@@ -39,7 +45,7 @@ class ServerRename:
         definitions = {place: self.session.locations(place) for place in [*self.nodes, *rivals]}
         errors = self.session.errors(files)
         self._gather([(self.path, node.start_byte) for node in declarations], definitions)
-        self._report_unresolved(definitions)
+        self._settle_unresolved(declarations[0], definitions)
         expected = {place: self._lines(found) for place, found in definitions.items()}
         edits = [Edit(at[0], at[1], self.nodes[at].end_byte, text) for at, text in self.texts.items()]
         edits += self.other_edits
@@ -92,7 +98,7 @@ class ServerRename:
         return [found for found in self.session.locations(place, "implementation") if found in self.nodes]
 
     def _merge(self, edits: list[Edit]) -> None:
-        for edit in edits:
+        for edit in map(self._widened, edits):
             place = (edit.path, edit.start)
             if place in self.nodes and self.nodes[place].end_byte == edit.end:
                 # Renamed from both sides, `new as old` and `old as new` become plain `new`.
@@ -100,15 +106,37 @@ class ServerRename:
             elif not _is_prose(node_at(self.workspace.parsed(edit.path), edit.start)):
                 self.other_edits.add(edit)
 
-    def _report_unresolved(self, definitions: dict[Place, list[Place]]) -> None:
-        unknown = [place for place in self.nodes if place not in self.texts and not definitions[place]]
-        if unknown:
-            self.workspace.flags.add(NAME_MATCH)
-            places = listing(self.workspace.quote(*place) for place in unknown)
-            self.workspace.notes.append(
-                f"Check these uses of {self.old}. They were left alone, because {self.session.server.name} "
-                f"could not tell what they refer to:{places}"
-            )
+    def _widened(self, edit: Edit) -> Edit:
+        """Text inserted beside the old name, as in `new: old`, as a replacement of that name."""
+        size = len(self.old.encode())
+        if edit.start == edit.end and (edit.path, edit.start) in self.nodes:
+            return Edit(edit.path, edit.start, edit.end + size, edit.text + self.old)
+        if edit.start == edit.end and (edit.path, edit.start - size) in self.nodes:
+            return Edit(edit.path, edit.start - size, edit.end, self.old + edit.text)
+        return edit
+
+    def _settle_unresolved(self, declaration: Node, definitions: dict[Place, list[Place]]) -> None:
+        """Where the server is blind, go by the name if nothing else has it. Either way, tell the reviewer."""
+        left = [place for place in self.nodes if place not in self.texts]
+        unknown = [place for place in left if not definitions[place]]
+        is_member = declaration.type == "property_identifier"
+        rivals = [
+            at
+            for at in left
+            if definitions[at] and (not is_member or self.nodes[at].type == declaration.type)
+        ]
+        matched = (
+            [] if rivals else [place for place in unknown if _is_blind_spot(self.nodes[place], is_member)]
+        )
+        self.texts.update(dict.fromkeys(matched, self.new))
+        skipped = [place for place in unknown if place not in self.texts]
+        for places, outcome in ((matched, "were matched by name"), (skipped, "were left alone")):
+            if places:
+                self.workspace.flags.add(NAME_MATCH)
+                self.workspace.notes.append(
+                    f"Check these uses of {self.old}. The server could not tell what they refer to, and they "
+                    f"{outcome}:{listing(self.workspace.quote(*place) for place in places)}"
+                )
 
     def _lines(self, places: list[Place]) -> set[Place]:
         """Places as lines, which a rename does not shift."""
@@ -131,10 +159,18 @@ class ServerRename:
                 changed.append(self.workspace.quote(*place))
         if changed:
             raise NameCollisionError(
-                f"Renaming {self.old} to {self.new} would collide: these would refer to something else:{listing(changed)}"
+                f"The name {self.new} would collide: these would refer to something else:{listing(changed)}"
             )
         if dangling:
             raise UnsafeRefactorError(f"These references would lead nowhere:{listing(dangling)}")
+
+
+def _is_blind_spot(node: Node, is_member: bool) -> bool:
+    """Whether this is in the body of a Rust macro, or is an uncommon property of an untyped object."""
+    if enclosing(node, "macro_definition"):
+        return True
+    is_property = node.type == "property_identifier" and kind_of(node.parent) == "member_expression"
+    return is_member and is_property and not _EVERYDAY_PROPERTY.fullmatch(text_of(node))
 
 
 def _is_export(node: Node) -> bool:

@@ -161,7 +161,11 @@ def test_showing_the_table_loads_no_grammar():
     ],
 )
 def test_unsupported_operations(project, operation):
-    override = "languages: {python: {operations: {move_file: partial}}, rust: {operations: {enforce_dependency: true}}}"
+    override = """
+        languages:
+          python: {operations: {move_file: partial}}
+          rust: {operations: {enforce_dependency: true}}
+    """
     files = dict.fromkeys(["A.java", "a.ts", "a.rs", "a.py"], "")
     project.write(files | {"tools/registry/capability_registry.yaml": override})
     assert "not supported" in project.refusal(errors.UnsupportedOperationError, operation)

@@ -63,7 +63,8 @@ USES = {
         def job(): yield Job()
         def test(job):
             job.§run(), Mock(spec=Job).§run.assert_called()
-            patch.object(Job, "§run"), patch.object(Tap, "run"), patch("jobs.Fast.§run"), patch("jobs.Tap.run")
+            patch.object(Job, "§run"), patch.object(Tap, "run")
+            patch("jobs.Fast.§run"), patch("jobs.Tap.run")
     """,
     "mixins": """
         import jobs as j
@@ -140,6 +141,36 @@ def test_properties_and_their_setters(project):
         Box().§size = 1
     """
     project.renames_marked({"a.py": source}, "a.py", "size", "volume")
+
+
+def test_decorators_and_parametrized_cases_tell_an_objects_class(project):
+    source = """
+        class Job:
+            def §run(self): ...
+        class Tap:
+            def run(self): ...
+        def task(function): return Job()
+        @task
+        def nightly(): ...
+        nightly.§run()
+        @pytest.mark.parametrize("a, b", [(Job(), Tap())])
+        def test(a, b): a.§run(), b.run()
+    """
+    assert project.renames_marked({"a.py": source}, "a.py", "Job.run", "start").flags == []
+
+
+def test_an_unknown_object_is_judged_by_how_it_is_used_and_named(project):
+    source = """
+        class Job:
+            def §run(self): ...
+            def retry(self): ...
+        class Tap:
+            def run(self): ...
+        def typed(work: Job, water: Tap): ...
+        def used(x): x.§run(), x.retry()
+        def named(work, water, job, other): work.§run(), water.run(), job.§run(), other.run()
+    """
+    assert project.renames_marked({"a.py": source}, "a.py", "Job.run", "start").flags == ["name_match"]
 
 
 def test_an_unknown_object_is_matched_by_name_when_nothing_else_has_the_method(project):

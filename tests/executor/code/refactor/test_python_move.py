@@ -19,7 +19,8 @@ PACKAGE = {
     "shop/web/forms.py": "FIELD = 3\n",
     "shop/web/views.py": "from .. import prices, rates\nfrom ..prices import total\nSHOWN = prices.total()\n",
     "other/__init__.py": "",
-    "use/dotted.py": "import shop.prices\nx: 'shop.prices.total'\nassert shop.prices.total() == shop.total()\n",
+    "use/dotted.py": "import shop.prices\nx: 'shop.prices.total'\n"
+    "assert shop.prices.total() == shop.total()\n",
     "use/aliased.py": "import os, shop.prices as p\nfrom shop import prices as q\nassert p is q\n",
     "use/parent.py": "import shop\nassert shop.prices.total() == 12\n",
     "use/listed.py": """
@@ -40,7 +41,8 @@ PACKAGE = {
             assert importlib.import_module("shop.prices").RATE == 1
             assert views.total() == 6
     """,
-    "main.py": "import shop, use.dotted, use.aliased, use.parent, use.listed, use.star, use.strings\nprint('fine')\n",
+    "main.py": "import shop, use.dotted, use.aliased, use.parent, use.listed, use.star, use.strings\n"
+    "print('fine')\n",
 }
 TARGETS = [
     "shop/money.py",

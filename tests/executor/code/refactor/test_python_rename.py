@@ -88,7 +88,7 @@ CASES = {
         "pkg/core.py": """
             from typing import Annotated, Generic, Literal, Optional, TypeAlias, TypeVar, cast
             class §load:
-                def a(self, x: "§load", y: Optional["§load"], z: "list[§load] | None" = "load") -> "§load": ...
+                def a(self, x: "§load", y: Optional["§load"], z: "list[§load]" = "load") -> "§load": ...
                 def b(self, x: Literal["load"], y: Annotated["§load", "load"]): cast("§load", "load")
             T = TypeVar("T", bound="§load")
             Many = list["§load"]

@@ -70,7 +70,8 @@ def test_the_class_fits_its_protocol(project, to, module, name):
 
 
 def test_a_generic_class_gives_a_generic_protocol(project):
-    source = "from typing import Generic, TypeVar\nT = TypeVar('T')\nclass Store(Generic[T]):\n\tdef get(self) -> T: ..."
+    source = "from typing import Generic, TypeVar\nT = TypeVar('T')\n"
+    source += "class Store(Generic[T]):\n\tdef get(self) -> T: ..."
     project.write({"app/store.py": source}).apply(extract(), extract(to="app/ports.py"))
     assert (
         project.python(
@@ -92,7 +93,8 @@ LAYERS = {
     "src/app/web/views.py": "import app.domain.clean\n",
     "src/app/webhooks.py": "",
     "src/app/domain/clean.py": "from app import webhooks\n# import app.web\n",
-    "src/app/domain/dirty.py": "import app.web.views\nfrom .. import web\ndef f():\n    from ..web.views import x\n",
+    "src/app/domain/dirty.py": "import app.web.views\nfrom .. import web\n"
+    "def f():\n    from ..web.views import x\n",
     "src/app/domain/remote.py": "from requests.auth import basic\n",
 }
 

@@ -54,7 +54,8 @@ CRATE = {
             super::price::secret() + price::total().cost() + rates::RATE
         }
     """,
-    "tests/it.rs": "use my_shop::price;\n#[test]\nfn it() { assert_eq!(my_shop::total(), price::total()); }\n",
+    "tests/it.rs": "use my_shop::price;\n#[test]\n"
+    "fn it() { assert_eq!(my_shop::total(), price::total()); }\n",
 }
 
 
@@ -92,6 +93,23 @@ def test_renames_and_a_move_in_one_plan_without_running_the_build_script(project
     assert "// The total." in project["src/core_types/money.rs"]
     assert "fn total()" in project["src/rates.rs"]
     check_builds(project, tmp_path)
+
+
+@needs("rust")
+def test_macro_bodies_and_field_shorthand(project):
+    source = """
+        pub struct Bag { pub size: i32 }
+        pub fn make(size: i32) -> Bag { Bag { size } }
+        macro_rules! empty { () => { $crate::make(0) } }
+        pub fn read() -> i32 { let Bag { size } = empty!(); size }
+    """
+    project.write({"Cargo.toml": CRATE["Cargo.toml"], "src/lib.rs": source})
+    project.apply(rename("src/lib.rs", "Bag.size", "count"), rename("src/lib.rs", "make", "build"))
+    assert project["src/lib.rs"].splitlines()[1:] == [
+        "pub fn build(size: i32) -> Bag { Bag { count: size } }",
+        "macro_rules! empty { () => { $crate::build(0) } }",
+        "pub fn read() -> i32 { let Bag { count: size } = empty!(); size }",
+    ]
 
 
 @needs("rust")

@@ -21,7 +21,8 @@ CONFIG = {"tsconfig.json": json.dumps({"compilerOptions": OPTIONS, "include": ["
 
 def test_a_function_is_followed_through_re_exports_and_into_tests_outside_the_project(project):
     files = CONFIG | {
-        "src/core.ts": "// load it\nexport function §load(): string { return '😀 load' + §load.toString() }\n",
+        "src/core.ts": "// load it\n"
+        "export function §load(): string { return '😀 load' + §load.toString() }\n",
         "src/index.ts": "export { §load } from './core'\nexport { §load as read } from './core'\n",
         "src/list.ts": "import { §load } from '@/core'\nexport { §load }\n",
         "src/use.ts": b"import * as all from './index'\r\nimport { \xc2\xa7load } from './list'\r\n"
@@ -55,9 +56,19 @@ def test_a_shorthand_property_keeps_its_key(project):
 def test_common_js(project):
     files = {
         "lib.js": "function §load() { return 1 }\nmodule.exports = { §load }\n",
-        "main.js": "const { §load } = require('./lib')\nconst lib = require('./lib')\nconsole.log(§load(), lib.§load())\n",
+        "main.js": "const { §load } = require('./lib')\nconst lib = require('./lib')\n"
+        "console.log(§load(), lib.§load())\n",
     }
     project.renames_marked(files, "lib.js", "load", "fetchAll")
+
+
+def test_untyped_objects_are_matched_by_name_only_if_the_name_is_uncommon(project):
+    source = "export class Job { §launch() {} push() {} }\n"
+    source += "export const go = (job, list) => list.push(job.§launch())\n"
+    assert project.renames_marked({"a.js": source}, "a.js", "Job.launch", "start").flags == ["name_match"]
+    prepared = project.apply(rename("a.js", "Job.push", "put"))
+    assert "list.push" in project["a.js"]
+    assert "were left alone:\n- a.js:2" in prepared.notes[1]
 
 
 @pytest.mark.parametrize("suffix", ["ts", "js"])
@@ -89,7 +100,8 @@ def test_a_move_keeps_each_specifiers_style_and_a_rename_can_follow(project):
             "src/core.ts": "import { n } from './util'\nexport const old = n\n",
             "src/util/index.ts": "export const n = 1\n",
             "src/a.ts": "export { old } from './core.js'\nexport * as all from '@/core'\n",
-            "test/a.js": "jest.mock('../src/core')\nimport(\"../src/core\")\nconst s = \"from '../src/core'\"\n",
+            "test/a.js": "jest.mock('../src/core')\nimport(\"../src/core\")\n"
+            "const s = \"from '../src/core'\"\n",
         }
     )
     project.apply(move("src/core.ts", "src/lib/main.ts"), rename("src/lib/main.ts", "old", "fresh"))
