@@ -4,7 +4,10 @@ import hashlib
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from executor.browser.plan import BrowserPlan
 
 Level = Literal["MUST", "SHOULD", "MAY"]
 
@@ -50,7 +53,7 @@ class Acceptance:
     """A BrowserPlan that must pass against the built application, and the command that serves it."""
 
     serve: tuple[str, ...]
-    plan: str  # The plan's text, as an artifact file holds it.
+    plan: "BrowserPlan"
 
 
 @dataclass(frozen=True)

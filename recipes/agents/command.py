@@ -59,16 +59,15 @@ class CommandAgent:
     def _own_files(self, call: Call) -> tuple[list[Path], list[Path]]:
         """What the agent may read although it is hidden, and where it may keep its own state."""
         hidden = [path.resolve() for path in call.sandbox.hidden]
-        program, *others = (Path(word) for word in self.words if os.path.isabs(word) and os.path.isfile(word))
-        readable = [program, *others, *installation_of(program)]
-        script = others[0] if others else program
-        folder = script.resolve().parent
+        files = [Path(word) for word in self.words if os.path.isabs(word) and os.path.isfile(word)]
+        readable = [*files, *(folder for file in files for folder in installation_of(file))]
+        folder = next((file.resolve().parent for file in files if not _is_shared_folder(file.parent)), None)
+        if folder is None or _is_shared_folder(folder):
+            return readable, declared_state()
         if any(folder.is_relative_to(path) for path in hidden):
             # A script in the repository may read its neighbours, unless tests could be among them.
             shares_folder = folder in hidden or any(folder.rglob("holdout"))
             return [*readable, *([] if shares_folder else [folder])], declared_state()
-        if _is_shared_folder(folder):
-            return readable, declared_state()
         ours = (Path(sys.prefix), Path(sys.base_prefix), *Path(__file__).resolve().parents[2].iterdir())
         protected = [path for path in ours if path.parent == folder or path.is_relative_to(folder)]
         return [*readable, *protected], [folder, *declared_state()]

@@ -1,5 +1,6 @@
 """What agents are told about a recipe: the task file, and the parts that their prompts share."""
 
+import shlex
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -77,6 +78,15 @@ class Brief:
             "feedback": section(
                 "A person rejected an earlier result; meet their reasons", bullets(self.feedback)
             ),
+            "acceptance": section("Acceptance in a browser", self._acceptance()),
             "documents": listing(recipe.documents),
         }
         return render("recipe", values)
+
+    def _acceptance(self) -> str:
+        if self.recipe.acceptance is None:
+            return ""
+        return (
+            f"The `browser` gate runs `{shlex.join(self.recipe.acceptance.serve)}`, which has to serve the "
+            "application on the port in $PORT, and walks the BrowserPlan among the recipe's files through it."
+        )

@@ -11,6 +11,7 @@ from recipes.build.workspace import require_real_folders
 from recipes.cheats import find_stubs, scan_source, scan_tests
 from recipes.errors import RefusedError
 from recipes.files import Files, is_under, read_folders, remove, under, write_files
+from recipes.gates.browser import browser_gate
 from recipes.gates.completeness import missing_exports, missing_modules
 from recipes.gates.green import Verdict, function_of, run_tests
 from recipes.gates.matrix import Facts, compliance_matrix
@@ -202,6 +203,8 @@ class Pipeline:
         if not self.report.gates:
             with self.progress.stage("gates") as stage:
                 gates = self.report.gates = quality_gates(self.bench, self.source, verdict)
+                if acceptance := self.brief.recipe.acceptance:
+                    gates.append(browser_gate(self.bench, self.source, acceptance))
                 stage.status = "passed" if all(gate.passed for gate in gates) else "failed"
                 stage.detail = "; ".join(f"{gate.name}: {gate.summary}" for gate in gates)
         failed = [

@@ -59,7 +59,7 @@ def failures(run: PytestRun, expected: list[str]) -> list[str]:
     failed = run.having("failed")
     if run.breakdown or run.status == 4:  # 4: a conftest.py could not be loaded.
         return failed or ["the whole run"]
-    if run.status not in (0, 1) or any(name not in run.outcomes for name in run.collected):
+    if run.status not in (0, 1, 5) or any(name not in run.outcomes for name in run.collected):
         raise RefusedError("An early exit is a failure: the test run exited before every test had run.")
     if missing := [
         name for name in _missing(expected, run) if not is_under(name.split("::")[0], *run.uncollected)

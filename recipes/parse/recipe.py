@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from recipes.errors import RecipeError
-from recipes.model import Acceptance, Component, Recipe
+from recipes.model import Component, Recipe
 from recipes.parse.documents import read_document
 from recipes.parse.manifest import Manifest, parse_manifest
 from recipes.parse.outline import outline
@@ -29,8 +29,11 @@ def read_recipe(folder: Path) -> Recipe:
     )
     acceptance = None
     if manifest.browser_plan:
-        documents[manifest.browser_plan] = read_document(folder / manifest.browser_plan)
-        acceptance = Acceptance(tuple(manifest.serve), documents[manifest.browser_plan])
+        from recipes.parse.acceptance import parse_acceptance  # Its schemas take a while to import.
+
+        path = folder / manifest.browser_plan
+        documents[path.name] = read_document(path)
+        acceptance = parse_acceptance(manifest.serve, documents[path.name], path)
     return Recipe(
         name=manifest.name or folder.name,
         folder=folder,

@@ -1,15 +1,12 @@
 """Asking for builds, starting them, cancelling them and resuming them."""
 
 import os
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from django.db import transaction
 
 from executor.code.artifacts import ImplementationPlan
-from recipes.decomposition import build_units
-from recipes.project import Project
 from recipes.report import RecipeReport
 from ricefactor import live
 from ricefactor.accounts.models import User
@@ -18,7 +15,7 @@ from ricefactor.approvals.models import REVIEWABLE, Status
 from ricefactor.artifacts.models import Artifact
 from ricefactor.audit.actions import record, recording_refusals
 from ricefactor.builds.models import CHANGED, Build
-from ricefactor.builds.reading import as_refusals, planner_for, read_project
+from ricefactor.builds.reading import current_digest, survey
 from ricefactor.db import find_by_id
 from ricefactor.errors import Invalid, Refusal
 from ricefactor.repos.models import Repository
@@ -32,7 +29,7 @@ class LocalOptions:
 
     agent_command: str = ""
     allow_unsandboxed: bool = False
-    overrides: Mapping[str, object] = field(default_factory=dict)
+    overrides: dict[str, object] = field(default_factory=dict)
 
 
 def find_build(user: User, identifier: object) -> Build:
@@ -46,52 +43,31 @@ def request_build(
 ) -> Build:
     """Build the recipes at `path`. A person's build starts at once; an agent's waits for approval."""
     with recording_refusals("build.request", actor, repository=repository):
-        repository.require_reachable()
         path = _tidy_path(repository, path, anywhere=local is not None)
-        title = storable(f"Build {repository.name if path == '.' else path}", 300)
-        build = Build(
+        local = local or LocalOptions()
+        found = survey(repository, path, local.overrides)
+    with transaction.atomic():
+        build = Build.objects.create(
             repository=repository,
             author=actor,
             type="Build",
-            title=title,
-            status=Status.PREPARING,
+            title=storable(f"Build {repository.name if path == '.' else path}", 300),
+            digest=found.digest,
             path=path,
             needs_approval=not actor.can_review,
             force=force,
-            **asdict(local or LocalOptions()),
+            documents=storable_json(found.documents),
+            limits=found.limits,
+            **asdict(local),
         )
-        project = read_project(build) if repository.is_local else None
-        with transaction.atomic():
-            build.save()
-            if project:
-                settle(build, project)
-            else:
-                build.run = enqueue(actor, "read_recipes", title, repository=repository, subject_id=build.pk)
-                build.save(update_fields=["run"])
+        for report in found.reports:
+            store_report(build, report)
+        if build.needs_approval:
+            gate.present(build, actor)
+        else:
+            _start(build, actor)
     build.refresh_from_db()
     return build
-
-
-def settle(build: Build, project: Project) -> None:
-    """Bind a locked build to the recipes as they were read, and start it or put it before the gate."""
-    with as_refusals(build.repo.root):
-        planner = planner_for(build.repo, project)
-        units = build_units(project, planner.state)
-        reasons = planner.reasons(units)
-    for name, unit in units.items():
-        reason = reasons.get(name, "forced" if build.force else "unchanged")
-        notes = list(project.recipes[unit.part_of or name].notices)
-        store_report(
-            build, RecipeReport(name=name, reason=reason, dependencies=list(unit.dependencies), notes=notes)
-        )
-    build.documents = storable_json({name: recipe.documents for name, recipe in project.recipes.items()})
-    build.limits = project.config.model_dump(mode="json")
-    build.digest, build.status, build.run = project.digest, Status.PENDING, None
-    build.save()
-    if build.needs_approval:
-        gate.present(build, build.author)
-    else:
-        _start(build, build.author)
 
 
 def request_implementation(actor: User, plan: Artifact, local: LocalOptions | None = None) -> Build:
@@ -198,13 +174,14 @@ def _start(build: Build, actor: User | None) -> None:
 
 
 def _has_changed(build: Build) -> bool:
-    """Where the repository is on another machine, the worker looks before it starts."""
-    if build.implements_id or not build.repo.is_local:
-        return False
+    """With no machine that has the repository it cannot be told; the worker looks again before it starts."""
     try:
-        return read_project(build).digest != build.digest
+        return (
+            not build.implements_id
+            and current_digest(build.repo, build.path, build.overrides) != build.digest
+        )
     except Refusal:
-        return True
+        return False
 
 
 def _tidy_path(repository: Repository, path: str, *, anywhere: bool) -> str:

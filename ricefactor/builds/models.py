@@ -69,8 +69,6 @@ class Build(Proposal):
         """pending, queued, running, success or failure. One that will never start has failed."""
         if self.status in REVIEWABLE:
             return "pending"
-        if self.status == Status.PREPARING:
-            return Run.Status.QUEUED
         return self.run.status if self.run and self.status == Status.APPLIED else Run.Status.FAILURE
 
     @property

@@ -3,16 +3,21 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from django.conf import settings
+from pydantic import BaseModel
 
+from recipes.decomposition import build_units
 from recipes.errors import RecipeError, SetupError
 from recipes.plan import Planner, Verdicts
 from recipes.project import Project, load_project
+from recipes.report import RecipeReport
 from recipes.state import State
 from ricefactor.approvals.models import Decision, Status
 from ricefactor.artifacts.models import Artifact
 from ricefactor.builds.models import Build
+from ricefactor.errands import errand
 from ricefactor.errors import Invalid, Refusal
 from ricefactor.repos.models import Repository
 
@@ -30,28 +35,59 @@ def as_refusals(root: Path) -> Iterator[None]:
         raise Refusal("NOT_SET_UP", str(error)) from None
 
 
-def read_project(build: Build) -> Project:
-    """The build's recipes as they are now. A relative path may lead nowhere but into the repository."""
-    root = build.repo.require_local().resolve()
-    confined = not Path(build.path).is_absolute()
+class Survey(BaseModel):
+    """Recipes as they stand: what an approval binds to, and what a build of them would do."""
 
-    def require_inside(path: Path) -> None:
-        if confined and not path.resolve().is_relative_to(root):
-            raise Invalid("PATH_ESCAPES_REPO", f"{build.path} leads outside the repository.")
+    digest: str
+    documents: dict[str, dict[str, str]]
+    limits: dict[str, Any]
+    reports: list[RecipeReport]
 
-    require_inside(root / build.path)
+
+@errand
+def survey(repository: Repository, path: str, overrides: dict[str, Any]) -> Survey:
+    """Read the recipes, on whichever machine has them."""
+    project, root = read_project(repository, path, overrides), repository.root
     with as_refusals(root):
-        project = load_project(root / build.path, build.overrides)
+        planner = Planner(root, project.config, State(Path(settings.RICEFACTOR_HOME), root), verdicts(root))
+        units = build_units(project, planner.state)
+        reasons = planner.reasons(units)
+    reports = [
+        RecipeReport(name=name, reason=reasons.get(name, "unchanged"), dependencies=list(unit.dependencies))
+        for name, unit in units.items()
+    ]
+    return Survey(
+        digest=project.digest,
+        documents={name: recipe.documents for name, recipe in project.recipes.items()},
+        limits=project.config.model_dump(mode="json"),
+        reports=reports,
+    )
+
+
+@errand
+def current_digest(repository: Repository, path: str, overrides: dict[str, Any]) -> str:
+    """The digest of the recipes as they are now; empty if they can no longer be read."""
+    try:
+        return read_project(repository, path, overrides).digest
+    except Invalid:
+        return ""
+
+
+def read_project(repository: Repository, path: str, overrides: dict[str, Any]) -> Project:
+    """A relative path may lead nowhere but into the repository, not even through a link."""
+    root = repository.require_local().resolve()
+
+    def require_inside(place: Path) -> None:
+        if not Path(path).is_absolute() and not place.resolve().is_relative_to(root):
+            raise Invalid("PATH_ESCAPES_REPO", f"{path} leads outside the repository.")
+
+    require_inside(root / path)
+    with as_refusals(root):
+        project = load_project(root / path, overrides)
     for recipe in project.recipes.values():
         for name in recipe.documents:
             require_inside(recipe.folder / name)
     return project
-
-
-def planner_for(repository: Repository, project: Project) -> Planner:
-    """Knows the repository's recorded results, and what its reviewers made of them."""
-    state = State(Path(settings.RICEFACTOR_HOME), repository.root)
-    return Planner(repository.root, project.config, state, verdicts(repository.root))
 
 
 def verdicts(root: Path) -> Verdicts:

@@ -71,7 +71,7 @@ def unsandboxed_allowed() -> bool:
 
 
 def _build(build: Build, request: Request) -> engine.Outcome:
-    project = read_project(build)
+    project = read_project(build.repo, build.path, build.overrides)
     if project.digest != build.digest:
         raise Refusal("STALE", CHANGED)
     release_connection()

@@ -1,8 +1,5 @@
-"""The jobs of builds. The engine is imported only by a process that runs one."""
+"""The job of builds. The engine is imported only by a process that runs one."""
 
-from django.db import transaction
-
-from ricefactor.approvals.models import Status
 from ricefactor.builds.models import Build
 from ricefactor.runs.jobs import job
 from ricefactor.runs.log import RunLog
@@ -25,21 +22,3 @@ def build(run: Run, log: RunLog) -> None:
     from ricefactor.builds.running import run_build
 
     run_build(run, log)
-
-
-def _mark_invalid(run: Run) -> None:
-    Build.of(run).move_to(Status.INVALID)
-
-
-@job("read_recipes", queue="code", on_failure=_mark_invalid)
-def read_recipes(run: Run, log: RunLog) -> None:
-    """Read the recipes of a build that was asked for on a machine without the repository."""
-    from ricefactor.builds.actions import settle
-    from ricefactor.builds.reading import read_project
-
-    waiting = Build.of(run)
-    project = read_project(waiting)
-    with transaction.atomic():
-        waiting.lock()
-        if waiting.status == Status.PREPARING:
-            settle(waiting, project)

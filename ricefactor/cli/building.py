@@ -9,7 +9,7 @@ from recipes.agents.command import CommandAgent
 from ricefactor.builds import actions
 from ricefactor.builds.actions import LocalOptions
 from ricefactor.builds.models import Build
-from ricefactor.builds.reading import as_refusals, read_project
+from ricefactor.builds.reading import as_refusals, current_digest
 from ricefactor.builds.schemas import describe_build
 from ricefactor.cli.invocation import Invocation
 from ricefactor.cli.output import table, visible
@@ -40,7 +40,7 @@ def build(call: Invocation, directory: Path, force: bool, local: LocalOptions) -
     )
     for each in left.filter(agent_command=local.agent_command, allow_unsandboxed=local.allow_unsandboxed):
         same = repository.root / each.path == directory.resolve() and each.overrides == local.overrides
-        if same and read_project(each).digest == each.digest:
+        if same and current_digest(repository, each.path, each.overrides) == each.digest:
             dispatch.resume(each.runs)
             _answer(call, each)
             return

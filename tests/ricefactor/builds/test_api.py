@@ -6,7 +6,6 @@ from ricefactor.artifacts.models import Artifact
 from ricefactor.audit.models import AuditEntry
 from ricefactor.builds.models import Build
 from ricefactor.repos.actions import lock_tests
-from ricefactor.repos.models import Repository
 from ricefactor.runs.dispatch import run_inline
 from ricefactor.runs.execution import execute
 from tests.support.recipes import write_recipe
@@ -128,16 +127,3 @@ def test_a_queued_build_can_be_cancelled(api, teammate, recipes):
 
     assert api(teammate).post(f"{url}/cancel").json()["error"]["code"] == "CANCELLED"
     assert api(teammate).post(f"{url}/cancel").status_code == 409
-
-
-def test_a_server_without_the_repository_leaves_the_reading_to_a_worker(api, agent, recipes, monkeypatch):
-    run_inline(False)
-    with monkeypatch.context() as patch:
-        patch.setattr(Repository, "is_local", False)
-        patch.setattr(Repository, "require_reachable", lambda self: None)
-        asked = api(agent).post("/builds", **BODY).json()
-    assert statuses(asked) == ("queued", [])
-
-    execute(Build.objects.get().run)
-
-    assert statuses(api(agent).get(f"/builds/{asked['id']}").json()) == ("pending", ["waiting"])

@@ -8,8 +8,9 @@ import sys
 from pathlib import Path
 
 import psutil
+import pytest
 
-from tests.support.installation import Installation, eventually
+from tests.support.installation import Installation, eventually, new_installation
 from tests.support.recipes import CODE, QUICK, write_recipe
 from tests.support.repos import git, make_repository
 
@@ -70,7 +71,14 @@ def test_impl_turns_an_approved_plan_into_a_diff(installation, tmp_path, scripte
     assert (diff["type"], diff["status"], diff["files"]) == ("Diff", "pending", ["maths.py"])
 
 
-def test_a_build_survives_a_killed_server(installation, tmp_path, scripted):
+@pytest.fixture
+def one_process(tmp_path):
+    with new_installation(tmp_path / "home", scaled=False) as made:
+        yield made
+
+
+def test_a_build_survives_a_killed_server(one_process, tmp_path, scripted):
+    installation = one_process
     root = make_repository(tmp_path / "shop", {"recipes/recipes.toml": QUICK})
     write_recipe(root / "recipes", "twice")
     scripted.play(reviewer=[{"sleep": 1000}, {"say": {"issues": []}}])

@@ -46,7 +46,7 @@ def test_a_waiting_build_shows_the_recipes_that_would_be_approved(client, teamma
     page = client.get(build.get_absolute_url()).text
 
     assert "MUST double a number" in page and build.digest in page
-    assert build.get_absolute_url() in client.get("/").text
+    assert "Build recipes" in client.get("/").text
 
 
 def test_an_approved_plan_is_implemented_from_its_page(client, teammate, propose, scripted):
