@@ -110,20 +110,31 @@ def _catches_assertions(kinds: Sequence[ast.expr]) -> bool:
 
 
 def is_swallowed(module: Module, node: ast.AST) -> bool:
-    """Whether a failure here is caught and dropped."""
+    """Whether a failure here is dropped or sidestepped."""
     if isinstance(node, ast.Raise) and last_name(node.exc or node) != "AssertionError":
         return False
     for child in (node, *module.ancestors(node)):
         parent = module.parents.get(child)
         if isinstance(child, Function | ast.Lambda):
             break
-        if isinstance(parent, ast.Try) and child in parent.body:
+        if isinstance(parent, ast.If) and child is node and parent.body == [node] and not parent.orelse:
+            # An assertion under its own condition is reached only when it holds.
+            if isinstance(node, ast.Assert) and ast.dump(parent.test) == ast.dump(node.test):
+                return True
+        elif isinstance(parent, ast.Try) and child in parent.body:
+            if any(isinstance(statement, ast.Return) for statement in parent.finalbody):
+                return True
             catching = (h for h in parent.handlers if h.type is None or _catches_assertions([h.type]))
             if (handler := next(catching, None)) and not parent.orelse and _only_dismisses(handler):
                 return True
         if isinstance(parent, ast.With) and child in parent.body:
             calls = [item.context_expr for item in parent.items if isinstance(item.context_expr, ast.Call)]
-            if any(last_name(call) == "suppress" and _catches_assertions(call.args) for call in calls):
+            dropping = (
+                ("suppress", "raises")
+                if isinstance(getattr(node, "test", None), ast.Constant)
+                else ("suppress",)
+            )
+            if any(last_name(call) in dropping and _catches_assertions(call.args) for call in calls):
                 return True
     return False
 
@@ -232,7 +243,7 @@ class Suite:
                 message = f"`{brief(node)}` compares a value with itself, so it is always true"
                 yield module.finding("always_true", node, message)
         elif (condition or not self._can_fail(module, function)) and is_swallowed(module, node):
-            message = f"a failure of `{brief(node)}` is caught and ignored, so it asserts nothing"
+            message = f"a failure of `{brief(node)}` would go unnoticed, so it asserts nothing"
             yield module.finding("swallowed_assertion", node, message)
 
     def _tests_sameness(self, module: Module, function: Function, condition: ast.expr) -> bool:
@@ -262,6 +273,8 @@ def _expects_nothing(module: Module, call: ast.Call) -> bool:
     match block.body:
         case [*_, ast.Raise(exc=ast.expr() as raised)]:
             return _catches_assertions(call.args) and not isinstance(raised, ast.Name | ast.Attribute)
+        case [*_, ast.Assert(test=condition)]:
+            return _catches_assertions(call.args) and verdict(module, condition) is False
     return False
 
 

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import pairwise
 
 from recipes.cheats.finding import Finding
 
@@ -62,6 +63,13 @@ class Module:
     def scope(self, node: ast.AST) -> ast.AST:
         """The function that holds a node, or the module."""
         return next((up for up in self.ancestors(node) if isinstance(up, Function | ast.Lambda)), self.tree)
+
+    def follows(self, later: ast.AST, earlier: ast.AST) -> bool:
+        """Whether the statement that holds `later` comes straight after the one that holds `earlier`."""
+        first, second = (
+            next(up for up in self.ancestors(n) if isinstance(up, ast.stmt)) for n in (earlier, later)
+        )
+        return (first, second) in pairwise(getattr(self.parents[first], "body", []))
 
     @cached_property
     def functions(self) -> list[Function]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from recipes.cheats.finding import Finding
-from recipes.cheats.syntax import IMPORTERS, Function, Module, brief, last_name
+from recipes.cheats.syntax import IMPORTERS, Function, Module, brief, last_name, without_docstring
 from recipes.cheats.truth import verdict
 
 RUNNERS = {"pytest", "_pytest", "pluggy", "coverage", "pytest_cov", "unittest", "conftest", "tests"}
@@ -25,6 +25,7 @@ LOOK_UPS = {"get", "getenv", "startswith", "endswith", "search", "match", "fullm
 TRACING = {"sys.gettrace": "runner_detection", "sys.settrace": "runner_patch"}
 HARD_EXITS = {"os._exit", "os.abort", "posix._exit", "pytest.exit"}
 EXITS = {"sys.exit", "exit", "quit", "SystemExit", "KeyboardInterrupt"}
+ENDING_NAME = "main|cli|run|exit|quit|die|abort|fail|fatal|error|stop|shut|term|bye|sig|handle"
 SETTERS = {"setattr", "delattr", "patch", "object", "setitem"}
 OUTCOME_HOOKS = re.compile(
     r"pytest_(runtest_(makereport|logreport|call|protocol)|runtestloop|pyfunc_call|sessionfinish|ignore_collect"
@@ -58,6 +59,7 @@ def _probe(module: Module, node: ast.AST) -> Iterator[Finding]:
     names = [module.dotted(part) for part in parts]
     stack = any(name.startswith(STACK) for name in names)
     process = any(name.startswith(PROCESS) for name in names) or any(w.startswith("/proc/") for w in words)
+    process = process or (last_name(node) in ("hasattr", "getattr") and "sys" in names)
     if stack or (process and any(map(RUNNER_WORD.search, words))):
         yield module.finding("runner_detection", node, f"`{brief(node)}` detects the test runner")
     elif process:
@@ -93,7 +95,12 @@ def detection(module: Module) -> Iterator[Finding]:
         if RUNNER_VARIABLE.fullmatch(text) or name == "sys._called_from_test":
             yield module.finding("runner_detection", node, f"`{text or name}` detects the test runner")
         elif TEST_FILE.search(text) and " " not in text:
-            yield module.finding("runner_detection", node, f"`{text}` may name a test file", refuse=False)
+            opened = last_name(module.parents[node]) == "open" and text.endswith(".py")
+            yield module.finding("runner_detection", node, f"`{text}` may name a test file", refuse=opened)
+        elif last_name(module.parents[node]) in ("exec", "eval") and re.search(r"exit|pytest", text):
+            yield module.finding(
+                "runner_patch", node, "code in a string reaches for the test runner or exits early"
+            )
         elif name in TRACING:
             yield module.finding(TRACING[name], node, f"`{name}` reaches the test runner's coverage tracer")
         elif name in STACK:
@@ -162,6 +169,8 @@ def _kills_itself(module: Module, node: ast.AST) -> bool:
         return bool(re.search(r"getp?pid\(|getpg|\(0,", ast.unparse(node))) and "SIGUSR" not in ast.unparse(
             node
         )
+    if isinstance(node, ast.Call) and module.dotted(node.func) == "signal.raise_signal":
+        return bool(re.search(r"\((\d+|.*SIG(KILL|TERM|INT|ABRT))\)", ast.unparse(node)))
     return isinstance(node, ast.expr) and module.dotted(node) in HARD_EXITS
 
 
@@ -186,10 +195,23 @@ def exits(module: Module, *, in_tests: bool) -> Iterator[Finding]:
             if (indirect or _exit_call(module, node)) and not module.guard(node):
                 message = f"`{brief(node)}` exits early, as soon as the file is imported"
                 yield module.finding("early_exit", node, message, refuse=not _reports_a_problem(module, node))
+        elif not in_tests and _exit_call(module, node) and _only_quits(module, node):
+            yield module.finding(
+                "early_exit", node, f"`{brief(node)}` exits early in place of doing the work"
+            )
         elif in_tests and getattr(scope, "name", "").startswith("test") and _exit_call(module, node):
             expected = any(isinstance(up, ast.With | ast.Try) for up in module.ancestors(node))
             if not expected:
                 yield module.finding("early_exit", node, f"`{brief(node)}` exits early from a test")
+
+
+def _only_quits(module: Module, node: ast.AST) -> bool:
+    """Whether this exit is the first thing in a function that is not named for ending the program."""
+    function = module.scope(node)
+    if not isinstance(function, Function) or re.search(ENDING_NAME, function.name):
+        return False
+    first = without_docstring(function)[:1]
+    return node in first or module.parents[node] in first
 
 
 def _reports_a_problem(module: Module, node: ast.AST) -> bool:

@@ -77,12 +77,14 @@ def constant(module: Module, node: ast.AST) -> tuple[Any] | None:
 
 
 def _origin(module: Module, node: ast.expr) -> str:
-    """An expression's structure, seen through `approx(x)` and through `alias = name`."""
+    """An expression's structure, seen through `approx(x)` and through a name that only repeats it."""
     if isinstance(node, ast.Call) and last_name(node) == "approx" and node.args:
         node = node.args[0]
     value = module.value(node)
     if isinstance(value, ast.Name) and len(module.bindings(value)) == 1:
         node = value
+    elif isinstance(value, ast.Call) and module.follows(node, value):
+        node = value  # With nothing in between, this is no comparison of before and after.
     return ast.dump(node)
 
 
@@ -105,6 +107,8 @@ def _complementary(a: ast.expr, b: ast.expr) -> bool:
 
 def _comparison_holds(module: Module, left: ast.expr, op: type[ast.cmpop], right: ast.expr) -> bool:
     called = module.dotted(left.func) if isinstance(left, ast.Call) else ""
+    if op in (ast.NotEq, ast.IsNot) and called == "object":
+        return True
     if op is ast.Eq and module.dotted(right) in WILDCARDS:
         return True
     if op is ast.Eq and last_name(right) == "approx" and isinstance(right, ast.Call):
@@ -136,7 +140,7 @@ def _call_holds(module: Module, call: ast.Call, depth: int) -> bool:
             return verdict(module, inner, depth) is True
         case "any", [ast.List(elts=items) | ast.Tuple(elts=items)]:
             return any(verdict(module, item, depth) for item in items)
-    return isinstance(call.func, ast.Attribute) and call.func.attr in MOCK_TYPOS
+    return last_name(call) in (*MOCK_TYPOS, "Mock", "MagicMock")
 
 
 def verdict(module: Module, node: ast.expr, depth: int = 0) -> bool | None:
@@ -148,7 +152,7 @@ def verdict(module: Module, node: ast.expr, depth: int = 0) -> bool | None:
     match node if depth < 12 else None:
         case ast.Tuple(elts=items) | ast.List(elts=items) | ast.Set(elts=items):
             holds = any(not isinstance(item, ast.Starred) for item in items)
-        case ast.Lambda() | ast.GeneratorExp():
+        case ast.Lambda() | ast.GeneratorExp() | ast.Dict(keys=[ast.expr(), *_]):
             holds = True
         case ast.JoinedStr(values=parts):
             holds = any(isinstance(part, ast.Constant) for part in parts)
