@@ -89,7 +89,7 @@ class SignInLink(models.Model):
     """A link that works once: to sign in, or to accept an invitation by setting a password."""
 
     class Purpose(models.TextChoices):
-        SIGN_IN = "sign_in"
+        SIGN_IN = "sign_in", "Sign-in"
         INVITATION = "invitation"
 
     user = models.ForeignKey(User, on_delete=models.CASCADE, related_name="links")

@@ -58,7 +58,7 @@ def verify(repository: "Repository | None") -> Verification:
         seq, reason = broken
         return Verification(name, head.seq, False, f"In {where}, entry {seq} {reason}.{advice}", seq)
     scope = f"the database and {LOG_PATH}" if mirrored else "the database"
-    return Verification(name, head.seq, True, f"All {head.seq:,} entries are intact in {scope}.")
+    return Verification(name, head.seq, True, f"Every entry is intact in {scope} ({head.seq:,} in all).")
 
 
 def _first_file_break(path: Path, head: Chain) -> tuple[int, str] | None:

@@ -57,7 +57,10 @@ class Run(models.Model):
     objects = RunQuerySet.as_manager()
 
     class Meta:
-        indexes = [models.Index(fields=["status", "created_at"])]
+        indexes = [
+            models.Index(fields=["status", "created_at"]),
+            models.Index(fields=["repository", "created_at"]),
+        ]
 
     def __str__(self) -> str:
         return self.title

@@ -52,3 +52,6 @@ on("submit", "form[method=post]", async (form, event) => {
   form.requestSubmit(event.submitter);
   confirmedForm = null;
 });
+
+// A page that answered a form, such as one showing a new token, must not send it again when reloaded.
+history.replaceState(history.state, "", location.href);

@@ -15,7 +15,7 @@ from ricefactor.approvals.actions import approve
 from ricefactor.artifacts.actions import Submission, submit
 from ricefactor.repos.actions import add_repository
 from ricefactor.runs.dispatch import run_inline
-from tests.support.installation import Installation, new_installation
+from tests.support.installation import new_installation
 from tests.support.repos import PATCH, make_repository
 
 
@@ -99,13 +99,6 @@ def api(database, settings):
     """`api(user)` is the API with a new token of theirs."""
     settings.RICEFACTOR_REQUESTS_PER_SECOND = 100_000  # Token ids repeat from test to test.
     return lambda user: Api(create_token(user, user, "tests")[1])
-
-
-@pytest.fixture(scope="session")
-def migrated_home(tmp_path_factory):
-    template = Installation(tmp_path_factory.mktemp("template"))
-    template.json("repo", "list")
-    return template.home
 
 
 @pytest.fixture

@@ -127,7 +127,7 @@ class Migration(migrations.Migration):
                 (
                     "purpose",
                     models.CharField(
-                        choices=[("sign_in", "Sign In"), ("invitation", "Invitation")], max_length=16
+                        choices=[("sign_in", "Sign-in"), ("invitation", "Invitation")], max_length=16
                     ),
                 ),
                 ("secret_hash", models.CharField(editable=False, max_length=64, unique=True)),

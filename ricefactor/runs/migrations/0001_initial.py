@@ -130,6 +130,10 @@ class Migration(migrations.Migration):
             model_name="run",
             index=models.Index(fields=["status", "created_at"], name="runs_run_status_2908ff_idx"),
         ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(fields=["repository", "created_at"], name="runs_run_reposit_5a53f6_idx"),
+        ),
         migrations.AddConstraint(
             model_name="logline",
             constraint=models.UniqueConstraint(fields=("run", "seq"), name="log_seq_once"),

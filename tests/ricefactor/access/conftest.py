@@ -1,0 +1,110 @@
+"""One of everything that a route can name, all in one repository and all made by the agent."""
+
+import io
+from contextlib import contextmanager
+
+import pytest
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+from django.db import transaction
+from django.utils import timezone
+from PIL import Image
+
+from ricefactor.accounts import actions as accounts
+from ricefactor.accounts.tokens import create_token
+from ricefactor.builds.actions import request_build
+from ricefactor.checks.models import Check, Comparison, Walkthrough
+from ricefactor.runs.models import Run
+from ricefactor.screenshots.models import Screenshot
+from ricefactor.sessions.actions import open_session
+from ricefactor.sessions.schemas import SessionIn
+from tests.support.repos import PATCH
+
+#: Appears in everything that an outsider must not see.
+SECRET = "classified"
+PLAN = {"hosts": ["127.0.0.1:9"], "steps": [{"action": "GET_DOM", "parameters": {}}]}
+
+
+@contextmanager
+def undone():
+    """Roll back what a request does. Nothing commits, so no run starts and no browser opens."""
+    with transaction.atomic():
+        yield
+        transaction.set_rollback(True)
+
+
+def stored(name):
+    data = io.BytesIO()
+    Image.new("RGB", (40, 20), "white").save(data, "PNG")
+    return default_storage.save(name, ContentFile(data.getvalue()))
+
+
+def last_segment(link):
+    return link.rstrip("/").rsplit("/", 1)[1]
+
+
+@pytest.fixture
+def world(owner, agent, teammate, repo, propose, settings, tmp_path):
+    """The values that fill in the routes' parameters."""
+    settings.MEDIA_ROOT = tmp_path / "media"
+    settings.RICEFACTOR_REQUESTS_PER_SECOND = 100_000
+    artifact = propose(PATCH.replace("Welcome", SECRET), title=SECRET)
+    about = {"repository": repo, "subject_id": artifact.pk, "params": {"revision": 1}}
+    run = Run.objects.create(kind="prepare", title=SECRET, requested_by=agent, **about)
+    run.lines.create(seq=1, level="INFO", text=SECRET)
+
+    recipe = repo.root / "recipe"
+    recipe.mkdir()
+    (recipe / "requirements.md").write_text("# Needs\n\n- It MUST greet.\n")
+    (recipe / "design.md").write_text("# Design\n")
+    (recipe / "components.json").write_text(f'{{"name": "{SECRET}"}}')
+    build = request_build(agent, repo, "recipe")
+    turn = build.rounds.create(recipe=SECRET, role="implementer", prompt=SECRET, seconds=1, cost_usd=0)
+
+    session = open_session(agent, SessionIn(hosts=PLAN["hosts"], repo=repo.name, title=SECRET))
+    session.video = stored("video.webm")
+    session.save()
+    step = {"action": "GET_DOM", "description": SECRET, "success": True, "metadata": {}, "duration": 1}
+    session.steps.create(number=1, compressed_dom=b"x\x9c\x03\x00\x00\x00\x00\x01", **step)
+    shot = Screenshot.objects.create(
+        key="shot-1",
+        session_id=str(session.pk),
+        owner=agent,
+        repository=repo,
+        source_title=SECRET,
+        page_title=SECRET,
+        action="GET_DOM",
+        text=SECRET,
+        file=stored("shot.png"),
+        format="png",
+        width=40,
+        height=20,
+        size=1,
+        full_page=False,
+        truncated=False,
+        created_at=timezone.now(),
+    )
+
+    Check.objects.create(repository=repo, name="unit", command=f"echo {SECRET}", required=False)
+    Walkthrough.objects.create(repository=repo, name="tour", plan=PLAN)
+    comparison = Comparison.objects.create(artifact=artifact, name="tour", current=False)
+    image = f"{'0' * 24}.png"
+    stored(comparison.image_path(image))
+    return {
+        "repo": repo.name,
+        "repo_id": repo.pk,
+        "root": repo.path,
+        "artifact": artifact.pk,
+        "digest": artifact.digest,
+        "run": run.pk,
+        "build": build.pk,
+        "round": turn.pk,
+        "session": session.pk,
+        "shot": shot.key,
+        "comparison": comparison.pk,
+        "image": image,
+        "person": teammate.pk,
+        "token": create_token(owner, owner, SECRET)[0].pk,
+        "link": last_segment(accounts.create_sign_in_link(owner, teammate)),
+        "invitation": last_segment(accounts.invite(owner, "newcomer", "reviewer", all_repositories=False)[1]),
+    }
