@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Collection
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
+from zoneinfo import ZoneInfo
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
@@ -35,6 +36,15 @@ def choice(name: str, default: str, choices: Collection[str]) -> str:
         if known.lower() == value.lower():
             return known
     raise ImproperlyConfigured(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
+
+
+def time_zone(name: str, default: str) -> str:
+    """The variable as the name of a time zone."""
+    value = text(name, default)
+    try:
+        return value if value == default else ZoneInfo(value).key
+    except (KeyError, ValueError, OSError):
+        raise ImproperlyConfigured(f"{name} must be a zone such as Europe/Paris, not {value!r}.") from None
 
 
 def url(name: str, *schemes: str) -> SplitResult:

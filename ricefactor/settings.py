@@ -78,6 +78,7 @@ INSTALLED_APPS = [
     "ninja",
 ]
 MIDDLEWARE = [
+    "ricefactor.sessions.middleware.refuse_browser_sessions",
     "django.middleware.security.SecurityMiddleware",
     "ricefactor.web.middleware.content_security_policy",
     "servestatic.middleware.ServeStaticMiddleware",
@@ -111,7 +112,7 @@ STATIC_URL = "/static/"
 STATICFILES_DIRS = [_bundled("static")]
 SERVESTATIC_USE_FINDERS = True
 SERVESTATIC_USE_MANIFEST = False
-TIME_ZONE = env.text("RICEFACTOR_TIME_ZONE", "UTC")
+TIME_ZONE = env.time_zone("RICEFACTOR_TIME_ZONE", "UTC")
 USE_I18N = False
 
 # Sign-in

@@ -12,6 +12,7 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from botocore.exceptions import BotoCoreError, ClientError
 from django.conf import settings
+from django.core.exceptions import ValidationError as BadValue
 from django.core.management import call_command
 from django.db import DatabaseError
 from django.utils import timezone
@@ -152,5 +153,5 @@ def _member(table: str) -> str:
 def _explaining(code: str, outcome: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, DatabaseError, BotoCoreError, ClientError) as error:
+    except (OSError, ValueError, BadValue, DatabaseError, BotoCoreError, ClientError) as error:
         raise Refusal(code, f"{outcome}: {' '.join(str(error).split())}") from None

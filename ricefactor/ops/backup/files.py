@@ -21,7 +21,7 @@ _STORAGE, _HOME = "storage", "home"
 #: At the top of RICEFACTOR_HOME: what the backup has in another form, and what is made again when needed.
 _LEFT_OUT = (
     *("db.sqlite3*", "screenshots", "secret_key"),
-    *("processes", "url", "*.lock", "*.log", "*.zip", "cache", "checks", "tmp*", "worktrees"),
+    *("processes", "url", "*.lock", "*.log", "*.zip", "cache", "tmp*", "worktrees"),
 )
 
 

@@ -1,0 +1,69 @@
+"""Whatever needs a working tree reaches the one worker that has it."""
+
+import json
+
+from websockets.sync.client import connect
+
+from tests.support.repos import APP, PATCH, git, new_file_patch
+from tests.support.services import sql
+
+
+def propose(api, root, patch=PATCH):
+    sent = api.post("/artifacts", json={"repo": root.name, "title": "Change", "patch": patch}).json()
+    return api.get(f"/artifacts/{sent['id']}?wait=60").json()
+
+
+def test_a_change_goes_through_both_servers_and_the_right_worker(team, root):
+    first, second = team.servers
+    artifact = propose(first, root)
+    second.post(f"/artifacts/{artifact['id']}/approve", json={"digest": artifact["digest"]})
+    run = first.post(f"/artifacts/{artifact['id']}/runs", json={"mode": "apply", "commit": True}).json()
+
+    address = f"ws://{second.base_url.netloc.decode()}/ws/runs/{run['id']}"
+    with connect(address, additional_headers={"Authorization": f"Bearer {team.token}"}, proxy=None) as feed:
+        messages = [json.loads(message) for message in feed]
+
+    assert (messages[-1]["status"], messages[-1]["lines"][-1]["text"]) == ("success", "Applied.")
+    assert "Welcome" in git(root, "show", "HEAD:app.py")
+    executed_by = "SELECT DISTINCT worker FROM runs_run WHERE subject_id = %s"
+    assert sql(team.installation.env["DATABASE_URL"], executed_by, artifact["id"]) == [(team.workers[0],)]
+
+
+def test_registering_gives_the_workers_own_reasons(team, root):
+    def refusal(path):
+        answer = team.servers[0].post("/repos", json={"name": "other", "path": str(path)})
+        return answer.status_code, answer.json()["error"]["message"]
+
+    assert refusal(root / "tests") == (
+        422,
+        f"path: {root}/tests is inside a repository; give its top folder, {root}.",
+    )
+    assert "does not exist" in refusal(team.trees / "nowhere")[1]
+
+
+def test_tests_are_locked_and_unlocked(team, root):
+    api, lock = team.servers[0], f"/repos/{root.name}/lock"
+    unlock = {"url": f"/repos/{root.name}/unlock", "json": {"reason": "Done."}}
+
+    assert api.post(lock).json()["files"] == ["tests/test_app.py"]
+    assert propose(api, root, new_file_patch("tests/test_new.py"))["error"]["code"] == "TESTS_LOCKED"
+    assert api.post(**unlock).json()["locked"] is False
+    assert api.post(**unlock).json()["error"]["code"] == "NOT_LOCKED"
+
+
+def test_an_edit_makes_a_proposal_stale_before_it_can_be_approved(team, root):
+    artifact = propose(team.servers[0], root)
+    (root / "app.py").write_text(f"{APP}# edited\n")
+
+    answer = team.servers[1].post(f"/artifacts/{artifact['id']}/approve", json={"digest": artifact["digest"]})
+
+    assert answer.json()["error"]["code"] == "STALE"
+
+
+def test_the_audit_file_is_verified_where_it_is(team, root):
+    verify = f"/repos/{root.name}/audit/verify"
+    assert team.servers[0].get(verify).json()["ok"]
+    log = root / "audit" / "executions.log"
+    log.write_text(log.read_text().replace("Registered", "Rewritten!"))
+
+    assert team.servers[0].get(verify).json()["broken_at"] == 1
