@@ -20,18 +20,19 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "ricefactor.settings")
 _arrived = threading.Event()
 
 
-class _Channel(memory.Channel):  # type: ignore[misc]
+class _Channel(memory.Channel):
     def _put(self, queue: str, message: Any, **kwargs: Any) -> None:
         super()._put(queue, message, **kwargs)
         _arrived.set()
 
 
-class EmbeddedTransport(memory.Transport):  # type: ignore[misc]
+class EmbeddedTransport(memory.Transport):
     """Kombu's memory transport, woken by each message: polling would delay every job or burn a core."""
 
     Channel = _Channel
 
-    def drain_events(self, connection: object, timeout: float | None = None) -> None:
+    def drain_events(self, connection: object, timeout: float | None = None, **_: Any) -> None:
+        assert self.cycle is not None
         deadline = None if timeout is None else time.monotonic() + timeout
         while True:
             _arrived.clear()
@@ -83,5 +84,5 @@ if settings.REDIS_URL:
     }
     # One more try replaces a pooled connection that a restart of Redis has closed.
     app.conf.task_publish_retry_policy = {"max_retries": 1, "interval_start": 0}
-    app.amqp.Connection = _EagerConnection  # type: ignore[attr-defined]
+    app.amqp.Connection = _EagerConnection
 task_postrun.connect(lambda **_: release_connection(), weak=False)

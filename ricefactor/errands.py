@@ -117,8 +117,10 @@ def _take(request: Message) -> bool:
 
 def _reply(request: Message, reply: Message) -> None:
     name = broker.key("reply", request["id"])
-    with broker.reaching() as redis:
-        redis.pipeline().rpush(name, json.dumps(reply)).expire(name, _FINISH_SECONDS).execute()
+    with broker.reaching() as redis, redis.pipeline() as commands:
+        commands.rpush(name, json.dumps(reply))
+        commands.expire(name, _FINISH_SECONDS)
+        commands.execute()
 
 
 def _refusal(code: str, message: str, status: int) -> Refusal:

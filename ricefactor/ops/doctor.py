@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Iterator
 
+from botocore.exceptions import BotoCoreError, ClientError  # type: ignore[import-untyped]
 from django.conf import settings
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
@@ -30,8 +31,6 @@ def findings() -> Iterator[Finding]:
 
 
 def _bucket(name: str) -> Finding:
-    from botocore.exceptions import BotoCoreError, ClientError  # Slow to import, and seldom needed.
-
     try:
         default_storage.delete(default_storage.save(f"doctor-{uuid.uuid4().hex}", ContentFile(b"")))
     except (BotoCoreError, ClientError) as error:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
+from typing import Any
 
 from django.conf import settings
 from django.db.models import Count, DurationField, ExpressionWrapper, F, Q, Sum
@@ -72,7 +73,7 @@ def _finished_runs() -> Iterator[Metric]:
             for number, seconds in enumerate(_BUCKET_SECONDS)
         },
     }
-    kinds = Run.objects.exclude(finished_at=None).alias(took=took).values("kind").order_by("kind")
+    kinds: Any = Run.objects.exclude(finished_at=None).alias(took=took).values("kind").order_by("kind")
     for row in kinds.annotate(total=Sum(took), **{name: Count("pk", filter=q) for name, q in counts.items()}):
         kind = row["kind"]
         ended.add_metric([kind, "success"], row["success"])

@@ -49,6 +49,10 @@ app.task(name=ERRAND_TASK)(answer)
 @app.task(name=EXECUTE_TASK)
 def execute_run(run_id: str, forwarded: bool = False) -> None:
     """Execute the run if it is still queued and fits here; otherwise offer it to the other workers."""
+    _attempt(_start_run, run_id, forwarded)
+
+
+def _start_run(run_id: str, forwarded: bool) -> None:
     run = quick.first(Run, id=run_id, status=Run.Status.QUEUED)
     if run is None:
         return
@@ -91,12 +95,17 @@ def stop_worker(patience: float = 5.0) -> None:
     """
     _stopping.set()
     worker_stopping.send_robust(Worker)
+    _attempt(_sign_off, patience)
+
+
+def _sign_off(patience: float) -> None:
     mine = Run.objects.filter(worker=process_name(), status=Run.Status.RUNNING)
     deadline = time.monotonic() + patience
     while mine.filter(queue="code").exists() and time.monotonic() < deadline:
         time.sleep(0.1)
     mine.update(lease_expires_at=timezone.now() + timedelta(seconds=1))
     Worker.objects.filter(name=process_name()).delete()
+    live.announce(live.CHANGES)
 
 
 def _repeat(chore: Chore, seconds: float) -> None:
@@ -109,7 +118,7 @@ def _attempt(work: Callable[..., object], *args: object) -> None:
     try:
         work(*args)
     except DatabaseError as error:
-        logger.warning("%s could not use the database: %s", work.__name__, error)
+        logger.warning("%s could not use the database: %s", work.__name__, " ".join(str(error).split()))
     except Exception:
         logger.exception("%s failed", work.__name__)
     finally:
@@ -123,7 +132,9 @@ def _local_repositories() -> list[int]:
 def _report() -> None:
     slots = {queue: settings.RICEFACTOR_CONCURRENCY[queue] for queue in _slots}
     state = {"queues": slots, "repositories": _local_repositories(), "expires_at": new_expiry()}
-    Worker.objects.update_or_create(name=process_name(), defaults=state)
+    _, is_new = Worker.objects.update_or_create(name=process_name(), defaults=state)
+    if is_new:
+        live.announce(live.CHANGES)
     Worker.objects.filter(expires_at__lt=timezone.now() - timedelta(hours=1)).delete()
 
 
