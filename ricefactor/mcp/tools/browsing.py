@@ -27,7 +27,7 @@ _UNTOLD = ("screenshot", "target", "navigated", "scroll", "dom", "tabs")
 
 class OpenArguments(Arguments):
     hosts: list[str] = Field(
-        description='All that pages may load from, such as "localhost:3000" or "*.a.com".'
+        description='All that pages may reach, such as "localhost:3000" or "*.example.com".'
     )
     title: str = Field("", description="Tells the reviewer what the session is for.")
     repo: RepoName = ""

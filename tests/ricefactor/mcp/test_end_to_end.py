@@ -47,20 +47,20 @@ def test_an_agent_proposes_hears_a_line_comment_revises_and_applies(server, page
     with over_stdio("--url", server.url, env=env) as call:
         assert [tool.name for tool in call.tools()] == list(TOOLS)
         made = call("propose", patch=PATCH, title="Greet more warmly")
-        waiting = call.begin("wait_for_decision", id=made["id"], cursor=made["cursor"])
 
         page.goto(made["url"])
         page.locator(".line.add .gutter").last.click()
         page.get_by_placeholder("Comment on line 2").fill("Say Hi instead.")
+        waiting = call.begin("wait_for_decision", id=made["id"], cursor=made["cursor"])
         page.keyboard.press("Control+Enter")
 
         (comment,) = reply(waiting)["comments"]
         assert (comment["path"], comment["line"], comment["body"]) == ("app.py", 2, "Say Hi instead.")
         revised = call("revise", id=made["id"], patch=PATCH.replace("Welcome", "Hi"))
         assert call.failing("apply", id=made["id"])["error"]["code"] == "NOT_APPROVED"
-        waiting = call.begin("wait_for_decision", id=made["id"], cursor=revised["cursor"])
 
         page.goto(made["url"])
+        waiting = call.begin("wait_for_decision", id=made["id"], cursor=revised["cursor"])
         page.get_by_role("button", name="Approve", exact=True).click()
 
         assert reply(waiting)["status"] == "approved"
@@ -73,8 +73,10 @@ def test_the_claude_cli_lists_and_calls_the_tools(server, tmp_path):
     claude = find_claude()
 
     def last_result(request):
-        results = (block for block in request["messages"][-1]["content"] if block["type"] == "tool_result")
-        content = next(results)["content"]
+        blocks = [block for message in request["messages"] for block in message["content"]]
+        content = [block for block in blocks if isinstance(block, dict) and "tool_use_id" in block][-1][
+            "content"
+        ]
         return json.JSONDecoder().raw_decode(content if isinstance(content, str) else content[0]["text"])[0]
 
     turns = [
@@ -85,6 +87,12 @@ def test_the_claude_cli_lists_and_calls_the_tools(server, tmp_path):
         env = api.environment(tmp_path / "home")
         # Whatever else it may try to reach ends at the mock.
         env |= {"HTTPS_PROXY": env["ANTHROPIC_BASE_URL"], "NO_PROXY": "127.0.0.1"}
+        # On a busy machine it would otherwise ask the model before it has the tools.
+        env |= {
+            "MCP_CONNECTION_NONBLOCKING": "false",
+            "MCP_CONNECT_TIMEOUT_MS": "90000",
+            "MCP_TIMEOUT": "90000",
+        }
 
         def run(*arguments):
             options = {"cwd": tmp_path, "env": env, "stdin": subprocess.DEVNULL, "timeout": 200}
@@ -103,8 +111,8 @@ def test_the_claude_cli_lists_and_calls_the_tools(server, tmp_path):
             "--no-session-persistence",
         )
 
-    first, second, third = api.requests
-    assert {tool["name"] for tool in first["tools"]} >= {f"mcp__rice-factor__{name}" for name in TOOLS}
+    _, second, third = api.requests
+    assert {tool["name"] for tool in third["tools"]} >= {f"mcp__rice-factor__{name}" for name in TOOLS}
     stored = server.client(server.agent_token).get(f"/artifacts/{last_result(second)['id']}").json()
     assert (stored["author"], stored["files"], stored["status"]) == ("robot", ["NOTES.md"], "pending")
     assert last_result(third)["error"]["code"] == "NOT_APPROVED"
