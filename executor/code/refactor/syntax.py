@@ -99,7 +99,7 @@ def error_count(node: Node) -> int:
 def words(text: bytes, word: str, start: int = 0, end: int | None = None) -> Iterator[int]:
     """The offsets at which `word` stands with no letter, digit or underscore next to it."""
     needle = word.encode()
-    while (found := text.find(needle, start, end)) >= 0:
+    while needle and (found := text.find(needle, start, end)) >= 0:
         start = found + len(needle)
         before = text[max(0, found - 4) : found].decode(errors="ignore")[-1:]
         after = text[start : start + 4].decode(errors="ignore")[:1]

@@ -53,6 +53,7 @@ USES = {
         with Job() as job: job.§run()
         for n, job in enumerate(many()): job.§run()
     """,
+    "reflection": "getattr(Job(), '§run'); getattr(Tap(), 'run')",
     "isinstance": """
         def f(x):
             if isinstance(x, Job): x.§run()
@@ -157,6 +158,11 @@ def test_decorators_and_parametrized_cases_tell_an_objects_class(project):
         def test(a, b): a.§run(), b.run()
     """
     assert project.renames_marked({"a.py": source}, "a.py", "Job.run", "start").flags == []
+
+
+def test_an_attribute_with_a_computed_name_is_an_unknown_object(project):
+    source = "class Job:\n    def §launch(self): ...\ngetattr(Job(), input()).§launch()\n"
+    assert project.renames_marked({"a.py": source}, "a.py", "Job.launch", "start").flags == ["name_match"]
 
 
 def test_an_unknown_object_is_judged_by_how_it_is_used_and_named(project):
