@@ -102,6 +102,8 @@ async def mark(step: Step, locator: Locator) -> bool:
         state = await locator.evaluate(script("inspect"), timeout=min(_LEAST_MS, step.remaining_ms()))
     if selector.startswith("ref="):
         await _keep_lasting_selector(step, locator)
+    if state["password"]:
+        step.metadata["passwordField"] = True
     if not state["framed"]:
         step.target = state["box"]
     return bool(state["ready"] and not state["framed"])

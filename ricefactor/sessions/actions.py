@@ -18,7 +18,7 @@ from ricefactor.accounts.models import User
 from ricefactor.approvals import gate
 from ricefactor.approvals.models import Status
 from ricefactor.audit.actions import record, recording_refusals
-from ricefactor.db import find_by_id
+from ricefactor.db import find_by_id, find_exactly
 from ricefactor.errors import Forbidden, Invalid, Refusal
 from ricefactor.repos.actions import find_repository
 from ricefactor.runs.actions import await_run, enqueue
@@ -34,6 +34,9 @@ _START_SECONDS = 60
 
 def find_session(user: User, identifier: object) -> Session:
     """The session with this id, if the user may see it."""
+    own = find_exactly(Session, identifier) if user.sees_everything else None
+    if own and own.owner_id == user.pk:  # Every command comes this way, so it skips the ORM.
+        return own
     return find_by_id(Session.objects.visible_to(user), identifier, "session")
 
 
@@ -114,7 +117,7 @@ def save_login(actor: User, session: Session, name: str) -> SavedLogin:
     _require_driver(actor, session)
     if not session.worker:
         raise Refusal("NOTHING_TO_SAVE", "This session has not opened a page yet.")
-    state = {"hosts": session.hosts, "sealed_state": seal(relay.ask(session, "storage_state"))}
+    state = {"hosts": session.hosts, "sealed_state": relay.ask(session, "sealed_login")}
     with transaction.atomic():
         login, _ = SavedLogin.objects.update_or_create(owner=actor, name=name, defaults=state)
         record("saved_login.saved", actor, f"Login saved: {name}", subject=session, hosts=session.hosts)

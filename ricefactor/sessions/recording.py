@@ -14,7 +14,7 @@ from executor.browser.commands import Action
 from executor.browser.errors import BrowserError, Code
 from executor.browser.results import CommandResponse, Recordings, StepResult
 from executor.browser.wording import describe
-from ricefactor import live
+from ricefactor import live, quick
 from ricefactor.errors import NotFound
 from ricefactor.screenshots.files import Source, file_response, read, write_image
 from ricefactor.screenshots.models import Screenshot
@@ -39,8 +39,8 @@ def record_steps(session: Session, result: StepResult) -> None:
     session.step_count += len(rows)
     try:
         with transaction.atomic():
-            Session.objects.filter(pk=session.pk).update(
-                step_count=session.step_count, last_activity=timezone.now()
+            quick.update(
+                Session, {"id": session.pk}, step_count=session.step_count, last_activity=timezone.now()
             )
             Screenshot.objects.bulk_create(shot for shot in shots if shot)
             Step.objects.bulk_create(rows)
@@ -92,7 +92,7 @@ def _row(session: Session, number: int, step: StepResult, shot: Screenshot | Non
         session=session,
         number=number,
         action=step.command.action,
-        description=storable(describe(step.command), 1000),
+        description=storable(_description(step), 1000),
         success=response.success,
         error=response.error.to_json() if response.error else None,
         metadata={key: value for key, value in response.metadata.items() if key != "snapshot"},
@@ -100,6 +100,14 @@ def _row(session: Session, number: int, step: StepResult, shot: Screenshot | Non
         screenshot=shot,
         compressed_dom=zlib.compress(step.dom.encode(), 1) if step.dom else None,
     )
+
+
+def _description(step: StepResult) -> str:
+    """A password that nobody declared a secret is still not shown to those who watch the session."""
+    command, given = step.command, step.command.parameters
+    if step.response.metadata.get("passwordField") and given.text and "${" not in given.text:
+        command = command.replace(parameters=given.replace(text="••••••"))
+    return describe(command)
 
 
 def _note_replay(rows: list[Step], result: StepResult) -> None:

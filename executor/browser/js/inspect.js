@@ -15,6 +15,7 @@
       element.contains(hit) &&
       element.getClientRects().length === 1 &&
       !control.closest(":disabled, [aria-disabled=true]"),
+    password: control.type === "password",
     framed: window !== top,
   };
 };

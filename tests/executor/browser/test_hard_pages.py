@@ -1,0 +1,130 @@
+"""Pages that hang or mislead other tools."""
+
+import io
+
+import pytest
+from PIL import Image
+
+from tests.executor.browser.conftest import BOTH_ENGINES
+
+
+@BOTH_ENGINES
+def test_an_alert_during_load_is_answered_and_reported(browser):
+    reply = browser.show("<script>alert('Welcome')</script><h1>After</h1>")
+
+    assert "<h1>After</h1>" in reply.dom
+    assert reply.metadata["dialogs"] == [{"type": "alert", "message": "Welcome"}]
+
+
+def test_confirm_and_prompt_follow_the_policy_or_the_command(start):
+    page = "<button onclick=\"document.title = [confirm('Sure?'), prompt('Name?', 'x')]\">b</button>"
+    cautious, eager = start(), start(dialogs="accept")
+    cautious.show(page)
+    eager.show(page)
+
+    assert cautious.ok("CLICK_ELEMENT", selector="button", promptText="Ada").metadata["title"] == "true,Ada"
+    assert cautious.ok("CLICK_ELEMENT", selector="button").metadata["title"] == "false,"
+    assert eager.ok("CLICK_ELEMENT", selector="button").metadata["title"] == "true,x"
+
+
+@pytest.mark.parametrize(
+    "opener", ["<a href={} target=_blank>go</a>", "<a onclick=\"window.open('{}')\">go</a>"]
+)
+def test_a_click_that_opens_a_tab_reports_it_in_the_same_reply(browser, site, opener):
+    popup = site.page("<button onclick=window.close()>Done</button>", delay=0.2)
+    first = browser.show(opener.format(popup)).metadata["url"]
+
+    tabs = browser.ok("CLICK_ELEMENT", selector="a").metadata["tabs"]
+    assert tabs == [{"url": first, "active": True}, {"url": popup, "active": False}]
+    assert "Done" in browser.ok("SWITCH_TAB", tab=1).dom
+
+    browser.ok("CLICK_ELEMENT", selector="button")
+    browser.ok("WAIT", url=first)
+    assert browser.ok("GET_DOM").metadata["tabs"] == [{"url": first, "active": True}]
+
+
+@BOTH_ENGINES
+def test_tabs_open_switch_and_close(browser, site):
+    browser.show("first")
+    assert "second" in browser.ok("NEW_TAB", url=site.page("second")).dom
+    assert "first" in browser.ok("GET_DOM", tab=0).dom
+    assert browser.error("SWITCH_TAB", tab=5).code == "TAB_NOT_FOUND"
+    assert "first" in browser.ok("CLOSE_TAB").dom
+    assert browser.ok("CLOSE_TAB").metadata["tabs"] == [{"url": "about:blank", "active": True}]
+
+
+@BOTH_ENGINES
+def test_a_page_that_redirects_itself_is_read_again_and_the_action_is_not_repeated(browser, site):
+    hop = site.page("<h1>End</h1>")
+    for delay in (0, 5, 15):
+        hop = site.page(f"<script>setTimeout(() => location = '{hop}', {delay})</script>hop")
+    order = site.redirect(hop)
+    browser.show(f"<form method=post action={order}><button>Order</button></form>")
+
+    reply = browser.ok("CLICK_ELEMENT", selector="button")
+
+    assert "Order" not in reply.dom
+    browser.ok("ASSERT_TEXT", text="End")
+    assert site.hits(order) == 1
+
+
+def test_a_page_that_reloads_for_ever_still_gets_a_reply(browser):
+    assert "again" in browser.show("again<script>setTimeout(() => location.reload(), 30)</script>").dom
+
+
+@BOTH_ENGINES
+def test_a_font_and_an_image_that_never_load_cost_only_a_warning(start, site):
+    browser = start(timeouts={"resources": 300})
+    reply = browser.show(f"""<style>@font-face {{ font-family: slow; src: url({site.stalled()}) }}</style>
+        <button style=font-family:slow onclick="this.id = 'hit'">Usable</button><img src={site.stalled()}>""")
+
+    assert reply.screenshot_id
+    assert "still loading" in reply.metadata["warnings"][0]
+    clicked = browser.ok("CLICK_ELEMENT", selector="button")
+    assert 'id="hit"' in clicked.dom
+    assert clicked.metadata["warnings"] == []
+
+
+def test_a_script_that_never_loads_leaves_what_came_before_it_usable(start, site):
+    reply = start(timeouts={"resources": 300}).show(f"<h1>Top</h1><script src={site.stalled()}></script>")
+
+    assert "<h1>Top</h1>" in reply.dom
+    assert reply.screenshot_id
+
+
+def test_a_screenshot_that_fails_does_not_fail_the_action(start, tmp_path):
+    (tmp_path / "file").touch()
+    reply = start(screenshots={"directory": tmp_path / "file"}).show("fine")
+
+    assert reply.screenshot_id == ""
+    assert reply.metadata["screenshotError"]["code"] == "SCREENSHOT_FAILED"
+
+
+@pytest.mark.parametrize(("engine", "kind"), [("chromium", "png"), ("chromium", "jpeg"), ("firefox", "png")])
+def test_a_very_tall_page_is_capped_and_marked(start, site, kind):
+    url = site.page("<body style='margin:0;height:50000px'><div style='height:9000px;background:#00f'>")
+    result = start(screenshots={"format": kind}).run("OPEN_PAGE", url=url)
+
+    image = Image.open(io.BytesIO(result.screenshot.data)).convert("RGB")
+    assert image.height == 8000
+    assert image.getpixel((600, 7990))[0] < 10
+    assert result.response.metadata["screenshot"]["truncated"] is True
+
+
+@BOTH_ENGINES
+def test_a_server_that_never_answers_times_out_and_the_session_goes_on(browser, site):
+    browser.show("before")
+
+    assert browser.error("OPEN_PAGE", url=site.stalled(), timeout=300).code == "PAGE_LOAD_TIMEOUT"
+    assert "after" in browser.show("after").dom
+
+
+def test_a_script_that_never_ends_meets_the_command_limit(start, manager):
+    browser = start()
+    browser.show("<button onclick='while (true);'>spin</button>")
+    timeouts = manager.get_session(browser.id).config.timeouts
+    timeouts.command = 1500
+
+    assert not browser.run("CLICK_ELEMENT", selector="button").response.success
+    timeouts.command = 30_000
+    assert "after" in browser.show("after").dom
