@@ -81,9 +81,8 @@ def main() -> None:
         wall, build = timed_build(root, root / "benchmark-recipes", 0)
         own = sum(recipe["agent_seconds"] + recipe["gate_seconds"] for recipe in build["recipes"])
         own -= sandbox_start(root) * PROCESSES_PER_RECIPE * len(build["recipes"])
-        print(
-            f"overhead: {wall:.1f} s in all, {own:.1f} s in agents and gates: {wall / own - 1:.1%} (target: 15%)"
-        )
+        share = wall / own - 1
+        print(f"overhead: {wall:.1f} s in all, {own:.1f} s in agents and gates: {share:.1%} (target: 15%)")
 
         one, _ = timed_build(root, copy_money(root, ["solo"]), options.agent_seconds)
         four, _ = timed_build(

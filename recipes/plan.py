@@ -38,7 +38,7 @@ class Planner:
         for name, recipe in units.items():
             result = self.state.read(name).result
             if result is None:
-                reasons[name] = "not built yet"
+                reasons[name] = "a new recipe"
             elif result.digest != self.digest(recipe):
                 reasons[name] = "the recipe changed"
             elif self.rejection(recipe, result) is not None:
@@ -78,6 +78,7 @@ def make_plan(project: Project, planner: Planner) -> dict[str, Any]:
     for name, recipe in project.recipes.items():
         size = complexity(recipe, project.config)
         reason = next((reasons[unit] for unit in own[name] if unit in reasons), None)
+        failures = (planner.state.read(unit).last_failure for unit in own[name] if unit in reasons)
         recipes.append(
             {
                 "name": name,
@@ -86,6 +87,7 @@ def make_plan(project: Project, planner: Planner) -> dict[str, Any]:
                 "decompose": bool(size.exceeded),
                 "rebuild": reason is not None,
                 "reason": reason or "unchanged",
+                "last_error": next((each.error for each in failures if each), None),
                 "complexity": asdict(size),
                 "parts": [unit for unit in own[name] if unit != name],
                 "package": Layout.of(name, project.config).package,

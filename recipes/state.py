@@ -77,7 +77,7 @@ class RecipeState(BaseModel):
     part_names: list[str] = []  # Of this split and of all earlier ones.
     result: Result | None = None
     checkpoint: Checkpoint | None = None
-    last_report: RecipeReport | None = None
+    last_failure: RecipeReport | None = None
 
 
 class State:

@@ -54,7 +54,8 @@ class CommandAgent:
             on_line=lambda stream, line: call.say(line) if stream == "stderr" else None,
             cancelled=call.cancelled,
         )
-        return process_failure(result, call) or Reply(result.stdout, _reported_cost(result.stdout))
+        answer = result.stdout.replace(call.prompt.strip(), "")  # An echoed prompt holds sample answers.
+        return process_failure(result, call) or Reply(answer, _reported_cost(answer))
 
     def _own_files(self, call: Call) -> tuple[list[Path], list[Path]]:
         """What the agent may read although it is hidden, and where it may keep its own state."""

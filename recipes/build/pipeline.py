@@ -149,8 +149,11 @@ class Pipeline:
                     f"The tests still fail after {limit} fix rounds: {verdict.problem}.{''.join(stubs[:1])}"
                 )
             number = self.report.fix_rounds + 1
-            with self.progress.stage(f"fix {number}"):
+            with self.progress.stage(f"fix {number}") as stage:
+                before = self.source
                 self._write_code("test_solver", failures=verdict.feedback, round=number, rounds=limit)
+                if self.source == before:
+                    stage.status, stage.detail = "failed", "the agent changed nothing"
         with self.progress.stage("stubs") as stage:
             shown = screen(scan_source(self.source), "The code was refused")
             self.report.suppressions = shown + screen(

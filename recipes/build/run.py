@@ -169,11 +169,11 @@ class _Build:
         with progress.attempt(), Desk(progress, inputs.brief.layout.package) as desk:
             result = self._result(inputs, Pipeline(desk, inputs).run(), progress)
             with self.job.state.edit(unit.name) as state:
-                state.result, state.checkpoint, state.last_report = result, None, None
+                state.result, state.checkpoint, state.last_failure = result, None, None
             progress.end("built")
             return result
         with self.job.state.edit(unit.name) as state:
-            state.last_report = progress.report
+            state.last_failure = progress.report
             state.checkpoint = None if progress.refused else state.checkpoint
         return None
 

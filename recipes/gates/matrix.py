@@ -77,9 +77,10 @@ def _problem(claims: list[Claim], evidence: list[Evidence]) -> str:
 
 
 def _names_test(cited: str, test_id: str) -> bool:
-    """An id also names the cases of its test and the tests of its class, and may leave out folders."""
-    names = (test_id, function_of(test_id), function_of(test_id).rpartition("::")[0])
-    return "::" in cited and any(name == cited or name.endswith(f"/{cited}") for name in names)
+    """An id also names the cases of its test, or the tests of its class or file. Folders may be left out."""
+    function = function_of(test_id)
+    names = (test_id, function, function.rpartition("::")[0], function.partition("::")[0])
+    return any(name == cited or name.endswith(f"/{cited}") for name in names)
 
 
 def _doubt(citation: str, problem: str) -> Evidence:

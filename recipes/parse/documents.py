@@ -6,9 +6,9 @@ from pathlib import Path
 from executor.text import decode_document
 from recipes.errors import RecipeError
 
-MAX_BYTES = 2_000_000
+MAX_BYTES = 1_000_000
 
-_CONFLICT = re.compile(r"^<{7}(?: .*)?$(?=[\s\S]*?^={7}$)|^>{7} \S", re.MULTILINE)
+_CONFLICT = re.compile(r"^<{7}( |$)|^>{7} \S", re.MULTILINE)
 
 
 def read_document(path: Path) -> str:

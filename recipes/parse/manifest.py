@@ -14,6 +14,8 @@ from recipes.errors import RecipeError
 from recipes.model import Component, Dependency
 from recipes.parse.documents import line_at
 
+MAX_ENTRIES = 2000
+
 _RECIPE_KEYS = ("internal", "recipes", "recipe_dependencies", "depends_on")
 _PACKAGE_KEYS = ("external", "python", "packages", "python_dependencies", "python_packages")
 _NO_VERSION = ("", "*", "any", "latest")
@@ -134,6 +136,8 @@ class _Reader:
     def entries(self, group: dict[str, Any], key: str) -> list[dict[str, Any]]:
         """A list of names, a list of objects and an object keyed by name all become a list of objects."""
         value = group.get(key) or []
+        if isinstance(value, list | dict) and len(value) > MAX_ENTRIES:
+            raise self.error(key, f'"{key}" has more than {MAX_ENTRIES:,} entries')
         if isinstance(value, dict):
             return [
                 {**detail, "name": name} if isinstance(detail, dict) else {"name": name, "version": detail}

@@ -9,7 +9,8 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
 # Inline markup is left as written: it is shown to agents and people again.
-_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table").disable("inline")
+_MARKDOWN = MarkdownIt("commonmark", {"html": False, "maxNesting": 100}).enable("table").disable("inline")
+_LONGEST_TITLE = 200
 _FRONT_MATTER = re.compile(r"\A---\n\w[\w -]*:.*?\n---\n", re.DOTALL)
 _FENCE_OR_COMMENT = re.compile(
     r"^ *(```|~~~).*?^ *\1|`[^`\n]*`|(<!--.*?(?:-->|\Z))", re.DOTALL | re.MULTILINE
@@ -38,7 +39,7 @@ def outline(markdown: str) -> list[Statement]:
         headings = tuple(title for _, title in above)
         statements.extend(_statements(node, headings))
         if node.type == "heading":
-            above.append((node.tag, _text(node)))
+            above.append((node.tag, _text(node)[:_LONGEST_TITLE]))
     return statements
 
 

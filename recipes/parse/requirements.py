@@ -22,7 +22,7 @@ _LEVELS: dict[str, Level] = {
 }
 _WORDS = "|".join(_LEVELS)
 _KEYWORD = re.compile(rf"(?<![A-Za-z0-9])(?<![A-Za-z0-9]_)({_WORDS})(?!_?[A-Za-z0-9]| requirements?\b)")
-_QUOTED = re.compile(r"`[^`]*`|\"[^\"]*\"|“[^”]*”")
+_QUOTED = re.compile(r"`[^`]*`|\"[^\"]*\"|“[^“”]*”")
 _CHECKBOX = re.compile(r"\[[ xX]\]\s+")
 _NAME = r"[A-Za-z](?:[\w.-]{0,80}[A-Za-z0-9])?"
 _LABEL = re.compile(rf"[*_]*[(\[]({_WORDS})(?:[ -](NOT|have))?[)\]][*_:]*\s*", re.IGNORECASE)

@@ -1,5 +1,6 @@
 """Where things go in the two pictures of a build: its graph, and a recipe's timeline."""
 
+import itertools
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -84,7 +85,13 @@ def draw_timeline(stages: Sequence[Stage]) -> list[Bar]:
 
 
 def _edge(source: Node, target: Node) -> str:
-    """It bends only in the last gap, and passes behind any box on its way."""
-    start, end, middle = source.x + WIDTH, target.x - 6, HEIGHT // 2
-    left, right, bend = source.y + middle, target.y + middle, target.x - _GAP_X // 2
-    return f"M{start} {left}H{target.x - _GAP_X}C{bend} {left} {bend} {right} {end} {right}"
+    """An edge that skips a column runs through it in the gap between two rows."""
+    points = [(source.x + WIDTH, source.y + HEIGHT // 2), (target.x - 6, target.y + HEIGHT // 2)]
+    if target.x - source.x > WIDTH + _GAP_X:
+        lane = source.y + HEIGHT + _GAP_Y // 2 if target.y >= source.y else source.y - _GAP_Y // 2
+        points[1:1] = [(source.x + WIDTH + _GAP_X, lane), (target.x - _GAP_X, lane)]
+    curves = (
+        f"C{(x + next_x) // 2} {y} {(x + next_x) // 2} {next_y} {next_x} {next_y}"
+        for (x, y), (next_x, next_y) in itertools.pairwise(points)
+    )
+    return f"M{points[0][0]} {points[0][1]}{''.join(curves)}"

@@ -7,6 +7,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from recipes.config import Config
 from recipes.report import RecipeReport
 from ricefactor.artifacts.actions import find_artifact
 from ricefactor.builds import actions
@@ -44,6 +45,7 @@ def build_page(request: PageRequest, pk: str) -> HttpResponse:
     reports = build.reports
     report = _chosen(reports, parameter(request, "recipe"))
     rows = [row for each in reports for row in each.matrix]
+    usual = Config().model_dump(mode="json")
     context = {
         "build": build,
         "reports": reports,
@@ -51,6 +53,7 @@ def build_page(request: PageRequest, pk: str) -> HttpResponse:
         "report": report,
         "bars": draw_timeline(report.stages) if report else [],
         "rounds": build.rounds.filter(recipe=report.name).defer("prompt", "answer", "diff") if report else [],
+        "unusual": {name: value for name, value in build.limits.items() if value != usual.get(name)},
         "done": sum(each.status in ("built", "skipped") for each in reports),
         "tests": sum(each.visible_tests + each.held_out_tests for each in reports),
         "requirements": len(rows),

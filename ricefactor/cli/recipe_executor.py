@@ -190,5 +190,7 @@ def _plan_text(document: dict[str, Any]) -> str:
                 f"is split into {', '.join(recipe['parts'])}" if recipe["parts"] else "goes to the decomposer"
             )
             notes.append(f"{name} {how}: it has {' and '.join(size['exceeded'])}")
+        if recipe["last_error"]:
+            notes.append(f"{name} failed last time: {recipe['last_error']}")
         notes += [f"{name}: {notice}" for notice in recipe["notices"]]
     return "\n\n".join(filter(None, [table(rows), visible("\n".join(notes))]))

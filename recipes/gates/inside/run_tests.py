@@ -5,6 +5,7 @@ what that code prints cannot pass for a report.
 """
 
 import contextlib
+import gc
 import importlib.abc
 import importlib.machinery
 import json
@@ -17,7 +18,6 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import coverage
 import pytest
 
 Send = Callable[..., None]
@@ -139,16 +139,24 @@ def run_once(request: dict[str, Any], send: Send) -> None:
         placeholder = Placeholder(package)
         sys.meta_path.insert(0, placeholder)
         plugins.append(placeholder)
-    measured: Sequence[str] = request.get("measure", ())
-    tracer = coverage.Coverage(data_file=None, config_file=False, include=[*map(os.path.abspath, measured)])
-    home = Path.cwd()
-    with tracer.collect() if measured else contextlib.nullcontext():
+    with measuring(request["measure"], send) if request.get("measure") else contextlib.nullcontext():
         status = pytest.main(request["arguments"], plugins)
-    for path in measured:
-        with contextlib.suppress(coverage.CoverageException):  # It does not parse, which is found elsewhere.
-            _, statements, _, missing, _ = tracer.analysis2(str(home / path))
-            send(event="coverage", path=path, statements=len(statements), missing=missing)
     send(event="finished", status=int(status))
+
+
+@contextlib.contextmanager
+def measuring(paths: Sequence[str], send: Send) -> Iterator[None]:
+    """Sends which statements of these files the block did not run."""
+    import coverage
+
+    files = {path: os.path.abspath(path) for path in paths}
+    tracer = coverage.Coverage(data_file=None, config_file=False, include=list(files.values()))
+    with tracer.collect():
+        yield
+    for path, file in files.items():
+        with contextlib.suppress(coverage.CoverageException):  # It does not parse, which is found elsewhere.
+            _, statements, _, missing, _ = tracer.analysis2(file)
+            send(event="coverage", path=path, statements=len(statements), missing=missing)
 
 
 def run_mutants(request: dict[str, Any], send: Send) -> None:
@@ -188,6 +196,7 @@ def main() -> None:
     def send(**event: object) -> None:
         write(channel, f"\n{token}{encode(event)}\n".encode())
 
+    gc.freeze()  # pytest ends with full collections, which would visit all of its own modules each time.
     (run_mutants if "mutants" in request else run_once)(request, send)
     sys.stdout.flush()
     leave(0)

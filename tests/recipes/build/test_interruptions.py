@@ -14,7 +14,8 @@ def test_an_outage_or_a_garbled_answer_is_tried_again_and_spends_no_round(site):
     chatty = 'Here is {"my": "review"}:\n```json\n{"issues": []}\n```\nThanks!'
 
     report = site.success(
-        implementer=[{"exit": 1}, code()], reviewer=[{"say": "Looks good!"}, {"say": chatty}]
+        implementer=[{"exit": 1}, code(run="print(prompt)")],
+        reviewer=[{"say": "Looks good!"}, {"say": chatty}],
     )
 
     assert (report.fix_rounds, report.review_rounds) == (0, 1)
@@ -35,6 +36,7 @@ def test_a_cancelled_build_resumes_where_it_stopped(site):
 
 def test_refused_work_is_not_resumed(site):
     site.failure(implementer={"say": {"give_up": "The tests are wrong"}})
+    assert "The tests are wrong" in site.plan()["twice"]["last_error"]
 
     site.failure(test_generator={})
 

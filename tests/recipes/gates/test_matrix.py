@@ -28,6 +28,7 @@ FACTS = Facts(
         ("t/test_a.py::test_add[1-a::b]", "test"),
         ("./t/test_a.py::test_add", "test"),
         ("test_a.py::TestSum", "test"),
+        ("t/test_a.py", "test"),
         ("Ruff", "gate"),
         ("/worktree/src/a.py:1", "line"),
         ("t/test_a.py::test_ad", None),

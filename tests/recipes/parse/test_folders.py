@@ -73,6 +73,7 @@ def test_shapes_of_dependencies(tmp_path, files, recipes, packages):
         ({"python": ["a @ file:///a.whl"]}, ":3: .* is a URL or a file"),
         ({"language": "Go"}, ":2: only Python recipes"),
         ({"acceptance": {"serve": "app", "plan": "../plan.yaml"}}, ':2: "acceptance" needs'),
+        ({"dependencies": ["a"] * 2001}, ":2: .* more than 2,000 entries"),
         pytest.param("[" * 100_000, ":1: is nested too deeply", id="nested"),
     ],
 )

@@ -50,7 +50,7 @@ def test_init_and_plan_need_no_repository_and_no_installation(tmp_path):
     run = {"program": "recipe-executor", "cwd": tmp_path}
 
     assert len(fresh.json("init", "greeter", **run)["files"]) == 3
-    assert "build: not built yet" in fresh.run("plan", "greeter", **run).stdout
+    assert "build: a new recipe" in fresh.run("plan", "greeter", **run).stdout
     (tmp_path / "greeter" / "components.json").write_text('{\n"name": }')
     assert "components.json:2" in fresh.json("plan", "greeter", status=1, **run)["error"]["message"]
     assert not list(fresh.home.iterdir())

@@ -46,6 +46,7 @@ def test_a_waiting_build_shows_the_recipes_that_would_be_approved(client, teamma
     page = client.get(build.get_absolute_url()).text
 
     assert "MUST double a number" in page and build.digest in page
+    assert "mutants = 0" in page
     assert "Build recipes" in client.get("/").text
 
 
