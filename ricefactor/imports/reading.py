@@ -93,9 +93,7 @@ def read_project(root: Path) -> OldProject:
                 project.items.append(_artifact(root, path))
     if (root / INDEX_PATH).exists():
         with project.noting_damage(INDEX_PATH):
-            for key, entry in (
-                TypeAdapter(dict[str, Any]).validate_python(_document(root, INDEX_PATH)).items()
-            ):
+            for key, entry in _document(root, INDEX_PATH).items():
                 with project.noting_damage(INDEX_PATH, f"Diff {key}: "):
                     project.items.append(_diff(root, key, _StoredDiff.model_validate(entry)))
     if (root / APPROVALS_PATH).exists():
@@ -117,8 +115,11 @@ def _read(root: Path, path: str) -> bytes:
     return state.data
 
 
-def _document(root: Path, path: str) -> Any:
-    return load_document(_read(root, path), path)
+def _document(root: Path, path: str) -> dict[str, Any]:
+    document = load_document(_read(root, path), path)
+    if not isinstance(document, dict):
+        raise ArtifactSchemaError("It is empty, or is not a JSON object.")
+    return document
 
 
 def _artifact(root: Path, path: str) -> Item:

@@ -22,6 +22,7 @@ class Classes:
         self.lineage = cache(self._lineage)
         self.defined_in = cache(self._defined_in)
         self.concerned_with = cache(self._concerned_with)
+        self.having = cache(self._having)
         self._inherited_below = cache(self._find_inherited_below)
 
     def _bases(self, cls: Class) -> Values:
@@ -70,10 +71,18 @@ class Classes:
 
     def _find_inherited_below(self, name: str) -> dict[Class, list[Variable]]:
         below: dict[Class, list[Variable]] = {}
-        for cls in self.concerned_with(name):
+        for cls, definitions in self.having(name).items():
             for ancestor in self.lineage(cls)[1:]:
-                below.setdefault(ancestor, []).extend(self.inherited(cls, name)[:1])
+                below.setdefault(ancestor, []).append(definitions[0])
         return below
+
+    def _having(self, name: str) -> dict[Class, list[Variable]]:
+        """The classes concerned with a member that do have it, each with its definitions."""
+        classes = self.concerned_with(name)
+        sources = set(self.names.project.mentioning(name))
+        own = {cls: found for cls in classes if cls.module in sources and (found := self.own(cls, name))}
+        lines = ((cls, [own[up] for up in self.lineage(cls) if up in own]) for cls in classes)
+        return {cls: definitions for cls, definitions in lines if definitions}
 
     def _concerned_with(self, name: str) -> tuple[Class, ...]:
         """The classes that may define a member, or bring two definitions of it together."""

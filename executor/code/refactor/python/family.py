@@ -89,7 +89,7 @@ def _parameter_links(inference: Inference, variables: Sequence[Variable]) -> Ite
 def _inheritance_links(inference: Inference, name: str) -> Iterator[Link]:
     """Definitions that meet in one class's ancestry, and a protocol with the classes that fit it."""
     classes = inference.classes
-    having = {cls: found for cls in classes.concerned_with(name) if (found := classes.inherited(cls, name))}
+    having = classes.having(name)
     yield from having.values()
     for protocol in filter(classes.is_protocol, having):
         yield from (

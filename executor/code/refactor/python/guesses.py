@@ -14,7 +14,7 @@ from executor.code.refactor.python import flow
 from executor.code.refactor.python.inference import Inference
 from executor.code.refactor.python.references import Reference
 from executor.code.refactor.python.scopes import binding_at, dotted_parts, scope_of, split_attribute
-from executor.code.refactor.python.values import Class, Foreign, Instance, Items, Values, Variable, unique
+from executor.code.refactor.python.values import Class, Foreign, Instance, Items, Values, Variable
 from executor.code.refactor.syntax import field, identifiers, parent_of
 
 _EVERYDAY_TYPES = (
@@ -22,6 +22,7 @@ _EVERYDAY_TYPES = (
     *(pathlib.Path, re.Match, re.Pattern, logging.Logger, datetime.datetime),
 )
 _MAX_NAMESAKES = 40
+_MAJORITY = 0.75
 
 
 class Guesses:
@@ -32,9 +33,7 @@ class Guesses:
         self.classes = inference.classes
         self.name = family[0].name
         self.family = set(family)
-        self.owners = [
-            cls for cls in self.classes.concerned_with(self.name) if self.classes.inherited(cls, self.name)
-        ]
+        self.owners = self.classes.having(self.name)
         self._called = cache(self._values_called)
 
     def is_ours(self, use: Reference) -> bool:
@@ -50,10 +49,10 @@ class Guesses:
         if not everyday and all(map(self._is_renamed, fitting)):
             return True
         values = self._called(_label(split[0]))
-        if everyday and any(isinstance(value, Items | Foreign) for value in values):
-            return False
-        namesakes = [v.of for v in values if isinstance(v, Instance) and self._fits(v.of, attributes)]
-        return bool(namesakes) and all(map(self._is_renamed, namesakes))
+        classes = [v.of for v in values if isinstance(v, Instance) and self._fits(v.of, attributes)]
+        votes = [*map(self._is_renamed, classes)]
+        votes += [False for value in values if everyday and isinstance(value, Items | Foreign)]
+        return votes.count(True) > _MAJORITY * len(votes)
 
     def _is_renamed(self, cls: Class) -> bool:
         return not self.family.isdisjoint(self.classes.member(cls, self.name))
@@ -84,7 +83,7 @@ class Guesses:
             if binding_at(node)
         )
         variables = (self.inference.names.lookup(*place, label) for place in islice(nodes, _MAX_NAMESAKES))
-        values = unique(map(self.inference.entity, variables))
+        values = tuple(value for variable in variables for value in self.inference.entity(variable))
         word = label.replace("_", "").lower()
         return values or tuple(
             Instance(c) for c in self.owners if c.name.lower() in (word, word.removesuffix("s"))

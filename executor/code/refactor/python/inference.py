@@ -40,6 +40,7 @@ from executor.code.refactor.python.values import (
 from executor.code.refactor.syntax import enclosing, field, kind_of, parts_of, text_of
 
 _MAX_DEPTH = 40
+_MAX_CALLERS = 3
 _LITERALS = ("string", "concatenated_string", "integer", "float", "true", "false", "comparison_operator")
 _PROPERTIES = {"property", "cached_property", "abstractproperty"}
 
@@ -54,6 +55,7 @@ class Inference:
         self._calls_named = cache(lambda name: flow.calls_named(project, name))
         self._known: dict[Hashable, Values] = {}
         self._depth = 0
+        self._callers = 0
 
     def _once(self, key: Hashable, work: Callable[[], Values]) -> Values:
         """Remember an answer. A question that leads back to itself, or too deep, has none."""
@@ -223,7 +225,10 @@ class Inference:
         )
 
     def _passed(self, parameter: Variable, position: int) -> Values:
-        """The arguments that the repository's calls give a parameter."""
+        """The arguments that the repository's calls give a parameter, a few callers deep."""
+        if self._callers == _MAX_CALLERS:
+            return ()
+        self._callers += 1
         function = parameter.scope
         name = text_of(field(scope_of(function) if flow.is_initializer(function) else function, "name"))
         found = []
@@ -234,6 +239,7 @@ class Inference:
                     index = position - flow.implicit_arguments(callee)
                     given = positional[index] if 0 <= index < len(positional) else None
                     found.append(self.infer(module, keywords.get(parameter.name, given)))
+        self._callers -= 1
         return unique(found)
 
     def callees(self, module: Module, call: Node) -> list[Function]:

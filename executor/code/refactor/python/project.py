@@ -9,7 +9,7 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 from tree_sitter import Node
 
@@ -69,6 +69,7 @@ class Project:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.modules = {path: Module(self, path) for path in workspace.paths(SUFFIXES)}
+        self.mentioning = cache(self._mentioning)
         self._files: dict[str, list[Module]] = defaultdict(list)
         for module in self.modules.values():
             self._files[module.location].append(module)
@@ -85,7 +86,7 @@ class Project:
         """Whether the folder has an `__init__` file."""
         return any(module.folder == folder for module in self.files_at(folder))
 
-    def mentioning(self, word: str) -> list[Module]:
+    def _mentioning(self, word: str) -> list[Module]:
         """The modules whose source contains `word`."""
         needle = word.encode()
         return [module for module in self.modules.values() if needle in module.text]
