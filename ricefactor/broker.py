@@ -44,8 +44,10 @@ def reaching() -> Iterator["Redis"]:
     from redis import RedisError
 
     global _retry_at
-    if _retry_at and time.monotonic() < _retry_at:
-        raise BrokerDown
+    if _retry_at:
+        if time.monotonic() < _retry_at:
+            raise BrokerDown
+        _retry_at = time.monotonic() + TIMEOUT_SECONDS  # One caller finds out; the others need not wait.
     try:
         yield _client(settings.REDIS_URL)
     except (RedisError, OperationalError) as error:

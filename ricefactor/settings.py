@@ -79,6 +79,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "ricefactor.sessions.middleware.refuse_browser_sessions",
+    "ricefactor.ops.middleware.probes_from_any_host",
     "django.middleware.security.SecurityMiddleware",
     "ricefactor.web.middleware.content_security_policy",
     "servestatic.middleware.ServeStaticMiddleware",

@@ -1,17 +1,20 @@
 """Kills during recipe builds. The agent is scripted; the sandbox and the test runs are real."""
 
+import json
 import time
 
 from tests.faults.stage import require_gone
 from tests.support.installation import eventually
-from tests.support.recipes import QUICK, ScriptedAgent, code, suite, write_recipe
+from tests.support.recipes import QUICK, ScriptedAgent, write_recipe
 from tests.support.repos import git, make_repository
 
 
 def scripted_agent(folder):
     """An agent that is slow enough to be caught at work."""
     agent = ScriptedAgent(folder)
-    agent.play(test_generator=suite() | {"sleep": 0.3}, implementer=code(sleep=0.3))
+    script = agent.folder / "script.json"
+    steps = json.loads(script.read_text())
+    agent.play({role: [step | {"sleep": 0.4} for step in steps[role]] for role in steps})
     return agent
 
 
@@ -35,15 +38,14 @@ def _kill_one(stage, agent, path):
     time.sleep(stage.random.uniform(0, 0.6))
     [run] = stage.call("GET", f"/runs?subject_id={build['id']}")["items"]
     children = [child for process in stage.executors for child in stage.kill(process)]
-    stage.tally["SIGKILL: builds hit"] += run["status"] == "running"
     stage.tally["SIGKILL: child processes of builds that had to end"] += len(children)
     stage.revive()
 
     def is_picked_up():
-        now = stage.call("GET", f"/runs/{run['id']}")
-        return now["finished_at"] or any("this is attempt" in line for line in now["logs"])
+        return any("this is attempt" in line for line in stage.call("GET", f"/runs/{run['id']}")["logs"])
 
-    stage.await_pick_up(is_picked_up)
+    stage.await_pick_up(lambda: is_picked_up() or stage.is_idle())
+    stage.tally["SIGKILL: builds hit"] += is_picked_up()
     require_gone(children)
     eventually(stage.is_idle, 180)
     build = stage.call("GET", f"/builds/{build['id']}")

@@ -3,6 +3,7 @@
 import json
 import stat
 import zipfile
+from pathlib import Path
 
 import boto3
 import pytest
@@ -11,6 +12,8 @@ from moto.server import ThreadedMotoServer
 from tests.support.installation import Installation, new_installation
 from tests.support.repos import PATCH, git, make_repository, new_file_patch
 from tests.support.services import create_database, drop_database, postgres_url
+
+CHECKOUT = Path(__file__).parents[2]
 
 
 @pytest.fixture
@@ -32,6 +35,16 @@ def empty_database():
     url = create_database(postgres_url())
     yield url
     drop_database(postgres_url(), url)
+
+
+@pytest.fixture(scope="module")
+def older_backup(tmp_path_factory):
+    """From before the later migrations of one app, which add tables and columns."""
+    folder = tmp_path_factory.mktemp("older")
+    with new_installation(folder / "home", scaled=False) as old:
+        old.run("manage.py", "migrate", "axes", "0005", program="python", cwd=CHECKOUT).check_returncode()
+        old.json("backup", folder / "older.zip")
+    return folder / "older.zip"
 
 
 def approve(api, patch):
@@ -85,3 +98,14 @@ def test_an_installation_moves_to_postgresql_and_s3_and_carries_on(tmp_path, buc
     assert outcomes == ["success", "success"]
     assert chain["ok"], chain
     assert git(root, "rev-list", "--count", "HEAD") == "4\n"
+
+
+@pytest.mark.parametrize("scaled", [False, True])
+def test_a_backup_with_an_older_schema_is_loaded_and_migrated(older_backup, tmp_path, scaled):
+    with new_installation(tmp_path / "new", scaled=scaled) as new:
+        new.json("restore", older_backup)
+        new.json("backup", tmp_path / "now.zip")
+
+    before, after = contents(older_backup), contents(tmp_path / "now.zip")
+    assert after["database/accounts_user.jsonl"] == before["database/accounts_user.jsonl"]
+    assert after.keys() > before.keys()

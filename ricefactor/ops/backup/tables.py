@@ -12,12 +12,15 @@ from datetime import timedelta
 from itertools import islice
 from typing import IO, Any
 
+from django.conf import settings
+from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
 from django.core.management.color import no_style
 from django.db import connection, models, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 from django.utils.duration import duration_iso_string
 
+from ricefactor.accounts.models import LOCAL_ADMINISTRATOR
 from ricefactor.errors import Refusal
 
 Migration = tuple[str, str]
@@ -75,12 +78,7 @@ def dump(table: Table, out: IO[bytes]) -> int:
 
 def tables_in_use() -> list[str]:
     """The tables that someone has put rows in."""
-    tables = tables_of(applied_migrations())
-    return [
-        name
-        for name, table in tables.items()
-        if table._meta.label not in _AUTOMATIC and table._base_manager.exists()
-    ]
+    return [name for name, table in tables_of(applied_migrations()).items() if _is_in_use(table)]
 
 
 def create_empty(migrations: Iterable[Migration]) -> None:
@@ -118,6 +116,13 @@ def load(table: Table, lines: IO[bytes]) -> int:
             cursor.executemany(insert, [list(map(_parameter, columns, json.loads(row))) for row in batch])
             count += len(batch)
     return count
+
+
+def _is_in_use(table: Table) -> bool:
+    rows = table._base_manager.all()
+    if table._meta.label == settings.AUTH_USER_MODEL:  # Any command makes the administrator.
+        rows = rows.exclude(username=LOCAL_ADMINISTRATOR, password__startswith=UNUSABLE_PASSWORD_PREFIX)
+    return table._meta.label not in _AUTOMATIC and rows.exists()
 
 
 def _drop_tables(tables: Iterable[str]) -> None:

@@ -78,3 +78,9 @@ def test_the_page_shows_admins_the_workers_and_what_waits(busy, client, owner, t
 
     for text in ("code 1/4", "Offline", "Build the parser", "No worker of the code queue has greeter"):
         assert text in page
+
+
+def test_only_the_health_probe_answers_to_a_machines_own_address(client):
+    statuses = [client.get(path, headers={"Host": "10.0.0.7:8000"}).status_code for path in ("/healthz", "/")]
+
+    assert statuses == [200, 400]
