@@ -2,9 +2,10 @@
 
 Both figures come from the real `recipe-executor build` command, timed from outside, with every gate on.
 
-Overhead: the three example recipes are built with the scripted agent, which answers at once, so that nothing
-hides our share. The agents' and gates' own time is the time for which their processes ran, less what starting
-an empty command in the sandbox costs for each of them. All the rest, our start-up included, is overhead.
+Overhead: the agents' and gates' own time is the time for which their processes ran, less what starting an
+empty command in the sandbox costs for each of them. All the rest, our start-up included, is overhead. It is
+given twice: for the three example recipes with an agent that answers at once, which is the worst case, and
+for one recipe with the slow agent.
 
 Overlap: one recipe, then four independent copies of it, with an agent that takes --agent-seconds a call. A
 real agent takes far longer than the default, which would only lower the ratio.
@@ -61,9 +62,12 @@ def timed_build(root: Path, recipes: Path, agent_seconds: float) -> tuple[float,
     return time.perf_counter() - began, json.loads(result.stdout)
 
 
-def sandbox_start(folder: Path) -> float:
-    """What it costs to start and supervise a command that does nothing."""
-    return min(Sandbox(readable=[folder]).run(["true"], cwd=folder).seconds for _ in range(10))
+def overhead(root: Path, wall: float, build: dict[str, Any]) -> str:
+    """Our share of one build, in words."""
+    start = min(Sandbox(readable=[root]).run(["true"], cwd=root).seconds for _ in range(10))
+    spent = [recipe["agent_seconds"] + recipe["gate_seconds"] for recipe in build["recipes"]]
+    own = sum(spent) - start * PROCESSES_PER_RECIPE * len(spent)
+    return f"{wall:.1f} s in all, {own:.1f} s in agents and gates: {wall / own - 1:.1%} (target: 15%)"
 
 
 def main() -> None:
@@ -78,13 +82,9 @@ def main() -> None:
         root = make_repository(Path(scratch) / "repo", options.repository)
         subprocess.run([BIN / "rice-factor", "list"], cwd=root, check=True, capture_output=True)
 
-        wall, build = timed_build(root, root / "benchmark-recipes", 0)
-        own = sum(recipe["agent_seconds"] + recipe["gate_seconds"] for recipe in build["recipes"])
-        own -= sandbox_start(root) * PROCESSES_PER_RECIPE * len(build["recipes"])
-        share = wall / own - 1
-        print(f"overhead: {wall:.1f} s in all, {own:.1f} s in agents and gates: {share:.1%} (target: 15%)")
-
-        one, _ = timed_build(root, copy_money(root, ["solo"]), options.agent_seconds)
+        print("overhead, instant agent:", overhead(root, *timed_build(root, root / "benchmark-recipes", 0)))
+        one, build = timed_build(root, copy_money(root, ["solo"]), options.agent_seconds)
+        print("overhead, slow agent:", overhead(root, one, build))
         four, _ = timed_build(
             root, copy_money(root, ["north", "east", "south", "west"]), options.agent_seconds
         )

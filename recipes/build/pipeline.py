@@ -1,5 +1,6 @@
 """Takes one recipe from tests to evidence."""
 
+import time
 from dataclasses import dataclass
 
 from recipes.agents.answers import Review, Validation, Work
@@ -173,7 +174,7 @@ class Pipeline:
             )
             verdict = run_tests(self.bench, self.layout, self.source, self.tests) if self.source else nothing
             stage.status = "failed" if verdict.problem else "passed"
-            stage.detail = verdict.problem or f"{len(verdict.passed_ids)} tests pass"
+            stage.detail = verdict.problem or f"{len(verdict.passed_ids)} passed"
         self._tested, self.report.gates = (self.source, verdict), []
         return verdict
 
@@ -262,7 +263,8 @@ class Pipeline:
                 stage.detail = f"the tests caught {sample.caught} of {sample.tried} mutants"
 
     def _save(self, source: Files | None) -> None:
-        job = self.desk.job
+        job, stage = self.desk.job, self.report.stages[-1]
+        stage.seconds = stage.seconds or time.time() - stage.started
         with job.state.edit(self.report.name) as state:
             state.checkpoint = Checkpoint(
                 key=self.inputs.key, build=job.request.id, tests=self.tests, source=source, report=self.report

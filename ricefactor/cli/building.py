@@ -77,6 +77,7 @@ def next_steps(build: Build) -> str:
 
 
 def _answer(call: Invocation, build: Build) -> None:
+    build.refresh_from_db()
     document = describe_build(actions.await_build(build, math.inf))
     shared = document.error.message if document.error else None
     causes = {each.name: each.error for each in document.recipes if each.error and each.error != shared}

@@ -10,8 +10,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.support.installation import Installation, eventually, new_installation
-from tests.support.recipes import CODE, QUICK, write_recipe
+from tests.support.installation import BIN, Installation, eventually, new_installation
+from tests.support.recipes import CODE, QUICK, code, write_recipe
 from tests.support.repos import git, make_repository
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "recipes"
@@ -98,6 +98,23 @@ def test_a_build_survives_a_killed_server(one_process, tmp_path, scripted):
     assert (ended["status"], ended["recipes"][0]["status"]) == ("success", "built")
     assert scripted.roles() == ["test_generator", "implementer", "reviewer", "reviewer", "validator"]
     assert not list(installation.home.glob("worktrees/build-*"))
+
+
+def test_a_killed_command_goes_on_when_it_is_run_again(one_process, tmp_path, scripted):
+    root = make_repository(tmp_path / "shop", {"recipes/recipes.toml": QUICK})
+    write_recipe(root / "recipes", "twice")
+    scripted.play(implementer=[{"sleep": 1000}, code()])
+    command = ["build", "recipes", "--agent-command", scripted.command]
+    with subprocess.Popen([BIN / "recipe-executor", *command], cwd=root, env=one_process.env) as first:
+        try:
+            eventually(lambda: scripted.calls("implementer"))
+        finally:
+            first.kill()
+
+    build = one_process.json(*command, program="recipe-executor", cwd=root)
+
+    assert {each["id"] for each in one_process.json("list")["items"]} == {build["id"], build["artifact"]}
+    assert len(scripted.calls("test_generator")) == 1
 
 
 def is_alive(process):
