@@ -17,11 +17,13 @@ def remaining_mentions(workspace: Workspace, names: list[str]) -> Iterator[str]:
             for offset in words(workspace.text(path), name)
         }
         if lines:
-            ordered = sorted(lines, key=lambda line: _is_code(workspace, line[0], lines[line]))
+            ordered = sorted(lines, key=lambda line: _rank(workspace, line[0], lines[line]))
             places = listing(workspace.quote(line[0], lines[line]) for line in ordered)
             yield f"Remaining mentions of {name}, left as they are ({len(lines)}):{places}"
 
 
-def _is_code(workspace: Workspace, path: str, offset: int) -> bool:
-    """Identifiers go last in the list: the engines have looked at those, and not at strings or prose."""
-    return has_grammar(path) and "identifier" in node_at(workspace.parsed(path), offset).type
+def _rank(workspace: Workspace, path: str, offset: int) -> int:
+    """Strings and comments in code first, then other files, then identifiers, which the engines judged."""
+    if not has_grammar(path):
+        return 1
+    return 2 if "identifier" in node_at(workspace.parsed(path), offset).type else 0

@@ -210,4 +210,5 @@ def test_remaining_mentions_are_listed(project):
     notes = "\n".join(prepared.notes)
     assert "README.md:1: Call load." in notes
     assert 'pkg/core.py:2: """load a file."""' in notes
+    assert notes.index("pkg/core.py:2:") < notes.index("README.md:1:") < notes.index("other.py:1:")
     assert "built-in Python engine" in notes
