@@ -5,6 +5,7 @@ import base64
 import io
 import uuid
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from PIL import Image
@@ -12,34 +13,39 @@ from playwright.async_api import Error, FloatRect
 
 from executor.browser import masking
 from executor.browser.config import DEFAULT_NAME_TEMPLATE
+from executor.browser.errors import BrowserError, Code
 from executor.browser.results import Screenshot
 from executor.browser.step import Step
 
 MAX_WIDTH = 4000
 _DEFAULT_QUALITY = 80
+_MASKING_TRIES = 6
 
 
 async def take_screenshot(step: Step, reading: asyncio.Future[Any]) -> Screenshot:
     """Picture the page. Only a full-page image has to wait for `reading`, which gives its size."""
     session = step.session
     options, viewport = session.config.screenshots, session.config.viewport
-    clip, truncated, offset = None, False, (0.0, 0.0)
+    clip, truncated = None, False
     if options.full_page:
         page = await asyncio.shield(reading)
         width, height = max(page["width"], viewport.width), max(page["height"], viewport.height)
         if (width, height) != (viewport.width, viewport.height):
             clip = FloatRect(x=0, y=0, width=min(width, MAX_WIDTH), height=min(height, options.max_height))
             truncated = width > MAX_WIDTH or height > options.max_height
-            offset = (page["x"], page["y"])
-    if not session.redactor:
-        return _named(step, await _pixels(step, clip), truncated)
-    # Measured on both sides of the capture, in case a secret appears or moves meanwhile.
-    boxes = await masking.secret_boxes(step.page, session.redactor)
-    data = await _pixels(step, clip)
-    boxes += await masking.secret_boxes(step.page, session.redactor)
-    return _named(
-        step, await asyncio.to_thread(masking.paint, data, boxes, offset) if boxes else data, truncated
-    )
+    return _named(step, await (_masked_pixels if session.redactor else _pixels)(step, clip), truncated)
+
+
+async def _masked_pixels(step: Step, clip: FloatRect | None) -> bytes:
+    """A picture counts only if the secrets were in the same places just before and just after it."""
+    measure = partial(masking.secret_boxes, step.page, step.session.redactor, in_document=clip is not None)
+    boxes = await measure()
+    for _ in range(_MASKING_TRIES):
+        data = await _pixels(step, clip)
+        earlier, boxes = boxes, await measure()
+        if earlier == boxes:
+            return await asyncio.to_thread(masking.paint, data, boxes) if boxes else data
+    raise BrowserError(Code.SCREENSHOT_FAILED, "a secret keeps moving on the page, and cannot be covered")
 
 
 async def _pixels(step: Step, clip: FloatRect | None) -> bytes:

@@ -79,11 +79,12 @@ class Viewport(Document):
 
 
 class Timeouts(Document):
-    """How long a command may take, wait for an element, and wait for images and fonts."""
+    """How long a command may take, and may wait for an element, for images and fonts, and for a picture."""
 
     command: int = Field(30_000, ge=500, le=30_000)
     element: int = Field(5000, ge=0, le=30_000)
     resources: int = Field(3000, ge=0, le=30_000)
+    screenshot: int = Field(10_000, ge=100, le=30_000)
 
 
 class PageOptions(Document):

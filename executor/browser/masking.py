@@ -17,8 +17,8 @@ Box = tuple[float, float, float, float]
 _MARGIN = 3
 
 
-async def secret_boxes(page: Page, redactor: Redactor) -> list[Box]:
-    """Return where secrets are drawn, as x, y, width and height in the window."""
+async def secret_boxes(page: Page, redactor: Redactor, *, in_document: bool) -> list[Box]:
+    """Return where secrets are drawn, as x, y, width and height in the window, or else in the document."""
     boxes: list[Box] = []
     for frame in page.frames:
         # A frame that has no document yet shows nothing, and would never answer.
@@ -29,16 +29,16 @@ async def secret_boxes(page: Page, redactor: Redactor) -> list[Box]:
         elif outer := await (await frame.frame_element()).bounding_box():
             # Borders and transforms shift a frame's content, so all of it is covered.
             boxes.append((outer["x"], outer["y"], outer["width"], outer["height"]))
-    return boxes
+    left, top = await page.evaluate("[scrollX, scrollY]") if boxes and in_document else (0, 0)
+    return [(x + left, y + top, width, height) for x, y, width, height in boxes]
 
 
-def paint(data: bytes, boxes: list[Box], offset: tuple[float, float]) -> bytes:
-    """Return the image with `boxes`, moved by `offset`, filled in."""
+def paint(data: bytes, boxes: list[Box]) -> bytes:
+    """Return the image with `boxes` filled in."""
     with Image.open(io.BytesIO(data)) as original:
         image, kind = original.convert("RGB"), original.format
     draw = ImageDraw.Draw(image)
-    for x, y, width, height in boxes:
-        left, top = x + offset[0], y + offset[1]
+    for left, top, width, height in boxes:
         draw.rectangle(
             (left - _MARGIN, top - _MARGIN, left + width + _MARGIN, top + height + _MARGIN), "#1f2430"
         )

@@ -16,7 +16,8 @@ from executor.browser.results import Screenshot
 from executor.browser.scripts import script
 from executor.browser.step import Step
 
-_SCREENSHOT_SECONDS = 10
+_STOP_IF_STALLED = """stalled =>
+  performance.timeOrigin === stalled && document.readyState !== "complete" && (stop(), true)"""
 _MAX_REREADS = 4
 _MAX_FAILED_READS = 30
 
@@ -41,11 +42,23 @@ async def observe(step: Step, seen: Observation) -> None:
                 raise
             await asyncio.sleep(0.02)
             continue
+        if attempt == 1 and seen.screenshot_error and await _stop_blocking_loads(step):
+            continue
         if not step.tab.busy:
             return
         if attempt >= _MAX_REREADS:
             step.session.events.warn("The page keeps navigating; its DOM and screenshot may not match")
             return
+
+
+async def _stop_blocking_loads(step: Step) -> bool:
+    """A stylesheet that never arrives keeps a page from being drawn at all, until it is given up on."""
+    stopped = False
+    with contextlib.suppress(Error):
+        stopped = await step.page.evaluate(_STOP_IF_STALLED, step.tab.stalled_document)
+    if stopped:
+        step.session.events.warn("The page was not drawn, so what it was still loading was stopped")
+    return stopped
 
 
 async def _look(step: Step, seen: Observation) -> None:
@@ -78,7 +91,7 @@ async def _picture(step: Step, seen: Observation, reading: asyncio.Future[Any]) 
     seen.screenshot_error = BrowserError(Code.SCREENSHOT_FAILED, "The page could not be pictured in time")
     try:
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_SCREENSHOT_SECONDS):
+            async with asyncio.timeout(step.session.config.timeouts.screenshot / 1000):
                 seen.screenshot = await take_screenshot(step, reading)
                 seen.screenshot_error = None
     except Exception as error:  # Whatever went wrong with the picture, the action has happened.

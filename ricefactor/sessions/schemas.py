@@ -41,7 +41,7 @@ class SessionOut(Document):
     workflow_id: str | None
     run_id: UUID | None = Field(description="The run whose log is the session's.")
     digest: str | None = Field(description="What an approval binds to, if the session had to wait.")
-    reason: str | None = Field(description="Why it was rejected, failed or crashed.")
+    reason: str | None = Field(description="A reviewer's objection, or why it failed or crashed.")
     step_count: int
     recordings: list[str]
     url: str
@@ -51,9 +51,7 @@ class SessionOut(Document):
     @classmethod
     def of(cls, session: Session) -> Self:
         request = getattr(session, "request", None)
-        rejection = (
-            request and session.status == "rejected" and request.decisions.filter(verdict="reject").last()
-        )
+        objection = request.decisions.exclude(verdict="approve").last() if request else None
         return cls(
             session_id=session.pk,
             status=Session.Status(session.status),
@@ -64,7 +62,9 @@ class SessionOut(Document):
             workflow_id=session.workflow_id or None,
             run_id=session.run_id,
             digest=request.digest if request else None,
-            reason=rejection.reason if rejection else session.error or None,
+            reason=objection.reason
+            if objection and session.status in ("pending", "rejected")
+            else session.error or None,
             step_count=session.step_count,
             recordings=[kind for kind in ("video", "trace") if getattr(session, kind)],
             url=site_url(session.get_absolute_url()),

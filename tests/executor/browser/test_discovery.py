@@ -34,7 +34,8 @@ def test_the_setting_comes_before_playwrights_download_and_that_before_the_path(
 
 
 def test_finding_a_browser_and_reading_a_plan_do_not_load_playwright():
-    code = "import sys, executor.browser.plan, executor.browser.discovery as d; d.find_browser(); print(*sys.modules)"
+    imports = "import sys, executor.browser.plan, executor.browser.discovery as discovery"
+    code = f"{imports}; discovery.find_browser(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
 
     assert "playwright" not in loaded.split()

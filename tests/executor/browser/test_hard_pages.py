@@ -92,6 +92,12 @@ def test_a_script_that_never_loads_leaves_what_came_before_it_usable(start, site
     assert reply.screenshot_id
 
 
+def test_a_stylesheet_that_never_loads_is_given_up_on(start, site):
+    browser = start(timeouts={"resources": 300, "screenshot": 3000})
+
+    assert browser.show(f"<link rel=stylesheet href={site.stalled()}><h1>Plain</h1>").screenshot_id
+
+
 def test_a_screenshot_that_fails_does_not_fail_the_action(start, tmp_path):
     (tmp_path / "file").touch()
     reply = start(screenshots={"directory": tmp_path / "file"}).show("fine")

@@ -76,7 +76,8 @@ def test_service_workers_and_webrtc_do_not_get_past(browser, site, other_site):
         stun.setblocking(False)
         browser.show(f"""<body><script>(async () => {{
             await navigator.serviceWorker.register('{worker}'); await navigator.serviceWorker.ready;
-            const peer = new RTCPeerConnection({{iceServers: [{{urls: 'stun:127.0.0.1:{stun.getsockname()[1]}'}}]}});
+            const urls = 'stun:127.0.0.1:{stun.getsockname()[1]}';
+            const peer = new RTCPeerConnection({{iceServers: [{{urls}}]}});
             peer.createDataChannel('x'); await peer.setLocalDescription();
             setTimeout(() => document.body.append('all ' + 'tried'), 300) }})()</script>""")
         browser.ok("WAIT", text="all tried", timeout=20_000)
@@ -92,7 +93,7 @@ def test_an_allowed_websocket_works(start, site):
         host = f"127.0.0.1:{server.socket.getsockname()[1]}"
         browser = start(hosts=[site.host, host])
         browser.show(
-            f"<body><script>new WebSocket('ws://{host}').onmessage = m => document.body.append(m.data)</script>"
+            f"<p id=p><script>new WebSocket('ws://{host}').onmessage = m => p.append(m.data)</script>"
         )
 
         browser.ok("WAIT", text="pushed")

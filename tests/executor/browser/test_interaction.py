@@ -27,7 +27,8 @@ def test_select_check_hover_press_and_history(browser, site):
 
 
 def test_upload_takes_supplied_bytes_through_an_input_or_a_button(browser):
-    browser.show("""<input type=file id=f hidden onchange="files[0].text().then(t => out.append(files[0].name, t))">
+    browser.show("""<input type=file id=f hidden
+        onchange="files[0].text().then(t => out.append(files[0].name, t))">
         <button onclick="f.click()">Pick</button><p id=out></p>""")
     browser.ok("UPLOAD_FILE", selector="#f", files=[{"name": "a.txt", "content": "one"}])
     browser.ok("ASSERT_TEXT", text="a.txtone")
@@ -37,7 +38,8 @@ def test_upload_takes_supplied_bytes_through_an_input_or_a_button(browser):
 
 def test_scroll_and_a_click_below_the_fold_keep_the_window_size(browser):
     browser.show("""<body style=margin:0><div style=height:3000px></div>
-        <button style=display:block onclick="this.textContent = innerWidth + 'x' + innerHeight">far</button>""")
+        <button style=display:block
+          onclick="this.textContent = innerWidth + 'x' + innerHeight">far</button>""")
     assert browser.ok("SCROLL", y=500).metadata["scroll"] == {"x": 0, "y": 500}
 
     clicked = browser.ok("CLICK_ELEMENT", selector="button")
@@ -48,7 +50,8 @@ def test_scroll_and_a_click_below_the_fold_keep_the_window_size(browser):
 def test_a_click_waits_for_a_late_covered_or_disabled_element(browser):
     browser.show("""<div id=veil style="position:fixed;inset:0" onclick="document.title = 'veil'"></div>
         <body><script>setTimeout(() => {
-          document.body.insertAdjacentHTML('beforeend', `<button id=b disabled onclick="document.title='hit'">b`);
+          document.body.insertAdjacentHTML('beforeend',
+            `<button id=b disabled onclick="document.title='hit'">b`);
           setTimeout(() => b.disabled = false, 200); setTimeout(() => veil.remove(), 400) }, 200)</script>""")
 
     assert browser.ok("CLICK_ELEMENT", selector="#b").metadata["title"] == "hit"
@@ -88,7 +91,8 @@ def test_snapshot_references_can_be_clicked_and_are_kept_as_selectors(browser):
 def test_elements_in_frames_and_shadow_roots(browser, site):
     inner = site.page("<button onclick=\"top.document.title = 'framed'\">in</button>")
     browser.show(f"""<iframe src={inner}></iframe><div id=host></div><script>
-        host.attachShadow({{mode: 'open'}}).innerHTML = `<i onclick="document.title = 'shadow'">s</i>`</script>""")
+        host.attachShadow({{mode: 'open'}}).innerHTML =
+          `<i onclick="document.title = 'shadow'">s</i>`</script>""")
 
     assert browser.ok("CLICK_ELEMENT", frame="iframe", selector="button").metadata["title"] == "framed"
     assert browser.ok("CLICK_ELEMENT", selector="#host i").metadata["title"] == "shadow"

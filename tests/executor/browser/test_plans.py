@@ -79,7 +79,8 @@ def test_a_plan_reads_as_numbered_sentences():
 
 
 def test_a_visual_change_past_the_threshold_fails_the_step(start, tmp_path):
-    box = "<input autofocus><div style='position:absolute;left:100px;top:200px;width:300px;height:50px;background:{}'>"
+    place = "position:absolute;left:100px;top:200px;width:300px;height:50px"
+    box = f"<input autofocus><div style='{place};background:{{}}'>"
     browser = start(screenshots={"directory": tmp_path})
     assert browser.error("ASSERT_SCREENSHOT", baseline="home").code == "BASELINE_NOT_FOUND"
     browser.show(box.format("navy"))

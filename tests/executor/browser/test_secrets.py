@@ -16,7 +16,8 @@ SECRET = 'Tr0ub<dor> & "ë" 9'
 ECHO = """<form action=/sent><input name=key oninput="
     this.setAttribute('value', this.value); document.title = this.value; console.error(this.value);
     for (const p of document.querySelectorAll('p')) p.textContent = 'x'.repeat(70) + this.value;
-    fetch('/missing?' + encodeURIComponent(this.value)); alert(JSON.stringify(this.value))"></form><p></p><p></p>"""
+    fetch('/missing?' + encodeURIComponent(this.value));
+    alert(JSON.stringify(this.value))"></form><p></p><p></p>"""
 
 
 def test_a_secret_reaches_the_page_and_nothing_that_comes_back(start, site):
@@ -49,7 +50,8 @@ def test_secrets_are_painted_over_wherever_they_are_shown(start, site):
     frame = site.page("<body style=color:red>walrus4821")
     browser.show(f"""<body style="font:30px sans-serif"><p>Public words</p><div style=height:900px></div>
         <p>😀 <span style=color:red>wal<b>rus</b>4821</span></p><iframe src={frame}></iframe>
-        <input style="color:red;font-size:30px">""")
+        <input style="color:red;font-size:30px">
+        <p style="position:fixed;top:99px;right:0;color:red">walrus4821""")
     shot = browser.run("INPUT_TEXT", selector="input", text="${key}").screenshot
 
     colours = Image.open(io.BytesIO(shot.data)).convert("RGB").getcolors(1 << 20)
@@ -59,6 +61,15 @@ def test_secrets_are_painted_over_wherever_they_are_shown(start, site):
     text = read_text(shot.data)
     assert "Public words" in text
     assert "4821" not in text
+
+
+def test_a_secret_that_keeps_moving_is_not_pictured(start):
+    drift = "<style>@keyframes drift { to { translate: 60000px } }</style>"
+    reply = start(secrets={"key": "walrus4821"}, screenshots={"fullPage": False}).show(
+        f"{drift}<p style='animation: drift 600s linear'>walrus4821</p>"
+    )
+
+    assert (reply.screenshot_id, reply.metadata["screenshotError"]["code"]) == ("", "SCREENSHOT_FAILED")
 
 
 @settings(derandomize=True, max_examples=60, deadline=None, database=None)

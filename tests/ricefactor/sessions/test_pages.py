@@ -29,7 +29,8 @@ def test_a_pending_session_shows_its_hosts_and_the_decision(signed_in, open_as, 
 
 
 def test_the_timeline_marks_targets_and_keeps_page_text_inert(signed_in, open_as, teammate, site):
-    link = f"<a href={site.page('next')} style='position:absolute;left:100px;top:2000px;width:50px;height:20px'>go</a>"
+    place = "position:absolute;left:100px;top:2000px;width:50px;height:20px"
+    link = f"<a href={site.page('next')} style='{place}'>go</a>"
     session = open_as(teammate)
     session.ok("OPEN_PAGE", url=site.page(f"<script>console.error('<img src=x>')</script>{link}"))
     session.ok("CLICK_ELEMENT", selector="a")
