@@ -34,7 +34,8 @@ def test_oversized_requests_are_refused_and_the_server_goes_on(installation, tmp
 
     def plan(depth):
         nested = "[" * depth + "]" * depth
-        return f'{{"repo": "greeter", "artifact": {{"artifact_type": "ProjectPlan", "payload": {{"a": {nested}}}}}}}'
+        envelope = {"artifact_type": "ProjectPlan", "payload": {"a": "HERE"}}
+        return json.dumps({"repo": "greeter", "artifact": envelope}).replace('"HERE"', nested)
 
     oversized = {
         "request": patch("x" * 40_000_000),
