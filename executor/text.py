@@ -1,7 +1,8 @@
-"""Reads text however an editor saved it."""
+"""Reads text however an editor saved it, and makes it fit to store."""
 
 import codecs
 import re
+from typing import Any
 
 # UTF-32 comes first: its little-endian mark starts with UTF-16's.
 _MARKS = (
@@ -62,6 +63,19 @@ def decode_document(data: bytes) -> str:
     return re.sub(r"\r\r?\n|\r", "\n", text.lstrip("\ufeff"))
 
 
-def storable(text: str) -> str:
-    """Replace what PostgreSQL or UTF-8 cannot hold: NUL and lone surrogates."""
+def storable(text: str, limit: int | None = None) -> str:
+    """`text` with what PostgreSQL or UTF-8 cannot hold replaced, and cut with an ellipsis past `limit`."""
+    if limit is not None and len(text) > limit:
+        text = text[: limit - 1] + "…"
     return _UNSTORABLE.sub("\ufffd", text)
+
+
+def storable_json(value: object) -> Any:
+    """`value` with `storable` applied to every string in it; other objects become their `str`."""
+    if value is None or isinstance(value, int | float):
+        return value
+    if isinstance(value, dict):
+        return {storable(str(key)): storable_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [storable_json(item) for item in value]
+    return storable(str(value))

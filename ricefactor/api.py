@@ -6,13 +6,14 @@ from importlib.util import find_spec
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.db import InterfaceError, OperationalError
-from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
 from executor.code.errors import ExecutorError
-from ricefactor.errors import Refusal
+from ricefactor.errors import DatabaseUnavailable, Invalid, NotFound, Refusal, Unauthenticated
+from ricefactor.web.admission import refusal_response
 from ricefactor.web.api import TokenAuth
 
 api = NinjaAPI(
@@ -28,24 +29,19 @@ for _app in settings.RICEFACTOR_APPS:
         api.add_router("", import_module(f"{_app}.api").router)
 
 
-def _refuse(status: int, code: str, message: str) -> HttpResponse:
-    headers = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}.get(status)
-    return JsonResponse(Refusal(code, message).to_dict(), status=status, headers=headers)
-
-
 @api.exception_handler(Refusal)
 def _refusal(request: HttpRequest, error: Refusal) -> HttpResponse:
-    return _refuse(error.status, error.code, error.message)
+    return refusal_response(error)
 
 
 @api.exception_handler(ExecutorError)
 def _executor_error(request: HttpRequest, error: ExecutorError) -> HttpResponse:
-    return _refuse(422, error.code, str(error))
+    return refusal_response(Invalid(error.code, str(error)))
 
 
 @api.exception_handler(AuthenticationError)
 def _unauthenticated(request: HttpRequest, error: AuthenticationError) -> HttpResponse:
-    return _refuse(401, "UNAUTHENTICATED", "Send a valid token as `Authorization: Bearer TOKEN`.")
+    return refusal_response(Unauthenticated())
 
 
 @api.exception_handler(ValidationError)
@@ -55,19 +51,19 @@ def _invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
         return ".".join(map(str, named)) or "body"
 
     faults = (f"{field(fault['loc'])}: {fault['msg']}" for fault in error.errors[:10])
-    return _refuse(422, "INVALID_REQUEST", "; ".join(faults))
+    return refusal_response(Invalid("INVALID_REQUEST", "; ".join(faults)))
 
 
 @api.exception_handler(HttpError)
 def _unreadable(request: HttpRequest, error: HttpError) -> HttpResponse:
     cause = f" ({error.__cause__})" if error.__cause__ else ""
-    return _refuse(error.status_code, "INVALID_REQUEST", f"{error}{cause}")
+    return refusal_response(Invalid("INVALID_REQUEST", f"{error}{cause}"), error.status_code)
 
 
 @api.exception_handler(OperationalError)
 @api.exception_handler(InterfaceError)
 def _unavailable(request: HttpRequest, error: Exception) -> HttpResponse:
-    return _refuse(503, "DATABASE_UNAVAILABLE", "The database is unreachable, busy or full; try again.")
+    return refusal_response(DatabaseUnavailable())
 
 
 @api.exception_handler(Http404)
@@ -75,4 +71,4 @@ def _unavailable(request: HttpRequest, error: Exception) -> HttpResponse:
 @login_not_required
 def not_found(request: HttpRequest, error: Exception | None = None) -> HttpResponse:
     """The answer to a path under the API that leads nowhere."""
-    return _refuse(404, "NOT_FOUND", "There is nothing at this path; /api/v1/docs lists the routes.")
+    return refusal_response(NotFound("There is nothing at this path; /api/v1/docs lists the routes."))

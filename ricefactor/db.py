@@ -19,6 +19,13 @@ def release_connection() -> None:
         close_old_connections()
 
 
+def take_turns(name: str) -> None:
+    """Inside a transaction: wait for others that check and then create `name`. On SQLite they all wait."""
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_xact_lock(hashtext(%s))", [storable(name)])
+
+
 def find_exactly(model: type[M], identifier: object) -> M | None:
     """The row whose UUID this is, in full. It is quick, and the caller checks access."""
     try:

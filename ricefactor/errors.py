@@ -14,6 +14,11 @@ class Refusal(Exception):
     def __reduce__(self) -> tuple[type["Refusal"], tuple[str, str]]:
         return Refusal, (self.code, self.message)
 
+    @property
+    def headers(self) -> dict[str, str]:
+        """The HTTP headers that go with its status."""
+        return {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}.get(self.status, {})
+
     def to_dict(self) -> dict[str, dict[str, str]]:
         """The body that the API and `--json` send."""
         return {"error": {"code": self.code, "message": self.message}}
@@ -46,3 +51,30 @@ class NotFound(Refusal):
 
     def __init__(self, message: str) -> None:
         super().__init__("NOT_FOUND", message)
+
+
+class Unauthenticated(Refusal):
+    """The request does not show who is asking."""
+
+    status = 401
+
+    def __init__(self, wanted: str = "a valid token") -> None:
+        super().__init__("UNAUTHENTICATED", f"Send {wanted} as `Authorization: Bearer TOKEN`.")
+
+
+class RequestTooLarge(Refusal):
+    """The request's body is over `limit` bytes."""
+
+    status = 413
+
+    def __init__(self, limit: int) -> None:
+        super().__init__("LIMIT_EXCEEDED", f"A request may hold at most {limit:,} bytes.")
+
+
+class DatabaseUnavailable(Refusal):
+    """The database failed. A `cause` may name its host, so it is for the command line only."""
+
+    status = 503
+
+    def __init__(self, cause: object = "it is unreachable, busy or full; try again.") -> None:
+        super().__init__("DATABASE_UNAVAILABLE", f"The database cannot be used: {cause}")

@@ -21,7 +21,7 @@ from pydantic import (
 from executor.code import limits
 from executor.code.documents import check_plain, load_document
 from executor.code.errors import ArtifactSchemaError
-from executor.text import decode_document, storable
+from executor.text import decode_document, storable, storable_json
 
 _PATCH_START = re.compile(r"(?m)^[ \t>]*+(diff --git |\+\+\+ |@@|\*\*\* Begin Patch)")
 _TYPE_KEY = re.compile(r"""(?m)^[ \t{]*+["']?artifact_type["']? *:""")
@@ -211,7 +211,7 @@ class Envelope(Payload):
         if isinstance(payload, Diff) and payload.patch and storable(payload.patch) != payload.patch:
             payload = Diff(patch_base64=base64.b64encode(payload.patch_bytes()).decode(), files=payload.files)
         dumped = self.model_copy(update={"payload": payload}).model_dump(by_alias=True, exclude_none=True)
-        return {storable(key): _storable(value) for key, value in dumped.items()}
+        return dict(storable_json(dumped))
 
 
 def load_envelope(data: bytes) -> Envelope:
@@ -249,11 +249,3 @@ def looks_like_envelope(data: bytes) -> bool:
         # An artifact may hold a patch, and a patch may edit an artifact.
         return bool(_TYPE_KEY.search(text, 0, patch.start()) or re.search(r"(?m)^artifact_type *:", text))
     return bool(re.match(r"\s*+(```\w*\s*+)?(\{|\[\s*[{\]])", text) or _ANY_KEY.search(text))
-
-
-def _storable(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {storable(str(key)): _storable(child) for key, child in value.items()}
-    if isinstance(value, list | tuple):
-        return [_storable(child) for child in value]
-    return storable(value) if isinstance(value, str) else value

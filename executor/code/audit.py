@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from executor.code.errors import file_errors
-from executor.code.files import FileState, create_file, replace_file
+from executor.code.files import FileState, create_file
 from executor.code.git import common_dir, is_repository
 from executor.code.locking import named_lock
 from executor.code.paths import DIFFS_PATH, LOG_PATH, own_path, state_dir
@@ -104,20 +104,9 @@ def last_entry(root: Path) -> Entry | None:
     return None
 
 
-def append_entries(root: Path, entries: Iterable[Entry]) -> None:
-    """Add sealed entries to the log, all or none. Call it under `log_lock`."""
-    if entries := list(entries):
-        with file_errors("write the audit log"):
-            _append(_writable(root, LOG_PATH), b"".join(map(encode, entries)))
-            _remember(root, entries[-1])
-
-
-def rewrite_log(root: Path, entries: Iterable[Entry]) -> None:
-    """Replace the log with sealed entries from a better record. Call it under `log_lock`."""
-    entries = list(entries)
-    with file_errors("write the audit log"):
-        replace_file(_writable(root, LOG_PATH), b"".join(map(encode, entries)))
-        _remember(root, entries[-1] if entries else {})
+def forget_log_end(root: Path) -> None:
+    """Tell `AuditLogger` that its last entries were rewritten by right. Call it under `log_lock`."""
+    (state_dir(root) / _HEAD).unlink(missing_ok=True)
 
 
 class AuditLogger:
@@ -150,7 +139,9 @@ class AuditLogger:
             # If the log was cut, go on from where it really ended, so that the gap stays visible.
             seq, prev = max(_position(last_entry(self.root)), self._head())
             sealed = seal(entry | details | extra, seq + 1, prev)
-            append_entries(self.root, [sealed])
+            with file_errors("write the audit log"):
+                _append(_writable(self.root, LOG_PATH), encode(sealed))
+                _remember(self.root, sealed)
         return sealed
 
     def entries(self) -> list[Entry]:

@@ -3,7 +3,9 @@
 import json
 import math
 import re
+from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import yaml
@@ -17,6 +19,8 @@ _STRING = r'"(?:[^"\\]++|\\.)*+"?'
 _JSON_TOKEN = re.compile(rf"{_STRING}|[,\[{{]", re.DOTALL)
 _JSON_COMMENT = re.compile(rf"({_STRING})|(?<![^\s,{{\[])(?://[^\n]*|/\*.*?(?:\*/|\Z))", re.DOTALL)
 _JSON_START = re.compile(r"\s*+(?:[{\[]|/[/*])")
+_ODD_INDENT = re.compile(r"(?m)^ *+[\t\xa0]")
+_TAB_INDENT = re.compile(r"(?m)^\t{1,200}")
 # Dates stay text, and so do YAML 1.1's surprises: `no`, `on`, `12:30` and `007`.
 _SCALARS = (
     ("null", r"~|null|Null|NULL|", ["~", "n", "N", ""]),
@@ -44,7 +48,7 @@ def load_document(data: bytes, name: str) -> Any:
     limits.enforce(len(data), limits.MAX_DOCUMENT_BYTES, f"bytes in {name}")
     text = _FENCED.sub(r"\1", decode_document(data))
     try:
-        value = _parse_json(text, name) if _JSON_START.match(text) else _parse_yaml(text, name)
+        value = _parse_json(text, name) if _JSON_START.match(text) else _parse_indented(text, name)
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
         raise ArtifactSchemaError(f"Cannot read {name} as JSON: {error.msg} ({where}).") from error
@@ -53,7 +57,8 @@ def load_document(data: bytes, name: str) -> Any:
             _enforce_shape(limits.MAX_NESTING + 1, 0, name)
         mark = error.problem_mark
         where = f" (line {mark.line + 1}, column {mark.column + 1})" if mark else ""
-        raise ArtifactSchemaError(f"Cannot read {name} as YAML: {error.problem}{where}.") from error
+        hint = " Indent with plain spaces only." if _ODD_INDENT.search(text) else ""
+        raise ArtifactSchemaError(f"Cannot read {name} as YAML: {error.problem}{where}.{hint}") from error
     except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
         # PyYAML lets the last three out when a value does not fit its explicit tag.
         raise ArtifactSchemaError(f"Cannot read {name}: {error}.") from error
@@ -102,6 +107,29 @@ def _parse_json(text: str, name: str) -> Any:
             return _parse_yaml(plain, name)
         except yaml.YAMLError:
             raise error from None
+
+
+def _parse_indented(text: str, name: str) -> Any:
+    """YAML forbids tabs. Where an editor used them throughout, read it if their width is no matter."""
+    try:
+        return _parse_yaml(text, name)
+    except yaml.YAMLError:
+        if "\n " in text or not 0 < text.count("\t") <= limits.MAX_VALUES:
+            raise
+        readings = [*_with_tabs_expanded(text, name)]
+        if not readings or any(reading != readings[0] for reading in readings):
+            raise
+        return readings[0]
+
+
+def _with_tabs_expanded(text: str, name: str) -> Iterator[Any]:
+    for width in (2, 4, 8):
+        with suppress(yaml.YAMLError):
+            yield _parse_yaml(_TAB_INDENT.sub(partial(_as_spaces, width), text), name)
+
+
+def _as_spaces(width: int, tabs: re.Match[str]) -> str:
+    return tabs[0].expandtabs(width)
 
 
 def _parse_yaml(text: str, name: str) -> Any:

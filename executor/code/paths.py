@@ -50,6 +50,12 @@ def own_path(root: Path, path: str) -> Path:
     return place
 
 
+def has_room_for_audit(root: Path) -> bool:
+    """False if the project has a file or a link of its own where the audit folder would go."""
+    folder = (root / LOG_PATH).parent
+    return not (os.path.islink(folder) or os.path.isfile(folder))
+
+
 def fold(path: str) -> str:
     """`path` as the most forgiving file system compares it: without case or invisible characters."""
     if not path.isascii():

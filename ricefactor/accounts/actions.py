@@ -10,6 +10,7 @@ from django.utils import timezone
 from ricefactor.accounts.models import LOCAL_ADMINISTRATOR, Role, SignInLink, User
 from ricefactor.accounts.secrets import hash_secret, new_secret
 from ricefactor.audit.actions import record
+from ricefactor.db import take_turns
 from ricefactor.errors import Invalid, NotFound, Refusal
 from ricefactor.home import site_url
 from ricefactor.text import storable
@@ -39,6 +40,7 @@ def find_user(name: str) -> User:
 def ensure_user(actor: User, name: str, role: str, *, all_repositories: bool, email: str = "") -> User:
     """The active user of that name and role, created if new. An existing user is never changed."""
     actor.require_admin("add users")
+    take_turns("users")
     user = User.objects.filter(username=storable(name)).first()
     if user is None:
         user = User(username=name, role=role, all_repositories=all_repositories, email=email)

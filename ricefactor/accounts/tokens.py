@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from ricefactor import quick
-from ricefactor.accounts.actions import ensure_user
+from ricefactor.accounts.actions import ensure_user, update_user
 from ricefactor.accounts.models import Token, User
 from ricefactor.accounts.secrets import hash_secret, new_secret
 from ricefactor.audit.actions import record
@@ -61,7 +61,14 @@ def issue_token(
     """A token for the user `name`, who is added with `role` if new and given access to what it names."""
     user = ensure_user(actor, name, role, all_repositories=not repositories)
     user.repositories.add(*repositories)
+    if not repositories and not user.sees_everything and _exists_only_for_confined_tokens(user):
+        update_user(actor, user, role=role, is_active=True, all_repositories=True)
     return create_token(actor, user, name, repositories)
+
+
+def _exists_only_for_confined_tokens(user: User) -> bool:
+    """If so, widening the user's access widens no way in that is already out there."""
+    return set(user.tokens.values_list("confined", flat=True)) == {True} and not user.links.exists()
 
 
 @transaction.atomic

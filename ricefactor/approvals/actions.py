@@ -26,7 +26,7 @@ def find_proposal(user: User, identifier: object) -> Proposal:
 
 def list_proposals(model: type[P], user: User, status: str | None = None, repo: str = "") -> QuerySet[P]:
     """The proposals of one class that the user may see, optionally in one status or repository."""
-    rows = QuerySet(model).filter(access_filter(user, owner="author"))
+    rows: QuerySet[P] = QuerySet(model).filter(access_filter(user, owner="author"))
     if status:
         rows = rows.filter(status=status)
     if repo:

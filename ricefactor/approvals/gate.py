@@ -74,14 +74,21 @@ def reconsider(proposal: Proposal) -> None:
         return
     current = standing(proposal)
     rule = automatic_rule(proposal, current) if current.missing else ""
-    # Policy approves a digest once, so that an expired approval stays so, and never after a person objected.
-    settled = Q(user=None, digest=proposal.digest, voided_at=None) | Q(
-        verdict=Decision.Verdict.REQUEST_CHANGES
-    )
-    if rule and not proposal.decisions.filter(settled).exists():
+    if rule and not _is_settled(proposal):
         proposal.decisions.create(verdict=Decision.Verdict.APPROVE, digest=proposal.digest, rule=rule)
         current = standing(proposal)
     conclude(proposal, current, None)
+
+
+def _is_settled(proposal: Proposal) -> bool:
+    """Policy approves a digest once, so that an expired approval stays so, and never after a person objected.
+
+    An objection also holds against the same change sent again as a new proposal.
+    """
+    objected = Q(verdict__in=[Decision.Verdict.REQUEST_CHANGES, Decision.Verdict.REJECT])
+    approved_by_rule = Q(user=None, digest=proposal.digest, voided_at=None)
+    twins = Decision.objects.filter(proposal__repository=proposal.repository_id, digest=proposal.digest)
+    return proposal.decisions.filter(approved_by_rule | objected).exists() or twins.filter(objected).exists()
 
 
 def conclude(proposal: Proposal, current: Standing, actor: User | None) -> None:

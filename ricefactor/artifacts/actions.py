@@ -20,7 +20,7 @@ from ricefactor.artifacts.models import Artifact, Revision
 from ricefactor.artifacts.preparation import prepare_at_once, settle_or_enqueue
 from ricefactor.artifacts.staleness import refresh_staleness
 from ricefactor.audit.actions import recording_refusals
-from ricefactor.db import find_by_id, find_exactly
+from ricefactor.db import find_by_id, find_exactly, take_turns
 from ricefactor.errors import Invalid, NotFound, Refusal
 from ricefactor.repos.models import Repository
 from ricefactor.runs.models import Run
@@ -53,7 +53,13 @@ def find_artifact(user: User, identifier: object) -> Artifact:
         return find_by_id(rows, identifier, "artifact")
     except NotFound:
         named = rows.filter(external_id=storable(str(identifier))).exclude(external_id="")
-        if found := named.order_by("-created_at").first():
+        # Anyone can reuse such an id, so the newest must not silently stand in for another that is open.
+        if len(still_open := named.filter(status__in=(*REVIEWABLE, Status.PREPARING))[:10]) > 1:
+            choices = ", ".join(str(artifact.pk) for artifact in still_open)
+            raise Invalid(
+                "AMBIGUOUS_ID", f"Several open artifacts have that id; name one: {choices}."
+            ) from None
+        if found := next(iter(still_open), None) or named.order_by("-created_at").first():
             return found
         raise
 
@@ -99,7 +105,8 @@ def submit(
     artifact.title = _one_line(title) or _one_line(_default_title(artifact, envelope, outcome))
     with transaction.atomic():
         with suppress(ValueError):
-            if not Proposal.objects.filter(pk=(wanted := uuid.UUID(artifact.external_id))).exists():
+            take_turns(str(wanted := uuid.UUID(artifact.external_id)))
+            if not Proposal.objects.filter(pk=wanted).exists():
                 artifact.id = wanted
         artifact.save(force_insert=(Proposal,))
         revision.number = 1
@@ -142,18 +149,22 @@ def undo(actor: User, artifact: Artifact) -> Artifact:
     """Propose the reverse of an applied change. It needs approval like any other."""
     with recording_refusals("artifact.undo", actor, subject=artifact):
         change = artifact.revision.change
-        if artifact.status != Status.APPLIED or change is None:
+        if artifact.status != Status.APPLIED:
             raise Refusal("NOT_APPLIED", f"Only an applied change can be undone; this is {artifact.status}.")
+        if change is None:
+            raise Refusal("NOT_APPLIED", f"“{artifact}” wrote no files here, so there is no diff to reverse.")
     return submit(actor, artifact.repo, Submission(change=change.reversed()), f"Undo: {artifact}", artifact)
 
 
 def _supersede(actor: User, artifact: Artifact, revision: Revision, made: Change | None, title: str) -> None:
     artifact.repo.require_reachable()
-    outcome = prepare_at_once(artifact, revision, made)
+    outcome, replaced = prepare_at_once(artifact, revision, made), artifact.current_id
     with transaction.atomic():
         artifact.lock()
         if artifact.status in FINAL:
             raise gate.refusal_for(artifact, "revise")
+        if revision.reprepared and artifact.current_id != replaced:
+            raise Refusal("NOT_STALE", f"“{artifact}” has just been revised or prepared by someone else.")
         gate.require_not_started(artifact)
         gate.void_decisions(artifact)
         artifact.title = _one_line(title) or artifact.title

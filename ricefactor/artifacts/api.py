@@ -100,4 +100,4 @@ def undo(request: ApiRequest, id: str) -> ArtifactOut:
 def run(request: ApiRequest, id: str, body: schemas.RunIn) -> RunOut:
     """Dry-run or apply an approved artifact."""
     artifact = find_artifact(request.auth, id)
-    return RunOut.of(start_run(request.auth, artifact, ExecutionMode(body.mode), commit=body.commit))
+    return RunOut.of(start_run(request.auth, artifact, ExecutionMode(body.mode), commit=bool(body.commit)))

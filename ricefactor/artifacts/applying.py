@@ -4,9 +4,11 @@ The engine's journal outlives the write until the database has recorded it. So a
 point, the journal says whether the change landed, and `_recover` finishes the bookkeeping.
 """
 
+import logging
 import uuid
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
@@ -14,7 +16,7 @@ from django.utils import timezone
 from executor.code import apply as engine
 from executor.code.audit import save_diff
 from executor.code.change import Change
-from executor.code.errors import RepositoryBusyError, StaleChangeError
+from executor.code.errors import ExecutorError, RepositoryBusyError, StaleChangeError
 from executor.code.port import ExecutionMode
 from executor.code.worktree import tree_fingerprint
 from ricefactor import quick
@@ -33,6 +35,8 @@ from ricefactor.repos.models import Repository
 from ricefactor.runs.ending import succeed
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
+
+logger = logging.getLogger(__name__)
 
 #: Required checks may run again under the lock, so a turn can be long in coming.
 _LOCK_SECONDS = 3600
@@ -69,12 +73,14 @@ def execution_failed(run: Run) -> None:
 def recover_repositories() -> None:
     """Settle every interrupted apply on this machine, without waiting for its run to be tried again."""
     for repository in Repository.objects.all():
-        if repository.is_local and engine.has_journal(repository.root):
-            with (
-                suppress(RepositoryBusyError),
-                engine.repository_lock(repository.root, "recovery", timeout=0),
-            ):
-                _recover(repository)
+        try:
+            if repository.is_local and engine.has_journal(repository.root):
+                with engine.repository_lock(repository.root, "recovery", timeout=0):
+                    _recover(repository)
+        except RepositoryBusyError:
+            pass  # The apply is still under way.
+        except (ExecutorError, OSError) as error:  # Its own applies will refuse; the others need not.
+            logger.warning("%s cannot be checked for an interrupted apply: %s", repository, error)
 
 
 def _carry_out(run: Run, log: RunLog, artifact: Artifact, approvers: list[str]) -> str | None:
@@ -135,7 +141,7 @@ def _record_success(
         _audit(run, artifact, summary, AuditEntry.Status.SUCCESS, approved_by=approvers, commit=commit)
 
 
-def _audit(run: Run, artifact: Artifact, summary: str, status: str, **details: object) -> None:
+def _audit(run: Run, artifact: Artifact, summary: str, status: str, **details: Any) -> None:
     record(
         "artifact.executed",
         run.requested_by,
@@ -168,10 +174,22 @@ def _recover(repository: Repository) -> None:
         summary = f"An interrupted apply {outcome}{edited}"
         record("apply.recovered", None, summary, subject=repository, run=recovered.apply_id)
     if recovered.landed and run and run.status != Run.Status.SUCCESS:
-        artifact, log = Artifact.of_run(run), RunLog(run)
-        assert artifact.revision.change is not None
+        _record_landing(run, recovered.commit)
+    engine.finish(repository.root, recovered.apply_id)
+
+
+def _record_landing(run: Run, commit: str | None) -> None:
+    """Catch the database up with an apply that landed unrecorded. Its run may have been cancelled since."""
+    artifact, log = Artifact.of_run(run), RunLog(run)
+    with transaction.atomic():
+        artifact.lock()
+        if artifact.digest != run.params["digest"] or artifact.revision.change is None:
+            summary = f"An interrupted apply of an earlier revision of {artifact} had landed"
+            digest = run.params["digest"]
+            record(
+                "apply.recovered", None, summary, subject=artifact, run=run.pk, digest=digest, commit=commit
+            )
+            return
         log("Recovered after an interruption: the change had landed whole.", "WARN")
         run.diffs = _keep_diff(run, artifact, artifact.revision.change)
-        with transaction.atomic():
-            _record_success(run, log, artifact, standing(artifact).approvers, recovered.commit)
-    engine.finish(repository.root, recovered.apply_id)
+        _record_success(run, log, artifact, standing(artifact).approvers, commit)

@@ -67,7 +67,7 @@ class CommentIn(BaseModel):
 
 class RunIn(BaseModel):
     mode: Literal["dry_run", "apply"]
-    commit: bool = False
+    commit: bool | None = False
 
 
 class ArtifactOut(ProposalOut):

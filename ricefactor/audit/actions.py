@@ -72,7 +72,7 @@ def recording_refusals(
     *,
     subject: Model | None = None,
     repository: "Repository | None" = None,
-    **details: object,
+    **details: Any,
 ) -> Iterator[None]:
     """Record a refusal that the block raises. Enter it outside the transaction, which the refusal undoes."""
     try:

@@ -11,7 +11,7 @@ from django.conf import settings
 from django.dispatch import Signal
 from django.utils import timezone
 
-from executor.code.audit import encode, ensure_excluded, log_lock
+from executor.code.audit import encode, ensure_excluded, forget_log_end, log_lock
 from executor.code.paths import LOG_PATH
 from ricefactor.audit import mirror
 from ricefactor.audit.actions import record
@@ -100,6 +100,7 @@ def _rebuild(repository: "Repository", actor: "User") -> Verification:
             with path.open("rb") as old:
                 adopt(repository, [line for line in old if _is_foreign(line)])
         ensure_excluded(root)
+        forget_log_end(root)
         path.parent.mkdir(exist_ok=True)
         head = head_of(repository.pk)
         with path.open("wb") as file:

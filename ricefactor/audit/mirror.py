@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from django.db import Error as DatabaseError
 
-from executor.code.audit import encode, ensure_excluded, log_lock
+from executor.code.audit import encode, ensure_excluded, forget_log_end, log_lock
 from executor.code.errors import ExecutorError, PathEscapesRepoError
 from executor.code.paths import LOG_PATH
 from ricefactor import quick
@@ -92,4 +92,5 @@ def _absorb_tail(repository: "Repository", file: BinaryIO, head: Chain) -> None:
     unwritten = b"".join(map(encode, entries_of(head, after=head.mirrored_seq)))
     file.seek(head.mirrored_size)
     adopt(repository, [line for line in file if line not in unwritten])
+    forget_log_end(repository.root)
     file.truncate(head.mirrored_size)

@@ -5,7 +5,7 @@ import os
 
 import click
 
-from ricefactor.errors import Refusal
+from ricefactor.errors import DatabaseUnavailable, Refusal
 from ricefactor.home import ensure_home, home_path
 
 #: The PostgreSQL advisory lock by which machines take turns to migrate.
@@ -45,7 +45,7 @@ def migrate() -> None:
     try:
         connection.ensure_connection()
     except OperationalError as error:
-        raise Refusal("DATABASE_UNAVAILABLE", f"The database cannot be used: {error}") from None
+        raise DatabaseUnavailable(error) from None
     with (ensure_home() / "migrate.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         executor = MigrationExecutor(connection)

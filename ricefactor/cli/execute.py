@@ -59,7 +59,11 @@ def choose_artifact(
             raise Refusal("ARTIFACT_TYPE", f"“{artifact}” is a {artifact.type}, not a {wanted}.")
         return artifact
     approved = Artifact.objects.filter(repository=call.repository(), type=wanted, status=Status.APPROVED)
-    found = list(approved.order_by("created_at"))
+    candidates = list(approved.order_by("created_at"))
+    for candidate in candidates:
+        candidate.refresh_staleness()
+    # If all have gone stale, running one of them says so.
+    found = [each for each in candidates if each.status == Status.APPROVED] or candidates[:1]
     if not found:
         raise Refusal(
             "NOT_APPROVED", f"No approved {wanted} is waiting. `rice-factor list` shows what there is."

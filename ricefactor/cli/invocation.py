@@ -18,7 +18,7 @@ from ricefactor.artifacts.applying import recover_repositories
 from ricefactor.audit.tasks import mirror_lagging_chains
 from ricefactor.cli.boot import migrate
 from ricefactor.cli.output import inherited, json_option, print_json, reporting_refusals, visible
-from ricefactor.errors import Refusal
+from ricefactor.errors import DatabaseUnavailable
 from ricefactor.repos.actions import repository_at
 from ricefactor.repos.models import Repository
 from ricefactor.runs.actions import await_run
@@ -27,6 +27,7 @@ from ricefactor.runs.execution import requeue_abandoned
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
 from ricefactor.runs.schemas import RunOut
+from ricefactor.text import storable
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Invocation:
         A path that does not exist may be a registered repository's name.
         """
         path = path or self.repo or Path.cwd()
-        named = None if path.exists() else Repository.objects.filter(name=str(path)).first()
+        named = None if path.exists() else Repository.objects.filter(name=storable(str(path))).first()
         return named or repository_at(self.actor, path)
 
     def repository_if_any(self) -> Repository | None:
@@ -93,7 +94,7 @@ def invoking(as_json: bool, repo: Path | None) -> Iterator[Invocation]:
                     local_administrator(), as_json, repo or (outer if isinstance(outer, Path) else None)
                 )
         except OperationalError as error:
-            raise Refusal("DATABASE_UNAVAILABLE", f"The database cannot be used: {error}") from None
+            raise DatabaseUnavailable(error) from None
 
 
 def pass_invocation(function: Callable[..., None]) -> Callable[..., None]:

@@ -1,7 +1,6 @@
 """What a command prints, and how it ends. Imports no Django."""
 
 import json
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -10,11 +9,7 @@ from pydantic_core import to_jsonable_python
 
 from executor.code.errors import ExecutorError
 from ricefactor.errors import Refusal
-
-#: Control, invisible and direction-changing characters, with which an agent could disguise its text.
-_HIDDEN = re.compile(
-    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u00ad\u061c\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff]"
-)
+from ricefactor.hidden import label, replace_hidden
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 
@@ -26,7 +21,7 @@ def inherited(name: str) -> object:
 
 def visible(text: str) -> str:
     """`text`, with anything that a terminal would hide or obey spelled out."""
-    return _HIDDEN.sub(lambda match: f"<U+{ord(match[0]):04X}>", text)
+    return replace_hidden(text, lambda character: f"<{label(character)}>")
 
 
 def table(rows: Iterable[Sequence[object]]) -> str:

@@ -20,6 +20,7 @@ from ricefactor.artifacts.checkouts import original_of, work_in
 from ricefactor.artifacts.models import Artifact
 from ricefactor.cli.invocation import Invocation, pass_invocation
 from ricefactor.cli.output import table
+from ricefactor.cli.shown import digest_seen, remember_shown
 from ricefactor.errors import NotFound
 from ricefactor.home import site_url
 from ricefactor.repos.actions import find_repository
@@ -104,6 +105,7 @@ def show_command(call: Invocation, id: str) -> None:
     proposal = _find(call, id)
     proposal.refresh_staleness()
     _answer(call, proposal, with_diff=True)
+    remember_shown(proposal)
 
 
 @click.command("approve")
@@ -111,9 +113,9 @@ def show_command(call: Invocation, id: str) -> None:
 @click.option("--digest", help="Refuse unless this is still its digest, as `show` printed it.")
 @pass_invocation
 def approve_command(call: Invocation, id: str, digest: str | None) -> None:
-    """Approve a proposal."""
+    """Approve a proposal. If it has changed since `show` printed it, show it again first."""
     proposal = _find(call, id)
-    review.approve(call.actor, proposal, digest or proposal.digest)
+    review.approve(call.actor, proposal, digest or digest_seen(proposal))
     _answer(call, proposal)
 
 

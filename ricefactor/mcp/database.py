@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from django.db import InterfaceError, OperationalError
 
 from ricefactor.db import release_connection
-from ricefactor.errors import Refusal
+from ricefactor.errors import DatabaseUnavailable
 
 logger = logging.getLogger(__name__)
 
@@ -19,7 +19,6 @@ def using_database() -> Iterator[None]:
         yield
     except (OperationalError, InterfaceError) as error:
         logger.warning("MCP could not use the database: %s", error)
-        message = "The database is unreachable, busy or full; try again."
-        raise Refusal("DATABASE_UNAVAILABLE", message) from None
+        raise DatabaseUnavailable from None
     finally:
         release_connection()

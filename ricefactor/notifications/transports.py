@@ -10,8 +10,8 @@ from email.utils import formatdate, parseaddr
 from functools import cache
 from typing import Any
 
-from ricefactor.dashboard.visible import spell_out
 from ricefactor.errors import Refusal
+from ricefactor.hidden import spell_out
 from ricefactor.home import site_url
 from ricefactor.notifications.conf import MailServer, mail_server
 from ricefactor.notifications.models import Delivery, Webhook

@@ -3,7 +3,7 @@
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.db import connection
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.crypto import constant_time_compare
 from django.views.decorators.cache import never_cache
@@ -14,10 +14,11 @@ from ricefactor import broker
 from ricefactor.accounts.models import User
 from ricefactor.accounts.tokens import user_for_token
 from ricefactor.dashboard.views import PageRequest
-from ricefactor.errors import Refusal
+from ricefactor.errors import Refusal, Unauthenticated
 from ricefactor.ops import status
 from ricefactor.ops.metrics import InstallationCollector
 from ricefactor.runs.models import Run
+from ricefactor.web.admission import bearer_secret, refusal_response
 from ricefactor.web.throttle import spend
 
 _LISTED_RUNS = 50
@@ -48,23 +49,16 @@ def metrics(request: HttpRequest) -> HttpResponse:
     try:
         _authorize_scrape(request)
     except Refusal as refusal:
-        headers = {"WWW-Authenticate": "Bearer"} if refusal.status == _Unauthenticated.status else None
-        return JsonResponse(refusal.to_dict(), status=refusal.status, headers=headers)
+        return refusal_response(refusal)
     encode, content_type = choose_encoder(request.headers.get("Accept", ""))
     return HttpResponse(encode(InstallationCollector()), content_type=content_type)
 
 
-class _Unauthenticated(Refusal):
-    status = 401
-
-
 def _authorize_scrape(request: HttpRequest) -> None:
-    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
-    secret = secret.strip() if scheme.lower() == "bearer" else ""
+    secret = bearer_secret(request.headers)
     if not (secret and constant_time_compare(secret, settings.RICEFACTOR_METRICS_TOKEN)):
         user = user_for_token(secret) if secret else request.user
         if not isinstance(user, User):
-            advice = "Send RICEFACTOR_METRICS_TOKEN or an admin's token as `Authorization: Bearer TOKEN`."
-            raise _Unauthenticated("UNAUTHENTICATED", advice)
+            raise Unauthenticated("RICEFACTOR_METRICS_TOKEN or an admin's token")
         user.require_admin("read the metrics")
     spend("metrics")

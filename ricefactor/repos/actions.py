@@ -11,9 +11,11 @@ from django.db import transaction
 from executor.code import testlock
 from executor.code.apply import repository_lock
 from executor.code.git import find_root
+from executor.code.paths import has_room_for_audit
 from ricefactor import quick
 from ricefactor.accounts.models import User
 from ricefactor.audit.actions import record
+from ricefactor.db import take_turns
 from ricefactor.errands import errand
 from ricefactor.errors import Invalid, NotFound, Refusal
 from ricefactor.repos.models import Repository
@@ -33,6 +35,8 @@ def add_repository(actor: User, name: str, path: str | Path) -> Repository:
     """Register the git working tree at `path`. Doing so again under the same name changes nothing."""
     actor.require_admin("add repositories")
     repository = Repository(name=storable(name), path=str(_working_tree(str(path))))
+    repository.mirror_audit = has_room_for_audit(repository.root)
+    take_turns("repositories")
     if known := Repository.objects.filter(path=repository.path).first():
         if known.name == name:
             return known
@@ -51,9 +55,12 @@ def add_repository(actor: User, name: str, path: str | Path) -> Repository:
 def repository_at(actor: User, path: Path) -> Repository:
     """The repository that encloses `path`, registered under its folder's name if this is its first use."""
     root = find_root(path)
+    if str(root) != storable(str(root)):
+        raise Invalid("INVALID_REQUEST", f"The path {storable(str(root))} is not UTF-8; rename the folder.")
     if known := Repository.objects.filter(path=str(root)).first():
         return known
     with transaction.atomic():
+        take_turns("repositories")
         taken = set(Repository.objects.exclude(path=str(root)).values_list("name", flat=True))
         stem = re.sub(r"[^\w. -]+", "-", root.name).strip(". -")[:90] or "repository"
         names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))

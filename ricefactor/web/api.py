@@ -12,9 +12,8 @@ from ninja import Query
 from ninja.security import HttpBearer
 
 from ricefactor.accounts.models import User
-from ricefactor.accounts.tokens import user_for_token
 from ricefactor.errors import Invalid
-from ricefactor.web.throttle import spend
+from ricefactor.web.admission import admit
 
 M = TypeVar("M", bound=Model)
 
@@ -33,11 +32,8 @@ class ApiRequest(HttpRequest):
 class TokenAuth(HttpBearer):
     """`Authorization: Bearer TOKEN`, within the rate limit."""
 
-    def authenticate(self, request: HttpRequest, token: str) -> User | None:
-        user = user_for_token(token.strip())
-        if user and user.token:
-            spend(f"token:{user.token.pk}")
-        return user
+    def authenticate(self, request: HttpRequest, token: str) -> User:
+        return admit(request.headers)
 
 
 def paginate(

@@ -12,10 +12,11 @@ from typing import Any
 
 from django.conf import settings
 from django.core.handlers.asgi import ASGIHandler
-from django.http import FileResponse, HttpResponseBase, JsonResponse, StreamingHttpResponse
+from django.http import FileResponse, HttpResponseBase, StreamingHttpResponse
 
 from ricefactor.db import release_connection
-from ricefactor.errors import Refusal
+from ricefactor.errors import RequestTooLarge
+from ricefactor.web.admission import refusal_response
 
 Message = Mapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
@@ -38,8 +39,7 @@ class PooledHandler(ASGIHandler):
         more = True
         while more:
             if max(declared, body.tell()) > limit:
-                refusal = Refusal("LIMIT_EXCEEDED", f"A request may hold at most {limit:,} bytes.")
-                await self.send_response(JsonResponse(refusal.to_dict(), status=413), send)
+                await self.send_response(refusal_response(RequestTooLarge(limit)), send)
                 return
             message = await receive()
             if message["type"] == "http.disconnect":

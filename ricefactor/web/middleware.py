@@ -10,6 +10,7 @@ from django.utils.deprecation import MiddlewareMixin
 
 from executor.code.errors import ExecutorError
 from ricefactor.errors import Refusal
+from ricefactor.web.admission import refusal_response
 
 API_PREFIX = "/api/v1/"
 _POLICY = (
@@ -44,7 +45,16 @@ class SignInRequired(LoginRequiredMiddleware):
 
 
 class RefusalPage(MiddlewareMixin):
-    """Shows a refusal that a page's view did not handle itself."""
+    """Shows a refusal that a view did not handle itself."""
+
+    def process_response(self, request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
+        if response.status_code != 405 or not request.path.startswith(API_PREFIX):
+            return response
+        # Ninja answers a wrong method in plain text, before any of its exception handlers.
+        refusal = Refusal("METHOD_NOT_ALLOWED", f"This route takes {response['Allow']}.")
+        reply = refusal_response(refusal, response.status_code)
+        reply["Allow"] = response["Allow"]
+        return reply
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if isinstance(error, ExecutorError):

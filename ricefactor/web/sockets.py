@@ -6,7 +6,6 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from importlib import import_module
 from typing import Any
-from urllib.parse import urlsplit
 
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncJsonWebsocketConsumer
@@ -17,6 +16,7 @@ from django.http import HttpRequest, parse_cookie
 from ricefactor.accounts.models import User
 from ricefactor.accounts.tokens import user_for_token
 from ricefactor.errors import Refusal
+from ricefactor.web.admission import bearer_secret, headers_of, is_from_another_site
 
 _RECHECK_SECONDS = 5
 _POLICY_VIOLATION = 4403
@@ -78,7 +78,7 @@ class Feed(AsyncJsonWebsocketConsumer):
 
     @database_sync_to_async
     def _allowed(self) -> bool:
-        user = _identify({name.decode(): value.decode("latin-1") for name, value in self.scope["headers"]})
+        user = _identify(headers_of(self.scope))
         if user is None:
             return False
         try:
@@ -89,17 +89,10 @@ class Feed(AsyncJsonWebsocketConsumer):
 
 
 def _identify(headers: dict[str, str]) -> User | None:
-    # Browsers send cookies along with another site's sockets, and always name that site.
-    origin = headers.get("origin")
-    if (
-        origin
-        and origin not in settings.CSRF_TRUSTED_ORIGINS
-        and urlsplit(origin).netloc != headers.get("host")
-    ):
+    if is_from_another_site(headers):  # Browsers send cookies along with another site's sockets.
         return None
-    scheme, _, secret = headers.get("authorization", "").partition(" ")
-    if scheme.lower() == "bearer":
-        return user_for_token(secret.strip())
+    if secret := bearer_secret(headers):
+        return user_for_token(secret)
     request = HttpRequest()
     session_key = parse_cookie(headers.get("cookie", "")).get(settings.SESSION_COOKIE_NAME)
     request.session = import_module(settings.SESSION_ENGINE).SessionStore(session_key)

@@ -198,6 +198,8 @@ def _check_whole(hunk: Hunk, reading: Reading, following: list[bytes], label: st
     old_short, new_short = hunk.header.old_count - len(reading.old), hunk.header.new_count - len(reading.new)
     if old_short <= 0 and new_short <= 0:
         return
+    if sign == b"+" and not following and old_short > 0 and not hunk.ends_abruptly:
+        return  # The file has no more old lines to list, so the header is what is wrong.
     if old_short == new_short:
         # Only context can be missing, and trimming the text would have taken blank context off its end.
         trimmed = old_short <= len(following) and not b"".join(following[:old_short]).strip()

@@ -1,6 +1,6 @@
 """What the decision bar and the comment forms post."""
 
-from django.http import HttpResponse, JsonResponse
+from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
@@ -8,6 +8,7 @@ from ricefactor.approvals import actions
 from ricefactor.approvals.forms import CommentForm
 from ricefactor.dashboard.views import PageRequest, reporting, typed_text
 from ricefactor.errors import Invalid, Refusal
+from ricefactor.web.admission import refusal_response
 
 
 def open_proposal(request: PageRequest, pk: str) -> HttpResponse:
@@ -53,5 +54,5 @@ def comment(request: PageRequest, pk: str) -> HttpResponse:
             raise Invalid("INVALID_REQUEST", form.errors.as_text())
         actions.comment(request.user, proposal, typed_text(request, "body"), **form.cleaned_data)
     except Refusal as refusal:
-        return JsonResponse(refusal.to_dict(), status=refusal.status)
+        return refusal_response(refusal)
     return HttpResponse(status=204)

@@ -7,7 +7,7 @@ from io import BytesIO
 from typing import Literal
 
 from executor.text import decode_bytes, is_utf8
-from ricefactor.dashboard.visible import has_hidden
+from ricefactor.hidden import has_hidden
 
 _MODES = {"100644": "regular", "100755": "executable", "120000": "symbolic link", "160000": "submodule"}
 

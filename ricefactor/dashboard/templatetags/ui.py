@@ -14,6 +14,7 @@ from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
+from ricefactor import hidden
 from ricefactor.dashboard import icons, paging, statuses, visible
 
 register = template.Library()
@@ -121,7 +122,7 @@ def reveal(text: object) -> SafeString:
 @register.filter
 def spell_out(text: object) -> str:
     """`reveal` for attributes and titles."""
-    return visible.spell_out(str(text))
+    return hidden.spell_out(str(text))
 
 
 @register.filter

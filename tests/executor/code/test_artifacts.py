@@ -38,6 +38,7 @@ SAMPLES = {
         JSON.replace('"source"', '"source",'),
         f"```json\n{JSON}\n```\n",
         YAML,
+        YAML.replace("  ", "\t"),
     ],
 )
 def test_a_file_loads_however_it_was_saved(text, encoding):
@@ -69,7 +70,8 @@ def test_a_patch_that_a_database_cannot_hold_is_stored_whole():
         (YAML.replace("1.0", "2.0"), "artifact_version: version '2.0'"),
         (YAML + "payload: {}\n", "'payload' appears twice"),
         (YAML + "---\na: 1\n", "several documents"),
-        (YAML + "\tid: 1\n", "line 8"),
+        (YAML + "\tid: 1\n", "(line 8, column 1). Indent with plain spaces"),
+        ("artifact_type: ProjectPlan\npayload:\n\ta: |\n\t\tx\n\t\t\ty\n", "Indent with plain spaces"),
         (YAML + "x: !!python/object:os.system y\n", "line 8"),
         (YAML + "x: !!binary eA==\n", "x is not a JSON value"),
         (JSON[:-9], "as JSON"),

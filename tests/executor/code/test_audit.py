@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from executor.code import AuditLogger, ProtectedPathError
-from executor.code.audit import LOG_PATH, encode, last_entry, rewrite_log, save_diff, seal
+from executor.code.audit import LOG_PATH, encode, last_entry, save_diff, seal
 from tests.executor.code.support import Link, git, repository, write
 
 
@@ -45,7 +45,7 @@ def test_a_later_entry_does_not_hide_a_cut_but_a_rebuild_mends_it(tmp_path):
     (tmp_path / LOG_PATH).write_bytes(encode(entries[0]))
     entries.append(record(tmp_path))
     assert AuditLogger(tmp_path).verify() == (2, "was removed")
-    rewrite_log(tmp_path, entries)
+    (tmp_path / LOG_PATH).write_bytes(b"".join(map(encode, entries)))
     assert AuditLogger(tmp_path).verify() is None
 
 

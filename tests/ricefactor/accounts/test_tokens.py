@@ -63,3 +63,17 @@ def test_only_admins_handle_the_tokens_of_others(owner, teammate):
         create_token(teammate, owner, "theirs")
     with refused("FORBIDDEN"):
         revoke_token(teammate, token)
+
+
+def test_a_token_for_all_repositories_can_follow_a_confined_one(owner, repo, tmp_path):
+    add_repository(owner, "other", make_repository(tmp_path / "other"))
+
+    confined, unconfined = (issue_token(owner, "bot", "agent", named)[1] for named in ([repo], []))
+
+    assert (reach(confined), reach(unconfined)) == (["greeter"], ["greeter", "other"])
+
+
+def test_a_new_token_does_not_widen_a_member(owner, teammate, tmp_path):
+    add_repository(owner, "other", make_repository(tmp_path / "other"))
+
+    assert reach(issue_token(owner, "teammate", "reviewer")[1]) == ["greeter"]

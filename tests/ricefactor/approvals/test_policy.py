@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from ricefactor.approvals.actions import approve, request_changes
+from ricefactor.approvals.actions import approve, reject, request_changes
 from ricefactor.approvals.gate import require_approved
 from ricefactor.approvals.models import Decision, Policy
 from ricefactor.approvals.policy import standing
@@ -150,6 +150,17 @@ class TestAutoApproval:
 
         revise(agent, artifact, Submission(patch=DOCS.encode()))
         assert artifact.status == "pending"
+
+    @pytest.mark.parametrize("final", [True, False])
+    def test_does_not_cover_what_a_person_objected_to_when_it_is_sent_anew(self, propose, teammate, final):
+        first = propose(DOCS)
+        if final:
+            reject(teammate, first, "Wrong")
+        else:
+            request_changes(teammate, first, first.digest, "Wrong")
+
+        assert propose(DOCS).status == "pending"
+        assert propose(new_file_patch("docs/other.md")).status == "approved"
 
     def test_ends_with_the_rule(self, policy, propose):
         artifact = propose(DOCS)

@@ -7,7 +7,7 @@ from django.utils import timezone
 from executor.code.apply import has_journal
 from ricefactor.approvals.actions import approve, reject
 from ricefactor.artifacts import applying
-from ricefactor.artifacts.actions import undo
+from ricefactor.artifacts.actions import Submission, revise, undo
 from ricefactor.artifacts.models import Revision
 from ricefactor.audit.integrity import verify
 from ricefactor.repos.actions import lock_tests, unlock_tests
@@ -144,13 +144,32 @@ def test_a_document_executes_nothing(propose, teammate, run):
         run(plan)
 
 
-def test_losing_the_database_after_the_write_is_made_good_once(approved, run, repo, monkeypatch):
+@pytest.fixture
+def landed_unrecorded(approved, run, monkeypatch):
     def lose_database(*args):
         raise OperationalError("connection lost")
 
     with monkeypatch.context() as patched, pytest.raises(OperationalError):
         patched.setattr(applying, "_record_success", lose_database)
         run(approved, commit=True)
+
+
+@pytest.mark.parametrize("patch", [new_file_patch("later.py"), "no patch"])
+def test_recovery_does_not_call_a_later_revision_applied(approved, agent, repo, landed_unrecorded, patch):
+    Run.objects.update(lease_expires_at=timezone.now(), cancel_requested=True)
+    requeue_abandoned()
+    landed = approved.digest
+    revise(agent, approved, Submission(patch=patch.encode()))
+
+    applying.recover_repositories()
+
+    approved.refresh_from_db()
+    assert approved.status in ("pending", "invalid")
+    assert repo.audit_entries.get(action="apply.recovered").details["digest"] == landed
+    assert not has_journal(repo.root)
+
+
+def test_losing_the_database_after_the_write_is_made_good_once(approved, repo, landed_unrecorded):
     assert has_journal(repo.root)
 
     Run.objects.update(lease_expires_at=timezone.now())
@@ -163,3 +182,12 @@ def test_losing_the_database_after_the_write_is_made_good_once(approved, run, re
     assert repo.audit_entries.filter(action="artifact.executed").count() == 1
     assert verify(repo).ok
     assert not has_journal(repo.root)
+
+
+def test_a_null_commit_means_none_and_a_wrong_method_is_a_json_refusal(api, agent, approved):
+    wrong = api(agent).get(f"/artifacts/{approved.id}/runs")
+    assert (wrong.status_code, wrong["Allow"]) == (405, "POST")
+    assert wrong.json()["error"]["code"] == "METHOD_NOT_ALLOWED"
+
+    assert api(agent).post(f"/artifacts/{approved.id}/runs", mode="apply", commit=None).status_code == 200
+    assert git(approved.repo.root, "status", "--porcelain") == " M app.py\n"

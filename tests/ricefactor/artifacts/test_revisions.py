@@ -1,5 +1,5 @@
 from ricefactor.approvals.actions import approve, reject
-from ricefactor.artifacts.actions import Submission, revise
+from ricefactor.artifacts.actions import Submission, find_artifact, prepare_again, revise
 from tests.support.refusals import refused
 from tests.support.repos import PATCH, new_file_patch
 
@@ -50,3 +50,27 @@ def test_an_agent_revises_only_its_own_open_proposals(propose, agent, teammate, 
     for artifact, code in ((theirs, "FORBIDDEN"), (rejected, "REJECTED"), (applied, "ALREADY_APPLIED")):
         with refused(code):
             revise(agent, artifact, again)
+
+
+def test_preparing_again_does_not_bring_back_what_a_revision_has_just_replaced(propose, agent, teammate):
+    invalid = propose("no patch")
+    as_loaded_earlier = find_artifact(teammate, invalid.pk)
+    revise(agent, invalid, Submission(patch=PATCH.encode()))
+
+    with refused("NOT_STALE"):
+        prepare_again(teammate, as_loaded_earlier)
+
+    assert (as_loaded_earlier.status, as_loaded_earlier.digest) == ("pending", invalid.digest)
+
+
+def test_a_reused_file_id_never_stands_in_for_another_open_artifact(propose, teammate):
+    first, second = (
+        propose({"artifact_type": "Diff", "id": "fix-1", "payload": {"patch": patch}})
+        for patch in (PATCH, WARMER)
+    )
+    with refused("AMBIGUOUS_ID", str(first.pk)):
+        find_artifact(teammate, "fix-1")
+
+    reject(teammate, second, "Not this one")
+
+    assert find_artifact(teammate, "fix-1") == first

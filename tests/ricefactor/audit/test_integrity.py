@@ -94,6 +94,15 @@ def test_lines_from_the_library_or_an_older_project_are_adopted_once(log, repo, 
     assert (adopted[1].details["original"], adopted[1].timestamp.year) == (old, 2025)
 
 
+@pytest.mark.parametrize("rebuilt", [False, True])
+def test_the_library_still_trusts_a_log_whose_entries_the_server_has_adopted(log, repo, owner, rebuilt):
+    logger = AuditLogger(repo.root)
+    logger.record(executor="diff_executor", artifact="a.json", status="success", mode="apply")
+
+    assert (rebuild(owner, repo) if rebuilt else verify(repo)).ok
+    assert logger.verify() is None
+
+
 def test_a_write_that_was_interrupted_is_completed_without_doubles(log, repo):
     lines = log.read_bytes().splitlines(keepends=True)
     Chain.objects.filter(pk=repo.pk).update(mirrored_seq=3, mirrored_size=len(b"".join(lines[:3])))

@@ -142,3 +142,49 @@ def test_doctor_names_what_is_missing(installation):
     git_finding = next(finding for finding in report["findings"] if finding["name"] == "git")
     assert (report["ok"], git_finding["ok"]) == (False, False)
     assert "install git" in git_finding["fix"]
+
+
+def test_approve_binds_to_what_show_printed(cli):
+    identifier = cli("submit", "-", "--agent", "bot", "--json", input=PATCH)["id"]
+    cli("show", identifier)
+    cli("submit", "-", "--agent", "bot", "--revises", identifier, input=new_file_patch("unseen.py"))
+
+    assert cli("approve", identifier, "--json", status=1)["error"]["code"] == "DIGEST_MISMATCH"
+    assert "unseen.py" in cli("show", identifier)
+    assert cli("approve", identifier, "--json")["status"] == "approved"
+
+
+def test_without_an_id_one_that_has_gone_stale_is_no_candidate(cli, approve, repo):
+    approve(PATCH), approve(new_file_patch("a.txt"))
+    (repo.root / "app.py").write_text("edited\n")
+
+    cli("apply")
+    assert (repo.root / "a.txt").exists()
+
+    approve(new_file_patch("b.txt"))
+    (repo.root / "b.txt").write_text("mine\n")
+    assert cli("apply", "--json", status=1)["error"]["code"] == "STALE"
+
+
+def test_a_damaged_repository_holds_up_only_itself(cli, approve, tmp_path):
+    other = make_repository(tmp_path / "other")
+    cli("approve", cli("submit", "-", "--repo", other, "--json", input=PATCH)["id"])
+    (other / ".git/rice-factor/journal").write_text("damaged")
+
+    approve(PATCH)
+    cli("apply")
+    assert "damaged" in cli("apply", "--repo", other, status=1)
+
+
+def test_a_project_with_a_file_called_audit_is_served_without_the_mirror(cli, tmp_path):
+    other = make_repository(tmp_path / "other", {"app.py": APP, "audit": "#!/bin/sh\n"})
+    cli("approve", cli("submit", "-", "--repo", other, "--json", input=PATCH)["id"])
+
+    cli("apply", "--repo", other)
+
+    assert git(other, "status", "--porcelain") == " M app.py\n"
+    assert cli("audit", "verify", "--repo", other, "--json")["ok"]
+
+
+def test_a_repo_option_that_is_not_utf8_is_refused(cli):
+    assert cli("list", "--repo", "/caf\udce9", "--json", status=1)["error"]["code"] == "NOT_A_REPOSITORY"

@@ -1,5 +1,7 @@
 """The review page shows what matters, and its buttons do what they say."""
 
+import json
+
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
@@ -7,6 +9,7 @@ from ricefactor.approvals.actions import comment
 from ricefactor.approvals.models import Policy
 from ricefactor.artifacts.actions import Submission, revise
 from ricefactor.artifacts.models import Artifact
+from ricefactor.imports.actions import import_project
 from tests.support.repos import APP, PATCH, new_file_patch
 
 
@@ -143,3 +146,32 @@ def test_a_refused_submission_keeps_what_was_typed(reviewer):
 
     assert "files[0].path" in page
     assert "forgot-the-path" in page
+
+
+def test_a_browser_plan_shows_its_steps_and_can_run_once_approved(reviewer, propose):
+    steps = [
+        {"action": "navigate", "parameters": {"url": "http://shop.invalid/<b>cart"}},
+        {"action": "navigate", "parameters": {"url": "http://elsewhere.invalid/"}},
+    ]
+    plan = propose(
+        {"artifact_type": "BrowserPlan", "payload": {"hosts": ["shop.invalid:80"], "steps": steps}}
+    )
+
+    page = reviewer.get(plan.get_absolute_url()).text
+    assert "shop.invalid:80" in page and "&lt;b&gt;cart" in page and "<b>cart" not in page
+    assert page.count("is outside the plan's hosts") == 1
+    assert f"/artifacts/{plan.pk}/run/" not in page
+    assert f"/artifacts/{plan.pk}/run/" in press(reviewer, plan, "approve")
+
+
+def test_imported_history_shows_its_patch_and_offers_no_step(reviewer, owner, repo):
+    stored = {"id": "old", "target_file": "app.py", "content": PATCH, "status": "applied", "path": "a.diff"}
+    (repo.root / "audit/diffs").mkdir()
+    (repo.root / "audit/diffs/_index.json").write_text(json.dumps({"old": stored}))
+    artifact = Artifact.objects.get(pk=import_project(owner, repo).imported[0].id)
+
+    page = reviewer.get(artifact.get_absolute_url()).text
+
+    assert "Imported as history" in page and "Welcome, " in page
+    assert not any(f"{artifact.pk}/{step}/" in page for step in ("undo", "approve", "run"))
+    assert "no diff to reverse" in press(reviewer, artifact, "undo")

@@ -1,4 +1,8 @@
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
+
 import pytest
+from django.db import connection
 
 from ricefactor.repos.actions import add_repository, repository_at
 from tests.support.refusals import refused
@@ -38,3 +42,22 @@ def test_the_data_folder_must_be_outside(owner, settings, tmp_path):
 
     with refused("HOME_IN_REPOSITORY"):
         add_repository(owner, "dotfiles", root)
+
+
+def test_a_path_that_is_not_utf8_is_refused_by_name(owner, tmp_path):
+    with refused("INVALID_REQUEST", "not UTF-8"):
+        repository_at(owner, make_repository(tmp_path / "caf\udce9"))
+
+
+def test_first_uses_at_the_same_moment_register_it_once(owner, tmp_path):
+    root, start = make_repository(tmp_path / "shop"), Barrier(4)
+
+    def use(_):
+        start.wait()
+        try:
+            return repository_at(owner, root).name
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(use, range(4))) == {"shop"}

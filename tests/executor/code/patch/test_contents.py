@@ -25,6 +25,7 @@ PLACED = {
     "a removal that looks like a list": ("a\n\n one\n", "@@\n-a\n+A\n\n- one\n", "A\n\n"),
     "an addition that looks like a list": ("a\n", "@@ -1 +1 @@\n-a\n+A\n+ one\n", "A\n one\n"),
     "counts too high at the end of the file": ("a\nb\n", "@@ -1,3 +1,5 @@\n a\n b\n+c\n", "a\nb\nc\n"),
+    "counts far past the end of the file": ("a\nb\n", "@@ -1,7 +1,8 @@\n a\n-b\n+B\n", "a\nB\n"),
     "counts met by a gap after the diff": ("a\nb\n", "@@ -1,2 +1,2 @@\n-a\n+A\n\n", "A\nb\n"),
     "the same before a list": ("a\nb\n", "@@ -1,2 +1,2 @@\n-a\n+A\n\n- Done\n", "A\nb\n"),
     "blank context trimmed off": ("a\n\n\nb\n", "@@ -1,3 +1,3 @@\n-a\n+A", "A\n\n\nb\n"),
