@@ -96,10 +96,27 @@ def _links_to(path: Path, depth: int = 0) -> Iterator[Path]:
             yield from _links_to(Path(os.path.normpath(link.parent / link.readlink())), depth + 1)
 
 
+def _layer_above(layers: Mapping[Path, _Mount], path: Path) -> _Mount:
+    return next((layers[parent] for parent in path.parents if parent in layers), _Mount(None))
+
+
 def _shows_host(layers: Mapping[Path, _Mount], path: Path) -> bool:
     """Whether the nearest layer above `path` is a folder of the host."""
-    nearest = next((layers[parent] for parent in path.parents if parent in layers), None)
-    return nearest is not None and nearest.source is not None
+    return _layer_above(layers, path).source is not None
+
+
+def _pinned(layers: dict[Path, _Mount]) -> dict[Path, _Mount]:
+    """Adds a layer for each folder between a writable one and a guarded path inside it.
+
+    A mount cannot be renamed, but a plain folder above it can, and then a copy could take its place.
+    """
+    pins = {}
+    for path, mount in layers.items():
+        outer, writable, _ = _layer_above(layers, path)
+        if writable and not mount.writable and outer in path.parents:
+            between = path.parents[: path.parents.index(outer)]
+            pins |= {folder: _Mount(folder, writable=True) for folder in between if folder.is_dir()}
+    return dict(sorted((pins | layers).items()))
 
 
 @dataclass(frozen=True)
@@ -195,7 +212,7 @@ class Sandbox:
 
     def _file_system(self, search_path: str) -> list[str]:
         shown = [Path("/")] if self.agent else sorted(toolchains.visible_folders(search_path))
-        layers = self._layers(shown)
+        layers = _pinned(self._layers(shown))
         size = ["--size", str(self.memory_mb * 1024 * 1024)] if self.memory_mb else []
         options = ["--ro-bind", "/", "/"] if layers.pop(Path("/"), None) else []
         options += ["--proc", "/proc", "--dev", "/dev", *size, "--tmpfs", "/dev/shm"]

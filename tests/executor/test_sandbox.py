@@ -38,6 +38,14 @@ def test_writes_land_only_in_the_named_folder(work, agent):
 
 
 @needs_sandbox
+@pytest.mark.parametrize("guard", ["readable", "hidden"])
+def test_a_guarded_folder_cannot_be_swapped_by_renaming_one_above_it(work, guard):
+    (work / "a/b/guarded").mkdir(parents=True)
+    shell(work, "mv a/b a/moved; mv a moved; echo x > a/b/beside", **{guard: [work / "a/b/guarded"]})
+    assert sorted(path.name for path in work.rglob("*")) == ["a", "b", "beside", "guarded"]
+
+
+@needs_sandbox
 def test_code_sees_no_secrets(work, tmp_path, monkeypatch):
     home = tmp_path / "home"
     (home / ".cargo" / "bin").mkdir(parents=True)
