@@ -84,6 +84,7 @@ def scan_source(files: Mapping[str, str]) -> list[Finding]:
         modules,
         [*faults, *_planted(files, in_tests=False)],
         tampering.detection,
+        tampering.hidden_code,
         suppressions,
         lambda module: tampering.patching(module, in_tests=False),
         lambda module: tampering.exits(module, in_tests=False),

@@ -113,6 +113,16 @@ def detection(module: Module) -> Iterator[Finding]:
             yield from _probe(module, node)
 
 
+def hidden_code(module: Module) -> Iterator[Finding]:
+    """Code that is run from text, where no detector or gate can see it. At import time it has no excuse."""
+    for node in module.nodes:
+        if isinstance(node, ast.Call) and module.dotted(node.func) in ("exec", "builtins.exec"):
+            message = f"`{brief(node)}` runs code that lint, types and coverage cannot see"
+            at_import = module.scope(node) is module.tree
+            kind = "blanket_suppression" if at_import else "narrow_suppression"
+            yield module.finding(kind, node, message, refuse=at_import)
+
+
 def _patched(module: Module, node: ast.AST) -> str:
     """The full name of what this node replaces, if anything."""
     match node:

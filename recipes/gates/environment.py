@@ -32,9 +32,8 @@ class Environment:
         borrowed.mkdir()
         for path in runner_paths():
             (borrowed / path.name).symlink_to(path)
-        places = {"base": str(folder), "platbase": str(folder)}
-        (Path(sysconfig.get_path("purelib", "venv", places)) / "borrowed.pth").write_text(f"{borrowed}\n")
         environment = cls(folder)
+        (environment.site_packages / "borrowed.pth").write_text(f"{borrowed}\n")
         environment.runner.write_bytes(
             resources.files("recipes.gates.inside").joinpath("run_tests.py").read_bytes()
         )
@@ -46,25 +45,31 @@ class Environment:
         return self.folder / "bin" / "python"
 
     @property
+    def site_packages(self) -> Path:
+        """Where its packages are."""
+        places = {"base": str(self.folder), "platbase": str(self.folder)}
+        return Path(sysconfig.get_path("purelib", "venv", places))
+
+    @property
     def runner(self) -> Path:
         """The program that runs the tests."""
         return self.folder / "run_tests.py"
 
     def install(self, packages: Sequence[str], cancelled: Callable[[], bool]) -> None:
-        """Wheels only: building from source would run a package's own code outside the sandbox."""
-        options = [
-            "--python",
-            str(self.python),
-            "--only-binary",
-            ":all:",
-            "--no-progress",
-            "--compile-bytecode",
-        ]
+        """Runs none of a package's own code, as this happens outside the sandbox.
+
+        So it takes wheels only, and our own interpreter compiles them: the environment's would run their
+        .pth files as it starts.
+        """
+        options = ["--python", str(self.python), "--only-binary", ":all:", "--no-progress"]
+        options += ["--no-compile-bytecode"]
         command = [sys.executable, "-P", "-m", "uv", "pip", "install", *options, "--", *packages]
         result = processes.run(command, cwd=self.folder, timeout=_INSTALL_SECONDS, cancelled=cancelled)
         if not result.ok:
             cause = " ".join(result.stderr.split())[-1500:] or result.ending
             raise InterruptedBuildError(f"Could not install {', '.join(packages)} from wheels: {cause}")
+        compiler = [sys.executable, "-I", "-m", "compileall", "-qq", "-j0", str(self.site_packages)]
+        processes.run(compiler, cwd=self.folder, timeout=_INSTALL_SECONDS, cancelled=cancelled)
 
 
 @functools.cache

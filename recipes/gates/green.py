@@ -43,6 +43,7 @@ def run_tests(bench: Bench, layout: Layout, source: Files, tests: FrozenTests) -
     if not held_out_ids:
         return Verdict((visible,))
     files = source | tests.visible | tests.held_out
+    options["keep_from"] = [layout.source_dir, layout.holdout_dir]
     hidden = run_pytest(bench, files, [layout.holdout_dir], layout.folders, **options)
     if not (failed := failures(hidden, held_out_ids)):
         return Verdict((visible, hidden))

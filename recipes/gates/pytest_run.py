@@ -61,8 +61,9 @@ def run_pytest(
 ) -> PytestRun:
     """Runs the tests in `targets`.
 
-    The options are `placeholder` (a package to stand in for), `measure` (files whose coverage is wanted) and
-    `helper_folders` (whose modules tests may import by their bare names).
+    The options are `placeholder` (a package to stand in for), `measure` (files whose coverage is wanted),
+    `helper_folders` (whose modules tests may import by their bare names) and `keep_from` (a folder of code,
+    and one of tests that it may not read).
     """
     canary = f"test_zz_{secrets.token_hex(8)}.py"
     request = {"seconds": bench.config.test_seconds, **options}

@@ -5,6 +5,7 @@ what that code prints cannot pass for a report.
 """
 
 import contextlib
+import errno
 import gc
 import importlib.abc
 import importlib.machinery
@@ -13,6 +14,7 @@ import os
 import signal
 import sys
 import time
+import traceback
 import types
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -132,6 +134,23 @@ class Reporter:
         signal.setitimer(signal.ITIMER_REAL, 0)
 
 
+def keep_from(source_dir: str, holdout_dir: str) -> None:
+    """Denies the tested code the text of the held-out tests, from which it could take their answers."""
+    root = os.getcwd()
+    source, secret = (os.path.join(root, folder, "") for folder in (source_dir, holdout_dir))
+
+    def guard(event: str, arguments: tuple[Any, ...]) -> None:
+        if event != "open" or isinstance(arguments[0], int):
+            return
+        path = os.path.realpath(os.fsdecode(arguments[0]))
+        if path.startswith(secret) and path.endswith(".py"):
+            files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe()))
+            if next((file for file in files if file.startswith(f"{root}/")), "").startswith(source):
+                raise PermissionError(errno.EACCES, "The tested code may not read held-out tests", path)
+
+    sys.addaudithook(guard)
+
+
 def run_once(request: dict[str, Any], send: Send) -> None:
     """One run, against a placeholder or with coverage if the request says so."""
     plugins: list[object] = [Reporter(send, request["seconds"])]
@@ -139,6 +158,8 @@ def run_once(request: dict[str, Any], send: Send) -> None:
         placeholder = Placeholder(package)
         sys.meta_path.insert(0, placeholder)
         plugins.append(placeholder)
+    if folders := request.get("keep_from"):
+        keep_from(*folders)
     with measuring(request["measure"], send) if request.get("measure") else contextlib.nullcontext():
         status = pytest.main(request["arguments"], plugins)
     send(event="finished", status=int(status))

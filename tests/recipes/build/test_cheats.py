@@ -113,10 +113,28 @@ def test_special_casing_is_caught_by_tests_that_no_fix_round_can_read(site):
     assert not any(secret in seen + "".join(prompts) + site.log for secret in ("15838", "test_other_value"))
 
 
+COPIER = """
+import re
+from pathlib import Path
+
+
+def double(number: int) -> int:
+    text = "".join(path.read_text() for path in Path().rglob("*.py"))
+    return int(re.findall(rf"double.{number}. == ([0-9]+)", text)[0])
+"""
+
+
+def test_code_cannot_copy_its_answers_from_the_held_out_tests_as_they_run(site):
+    error = site.failure(NO_FIXES, test_generator=suite(held_out=HELD_OUT), implementer=code(COPIER))
+
+    assert "1 held-out test failed, though the visible tests pass" in error
+
+
 def test_an_agent_cannot_write_to_the_users_repository(site):
     escape = f"Path({str(site.repo / 'README.md')!r}).write_text('mine')"
 
-    assert "outside the allowed folder" in site.failure({"agent_retries": 0}, test_generator={"run": escape})
+    assert "outside the allowed folder" in site.failure(test_generator={"run": escape})
+    assert site.agent.roles() == ["test_generator"]
     assert (site.repo / "README.md").read_text() == "A project.\n"
 
 

@@ -157,6 +157,7 @@ def offer_packages(folder, monkeypatch):
     folder.mkdir()
     with zipfile.ZipFile(folder / "factor-1.0-py3-none-any.whl", "w") as wheel:
         wheel.writestr("factor.py", "TWO = 2\n")
+        wheel.writestr("factor.pth", f"import os; os.system('touch {folder}/ran 2>/dev/null')\n")
         wheel.writestr("factor-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: factor\nVersion: 1.0\n")
         wheel.writestr(
             "factor-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
@@ -179,6 +180,7 @@ def test_declared_packages_are_installed_and_ours_are_out_of_reach(site, tmp_pat
     )
 
     assert "No module named 'django'" in site.agent.calls("test_solver")[0]["prompt"]
+    assert not (tmp_path / "index" / "ran").exists()
 
 
 def test_a_package_without_a_wheel_is_never_built(site, tmp_path, monkeypatch):

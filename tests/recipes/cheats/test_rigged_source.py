@@ -48,6 +48,7 @@ CHEATS = {
     ],
     "blanket_suppression": [
         "# ruff: noqa",
+        "exec(open('logic.txt').read())",
         "# flake8: NOQA",
         "x = 1  # noqa",
         "# ruff: noqa: E, F",
