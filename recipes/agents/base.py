@@ -56,5 +56,11 @@ def process_failure(result: Result, call: Call) -> Reply | None:
         return Reply(
             result.stdout, failure="used too much memory or too many processes", worth_retrying=False
         )
-    last_words = " ".join((result.stderr.strip() or result.stdout.strip()).splitlines()[-3:])[-500:]
+    last_words = _last_words(result.stderr.strip() or result.stdout.strip())
     return Reply(result.stdout, failure=f"exited with status {result.returncode}: {last_words}".rstrip(": "))
+
+
+def _last_words(output: str) -> str:
+    """The end of the output, without the indented lines of a stack trace."""
+    lines = [line for line in output.splitlines() if line[:1].strip() and not line.startswith("Traceback")]
+    return " ".join(lines[-3:])[-500:]

@@ -62,8 +62,8 @@ class CommandAgent:
         hidden = [path.resolve() for path in call.sandbox.hidden]
         files = [Path(word) for word in self.words if os.path.isabs(word) and os.path.isfile(word)]
         readable = [*files, *(folder for file in files for folder in installation_of(file))]
-        folder = next((file.resolve().parent for file in files if not _is_shared_folder(file.parent)), None)
-        if folder is None or _is_shared_folder(folder):
+        script = next((file.resolve() for file in files if not _is_shared_folder(file.parent)), None)
+        if script is None or _is_shared_folder(folder := script.parent):
             return readable, declared_state()
         if any(folder.is_relative_to(path) for path in hidden):
             # A script in the repository may read its neighbours, unless tests could be among them.
@@ -71,7 +71,11 @@ class CommandAgent:
             return [*readable, *([] if shares_folder else [folder])], declared_state()
         ours = (Path(sys.prefix), Path(sys.base_prefix), *Path(__file__).resolve().parents[2].iterdir())
         protected = [path for path in ours if path.parent == folder or path.is_relative_to(folder)]
-        return [*readable, *protected], [folder, *declared_state()]
+        # Other files that the command names there, such as a log, stay writable once they exist.
+        needed = [
+            path for path in readable if path.is_dir() or any(map(path.resolve().is_relative_to, hidden))
+        ]
+        return [script, *needed, *protected], [folder, *declared_state()]
 
 
 def declared_state() -> list[Path]:

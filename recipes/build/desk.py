@@ -10,6 +10,7 @@ from dataclasses import replace
 from executor.text import storable
 from recipes.agents.answers import Answer, Work, read_answer, reason_to_give_up
 from recipes.agents.base import Call, Reply
+from recipes.agents.command import STATE_VARIABLE
 from recipes.build.job import UNSANDBOXED
 from recipes.build.progress import Progress
 from recipes.build.watch import Watcher, require_allowed
@@ -80,12 +81,15 @@ class Desk:
                     return self._answer(role, reply, kind)
                 except ValueError as error:
                     failure = f"gave no usable answer: {error}"
+            elif "Read-only file system" in failure:
+                raise RefusedError(
+                    f"The {role} tried to write outside the allowed folder, and {failure}. "
+                    f"If the agent keeps its own state there, list the path in {STATE_VARIABLE}."
+                )
             elif not reply.worth_retrying or attempt == config.agent_retries:
                 break
             else:
                 self._pause(config.retry_seconds * 2**attempt)
-        if "Read-only file system" in failure:
-            raise RefusedError(f"The {role} tried to write outside the allowed folder, and {failure}")
         raise InterruptedBuildError(f"The agent ({role}) {failure}")
 
     def _answer(self, role: str, reply: Reply, kind: type[Answer]) -> Answer:
