@@ -6,6 +6,7 @@ from typing import Any, Self, TypeVar, cast
 
 from django.core.validators import MinValueValidator
 from django.db import models
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from ricefactor import live, quick
@@ -32,6 +33,8 @@ class Status(models.TextChoices):
 REVIEWABLE = (Status.PENDING, Status.CHANGES_REQUESTED, Status.APPROVED)
 #: The statuses that nothing leads out of.
 FINAL = (Status.REJECTED, Status.APPLIED)
+#: The word for a list to show. A build counts as applied once it starts, so its run's status says more.
+PROGRESS = Coalesce("build__run__status", "status")
 
 
 class ProposalQuerySet(models.QuerySet[P]):
@@ -149,6 +152,11 @@ class Decision(models.Model):
     def decider(self) -> str:
         """The person's name, or the rule's."""
         return self.user.username if self.user else self.rule
+
+    @property
+    def is_imported(self) -> bool:
+        """Whether it is an older project's record, in which case `rule` holds the person's name."""
+        return self.rule.endswith(" (imported)")
 
 
 class Comment(models.Model):

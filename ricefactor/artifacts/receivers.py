@@ -14,6 +14,7 @@ from ricefactor.repos.models import Repository
 
 _FLAGS = {
     "capability_override": "It changes the capability override, so a person must approve it.",
+    "import_cycle": "After this move the order of imports matters, so a person must approve it.",
     "name_match": "The refactor matched by name alone, so a person must approve it.",
 }
 

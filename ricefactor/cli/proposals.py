@@ -12,7 +12,7 @@ from executor.code.limits import MAX_DOCUMENT_BYTES, enforce
 from ricefactor.accounts.actions import ensure_user
 from ricefactor.accounts.models import Role
 from ricefactor.approvals import actions as review
-from ricefactor.approvals.models import REVIEWABLE, Proposal, Status
+from ricefactor.approvals.models import PROGRESS, REVIEWABLE, Proposal, Status
 from ricefactor.approvals.policy import checks_of, standing
 from ricefactor.approvals.schemas import ProposalOut, describe
 from ricefactor.artifacts import actions
@@ -90,7 +90,11 @@ def list_command(call: Invocation, status: str | None, limit: int) -> None:
     for proposal in newest:
         proposal.specific.refresh_staleness()
     items = [ProposalOut.of(proposal) for proposal in newest.all()]
-    lines = [(str(item.id)[:8], item.status, item.type, item.author, item.title) for item in items]
+    progress = dict(newest.values_list("pk", PROGRESS))
+    lines = [
+        (str(item.id)[:8], progress.get(item.id, item.status), item.type, item.author, item.title)
+        for item in items
+    ]
     text = table([("ID", "STATUS", "TYPE", "AUTHOR", "TITLE"), *lines])
     call.answer(
         {"items": items, "next": None}, text if items else "Nothing yet. Try: rice-factor submit FILE"

@@ -8,7 +8,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.text import capfirst
 
-from ricefactor.approvals.models import Proposal, Status
+from ricefactor.approvals.models import PROGRESS, Proposal, Status
 from ricefactor.dashboard.filters import id_starts_with
 from ricefactor.dashboard.paging import capped_count, paginate
 from ricefactor.dashboard.views import PageRequest, parameter
@@ -58,7 +58,7 @@ def _summaries(proposals: list[Proposal]) -> dict[UUID, Any]:
         for name, statuses in _CHECK_STATES.items()
     }
     rows = Proposal.objects.filter(pk__in=[proposal.pk for proposal in proposals])
-    return {row["pk"]: row for row in rows.values("pk", **diff).annotate(**checks)}
+    return {row["pk"]: row for row in rows.values("pk", **diff, progress=PROGRESS).annotate(**checks)}
 
 
 def _filtered(request: PageRequest, rows: QuerySet[Proposal]) -> QuerySet[Proposal]:

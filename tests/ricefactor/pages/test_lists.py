@@ -13,6 +13,8 @@ from ricefactor.approvals.actions import reject
 from ricefactor.approvals.models import Proposal
 from ricefactor.artifacts.running import start_run
 from ricefactor.audit.models import AuditEntry
+from ricefactor.builds.models import Build
+from ricefactor.runs.models import Run
 
 
 def titles(page):
@@ -113,3 +115,12 @@ def test_the_audit_page_filters_and_names_an_edited_entry(as_user, teammate, app
     AuditEntry.objects.filter(seq=2).update(summary="Something else")
 
     assert "entry 2 was edited" in client.get("/audit/verify/").text
+
+
+def test_the_inbox_says_how_a_started_build_really_stands(as_user, teammate, repo):
+    run = Run.objects.create(kind="build", queue="builds", title="Build", repository=repo, status="failure")
+    Build.objects.create(title="Parser", repository=repo, author=teammate, status="applied", run=run)
+
+    page = as_user(teammate).get("/?tab=applied").text
+
+    assert titles(page) == ["Parser"] and "<span>Failure</span>" in page

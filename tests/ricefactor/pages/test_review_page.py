@@ -174,4 +174,14 @@ def test_imported_history_shows_its_patch_and_offers_no_step(reviewer, owner, re
 
     assert "Imported as history" in page and "Welcome, " in page
     assert not any(f"{artifact.pk}/{step}/" in page for step in ("undo", "approve", "run"))
+    assert "(imported)</strong>" in page and "<strong>Policy</strong>" not in page
     assert "no diff to reverse" in press(reviewer, artifact, "undo")
+
+
+def test_a_long_note_is_folded_under_its_first_line(reviewer, pending):
+    pending.revisions.update(notes=["Short", "Still mentioned:" + "\n- <a>.md" * 50])
+
+    page = reviewer.get(pending.get_absolute_url()).text
+
+    assert page.count('<details id="note-') == 1 and "<summary>Still mentioned:" in page
+    assert page.count("- &lt;a&gt;.md") == 50
