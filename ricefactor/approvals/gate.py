@@ -17,7 +17,7 @@ _WHY_NOT = {
     Status.CHANGES_REQUESTED: ("NOT_APPROVED", "It is not approved: a reviewer requested changes."),
     Status.APPROVED: ("ALREADY_APPROVED", "It is already approved."),
     Status.REJECTED: ("REJECTED", "It was rejected; submit a new proposal."),
-    Status.STALE: ("STALE", "It is stale: a file it touches has changed. Prepare it again."),
+    Status.STALE: ("STALE", "It is stale: the files it was made for have changed. Prepare it again."),
     Status.APPLIED: ("ALREADY_APPLIED", "It was already applied."),
 }
 
