@@ -14,6 +14,7 @@ from executor.code.refactor.syntax import ancestors, enclosing, field, kind_of, 
 from executor.code.refactor.workspace import NAME_MATCH, Edit, line_number
 
 _COLLISION = re.compile(r"conflict|shadow|redeclar|already|[Dd]uplicate")
+_NEEDED_BY_INTERFACE = "no longer assignable"
 _EVERYDAY_PROPERTY = re.compile(
     "add|apply|at|bind|body|call|catch|clear|close|concat|data|delete|emit|end|entries|error|every|exec"
     "|filter|find|forEach|get|has|id|includes|indexOf|join|json|keys|length|log|map|match|message|name|next|on"
@@ -34,6 +35,8 @@ class ServerRename:
         }
         self.texts: dict[Place, str] = {}
         self.other_edits: set[Edit] = set()
+        self._expanded: set[Place] = set()
+        self._overruled_gopls = False
 
     def run(self, declarations: list[Node]) -> None:
         """Rename the symbol that these identifiers of the file declare."""
@@ -43,8 +46,11 @@ class ServerRename:
         files = sorted({file for file, _ in [*self.nodes, *rivals]})
         self.session.open(files)
         definitions = {place: self.session.locations(place) for place in [*self.nodes, *rivals]}
-        errors = self.session.errors(files)
         self._gather([(self.path, node.start_byte) for node in declarations], definitions)
+        if self._overruled_gopls:
+            # A value can be given to an interface in a file that never names the method.
+            files = self.workspace.paths((".go",))
+        errors = self.session.errors(files)
         self._settle_unresolved(declarations[0], definitions)
         expected = {place: self._lines(found) for place, found in definitions.items()}
         edits = [Edit(at[0], at[1], self.nodes[at].end_byte, text) for at, text in self.texts.items()]
@@ -59,6 +65,7 @@ class ServerRename:
         self._rename_from(starts[0], required=True)
         asked = {starts[0]}
         while True:
+            self._add_implementations()
             renamed = {place for place, text in self.texts.items() if text == self.new}
             waiting = [
                 place
@@ -74,28 +81,52 @@ class ServerRename:
                 return
             asked.add(waiting[0])
             self._rename_from(waiting[0], required=False)
-            if waiting[0] in self.texts and _is_export(self.nodes[waiting[0]]):
+            node = self.nodes[waiting[0]]
+            # `{ name } = object` reads a property that has been renamed, so it needs no alias either.
+            is_pattern = node.type == "shorthand_property_identifier_pattern"
+            if waiting[0] in self.texts and (is_pattern or _is_export(node)):
                 self.texts[waiting[0]] = self.new
 
     def _rename_from(self, place: Place, required: bool) -> None:
-        refusal = "it found nothing to rename there"
-        for start in [*self._interface_methods(place), place]:
-            try:
-                if edits := self.session.rename(start, self.new):
-                    self._merge(edits)
-                    if place in self.texts:
-                        return
-            except RequestRefused as error:
-                refusal = re.sub(r"/\S*/copy/", "", str(error))
-        if required:
+        refusal = ""
+        interfaces = self._counterparts(place, "method_declaration")
+        for start in [*interfaces, place]:
+            edits, refusal = self._ask(start)
+            self._merge(edits)
+            if place in self.texts:
+                return
+        if _NEEDED_BY_INTERFACE in refusal and (interfaces or not required):
+            self._overruled_gopls = True
+            self.texts[place] = self.new
+        elif not refusal and _is_property(self.nodes[place]):
+            # The TypeScript server finds `exports.name` and `Class.prototype.name`, but does not rename them.
+            self.texts[place] = self.new
+        elif required:
             kind = NameCollisionError if _COLLISION.search(refusal) else UnsafeRefactorError
-            raise kind(f"Cannot rename {self.old} to {self.new}, says {self.session.server.name}: {refusal}")
+            reason = refusal or "it found nothing to rename there"
+            raise kind(f"Cannot rename {self.old} to {self.new}, says {self.session.server.name}: {reason}")
 
-    def _interface_methods(self, place: Place) -> list[Place]:
-        """gopls renames a method that satisfies an interface only when asked at the interface."""
-        if self.session.server is not GOPLS or kind_of(self.nodes[place].parent) != "method_declaration":
+    def _ask(self, place: Place) -> tuple[list[Edit], str]:
+        """The server's edits for a rename from this place, or why it refuses."""
+        try:
+            return self.session.rename(place, self.new), ""
+        except RequestRefused as error:
+            return [], re.sub(r"(?<!\S)(/\S*/)?copy/", "", str(error))
+
+    def _counterparts(self, place: Place, kind: str) -> list[Place]:
+        """For a Go method declared by a node of this kind: its interfaces, or its implementations."""
+        if self.session.server is not GOPLS or kind_of(self.nodes[place].parent) != kind:
             return []
         return [found for found in self.session.locations(place, "implementation") if found in self.nodes]
+
+    def _add_implementations(self) -> None:
+        """gopls leaves out the methods that only another package uses through a renamed interface."""
+        for interface in [place for place in self.texts if place not in self._expanded]:
+            self._expanded.add(interface)
+            for method in self._counterparts(interface, "method_elem"):
+                if method not in self.texts and _NEEDED_BY_INTERFACE in self._ask(method)[1]:
+                    self._overruled_gopls = True
+                    self.texts[method] = self.new
 
     def _merge(self, edits: list[Edit]) -> None:
         for edit in map(self._widened, edits):
@@ -169,8 +200,12 @@ def _is_blind_spot(node: Node, is_member: bool) -> bool:
     """Whether this is in the body of a Rust macro, or is an uncommon property of an untyped object."""
     if enclosing(node, "macro_definition"):
         return True
-    is_property = node.type == "property_identifier" and kind_of(node.parent) == "member_expression"
-    return is_member and is_property and not _EVERYDAY_PROPERTY.fullmatch(text_of(node))
+    return is_member and _is_property(node) and not _EVERYDAY_PROPERTY.fullmatch(text_of(node))
+
+
+def _is_property(node: Node) -> bool:
+    """Whether this is the `name` of `object.name` in JavaScript or TypeScript."""
+    return node.type == "property_identifier" and kind_of(node.parent) == "member_expression"
 
 
 def _is_export(node: Node) -> bool:

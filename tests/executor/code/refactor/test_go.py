@@ -101,3 +101,31 @@ def test_a_collision_in_another_file_of_the_package(project):
     assert "conflict" in project.write(SHOP).refusal(
         NameCollisionError, rename("cart/price.go", "Free", "New")
     )
+
+
+@pytest.mark.parametrize("symbol", ["Fast.Run", "Runner.Run"])
+def test_types_that_meet_their_interface_only_in_another_package(project, symbol):
+    files = {
+        "go.mod": "module example.com/p\n\ngo 1.21\n",
+        "job/job.go": """
+            package job
+
+            type Runner interface{ §Run() int }
+            type Fast struct{}
+            type Slow struct{}
+            type Unrelated struct{}
+
+            func (Fast) §Run() int { return 1 }
+            func (Slow) §Run() int { return Fast{}.§Run() }
+            func (Unrelated) Run() int { return 3 }
+        """,
+        "app/app.go": """
+            package app
+
+            import "example.com/p/job"
+
+            var All = []job.Runner{job.Fast{}, job.Slow{}}
+            var Sum = All[0].§Run() + job.Slow{}.§Run() + job.Unrelated{}.Run()
+        """,
+    }
+    project.renames_marked(files, "job/job.go", symbol, "Start")

@@ -143,3 +143,19 @@ def test_plugins_are_not_run(project, tmp_path):
         files | {"a.ts": "import './b.x'\nexport const §old = 1\n"}, "a.ts", "old", "fresh"
     )
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("symbol", "source", "use"),
+    [
+        ("count", "exports.§count = 1\n", "const { §count } = lib\nlib.§count + §count"),
+        (
+            "Cart.count",
+            "function Cart() {}\nCart.prototype.§count = () => 1\nexports.Cart = Cart\n",
+            "new lib.Cart().§count()",
+        ),
+    ],
+)
+def test_properties_that_commonjs_assigns(project, symbol, source, use):
+    files = {"lib.js": source, "main.js": f'const lib = require("./lib")\n{use}\n'}
+    project.renames_marked(files, "lib.js", symbol, "size")
