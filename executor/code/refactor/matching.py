@@ -1,9 +1,17 @@
 """Renames that go by spelling alone: whole identifiers, or whole words of any text."""
 
+from posixpath import dirname
+
 from tree_sitter import Node
 
-from executor.code.refactor.errors import InvalidNameError, NameCollisionError, SymbolNotFoundError, listing
-from executor.code.refactor.languages import related_suffixes
+from executor.code.refactor.errors import (
+    InvalidNameError,
+    NameCollisionError,
+    SymbolNotFoundError,
+    UnsafeRefactorError,
+    listing,
+)
+from executor.code.refactor.languages import language_of, related_suffixes
 from executor.code.refactor.syntax import identifiers, words
 from executor.code.refactor.workspace import NAME_MATCH, Edit, Workspace, replace
 
@@ -32,12 +40,21 @@ def rename_identifiers(workspace: Workspace, path: str, old: str, new: str) -> N
         raise NameCollisionError(
             f"Renaming {old} to {new} could collide with a name that already exists:{places}"
         )
+    if language_of(path) == "go" and old[0].isupper() and not new[0].isupper():
+        _check_one_package(workspace, path, found, new)
     workspace.flags.add(NAME_MATCH)
     workspace.apply(replace(file, node, new) for file, node in found)
 
 
-def rename_words(workspace: Workspace, path: str | None, old: str, new: str) -> None:
-    """Replace the whole word in the files of `path`'s language, or in all files: strings and comments too."""
+def _check_one_package(workspace: Workspace, path: str, found: list[tuple[str, Node]], new: str) -> None:
+    """Only its own package can use a Go name that starts in lower case."""
+    outside = [(file, node) for file, node in found if dirname(file) != dirname(path)]
+    if places := listing(workspace.quote(file, node.start_byte) for file, node in outside):
+        raise UnsafeRefactorError(f"{new} would not be exported, but other packages use it:{places}")
+
+
+def rename_words(workspace: Workspace, path: str | None, old: str, new: str) -> list[str]:
+    """Replace the whole word in the files of `path`'s language, or in all files. Returns those changed."""
     if not new.replace("$", "_").isidentifier():
         raise InvalidNameError(f"{new!r} is not a valid name.")
     if path and not any(True for _ in words(workspace.text(path), old)):
@@ -49,5 +66,11 @@ def rename_words(workspace: Workspace, path: str | None, old: str, new: str) -> 
     ]
     if not edits:
         raise SymbolNotFoundError(f"The word {old} was not found in the repository.")
+    files = list(dict.fromkeys(edit.path for edit in edits))
+    if taken := listing(
+        workspace.quote(file, at) for file in files for at in words(workspace.text(file), new)
+    ):
+        workspace.notes.append(f"Check for a collision, since the word {new} was already in use:{taken}")
     workspace.flags.add(NAME_MATCH)
     workspace.apply(edits)
+    return files

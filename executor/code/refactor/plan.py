@@ -1,7 +1,6 @@
 """Prepares a whole RefactorPlan into one change. Each operation sees the results of those before it."""
 
 import posixpath
-import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,8 +10,8 @@ from executor.code.capabilities import CapabilityRegistry
 from executor.code.change import Prepared
 from executor.code.refactor import declarations, matching
 from executor.code.refactor.errors import InvalidNameError
-from executor.code.refactor.languages import SUFFIXES, language_of
-from executor.code.refactor.mentions import remaining_mentions
+from executor.code.refactor.languages import language_of
+from executor.code.refactor.mentions import remaining_mentions, spellings
 from executor.code.refactor.moves import go, rust, scripts
 from executor.code.refactor.python import dependency, interface, safety
 from executor.code.refactor.python import move as python_move
@@ -94,8 +93,7 @@ class _Runner:
         elif operation.type == "extract_interface":
             path = self._source(operation, "the file that defines the class")
             self._require_python(operation, language_of(path))
-            symbol = _required(operation.symbol, "symbol", "the class")
-            interface.extract_interface(self.workspace, path, symbol, operation.to_path)
+            interface.extract_interface(self.workspace, path, operation.symbol, operation.to_path)
         elif operation.type == "enforce_dependency":
             self._enforce(operation)
         else:
@@ -160,8 +158,14 @@ class _Runner:
             if language == "python":
                 safety.check_name(new)
             self.workspace.notes.append(f"{action} as text: every whole word, in strings and comments too.")
-            matching.rename_words(self.workspace, path, old, new)
-        self.retired.append(old)
+            for file in matching.rename_words(self.workspace, path, old, new):
+                if touched := language_of(file):
+                    self.registry.require(operation.type, touched)
+        self._retire([old], [new])
+
+    def _retire(self, old: list[str], new: list[str]) -> None:
+        """Keep track of the names to list mentions of. One that the plan brings back is no leftover."""
+        self.retired = [name for name in self.retired if name not in new] + old
 
     def _rename_with_server(self, language: str, path: str, symbol: str, new: str, action: str) -> None:
         nodes = declarations.find_symbol(self.workspace, path, symbol, new)
@@ -206,7 +210,8 @@ class _Runner:
                     None,
                     {old: new for old, new in files.items() if self.workspace.exists(old)},
                 )
-        self.retired += [name for source, target in moves.items() for name in _spellings(source, target)]
+        for source, target in moves.items():
+            self._retire(spellings(source, target), spellings(target, source))
 
     def _files_moved(self, operation: RefactorOperation) -> dict[str, str]:
         """The one file of a move, or all the files of a folder."""
@@ -234,13 +239,3 @@ class _Runner:
         languages = [language for path in inside if (language := language_of(path))]
         self._require_python(operation, "python" if not languages or "python" in languages else languages[0])
         dependency.enforce_dependency(self.workspace, source, forbidden)
-
-
-def _spellings(source: str, target: str) -> list[str]:
-    """The ways in which documents and settings may still name a moved file."""
-    names = [source]
-    if posixpath.basename(source) != posixpath.basename(target) and "__init__" not in source:
-        names = [posixpath.basename(source)]
-    if source.endswith(SUFFIXES["python"]) and "/" in source and "__init__" not in source:
-        names.append(".".join(re.sub(r"^src/|\.pyi?$", "", source).split("/")[-2:]))
-    return names

@@ -1,9 +1,11 @@
 """enforce_dependency for Python: nothing in one part of the repository may import another."""
 
+import re
+import sys
 from collections.abc import Iterator
 
 from executor.code import errors
-from executor.code.refactor.errors import DependencyViolationError, listing
+from executor.code.refactor.errors import AmbiguousSymbolError, DependencyViolationError, listing
 from executor.code.refactor.python.imports import Import, imports_in
 from executor.code.refactor.python.names import Names
 from executor.code.refactor.python.project import SUFFIXES, Module, Project, is_within, location_of
@@ -39,15 +41,35 @@ def enforce_dependency(workspace: Workspace, source: str, forbidden: str) -> Non
     outside = (
         " It is not in the repository, so it was taken for an installed package." if banned is None else ""
     )
-    workspace.notes.append(f"None of the {len(modules)} files in {source} imports {forbidden}.{outside}")
+    workspace.notes.append(
+        f"Nothing in {source} imports {forbidden} (files checked: {len(modules)}).{outside}"
+    )
 
 
 def _locate(project: Project, name: str) -> str | None:
-    path = name.removeprefix("./").removesuffix("/**").removesuffix("/*").rstrip("/")
+    """What a path or a dotted name means. Its end is enough, as in `domain` for `src/app/domain`."""
+    path = re.sub(r"^\./|([/.]\*+)+(\.py)?$|/+$", "", name)
     location = location_of(path) if path.endswith(SUFFIXES) else "" if path == "." else path
     if location in project.locations:
         return location
-    return project.resolve(Module(project, "__main__.py"), path.split(".")) if "/" not in path else None
+    parts = re.split(r"[./]", location)
+    if (found := project.resolve(Module(project, "__main__.py"), parts)) is not None:
+        return found
+    endings = sorted(at for at in project.locations if at.endswith("/" + "/".join(parts)))
+    if not endings or _is_library(project, parts[0]):
+        return None
+    if len(endings) > 1:
+        raise AmbiguousSymbolError(f"{name} is ambiguous. Name one of these in full:{listing(endings)}")
+    return endings[0]
+
+
+def _is_library(project: Project, top: str) -> bool:
+    """Whether the name is a standard module's, or some import of it leads out of the repository."""
+    return top in sys.stdlib_module_names or any(
+        top in statement.top_names and project.resolve(module, [top]) is None
+        for module in project.mentioning(top)
+        for statement in imports_in(module)
+    )
 
 
 def _breaks_rule(names: Names, statement: Import, inside: str, banned: str | None, forbidden: str) -> bool:

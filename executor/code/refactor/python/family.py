@@ -20,6 +20,7 @@ def family_of(inference: Inference, seed: Variable, references: list[Reference])
     links: list[Link] = [reference.targets for reference in references if len(reference.targets) > 1]
     links += [link for reference in references if (link := _import_link(inference, reference))]
     links += [*_stub_links(variables), *_parameter_links(inference, variables)]
+    links += _star_links(inference, variables)
     if any(variable.scope.type == "class_definition" for variable in _reachable(seed, links)):
         links += _inheritance_links(inference, seed.name)
     return _reachable(seed, links)
@@ -55,6 +56,14 @@ def _import_link(inference: Inference, reference: Reference) -> Link:
         if binding.kind in ("def", "class") and block in (local.scope, field(local.scope, "body")):
             return ()
     return (*reference.targets, local)
+
+
+def _star_links(inference: Inference, variables: Sequence[Variable]) -> Iterator[Link]:
+    """After `from base import *`, `x = ...`, `x += ...` and `del x` are about base's `x`."""
+    for variable in variables:
+        origin = None if variable.scope.parent else inference.names.starred(variable.module, variable.name)
+        if origin and all(b.kind in ("assign", "other") for b in inference.names.bindings(variable)):
+            yield variable, origin
 
 
 def _stub_links(variables: Sequence[Variable]) -> Iterator[Link]:

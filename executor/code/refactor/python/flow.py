@@ -50,6 +50,8 @@ def alternatives(node: Node) -> list[Node]:
         return [parts[0], parts[-1]]
     if node.type == "boolean_operator":
         return parts if kind_of(field(node, "operator")) == "or" else parts[-1:]
+    if node.type == "binary_operator" and any(part.type in ("list", "list_comprehension") for part in parts):
+        return parts
     if node.type in ("parenthesized_expression", "await", "named_expression", "assignment"):
         return parts[-1:]
     return []
@@ -87,17 +89,28 @@ def _conjuncts(test: Node) -> list[Node]:
     return [test]
 
 
-def added_to(variable: Variable) -> list[Node]:
-    """The expressions in `name.append(x)`, `name.add(x)` and `name[key] = x`."""
-    found = []
+def added_to(variable: Variable) -> tuple[list[Node], list[Node]]:
+    """The `x` of `name.append(x)` and `name[key] = x`, and the `xs` of `name.extend(xs)` and `name += xs`."""
+    single, several = [], []
     for node in identifiers(variable.scope, variable.module.text, variable.name):
         use = parent_of(whole_reference(node))
         outer = parent_of(use)
-        if (split := split_attribute(use)) and split[1] in ("append", "add", "insert", "setdefault"):
-            found += arguments_of(outer)[0][-1:]
+        method = split[1] if (split := split_attribute(use)) else ""
+        if method in ("append", "add", "insert", "setdefault"):
+            single += arguments_of(outer)[0][-1:]
         elif use.type == "subscript" and outer.type == "assignment" and field(outer, "left") == use:
-            found += parts_of(outer)[-1:]
-    return found
+            single += parts_of(outer)[-1:]
+        elif method == "extend":
+            several += arguments_of(outer)[0]
+        elif use.type == "augmented_assignment" and contains(field(use, "left"), node):
+            several += parts_of(use)[-1:]
+    return single, several
+
+
+def matched_class(binding: Binding) -> Node | None:
+    """The `Class` of `case Class(...) as name`."""
+    pattern = parts_of(binding.owner)[0].child(0) if binding.owner.type == "as_pattern" else None
+    return pattern.child(0) if pattern and pattern.type == "class_pattern" else None
 
 
 def whole_reference(name: Node) -> Node:
@@ -114,6 +127,20 @@ def calls_named(project: Project, name: str) -> list[tuple[Module, Node]]:
             if kind_of(call := whole_reference(node).parent) == "call" and call:
                 calls.append((module, call))
     return calls
+
+
+def mapped_over(function: Node) -> Node | None:
+    """The collection whose elements a lambda gets: `xs` in `sorted(xs, key=...)` or `map(..., xs)`."""
+    call = enclosing(function, "call") if function.type == "lambda" else None
+    if not call:
+        return None
+    positional, keywords = arguments_of(call)
+    callee = field(call, "function")
+    if keywords.get("key") == function:
+        split = split_attribute(callee)
+        return positional[-1] if positional else split[0] if split else None
+    is_mapping = text_of(callee).rpartition(".")[2] in ("map", "filter", "takewhile", "dropwhile")
+    return positional[1] if is_mapping and positional[:-1] == [function] else None
 
 
 def own_nodes(module: Module, function: Node, keyword: str) -> list[Node]:

@@ -62,6 +62,11 @@ class Import:
             for node in nodes
         ]
 
+    @property
+    def top_names(self) -> list[str]:
+        """The top-level modules that an absolute import names."""
+        return [] if self.level else [(self.parts or item.parts)[0] for item in self.items]
+
     def item_at(self, offset: int) -> Imported | None:
         """The item that covers a byte offset."""
         return next(

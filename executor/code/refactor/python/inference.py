@@ -154,7 +154,11 @@ class Inference:
     def _bound(self, variable: Variable, bindings: list[Binding]) -> Values:
         values = unique(self._once((variable, b), partial(self._binding, variable, b)) for b in bindings)
         if any(isinstance(value, Items) and not all(value.slots) for value in values):
-            added = unique(self.infer(variable.module, node) for node in flow.added_to(variable))
+            single, several = (
+                unique(self.infer(variable.module, node) for node in nodes)
+                for nodes in flow.added_to(variable)
+            )
+            added = unique([single, self._iterate(several)])
             values = unique(containers.filled(value, added) for value in values)
         return values
 
@@ -175,6 +179,8 @@ class Inference:
             values = self._iterate(self.infer(module, field(owner, "right")))
         elif binding.kind == "as":
             values = self._entered(self.infer(module, owner.child(0)), kind_of(owner.parent))
+        elif cls := flow.matched_class(binding):
+            values = instances(self.names.resolve(module, cls, text_of(cls).split(".")))
         else:
             return ()
         for position in binding.unpacked:
@@ -202,14 +208,18 @@ class Inference:
     def _parameter(self, variable: Variable, binding: Binding) -> Values:
         module, function = variable.module, variable.scope
         declared = annotated(self.names, module, field(binding.owner, "type"))
-        if (source := text_of(binding.owner)).startswith("*"):
-            return (Items("mapping", ((), declared)),) if source.startswith("**") else sequence(declared)
         position = parameters_of(function).index(binding.node)
+        if (source := text_of(binding.owner)).startswith("**"):
+            return (Items("mapping", ((), declared)),)
+        if source.startswith("*"):
+            return sequence(declared or self._passed(variable, position, takes_rest=True))
         if position == 0 and (bound_to := flow.method_kind(function)):
             cls = Class(module, scope_of(function))
             return (cls if bound_to == "class" else Instance(cls),)
         if declared:
             return declared
+        if position == 0 and (collection := flow.mapped_over(function)):
+            return self._iterate(self.infer(module, collection))
         if cases := parametrized(variable):
             rows = containers.elements(self.infer(module, cases[0]))
             return rows if cases[1] is None else containers.item(rows, cases[1])
@@ -224,7 +234,7 @@ class Inference:
             containers.elements(values) if flow.own_nodes(fixture.module, fixture.node, "yield") else values
         )
 
-    def _passed(self, parameter: Variable, position: int) -> Values:
+    def _passed(self, parameter: Variable, position: int, takes_rest: bool = False) -> Values:
         """The arguments that the repository's calls give a parameter, a few callers deep."""
         if self._callers == _MAX_CALLERS:
             return ()
@@ -237,8 +247,8 @@ class Inference:
                 if callee.node == function:
                     positional, keywords = arguments_of(call)
                     index = position - flow.implicit_arguments(callee)
-                    given = positional[index] if 0 <= index < len(positional) else None
-                    found.append(self.infer(module, keywords.get(parameter.name, given)))
+                    given = positional[index : None if takes_rest else index + 1] if index >= 0 else []
+                    found += [self.infer(module, node) for node in [*given, keywords.get(parameter.name)]]
         self._callers -= 1
         return unique(found)
 

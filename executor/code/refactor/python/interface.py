@@ -5,16 +5,32 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from executor.code.errors import FileAlreadyExistsError
-from executor.code.refactor.errors import NameCollisionError, SymbolNotFoundError, UnsafeRefactorError
+from executor.code.errors import ArtifactSchemaError, FileAlreadyExistsError
+from executor.code.refactor.errors import (
+    InvalidNameError,
+    NameCollisionError,
+    SymbolNotFoundError,
+    UnsafeRefactorError,
+    listing,
+)
 from executor.code.refactor.python import safety
 from executor.code.refactor.python.imports import STATEMENTS, Import, import_line, spell
 from executor.code.refactor.python.inference import Inference
+from executor.code.refactor.python.names import Names
 from executor.code.refactor.python.project import Module, Project
 from executor.code.refactor.python.rename import find_symbol
-from executor.code.refactor.python.scopes import decorators_of, parameters_of
+from executor.code.refactor.python.scopes import Binding, decorators_of, parameters_of, scope_of
 from executor.code.refactor.python.values import Class, External, Variable, unique
-from executor.code.refactor.syntax import ancestors, descendants, field, kind_of, parse, parts_of, text_of
+from executor.code.refactor.syntax import (
+    ancestors,
+    descendants,
+    enclosing,
+    field,
+    kind_of,
+    parse,
+    parts_of,
+    text_of,
+)
 from executor.code.refactor.workspace import Workspace, insert, line_end, line_start, newline_of
 
 _KEPT_DECORATORS = {"property", "setter", "deleter", "staticmethod", "classmethod", "overload"}
@@ -29,20 +45,16 @@ _NOT_INTERFACE = {
 }
 
 
-def extract_interface(workspace: Workspace, path: str, symbol: str, to: str | None) -> None:
-    """Write the protocol after the class, or in a new file if `to` is a path and not a name."""
+def extract_interface(workspace: Workspace, path: str, symbol: str | None, to: str | None) -> None:
+    """Write the protocol after the class, or in a new file. `to` is its name, the file, or `file:name`."""
     inference = Inference(Project(workspace))
-    variable = find_symbol(inference.names, path, symbol)
-    cls = next((value for value in inference.names.meaning(variable) if isinstance(value, Class)), None)
-    if not cls or cls.module is not variable.module or variable.scope.parent:
-        raise SymbolNotFoundError(f"{symbol} is not a top-level class of {path}.")
-    to = None if to == path else to
-    in_new_file = to is not None and to.endswith(".py")
-    name = to if to and not in_new_file else f"{cls.name}Protocol"
+    cls = _find_class(inference.names, path, symbol or _only_class(workspace, path))
+    file, name = _destination(to or "")
+    name = name or f"{cls.name}Protocol"
     safety.check_name(name)
     members = list(_members(inference, cls))
     if not members:
-        raise UnsafeRefactorError(f"{symbol} has no public methods or attributes to put in a protocol.")
+        raise UnsafeRefactorError(f"{cls.name} has no public methods or attributes to put in a protocol.")
     parameters = text_of(field(cls.node, "type_parameters"))
     generic = re.search(r"Generic(\[.*?\])", text_of(field(cls.node, "superclasses")))
     header = f"class {name}{parameters}(Protocol{generic[1] if generic else ''}):"
@@ -51,13 +63,37 @@ def extract_interface(workspace: Workspace, path: str, symbol: str, to: str | No
     source = "\n".join([header, "\n\n".join(indent + text for text in body)]) + "\n"
     source = re.sub(r"\r?\n", newline_of(cls.module.text), source)
     needs = _needs(inference, [*members, (cls.module, f"{header} ...")])
-    if to and in_new_file:
-        _write_file(workspace, inference, workspace.tree.real_path(to), source, needs, cls)
+    if file and (target := workspace.tree.real_path(file)) != path:
+        _write_file(workspace, inference, target, source, needs, cls)
     else:
         _write_beside(workspace, inference, cls, name, source, needs)
-    workspace.notes.append(
-        f"{name} has {len(members)} members. {cls.name} fits it without inheriting from it."
-    )
+    workspace.notes.append(f"Extracted {name}. {cls.name} fits it without inheriting from it.")
+
+
+def _destination(to: str) -> tuple[str, str]:
+    """The protocol's file and its name. Either may be empty."""
+    file, _, name = to.strip().replace("::", ":").rpartition(":")
+    if not file and name.endswith(".py"):
+        return name, ""
+    if (file and not file.endswith(".py")) or "." in name or "/" in name:
+        raise InvalidNameError(f"`to` is {to!r}, but must be a name, a .py file, or `file.py:Name`.")
+    return file, name
+
+
+def _only_class(workspace: Workspace, path: str) -> str:
+    nodes = descendants(workspace.parsed(path), "class_definition")
+    found = [text_of(field(node, "name")) for node in nodes if not scope_of(node).parent]
+    if len(found) != 1:
+        raise ArtifactSchemaError(f"`symbol` is missing: it is one of the classes of {path}.{listing(found)}")
+    return found[0]
+
+
+def _find_class(names: Names, path: str, symbol: str) -> Class:
+    variable = find_symbol(names, path, symbol)
+    cls = next((value for value in names.meaning(variable) if isinstance(value, Class)), None)
+    if not cls or cls.module is not variable.module or variable.scope.parent:
+        raise SymbolNotFoundError(f"{symbol} is not a top-level class of {path}.")
+    return cls
 
 
 def _indent_of(module: Module, node: Node) -> str:
@@ -78,10 +114,33 @@ def _members(inference: Inference, cls: Class) -> Iterator[tuple[Module, str]]:
         functions = [binding.owner for binding in bindings if binding.kind == "def"]
         overloads = [function for function in functions if "overload" in decorators_of(function)]
         for function in overloads or functions:
-            yield variable.module, _signature(variable.module, function, indent)
+            yield (
+                variable.module,
+                _qualified(inference.names, variable, _signature(variable.module, function, indent)),
+            )
         declared = field(bindings[0].owner, "type")
         if declared and not functions and not special:
-            yield variable.module, f"{name}: {text_of(declared)}"
+            yield variable.module, _qualified(inference.names, variable, f"{name}: {text_of(declared)}")
+
+
+def _qualified(names: Names, member: Variable, declaration: str) -> str:
+    """The declaration with `Class.Inner` for each type that only the class's own body can see."""
+    text = declaration.encode()
+    for node in sorted(
+        descendants(parse(member.module.path, text), "identifier"), key=lambda n: -n.start_byte
+    ):
+        inner = Variable(member.module, member.scope, text_of(node))
+        is_type = enclosing(node, "type") and kind_of(node.prev_sibling) != "."
+        if is_type and any(map(_defines_type, names.bindings(inner))):
+            text = text[: node.start_byte] + inner.qualified.encode() + text[node.end_byte :]
+    return text.decode()
+
+
+def _defines_type(binding: Binding) -> bool:
+    """Whether a class's body has an inner class or an alias here, and no method or field."""
+    is_alias = binding.kind == "assign" and kind_of(binding.node.parent) == "assignment"
+    declared = text_of(field(binding.owner, "type"))
+    return binding.kind == "class" or (is_alias and (not declared or declared.endswith("TypeAlias")))
 
 
 def _signature(module: Module, function: Node, indent: str) -> str:

@@ -6,24 +6,18 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from executor.code.errors import FileAlreadyExistsError
-from executor.code.refactor.errors import NameCollisionError, UnsafeRefactorError
-from executor.code.refactor.python import safety
-from executor.code.refactor.python.cycles import failing_import
+from executor.code.refactor.python import move_checks, safety
 from executor.code.refactor.python.imports import Import, import_line, imports_in, spell
 from executor.code.refactor.python.inference import Inference
-from executor.code.refactor.python.move_imports import rewrite_from
+from executor.code.refactor.python.move_imports import imported_module, rewrite_from
 from executor.code.refactor.python.move_names import ModuleUses
-from executor.code.refactor.python.project import SUFFIXES, Module, Project, folders_above, location_of
+from executor.code.refactor.python.project import Module, Project, folders_above, location_of
 from executor.code.refactor.python.references import Reference, References
 from executor.code.refactor.python.relocation import Relocation
 from executor.code.refactor.python.strings import Strings, assigned_name, entry_points, spelled_at
 from executor.code.refactor.python.values import Namespace, Variable
 from executor.code.refactor.syntax import ancestors, field, words
 from executor.code.refactor.workspace import Edit, Workspace, insert, line_start, newline_of
-
-IMPORT_CYCLE = "import_cycle"
-"""The flag on a move after which the order of imports matters."""
 
 
 def move(workspace: Workspace, moves: dict[str, str]) -> None:
@@ -35,12 +29,13 @@ def move(workspace: Workspace, moves: dict[str, str]) -> None:
         if new.endswith(".py") and workspace.exists(f"{old}i")
     }
     moves = moves | stubs
-    _check_free(before, moves)
+    move_checks.check_free(before, moves)
     for source, target in moves.items():
         workspace.move(source, target)
     _add_init_files(workspace, before.project, moves)
     relocation = Relocation(before.project, Project(workspace), moves)
-    _check_unshadowed(relocation)
+    move_checks.check_unshadowed(relocation)
+    move_checks.check_nothing_outside_hidden(relocation)
     mover = _Mover(before, relocation)
     edits = [*(edit for module in mover.affected for edit in mover.edits(module)), *mover.entry_point_edits()]
     workspace.apply(Edit(moves.get(edit.path, edit.path), edit.start, edit.end, edit.text) for edit in edits)
@@ -49,57 +44,10 @@ def move(workspace: Workspace, moves: dict[str, str]) -> None:
     result = Inference(Project(workspace))
     after = safety.dangling(result, [moves.get(path, path) for path in paths], [])
     safety.check_nothing_dangles(safety.dangling(before, paths, []), after)
-    _check_cycles(before, result, relocation)
+    move_checks.check_cycles(before, result, relocation)
     for source, target in moves.items():
         if b"__file__" in workspace.text(target) and posixpath.dirname(source) != posixpath.dirname(target):
             workspace.notes.append(f"{target} uses __file__. Check the paths that it builds from it.")
-
-
-def _check_cycles(before: Inference, after: Inference, relocation: Relocation) -> None:
-    """A module that leaves its package no longer has the package's `__init__` run ahead of it."""
-    for old, new in relocation.moved.items():
-        if (failure := failing_import(after.names, new)) and not failing_import(before.names, old):
-            package = relocation.place(posixpath.dirname(old))
-            if failing_import(after.names, package):
-                raise UnsafeRefactorError(f"The move would make a circular import fail at {failure}")
-            after.project.workspace.flags.add(IMPORT_CYCLE)
-            after.project.workspace.notes.append(
-                f"The move makes a circular import. Importing {new} before {package} fails at {failure}"
-            )
-
-
-def _check_free(inference: Inference, moves: dict[str, str]) -> None:
-    """Refuse a new module name that a package, or a variable in the parent package, already has."""
-    for source, target in moves.items():
-        location = location_of(target)
-        if not source.endswith(SUFFIXES) or location == location_of(source):
-            continue
-        rivals = [other for other in inference.project.files_at(location) if other.path not in moves]
-        if rivals and not target.endswith(".pyi"):
-            raise FileAlreadyExistsError(
-                f"Cannot move {source} to {target}: {rivals[0].path} has that module name."
-            )
-        variable = inference.names.member(*posixpath.split(location))
-        if isinstance(variable, Variable) and variable.module.path not in moves:
-            origins = [
-                Import(variable.module, b.owner).location
-                for b in inference.names.bindings(variable)
-                if b.owner.type == "import_from_statement"
-            ]
-            if location_of(source) not in origins and inference.names.meaning(variable) != (
-                Namespace(location_of(source)),
-            ):
-                raise NameCollisionError(f"{target} would collide with {inference.names.describe(variable)}.")
-
-
-def _check_unshadowed(relocation: Relocation) -> None:
-    """Refuse a result in which `a.py` hides the folder `a/` that a file was moved into."""
-    for location in relocation.moved.values():
-        for folder in folders_above(location):
-            if hiding := [file for file in relocation.after.files_at(folder) if file.folder != folder]:
-                raise NameCollisionError(
-                    f"The package {folder}/ would collide with the module {hiding[0].path}."
-                )
 
 
 def _add_init_files(workspace: Workspace, before: Project, moves: dict[str, str]) -> None:
@@ -145,6 +93,7 @@ class _Mover:
         statements = list(imports_in(module))
         for variable, head in self._module_variables(statements).items():
             uses = ModuleUses(self.inference, self.relocation, variable, head)
+            move_checks.check_reachable(uses)
             is_private = head not in self.relocation.moved or self._is_private(variable)
             leaf = posixpath.basename(self.relocation.place(head))
             if is_private and self._takes_new_name(uses, leaf):
@@ -187,9 +136,7 @@ class _Mover:
             leaf != variable.name
             and len(self.names.bindings(variable)) == len(uses.statements)
             and all(
-                not item.alias
-                and isinstance(self.names.imported(module, item.node), Namespace)
-                and statement.source
+                not item.alias and statement.source and imported_module(self.names, statement, item)
                 for statement, item in uses.statements
             )
             and all(len(chain.parts) == 1 for chain in uses.chains)

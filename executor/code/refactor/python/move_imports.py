@@ -35,8 +35,17 @@ def rewrite_from(
     for item, (origin, text) in wanted.items():
         if origin == kept and text != text_of(item.node):
             yield replace(path, item.node, text)
-    yield from _removed(statement, [item for item, (origin, _) in wanted.items() if origin != kept])
+    leaving = [item for item, (origin, _) in wanted.items() if origin != kept]
+    for item in leaving:
+        lines[wanted[item][0]] += _comment_on(statement, item)
+    yield from _removed(statement, leaving)
     yield from statements_after(statement.module, statement.node, [lines[at] for at in lines if at != kept])
+
+
+def imported_module(names: Names, statement: Import, item: Imported) -> Namespace | None:
+    """The submodule that a `from` item names, even if its package's `__init__` imports that too."""
+    inner = names.submodule(statement.location, item.parts[0]) if statement.location is not None else None
+    return inner if names.meaning(names.imported(statement.module, item.node)) == (inner,) else None
 
 
 def _destination(
@@ -44,8 +53,7 @@ def _destination(
 ) -> tuple[str, str]:
     """What follows `from` for this item afterwards (nothing for a plain `import`), and the item itself."""
     module, text = statement.module, text_of(item.node)
-    found = names.imported(module, item.node)
-    if not isinstance(found, Namespace):
+    if not (found := imported_module(names, statement, item)):
         location = statement.location or ""
         dotted = relocation.relative(module, location) if statement.level else None
         written = () if statement.level else statement.parts
@@ -75,6 +83,25 @@ def _still_resolves(relocation: Relocation, statement: Import, parts: tuple[str,
     return relocation.after.resolve(importer, parts, statement.level) == relocation.place(location)
 
 
+def _has_own_line(text: bytes, item: Imported) -> bool:
+    start, end = item.node.start_byte, item.node.end_byte
+    rest = text[end : line_end(text, end)].split(b"#")[0]
+    return not text[line_start(text, start) : start].strip() and rest.strip() in (b",", b"")
+
+
+def _comment_on(statement: Import, item: Imported) -> str:
+    """The comment, such as a `noqa`, that goes along with an item's line."""
+    text, end = statement.module.text, item.node.end_byte
+    _, mark, comment = text[end : line_end(text, end)].decode().rstrip().partition("#")
+    is_portable = _has_own_line(text, item) and not _shares_line(text, statement.node)
+    return f"  #{comment}" if mark and is_portable else ""
+
+
+def _shares_line(text: bytes, statement: Node) -> bool:
+    lead = text[line_start(text, statement.start_byte) : statement.start_byte]
+    return bool(lead.strip()) or kind_of(statement.next_sibling) == ";"
+
+
 def _removed(statement: Import, leaving: list[Imported]) -> Iterator[Edit]:
     """Take items out of a list that keeps at least one, with their commas and any lines of their own."""
     items, module = statement.items, statement.module
@@ -83,12 +110,8 @@ def _removed(statement: Import, leaving: list[Imported]) -> Iterator[Edit]:
         if item not in leaving:
             continue
         start, end = item.node.start_byte, item.node.end_byte
-        first, after = line_start(module.text, start), line_end(module.text, end)
-        if not module.text[first:start].strip() and module.text[end:after].split(b"#")[0].strip() in (
-            b",",
-            b"",
-        ):
-            yield Edit(module.path, first, after, "")
+        if _has_own_line(module.text, item):
+            yield Edit(module.path, line_start(module.text, start), line_end(module.text, end), "")
         elif index < last_kept:
             yield Edit(module.path, start, items[index + 1].node.start_byte, "")
         else:
@@ -101,7 +124,7 @@ def statements_after(module: Module, statement: Node, lines: list[str]) -> Itera
         return
     text = module.text
     indent = text[line_start(text, statement.start_byte) : statement.start_byte].decode()
-    if indent.strip() or kind_of(statement.next_sibling) == ";":
+    if _shares_line(text, statement):
         yield insert(module.path, statement.end_byte, "".join(f"; {line}" for line in lines))
         return
     end = len(text[: line_end(text, statement.end_byte)].rstrip(b"\r\n"))

@@ -123,8 +123,8 @@ class Project:
     def _may_be_on_path(self, root: str, importer: Module, parts: Sequence[str]) -> bool:
         top = posixpath.join(root, parts[0])
         if parts[0] in sys.stdlib_module_names:
-            return _is_conventional_root(root) and bool(self.files_at(top))
-        if _is_conventional_root(root):
+            return is_conventional_root(root) and bool(self.files_at(top))
+        if is_conventional_root(root):
             return True
         if self.is_package(root):
             return False
@@ -142,7 +142,7 @@ class Project:
         """The folder from which the repository's code would name `location`."""
         top = None
         for folder in [location, *folders_above(location)]:
-            if _is_conventional_root(folder) and not self._is_imported(folder):
+            if is_conventional_root(folder) and not self._is_imported(folder):
                 break
             if self.is_package(folder):
                 top = folder
@@ -164,7 +164,8 @@ class Project:
         return parts_below(location, self.import_root(location))
 
 
-def _is_conventional_root(folder: str) -> bool:
+def is_conventional_root(folder: str) -> bool:
+    """Whether the folder is taken to be on `sys.path` without any setting that says so."""
     return not folder or posixpath.basename(folder) == "src"
 
 

@@ -201,3 +201,29 @@ def test_the_executor_applies_a_plan_and_keeps_to_the_test_lock(project, tmp_pat
     (project.root / ".project/.lock").unlink()
     assert executor.execute(plan, project.root, ExecutionMode.APPLY).success
     assert project["tests/test_a.py"] == "from a import new\n"
+
+
+def test_names_that_are_swapped_are_not_listed_as_leftovers(project):
+    project.write({"a.py": "def f(): ...\ndef g(): ...\n"})
+    prepared = project.apply(rename("a.py", "f", "t"), rename("a.py", "g", "f"), rename("a.py", "t", "g"))
+    assert project["a.py"] == "def g(): ...\ndef f(): ...\n"
+    assert "Remaining mentions" not in "".join(prepared.notes)
+
+
+def test_text_matching_points_out_a_word_that_is_taken(project):
+    prepared = project.write({"a.py": "old = 1\nnew = 2\n"}).prepare(
+        rename("a.py", "old", "new", match="text")
+    )
+    assert prepared.notes[-1].endswith("already in use:\n- a.py:2: new = 2")
+
+
+def test_text_matching_without_a_file_still_obeys_the_registry(project):
+    override = "languages: {python: {operations: {rename_symbol: false}}}\n"
+    project.write({"a.py": "old = 1\n", "tools/registry/capability_registry.yaml": override})
+    operation = rename(None, "old", "new", match="text")
+    assert "not supported for python" in project.refusal(errors.UnsupportedOperationError, operation)
+
+
+def test_without_gopls_a_name_that_other_packages_use_stays_exported(project, no_servers):
+    project.write({"a/a.go": "package a\n\nvar Old = 1\n", "b/b.go": "package b\n\nvar _ = a.Old\n"})
+    assert "b/b.go:3" in project.refusal(errors.ExecutorPreconditionError, rename("a/a.go", "Old", "fresh"))

@@ -195,3 +195,36 @@ def test_an_unknown_object_is_left_and_listed_when_it_could_be_something_else(pr
     assert project["a.py"].startswith(f"def f(x): x.{name}()\nclass Job:\n    def start(self)")
     assert prepared.flags == ["name_match"]
     assert any("Check these uses" in note and "a.py:1:" in note for note in prepared.notes)
+
+
+def test_a_lambda_gets_the_elements_that_it_is_mapped_over(project):
+    source = """
+        class Square:
+            def §area(self): ...
+        class Field:
+            def area(self): ...
+        squares, fields = [Square()], [Field()]
+        max(squares, key=lambda x: x.§area()), sorted(fields, key=lambda x: x.area())
+        squares.sort(key=lambda x: x.§area())
+        map(lambda x: x.§area(), squares), filter(lambda x: x.area(), fields)
+    """
+    assert project.renames_marked({"a.py": source}, "a.py", "Square.area", "size").flags == []
+
+
+def test_objects_are_followed_into_lists_patterns_and_rest_parameters(project):
+    source = """
+        class Page:
+            def §save(self): ...
+        class Image:
+            def save(self): ...
+        def each(first, *rest):
+            first.save(), [x.§save() for x in rest]
+        each(Image(), Page(), Page())
+        a, b = [], []
+        a.extend([Page()])
+        b += [Page()]
+        a[0].§save(), b[0].§save(), ([Page()] + a)[0].§save()
+        match unknown:
+            case Page() as x: x.§save()
+    """
+    assert project.renames_marked({"a.py": source}, "a.py", "Page.save", "store").flags == []

@@ -79,7 +79,7 @@ def test_the_edits_are_what_a_person_would_write(project):
     assert project["shop/core/__init__.py"] == ""
     assert project["shop/core/money.py"].startswith("from .. import rates\nfrom ..rates import RATE\n")
     assert project["use/listed.py"].startswith(
-        "from shop import (\n    rates,\n)\nfrom shop.core import money\n"
+        "from shop import (\n    rates,\n)\nfrom shop.core import money  # money\n"
     )
     assert project["use/parent.py"] == "import shop\nassert shop.core.money.total() == 12\n"
     assert "'shop.core.money.total'" in project["use/dotted.py"]
@@ -155,3 +155,37 @@ def test_stubs_entry_points_and_modes_go_along(project):
 )
 def test_refusals(project, operation, error):
     assert "Operation 1 (move_file)" in project.write(PACKAGE).refusal(error, operation)
+
+
+@pytest.mark.parametrize("target", ["helpers.py", "a/sub/helpers.py", "b/util.py"])
+def test_a_sibling_does_not_wait_for_the_alias_in_a_half_loaded_package(project, target):
+    project.write(
+        {
+            "a/__init__.py": "from .core import Y\nfrom . import util\n",
+            "a/core.py": "from . import util\nY = util.X\n",
+            "a/util.py": "X = 1\n",
+        }
+    )
+    project.apply(move("a/util.py", target))
+    assert project.python("-c", "import a; print(a.Y, a.util.X)") == "1 1\n"
+
+
+def test_a_module_may_take_its_function_s_name_only_if_nothing_uses_it_as_an_object(project):
+    assert "shop/web/views.py" in project.write(PACKAGE).refusal(
+        NameCollisionError, move("shop/prices.py", "shop/total.py")
+    )
+    project.write({"b/__init__.py": "from .m import f\n", "b/m.py": "def f(): return 1\n"})
+    project.apply(move("b/m.py", "b/f.py"))
+    assert project.python("-c", "import b; print(b.f())") == "1\n"
+
+
+@pytest.mark.parametrize("library", ["json", "requests"])
+def test_a_module_may_not_hide_a_library_in_use(project, library):
+    project.write({"a.py": "", "b.py": f"from {library} import x\n"})
+    assert "b.py:1" in project.refusal(NameCollisionError, move("a.py", f"{library}.py"))
+    assert project.prepare(move("a.py", f"adapters/{library}.py")).change.files
+
+
+def test_a_module_that_becomes_a_package_leaves_no_mentions(project):
+    prepared = project.write(PACKAGE).prepare(move("shop/prices.py", "shop/prices/impl.py"))
+    assert "Remaining mentions" not in "".join(prepared.notes)

@@ -212,3 +212,13 @@ def test_remaining_mentions_are_listed(project):
     assert 'pkg/core.py:2: """load a file."""' in notes
     assert notes.index("pkg/core.py:2:") < notes.index("README.md:1:") < notes.index("other.py:1:")
     assert "built-in Python engine" in notes
+
+
+def test_a_star_imported_variable_that_is_set_again_is_the_same_one(project):
+    files = {
+        "base.py": "§APPS = []\n",
+        "dev.py": "from base import *\n§APPS += ['debug']\n",
+        "prod.py": "from base import *\n§APPS = §APPS + ['cache']\n",
+        "other.py": "APPS = 1\n",
+    }
+    project.renames_marked(files, "base.py", "APPS", "PLUGINS")

@@ -3,7 +3,13 @@
 import pytest
 
 from executor.code import errors
-from executor.code.refactor.errors import DependencyViolationError, NameCollisionError, SymbolNotFoundError
+from executor.code.refactor.errors import (
+    AmbiguousSymbolError,
+    DependencyViolationError,
+    InvalidNameError,
+    NameCollisionError,
+    SymbolNotFoundError,
+)
 
 STORE = {
     "app/__init__.py": "",
@@ -58,6 +64,8 @@ def extract(**extra):
         (None, "app.store", "StoreProtocol"),
         ("Storage", "app.store", "Storage"),
         ("app/ports.py", "app.ports", "StoreProtocol"),
+        ("app/ports.py:Storage", "app.ports", "Storage"),
+        ("./app/store.py", "app.store", "StoreProtocol"),
     ],
 )
 def test_the_class_fits_its_protocol(project, to, module, name):
@@ -81,11 +89,33 @@ def test_a_generic_class_gives_a_generic_protocol(project):
     )
 
 
+def test_types_from_the_class_s_own_body_are_named_in_full(project):
+    source = """
+        from datetime import date
+        class Store:
+            class Kind: ...
+            Id = int
+            date: date
+            def find(self, key: Id, day: date) -> list[Kind]: ...
+    """
+    project.write({"app/store.py": source}).apply(extract())
+    assert "def find(self, key: Store.Id, day: date) -> list[Store.Kind]: ..." in project["app/store.py"]
+    project.python("app/store.py")
+
+
 def test_extraction_refusals(project):
     project.write(STORE)
     assert "app/store.py:6" in project.refusal(NameCollisionError, extract(to="LIMIT"))
     assert "not a top-level class" in project.refusal(SymbolNotFoundError, extract(symbol="LIMIT"))
     assert "exists" in project.refusal(errors.FileAlreadyExistsError, extract(to="app/base.py"))
+    assert "file.py:Name" in project.refusal(InvalidNameError, extract(to="app.ports"))
+
+
+def test_a_file_with_one_class_needs_no_symbol(project):
+    project.write(STORE).apply(extract(symbol=None))
+    assert "class StoreProtocol(Protocol)" in project["app/store.py"]
+    several = extract(symbol=None) | {"from": "app/models.py"}
+    assert project.refusal(errors.ArtifactSchemaError, several).endswith("\n- Item\n- Key")
 
 
 LAYERS = {
@@ -103,7 +133,16 @@ def forbid(source, target):
     return {"type": "enforce_dependency", "from": source, "to": target}
 
 
-@pytest.mark.parametrize("rule", [forbid("src/app/domain", "src/app/web/"), forbid("app.domain", "app.web")])
+@pytest.mark.parametrize(
+    "rule",
+    [
+        forbid("src/app/domain", "src/app/web/"),
+        forbid("app.domain", "app.web"),
+        forbid("domain", "web"),
+        forbid("src/app/domain/**/*.py", "app.web.*"),
+        forbid("app/domain", "app/web/**"),
+    ],
+)
 def test_a_broken_rule_lists_the_imports(project, rule):
     assert project.write(LAYERS).refusal(DependencyViolationError, rule).splitlines()[1:] == [
         "- src/app/domain/dirty.py:1: import app.web.views",
@@ -121,9 +160,15 @@ def test_a_rule_may_name_an_installed_package(project):
 def test_a_rule_that_holds_changes_nothing(project):
     prepared = project.write(LAYERS).prepare(forbid("src/app/domain/clean.py", "app.web"))
     assert not prepared.change.files
-    assert "None of the 1 files" in prepared.notes[0]
+    assert "(files checked: 1)" in prepared.notes[0]
 
 
 @pytest.mark.parametrize("rule", [forbid("app.domian", "app.web"), forbid("app.domain", "app.wbe")])
 def test_a_misspelled_rule_does_not_pass(project, rule):
     assert "no Python module" in project.write(LAYERS).refusal(errors.FileNotFoundError, rule)
+
+
+def test_a_short_name_is_a_library_if_one_is_imported_and_must_be_unique_otherwise(project):
+    project.write(LAYERS | {"src/app/web/requests.py": "", "src/app/domain/views.py": ""})
+    assert "remote.py:1" in project.refusal(DependencyViolationError, forbid("domain", "requests"))
+    assert "src/app/web/views" in project.refusal(AmbiguousSymbolError, forbid("domain", "views"))
