@@ -36,7 +36,7 @@ services:
     security_opt: [seccomp=unconfined, apparmor=unconfined, systempaths=unconfined]
 
   postgres:
-    image: postgres:17
+    image: postgres:15
     restart: unless-stopped
     command: [postgres, -c, max_connections=200]
     environment:

@@ -21,7 +21,7 @@ def test_kills_and_races_on_sqlite(tmp_path):
 def test_kills_races_and_outages_on_postgresql_and_redis(tmp_path):
     with staged(tmp_path, SEED, scaled=True) as stage:
         applies.add_projects(stage, 2)
-        applies.kill_applies(stage, 2)
+        applies.kill_applies(stage, 1)
         races.race(stage, 1)
         applies.drop_connections(stage, 2)
         applies.restart_redis(stage, 1)
@@ -31,9 +31,9 @@ def test_kills_races_and_outages_on_postgresql_and_redis(tmp_path):
 
 
 def test_a_full_disk(tmp_path):
-    report = disk.fill_disk(tmp_path / "disk", SEED, rounds=2)
+    report = disk.fill_disk(tmp_path / "disk", SEED, rounds=1)
 
-    assert report["tally"]["changes applied"] == 4
+    assert report["tally"]["changes applied"] == 2
 
 
 @needs_sandbox

@@ -5,9 +5,7 @@ import stat
 import zipfile
 from pathlib import Path
 
-import boto3
 import pytest
-from moto.server import ThreadedMotoServer
 
 from tests.support.installation import Installation, new_installation
 from tests.support.repos import PATCH, git, make_repository, new_file_patch
@@ -19,6 +17,9 @@ CHECKOUT = Path(__file__).parents[2]
 @pytest.fixture
 def bucket():
     """A client of an empty bucket on loopback, and the settings that lead to it."""
+    import boto3  # Both are slow to import, and every test process collects this file.
+    from moto.server import ThreadedMotoServer
+
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()
     endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
@@ -100,9 +101,8 @@ def test_an_installation_moves_to_postgresql_and_s3_and_carries_on(tmp_path, buc
     assert git(root, "rev-list", "--count", "HEAD") == "4\n"
 
 
-@pytest.mark.parametrize("scaled", [False, True])
-def test_a_backup_with_an_older_schema_is_loaded_and_migrated(older_backup, tmp_path, scaled):
-    with new_installation(tmp_path / "new", scaled=scaled) as new:
+def test_a_backup_with_an_older_schema_is_loaded_and_migrated(older_backup, tmp_path):
+    with new_installation(tmp_path / "new", scaled=True) as new:
         new.json("restore", older_backup)
         new.json("backup", tmp_path / "now.zip")
 

@@ -2,6 +2,8 @@
 
 import json
 
+import httpx
+from django.urls import reverse
 from websockets.sync.client import connect
 
 from tests.support.repos import APP, PATCH, git, new_file_patch
@@ -67,3 +69,16 @@ def test_the_audit_file_is_verified_where_it_is(team, root):
     log.write_text(log.read_text().replace("Registered", "Rewritten!"))
 
     assert team.servers[0].get(verify).json()["broken_at"] == 1
+
+
+def test_the_repositorys_page_shows_what_only_the_worker_can_read(team, root):
+    team.servers[0].post(f"/repos/{root.name}/lock")
+    [(pk,)] = sql(
+        team.installation.env["DATABASE_URL"], "SELECT id FROM repos_repository WHERE name = %s", root.name
+    )
+
+    with httpx.Client(base_url=team.installation.url, trust_env=False, timeout=60) as browser:
+        browser.get(team.installation.sign_in_link)
+        page = browser.get(reverse("repos:detail", args=[pk])).text
+
+    assert "1 test file cannot be changed" in page and "Refactoring capabilities" in page
