@@ -29,7 +29,10 @@ def _lines(report: Report, trusted: bool) -> Iterator[str]:
     if report.locked_tests is not None:
         yield f"The test lock is in force, on {counted(report.locked_tests, 'file')}."
     entries = [*report.imported, *report.existing]
-    if not trusted and any(entry.old_approvals and entry.status == "pending" for entry in entries):
+    if trusted:
+        approved = sum(bool(entry.old_approvals) and entry.status == "approved" for entry in entries)
+        yield f"With the old approvals trusted, {counted(approved, 'artifact')} can be run."
+    elif any(entry.old_approvals and entry.status == "pending" for entry in entries):
         yield "Old approvals are shown as history only. To make them count, run again with --trust-approvals."
     yield from (f"Warning: {warning}" for warning in report.warnings)
     yield from (

@@ -20,7 +20,7 @@ from ricefactor.audit.actions import record
 from ricefactor.audit.adoption import ADOPTED
 from ricefactor.audit.models import AuditEntry
 from ricefactor.errors import Refusal
-from ricefactor.imports.reading import Approval, Item, Problem, read_project
+from ricefactor.imports.reading import INDEX_PATH, Approval, Item, Problem, read_project
 from ricefactor.repos.models import Repository
 from ricefactor.text import storable
 
@@ -93,7 +93,7 @@ def _is_unchanged(artifact: Artifact, item: Item) -> bool:
 def _approvals_of(item: Item, listed: list[Approval]) -> list[Approval]:
     """A plan's approvals are in their own file; a stored diff has only its status."""
     found = [approval for approval in listed if approval.artifact_id == item.envelope.id]
-    if not found and item.title and item.envelope.status in ("approved", "applied"):
+    if not found and item.path == INDEX_PATH and item.envelope.status in ("approved", "applied"):
         return [Approval(artifact_id=_external_id(item))]
     return found
 

@@ -178,3 +178,11 @@ def test_the_command_reports_damage_and_fails(installation, tmp_path):
     assert done.returncode == 1
     assert "Imported 6 artifacts" in done.stdout
     assert "artifacts/test_plans/broken.json" in done.stdout
+
+
+def test_an_approved_diff_that_names_no_file_keeps_its_approval(owner, repo):
+    index = stored(WAITING, "approved")
+    del index[WAITING]["target_file"]
+    write(repo.root, {"audit/diffs/_index.json": index})
+    import_project(owner, repo, trust_approvals=True)
+    assert statuses()[WAITING] == "approved"
