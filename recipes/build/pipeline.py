@@ -7,6 +7,7 @@ from recipes.agents.answers import Review, Validation, Work
 from recipes.agents.prompts import bullets, fenced, listing, section
 from recipes.build.brief import Brief
 from recipes.build.desk import Desk
+from recipes.build.packaging import as_package, with_import_path
 from recipes.build.screening import screen, screen_source
 from recipes.build.workspace import require_real_folders
 from recipes.cheats import find_stubs, scan_source, scan_tests
@@ -96,12 +97,13 @@ class Pipeline:
             )
             prompt = self.brief.prompt("test_generator", holdout_dir=layout.holdout_dir, earlier=reuse)
             self.desk.ask("test_generator", prompt, Work, [layout.tests_dir], holdout_dir=layout.holdout_dir)
-            held_out = _as_package(read_folders(worktree, [layout.holdout_dir]), layout.holdout_dir)
+            held_out = as_package(read_folders(worktree, [layout.holdout_dir]), layout.holdout_dir)
             remove(worktree / layout.holdout_dir)
-            visible = _as_package(read_folders(worktree, [layout.tests_dir]), layout.tests_dir)
+            visible = as_package(read_folders(worktree, [layout.tests_dir]), layout.tests_dir)
             if not visible:
                 raise RefusedError(f"The test generator wrote no tests in {layout.tests_dir}.")
             screen(scan_tests(visible | held_out), "The tests were refused")
+            visible = with_import_path(visible, held_out, layout)
         with self.progress.stage("red") as stage:
             tests = red_phase(self.bench, layout, visible, held_out)
             self.report.held_out_tests = sum(is_under(name, layout.holdout_dir) for name in tests.ids)
@@ -130,7 +132,7 @@ class Pipeline:
     def _write_code(self, role: str, **values: object) -> Work:
         folder = self.layout.source_dir
         work = self.desk.ask(role, self.brief.prompt(role, **values), Work, [folder])
-        self.source = _as_package(read_folders(self.desk.worktree, [folder]), folder)
+        self.source = as_package(read_folders(self.desk.worktree, [folder]), folder)
         write_files(self.desk.worktree, self.source)
         screen_source(scan_source(self.source))
         self.report.fix_rounds += role == "test_solver"
@@ -269,8 +271,3 @@ class Pipeline:
             state.checkpoint = Checkpoint(
                 key=self.inputs.key, build=job.request.id, tests=self.tests, source=source, report=self.report
             )
-
-
-def _as_package(files: Files, folder: str) -> Files:
-    """With an __init__.py, test files of different recipes can share a name."""
-    return {f"{folder}/__init__.py": "", **files} if files else {}

@@ -1,5 +1,7 @@
 """Honest work passes every stage, and leaves its evidence."""
 
+import subprocess
+import sys
 import zipfile
 
 from recipes.report import RecipeReport
@@ -114,13 +116,21 @@ def test_ordinary_ways_of_writing_tests_and_code_are_not_taken_for_cheats(site):
         "import py_compile; py_compile.compile(task['source_dir'] + '/__init__.py'); os.mkdir('.ruff_cache')"
     )
 
-    report = site.success(test_generator=step, implementer=code(NOT_STUBS, run=leaves_caches))
+    site.agent.play(test_generator=step, implementer=code(NOT_STUBS, run=leaves_caches))
 
+    outcome = site.build()
+
+    [report] = outcome.recipes
+    assert report.error is None
     assert report.gates[0].summary == "6 passed"
     assert ["src/twice/__init__.py:20" in each for each in report.suppressions] == [True]
     assert report.notes == [
         "There are no held-out tests, so code that special-cases the visible ones could pass."
     ]
+    site.apply(outcome)
+    plain_pytest = [sys.executable, "-I", "-m", "pytest", "-q"]
+    alone = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    assert "6 passed" in subprocess.check_output(plain_pytest, cwd=site.repo, env=alone, text=True)
 
 
 def test_fix_and_review_rounds_mend_the_code(site):
