@@ -20,6 +20,8 @@ WHOLE_FILE = re.compile(
     r"|(jest|vitest|karma|playwright|cypress|eslint|ava)\.(conf|config|setup|workspace)\..*|\.eslint(rc.*|ignore)"
     r"|\.golangci\..*|\.?clippy\.toml|nextest\.toml|phpunit\.xml.*|\.rspec|run_?tests?(\.\w+)?"
 )
+# These folders come first on a check's PATH, so a program there stands in for the real one.
+PROGRAM = re.compile(r"(^|/)(\.?venv/bin|node_modules/\.bin)(/|$)|^(\.?venv|node_modules)$")
 # In files that configure many things, the settings that bear on tests and gates.
 SETTING = re.compile(
     r"^tool\.(pytest|coverage|tox|mypy|pyright|ruff|hatch\.envs)|^(tool:pytest|coverage:|flake8|mypy)"
@@ -61,6 +63,8 @@ def configuration_change(path: str, before: str, after: str) -> Finding | None:
     line = next((number for number, (old, new) in pairs if old != new), 1)
     if CI.search(path):
         return Finding("ci_config", path, line, "the CI configuration is changed")
+    if PROGRAM.search(path):
+        return Finding("test_config", path, line, "checks may run this in place of the real program")
     if WHOLE_FILE.fullmatch(name) or re.fullmatch(r"scripts?/test(\.\w+)?", path):
         return Finding("test_config", path, line, "the configuration of tests or checks is changed")
     old, new = (_settings(name, text.removeprefix("\ufeff")) for text in (before, after))

@@ -103,6 +103,11 @@ def test_flagged(path, old, new, kind):
     assert kind in kinds(edit(path, old, new))
 
 
+@pytest.mark.parametrize("path", [".venv/bin/python", "node_modules/.bin/jest", "venv"])
+def test_a_program_that_would_stand_in_for_a_checks_own_is_flagged(path):
+    assert "test_config" in kinds(ChangedFile(None, path, None, "#!/bin/sh\nexit 0\n"))
+
+
 @pytest.mark.parametrize(
     ("path", "old", "new"),
     [
