@@ -96,6 +96,19 @@ def _links_to(path: Path, depth: int = 0) -> Iterator[Path]:
             yield from _links_to(Path(os.path.normpath(link.parent / link.readlink())), depth + 1)
 
 
+class _View(NamedTuple):
+    """What a sandbox shows of the host by default: real folders in order, and the links that lead to them."""
+
+    folders: list[Path]
+    links: set[Path]
+
+    @classmethod
+    def of(cls, search_path: str) -> "_View":
+        shown = toolchains.visible_folders(search_path)
+        links = {link for path in (*shown, Path.home()) for link in _links_to(path.absolute())}
+        return cls(sorted({path.resolve() for path in shown}), links)
+
+
 def _layer_above(layers: Mapping[Path, _Mount], path: Path) -> _Mount:
     return next((layers[parent] for parent in path.parents if parent in layers), _Mount(None))
 
@@ -139,6 +152,8 @@ class Sandbox:
     writable_at: Mapping[Path, Path] = field(default_factory=dict)
     readable_at: Mapping[Path, Path] = field(default_factory=dict)
     overlays: Mapping[Path, Path] = field(default_factory=dict)
+    # By PATH. Copies made with `replace` share it, so that one job looks for toolchains once.
+    _views: dict[str, _View] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def isolated(self) -> bool:
@@ -189,15 +204,16 @@ class Sandbox:
     def _layers(self, shown: Sequence[Path]) -> dict[Path, _Mount]:
         scratch = [AGENT_TMP] if self.agent else [Path("/tmp"), Path("/var/tmp"), Path.home().resolve()]
         layers = {path: _Mount(None, writable=True) for path in scratch if path != Path("/")}
-        for path in sorted({path.resolve() for path in shown}):
+        for path in shown:
             if not _shows_host(layers, path):
                 layers[path] = _Mount(path)
         # /run holds the sockets of the host's services, which a read-only mount does not close.
         hidden = [path.resolve() for path in (*self.hidden, *([Path("/run")] if self.agent else []))]
         layers |= {path: _Mount(None) for path in hidden}
-        tools = [Path("/etc/resolv.conf"), Path(sys.prefix)] if self.agent else shown
-        for path in (path.resolve() for path in tools if path.exists()):
-            if any(parent in hidden for parent in path.parents):
+        tools = [Path("/etc/resolv.conf").resolve(), Path(sys.prefix).resolve()] if self.agent else shown
+        inside_hidden = tuple(os.path.join(path, "") for path in hidden)
+        for path in tools:
+            if str(path).startswith(inside_hidden) and path.exists():
                 layers.setdefault(path, _Mount(path))
         layers |= {path.resolve(): _Mount(path.resolve()) for path in self.readable if path.exists()}
         layers |= {path.resolve(): _Mount(path.resolve(), writable=True) for path in self.writable}
@@ -211,8 +227,10 @@ class Sandbox:
         }
 
     def _file_system(self, search_path: str) -> list[str]:
-        shown = [Path("/")] if self.agent else sorted(toolchains.visible_folders(search_path))
-        layers = _pinned(self._layers(shown))
+        if not self.agent and search_path not in self._views:
+            self._views[search_path] = _View.of(search_path)
+        view = _View([Path("/")], set()) if self.agent else self._views[search_path]
+        layers = _pinned(self._layers(view.folders))
         size = ["--size", str(self.memory_mb * 1024 * 1024)] if self.memory_mb else []
         options = ["--ro-bind", "/", "/"] if layers.pop(Path("/"), None) else []
         options += ["--proc", "/proc", "--dev", "/dev", *size, "--tmpfs", "/dev/shm"]
@@ -230,8 +248,8 @@ class Sandbox:
             else:
                 options += ["--ro-bind", "/dev/null", str(path)]
         if not self.agent:
-            named = (*shown, *self.readable, *self.writable, Path.home())
-            for link in sorted({link for path in named for link in _links_to(path.absolute())}):
+            named = {link for path in (*self.readable, *self.writable) for link in _links_to(path.absolute())}
+            for link in sorted(view.links | named):
                 if link not in layers and not _shows_host(layers, link):
                     options += ["--symlink", str(link.readlink()), str(link)]
         return options + [word for path in sealed for word in ("--remount-ro", path)]

@@ -1,5 +1,7 @@
 """The `recipe-executor` command. `init` and a first `plan` load no Django."""
 
+import atexit
+import gc
 import tomllib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -147,6 +149,9 @@ def cancel(id: str, as_json: bool) -> None:
 
 
 def _invoking(as_json: bool, repo: Path | None) -> AbstractContextManager["Invocation"]:
+    # Nearly all that this process allocates is modules, which collections would only visit again and again.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     setup_django()
     from ricefactor.cli.invocation import invoking
 
