@@ -58,12 +58,10 @@ RICEFACTOR_APPS = [
         "sessions",
         "builds",
         "checks",
-        "imports",
         "notifications",
         "ops",
         "dashboard",
     )
-    if (PACKAGE_DIR / name / "apps.py").exists()
 ]
 INSTALLED_APPS = [
     *RICEFACTOR_APPS,
@@ -82,7 +80,7 @@ MIDDLEWARE = [
     "ricefactor.ops.middleware.probes_from_any_host",
     "django.middleware.security.SecurityMiddleware",
     "ricefactor.web.middleware.content_security_policy",
-    "servestatic.middleware.ServeStaticMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -111,8 +109,7 @@ TEMPLATES = [
 ]
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [_bundled("static")]
-SERVESTATIC_USE_FINDERS = True
-SERVESTATIC_USE_MANIFEST = False
+WHITENOISE_USE_FINDERS = True
 TIME_ZONE = env.time_zone("RICEFACTOR_TIME_ZONE", "UTC")
 USE_I18N = False
 

@@ -14,4 +14,4 @@ if not url:
     DATABASES["default"]["TEST"] = {"NAME": str(RICEFACTOR_HOME / "test.sqlite3")}
     DATABASES["default"]["OPTIONS"]["init_command"] = "PRAGMA journal_mode=WAL; PRAGMA synchronous=OFF"
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
-SERVESTATIC_AUTOREFRESH = True
+WHITENOISE_AUTOREFRESH = True

@@ -37,15 +37,15 @@ class PooledHandler(ASGIHandler):
         body = BytesIO()
         declared = int(dict(scope["headers"]).get(b"content-length", 0))
         more = True
-        while more:
-            if max(declared, body.tell()) > limit:
-                await self.send_response(refusal_response(RequestTooLarge(limit)), send)
-                return
+        while more and max(declared, body.tell()) <= limit:
             message = await receive()
             if message["type"] == "http.disconnect":
                 return
             body.write(message.get("body", b""))
             more = message.get("more_body", False)
+        if max(declared, body.tell()) > limit:
+            await self.send_response(refusal_response(RequestTooLarge(limit)), send)
+            return
         body.seek(0)
         loop = asyncio.get_running_loop()
         response = await loop.run_in_executor(_pool, self._respond, scope, body)

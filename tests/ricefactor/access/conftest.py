@@ -10,6 +10,7 @@ from django.db import transaction
 from django.utils import timezone
 from PIL import Image
 
+from ricefactor import live
 from ricefactor.accounts import actions as accounts
 from ricefactor.accounts.tokens import create_token
 from ricefactor.builds.actions import request_build
@@ -44,13 +45,15 @@ def last_segment(link):
 
 
 @pytest.fixture
-def world(owner, agent, teammate, repo, propose, settings, tmp_path):
+def world(owner, agent, teammate, repo, propose, settings, tmp_path, monkeypatch):
     """The values that fill in the routes' parameters."""
+    # Work that is never committed never starts, so there is no point in waiting for it.
+    monkeypatch.setattr(live, "wait_until", lambda topic, done, timeout: done())
     settings.MEDIA_ROOT = tmp_path / "media"
     settings.RICEFACTOR_REQUESTS_PER_SECOND = 100_000
     artifact = propose(PATCH.replace("Welcome", SECRET), title=SECRET)
     about = {"repository": repo, "subject_id": artifact.pk, "params": {"revision": 1}}
-    run = Run.objects.create(kind="prepare", title=SECRET, requested_by=agent, **about)
+    run = Run.objects.create(kind="prepare", title=SECRET, requested_by=agent, line_count=1, **about)
     run.lines.create(seq=1, level="INFO", text=SECRET)
 
     recipe = repo.root / "recipe"

@@ -41,7 +41,7 @@ PAGES = [
     (MEMBERS, "POST /proposals/{artifact}/comment/", {"body": "Hm", "side": "new"}),
     (SIGNED_IN, "GET /artifacts/new/"),
     (MEMBERS, "GET /artifacts/{artifact}/"),
-    (MEMBERS, "GET /artifacts/{artifact}/lines/?file=app.py"),
+    (MEMBERS, "GET /artifacts/{artifact}/lines/?file=0.0"),
     (MEMBERS, "GET /artifacts/{artifact}/change.diff"),
     (MEMBERS, "GET /artifacts/{artifact}/revise/"),
     (REVIEWERS, "POST /artifacts/{artifact}/approve-and-apply/", SEEN),
