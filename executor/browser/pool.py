@@ -18,6 +18,7 @@ _TETHER = Path(__file__).with_name("tether.sh")
 _CHROMIUM_ARGUMENTS = [
     "--disable-gpu",
     "--disable-software-rasterizer",
+    "--in-process-gpu",
     # QUIC and WebRTC speak UDP, which would pass the proxy by.
     "--disable-quic",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
@@ -34,6 +35,12 @@ _FIREFOX_PREFERENCES = {
     # Playwright never learns that a page has come back from the history cache.
     "browser.sessionhistory.max_total_viewers": 0,
     "fission.bfcacheInParent": False,
+}
+_DRIVER_ENVIRONMENT = {
+    # Otherwise Playwright's screenshots wait for ever for a font that never loads.
+    "PW_TEST_SCREENSHOT_NO_FONTS_READY": "1",
+    # The driver only passes messages on, and Node's default young heap would cost 40 MB more.
+    "NODE_OPTIONS": "--max-semi-space-size=2",
 }
 _INHERITED = (
     "PATH",
@@ -54,6 +61,17 @@ _INHERITED = (
 def proxy_settings(url: str) -> dict[str, str]:
     """Send everything through the proxy at `url`, loopback addresses included."""
     return {"server": url, "bypass": "<-loopback>"}
+
+
+async def _start_driver() -> Playwright:
+    """The driver's environment can only be set through this process's, so that is changed for a moment."""
+    added = _DRIVER_ENVIRONMENT.keys() - os.environ.keys()
+    os.environ.update({name: _DRIVER_ENVIRONMENT[name] for name in added})
+    try:
+        return await async_playwright().start()
+    finally:
+        for name in added:
+            os.environ.pop(name, None)
 
 
 class BrowserPool:
@@ -118,9 +136,7 @@ class BrowserPool:
         if installation is None:
             raise BrowserError(Code.BROWSER_LAUNCH_FAILED, f"No {engine} was found. {install_hint(engine)}")
         if self._playwright is None:
-            # Without this, Playwright's screenshots wait for ever for a font that never loads.
-            os.environ.setdefault("PW_TEST_SCREENSHOT_NO_FONTS_READY", "1")
-            self._playwright = await async_playwright().start()
+            self._playwright = await _start_driver()
             self._dead_end_url = await self._dead_end.start()
         launcher = self._playwright[engine]
         options = self._launch_options(engine, installation)

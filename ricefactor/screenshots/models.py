@@ -59,11 +59,12 @@ class Screenshot(models.Model):
     objects = ScreenshotQuerySet.as_manager()
 
     class Meta:
+        # None starts with the repository: given one, a database sorts all that a member may see.
         indexes = [
             models.Index(fields=["created_at", "id"]),
             *(
                 models.Index(fields=[field, "created_at", "id"])
-                for field in ("session_id", "action", "repository", "owner")
+                for field in ("session_id", "action", "owner")
             ),
             models.Index(
                 fields=["created_at"], condition=models.Q(text_read=False), name="screenshot_unread"

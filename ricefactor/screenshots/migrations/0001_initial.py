@@ -169,12 +169,6 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="screenshot",
-            index=models.Index(
-                fields=["repository", "created_at", "id"], name="screenshots_reposit_179c04_idx"
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="screenshot",
             index=models.Index(fields=["owner", "created_at", "id"], name="screenshots_owner_i_334527_idx"),
         ),
         migrations.AddIndex(
