@@ -1,6 +1,5 @@
 """Run commands with a deadline and bounded output, leaving no process behind."""
 
-import codecs
 import marshal
 import os
 import selectors
@@ -11,7 +10,6 @@ import sys
 import tempfile
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -20,12 +18,13 @@ from typing import Literal, TypedDict, Unpack
 
 import psutil
 
+from executor._capture import Capture, Stream
+from executor._capture import OnLine as OnLine
+
 Ending = Literal["exited", "timeout", "cancelled", "finished", "limit"]
-OnLine = Callable[[str, str], None]
 
 SUPERVISOR = Path(__file__).with_name("_supervisor.py")
 POLL_SECONDS = 0.2
-MAX_LINE = 16 * 1024 * 1024
 MAX_OUTPUT = 1_000_000
 MAX_PROCESSES = 1000
 
@@ -68,60 +67,6 @@ class Result:
         return self.ending == "finished" or (self.ending == "exited" and self.returncode == 0)
 
 
-class _Capture:
-    """Text of bounded size that keeps its start and its end."""
-
-    def __init__(self, limit: int) -> None:
-        self.limit = limit
-        self.head = ""
-        self.tail: deque[str] = deque()
-        self.tail_size = 0
-        self.total = 0
-
-    def add(self, text: str) -> None:
-        self.total += len(text)
-        room = self.limit // 4 - len(self.head)
-        self.head += text[:room]
-        self.tail.append(text[room:])
-        self.tail_size += len(self.tail[-1])
-        while self.tail_size - len(self.tail[0]) > self.limit:
-            self.tail_size -= len(self.tail.popleft())
-
-    def __str__(self) -> str:
-        tail = "".join(self.tail.copy())
-        if self.total <= self.limit:
-            return self.head + tail
-        gap = f"\n[... {self.total - self.limit} characters left out ...]\n"
-        return self.head + gap + tail[len(self.head) - self.limit :]
-
-
-class _Stream:
-    """One output pipe: decodes it, captures it and cuts it into lines."""
-
-    def __init__(self, name: str, both: _Capture, on_line: OnLine | None) -> None:
-        self.name, self.both, self.on_line = name, both, on_line
-        self.capture = _Capture(both.limit)
-        self.decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self.partial = ""
-
-    def feed(self, data: bytes) -> None:
-        """Take the next bytes; none means the end."""
-        text = self.decoder.decode(data, final=not data)
-        self.capture.add(text)
-        self.both.add(text)
-        if self.on_line is None:
-            return
-        *lines, rest = text.split("\n")
-        if lines:
-            lines[0], self.partial = self.partial + lines[0], ""
-        self.partial += rest
-        if self.partial and (not data or len(self.partial) > MAX_LINE):
-            lines.append(self.partial)
-            self.partial = ""
-        for line in lines:
-            self.on_line(self.name, line.removesuffix("\r"))
-
-
 class _Job:
     """A command under its supervisor."""
 
@@ -133,8 +78,8 @@ class _Job:
             raise CommandNotFoundError("The command is empty.")
         self.program, self.watch = command[0], watch
         self.memory = memory_mb * 1024 * 1024 if memory_mb else None
-        self.both = _Capture(watch.get("max_output", MAX_OUTPUT))
-        self.streams = [_Stream(name, self.both, watch.get("on_line")) for name in ("stdout", "stderr")]
+        self.both = Capture(watch.get("max_output", MAX_OUTPUT))
+        self.streams = [Stream(name, self.both, watch.get("on_line")) for name in ("stdout", "stderr")]
         self.started = self.measured = time.monotonic()
         self.finished_at: float | None = None
         self.control, theirs = socket.socketpair()

@@ -123,7 +123,7 @@ def _pinned(layers: dict[Path, _Mount]) -> dict[Path, _Mount]:
 
     A mount cannot be renamed, but a plain folder above it can, and then a copy could take its place.
     """
-    pins = {}
+    pins: dict[Path, _Mount] = {}
     for path, mount in layers.items():
         outer, writable, _ = _layer_above(layers, path)
         if writable and not mount.writable and outer in path.parents:
