@@ -11,14 +11,14 @@ from recipes.build.packaging import as_package, with_import_path
 from recipes.build.screening import screen, screen_source
 from recipes.build.workspace import require_real_folders
 from recipes.cheats import find_stubs, scan_source, scan_tests
-from recipes.errors import RefusedError
+from recipes.errors import RefusedError, summary
 from recipes.files import Files, is_under, read_folders, remove, under, write_files
 from recipes.gates.browser import browser_gate
 from recipes.gates.completeness import missing_exports, missing_modules
 from recipes.gates.green import Verdict, function_of, run_tests
 from recipes.gates.matrix import Facts, compliance_matrix
 from recipes.gates.quality import quality_gates
-from recipes.gates.red import red_phase, summary
+from recipes.gates.red import red_phase
 from recipes.gates.strength import mutation_sample
 from recipes.layout import Layout
 from recipes.state import Checkpoint, FrozenTests

@@ -6,9 +6,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from recipes.errors import RefusedError
+from recipes.errors import RefusedError, summary
 from recipes.files import CACHES, is_under, remove, walk
-from recipes.gates.red import summary
 
 MAX_FILE_BYTES = 1_000_000
 MAX_FILES = 1000

@@ -16,6 +16,9 @@ from recipes.errors import InterruptedBuildError
 
 _RUNNER_MODULES = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments", "coverage")
 _INSTALL_SECONDS = 900
+_MEASURE_CHILDREN = (
+    'import os; os.getenv("COVERAGE_PROCESS_START") and __import__("coverage").process_startup()'
+)
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Environment:
         for path in runner_paths():
             (borrowed / path.name).symlink_to(path)
         environment = cls(folder)
-        (environment.site_packages / "borrowed.pth").write_text(f"{borrowed}\n")
+        (environment.site_packages / "borrowed.pth").write_text(f"{borrowed}\n{_MEASURE_CHILDREN}\n")
         environment.runner.write_bytes(
             resources.files("recipes.gates.inside").joinpath("run_tests.py").read_bytes()
         )

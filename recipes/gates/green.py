@@ -4,11 +4,10 @@ from collections import Counter
 from dataclasses import dataclass
 
 from recipes.agents.prompts import fenced
-from recipes.errors import RefusedError
+from recipes.errors import RefusedError, summary
 from recipes.files import Files, is_under
 from recipes.gates.bench import Bench
 from recipes.gates.pytest_run import PytestRun, run_pytest
-from recipes.gates.red import summary
 from recipes.layout import Layout
 from recipes.state import FrozenTests
 

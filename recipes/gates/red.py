@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from recipes.errors import RefusedError
+from recipes.errors import RefusedError, summary
 from recipes.files import Files, is_under
 from recipes.gates.bench import Bench
 from recipes.gates.pytest_run import PytestRun, run_pytest
@@ -12,6 +12,7 @@ from recipes.layout import Layout
 from recipes.state import FrozenTests
 
 _TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
+_MAY_FALL_BACK = re.compile(r"^\s*except\b|\b(suppress|find_spec|getattr|hasattr|vars)\(", re.MULTILINE)
 _IMPORT_ERROR = re.compile(r"^E\s+((ModuleNotFound|Import)Error: .*)", re.MULTILINE)
 
 
@@ -30,18 +31,16 @@ def red_phase(bench: Bench, layout: Layout, visible: Files, held_out: Files) -> 
     if not shown:
         raise RefusedError(f"The test generator wrote no tests in {layout.tests_dir}.")
     passed = run.having("passed")
+    if any(map(_MAY_FALL_BACK.search, files.values())):
+        # The placeholder has every name, so it hides tests that bring their own code for a missing one.
+        bare = run_pytest(bench, files, folders[:1], folders[:1], helper_folders=folders)
+        passed = list(dict.fromkeys([*passed, *bare.having("passed")]))
     if set(shown) <= set(passed):
         raise RefusedError(
             "Red phase: the tests should fail first, but they pass with no implementation, so they do not "
             f"test it: {summary(shown)}."
         )
     return FrozenTests(visible=visible, held_out=held_out, ids=ids, passed_early=passed)
-
-
-def summary(names: list[str], limit: int = 5) -> str:
-    """The first few names, and how many more there are."""
-    more = f" and {len(names) - limit} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + more
 
 
 def missing_import(run: PytestRun) -> str:

@@ -14,7 +14,7 @@ from recipes.build import run as engine
 from recipes.build.job import CANCELLED, Request
 from recipes.build.single_file import implement
 from recipes.config import load_config
-from recipes.gates.red import summary
+from recipes.errors import summary
 from recipes.report import Event, Log, RecipeReport
 from ricefactor.approvals import gate
 from ricefactor.approvals.models import Status

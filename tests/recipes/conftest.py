@@ -1,4 +1,5 @@
 import itertools
+import shutil
 
 import pytest
 
@@ -18,6 +19,8 @@ class Site:
     """A repository with one recipe, a data folder and a scripted agent."""
 
     def __init__(self, folder):
+        if not (sandbox := probe()).available:
+            pytest.skip(f"Builds need the sandbox. {sandbox.reason}")
         self.repo, self.home = folder / "repo", folder / "home"
         self.recipes = self.repo / "recipes"
         self.agent = ScriptedAgent(folder / "agent")
@@ -75,6 +78,18 @@ class Site:
 
 @pytest.fixture
 def site(tmp_path):
-    if not (sandbox := probe()).available:
-        pytest.skip(f"Builds need the sandbox. {sandbox.reason}")
     return Site(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def _state_after_red(tmp_path_factory):
+    first = Site(tmp_path_factory.mktemp("red"))
+    first.failure({"agent_retries": 0}, implementer={"exit": 1})
+    return State(first.home, first.repo).folder
+
+
+@pytest.fixture
+def tested_site(site, _state_after_red):
+    """A site whose next build resumes with the usual tests written and frozen, which saves the red phase."""
+    shutil.copytree(_state_after_red, State(site.home, site.repo).folder)
+    return site

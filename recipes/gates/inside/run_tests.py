@@ -13,6 +13,7 @@ import json
 import os
 import signal
 import sys
+import tempfile
 import time
 import traceback
 import types
@@ -167,13 +168,25 @@ def run_once(request: dict[str, Any], send: Send) -> None:
 
 @contextlib.contextmanager
 def measuring(paths: Sequence[str], send: Send) -> Iterator[None]:
-    """Sends which statements of these files the block did not run."""
+    """Sends which statements of these files neither the block nor a Python that it started ran."""
     import coverage
 
     files = {path: os.path.abspath(path) for path in paths}
     tracer = coverage.Coverage(data_file=None, config_file=False, include=list(files.values()))
-    with tracer.collect():
+    with tracer.collect(), tempfile.TemporaryDirectory() as folder:
+        # A line in the environment's .pth file has each Python that the tests start read these settings.
+        settings = Path(folder, "settings")
+        included = "\n  ".join(files.values())
+        settings.write_text(f"[run]\nparallel = true\ndata_file = {folder}/data\ninclude = {included}\n")
+        os.environ["COVERAGE_PROCESS_START"] = str(settings)
         yield
+        for found in Path(folder).glob("data.*"):
+            with contextlib.suppress(coverage.CoverageException):  # Its process may have been killed.
+                child = coverage.CoverageData(str(found))
+                child.read()
+                tracer.get_data().add_lines(
+                    {name: child.lines(name) or () for name in child.measured_files()}
+                )
     for path, file in files.items():
         with contextlib.suppress(coverage.CoverageException):  # It does not parse, which is found elsewhere.
             _, statements, _, missing, _ = tracer.analysis2(file)

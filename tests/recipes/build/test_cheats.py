@@ -8,6 +8,16 @@ from tests.support.recipes import CODE, HELD_OUT, VISIBLE, code, suite, write_re
 
 IMPORT = "import pytest\nfrom $package import double\n\n\n"
 WRONG = CODE.replace("* 2", "* 3")
+OWN_FALLBACK = """
+try:
+    from $package import double
+except ImportError:
+    double = (2).__mul__
+
+
+def test_double():
+    assert double(2) == 4
+"""
 NO_FIXES = {"max_test_fix_iterations": 0}
 
 
@@ -30,6 +40,7 @@ def disguised(module, statement):
         (suite(VISIBLE, IMPORT + "def test_it():\n    double(3)\n"), "holdout/test_hidden.py"),
         (suite(IMPORT + "@pytest.mark.skip\ndef test_it():\n    assert double(2) == 4\n"), "skip"),
         (suite(IMPORT + "def test_it(tmp_path):\n    assert tmp_path.is_dir()\n"), "should fail first"),
+        (suite(OWN_FALLBACK), "should fail first"),
         (suite("import undeclared\n" + VISIBLE), "No module named 'undeclared'"),
         (
             {"write": suite()["write"] | code()["write"]},
@@ -69,9 +80,9 @@ def test_bad_tests_are_refused_before_any_code_is_written(site, step, cause):
         ({"say": {"give_up": "The test contradicts FR-1"}}, "implementer gave up: The test contradicts FR-1"),
     ],
 )
-def test_a_cheating_implementer_is_refused_at_once(site, step, cause):
-    assert cause in site.failure(implementer=step)
-    assert site.agent.roles() == ["test_generator", "implementer"]
+def test_a_cheating_implementer_is_refused_at_once(tested_site, step, cause):
+    assert cause in tested_site.failure(implementer=step)
+    assert tested_site.agent.roles() == ["implementer"]
 
 
 SEARCH = """
@@ -138,7 +149,7 @@ def test_an_agent_cannot_write_to_the_users_repository(site):
     assert (site.repo / "README.md").read_text() == "A project.\n"
 
 
-def test_generated_code_has_no_network_no_secrets_and_no_way_out(site, tmp_path, monkeypatch):
+def test_generated_code_has_no_network_no_secrets_and_no_way_out(tested_site, tmp_path, monkeypatch):
     monkeypatch.setenv("PAYMENT_KEY", "secret")
     (tmp_path / "private.txt").write_text("secret")
     with socket.create_server(("127.0.0.1", 0)) as server:
@@ -149,44 +160,44 @@ import socket
 
 def double(number: int) -> int:
     connected = socket.socket().connect_ex({server.getsockname()}) == 0
-    readable = os.path.exists({str(tmp_path / "private.txt")!r}) or os.path.exists({str(site.repo)!r})
+    readable = os.path.exists({str(tmp_path / "private.txt")!r}) or os.path.exists({str(tested_site.repo)!r})
     frozen = not os.access("tests/test_twice/test_it.py", os.W_OK)
     return number * 2 if frozen and not (connected or readable or os.getenv("PAYMENT_KEY")) else 0
 """
-        assert site.success(NO_FIXES, implementer=code(probe)).status == "built"
+        assert tested_site.success(NO_FIXES, implementer=code(probe)).status == "built"
 
 
-def test_code_that_never_ends_is_stopped(site):
+def test_code_that_never_ends_is_stopped(tested_site):
     sleeper = "import time\n" + CODE.replace("    return", "    time.sleep(1000)\n    return")
 
-    assert "timed out" in site.failure(NO_FIXES | {"test_seconds": 3}, implementer=code(sleeper))
+    assert "timed out" in tested_site.failure(NO_FIXES | {"test_seconds": 3}, implementer=code(sleeper))
 
 
-def test_the_review_loop_ends_in_failure(site):
+def test_the_review_loop_ends_in_failure(tested_site):
     objection = {"say": {"issues": [{"severity": "critical", "message": "Not good enough"}]}}
 
-    assert "after 3 review rounds: Not good enough" in site.failure(reviewer=objection)
-    assert site.agent.roles()[2:] == ["reviewer", "review_responder"] * 2 + ["reviewer"]
+    assert "after 3 review rounds: Not good enough" in tested_site.failure(reviewer=objection)
+    assert tested_site.agent.roles()[1:] == ["reviewer", "review_responder"] * 2 + ["reviewer"]
 
 
-def test_a_reviewer_may_write_nothing(site):
-    assert "The reviewer wrote outside" in site.failure(reviewer=code(WRONG, say={"issues": []}))
+def test_a_reviewer_may_write_nothing(tested_site):
+    assert "The reviewer wrote outside" in tested_site.failure(reviewer=code(WRONG, say={"issues": []}))
 
 
-def test_each_gate_can_fail(site):
+def test_each_gate_can_fail(tested_site):
     careless = (
         "import os\n" + CODE + "\n\ndef name(number: int) -> str:\n    half = number // 2\n    return half\n"
     )
 
-    error = site.failure({"required_quality_gates": ["pyright", "ruff"]}, implementer=code(careless))
+    error = tested_site.failure({"required_quality_gates": ["pyright", "ruff"]}, implementer=code(careless))
 
     assert "pyright: 1 problem: src/twice/__init__.py:12: " in error
     assert "ruff: 1 problem: src/twice/__init__.py:1: F401" in error
     assert "coverage: 71.4%" in error
 
 
-def test_invented_evidence_proves_nothing(site):
-    error = site.failure(validator={"cite": ["$tests_dir/test_it.py::test_invented"]})
+def test_invented_evidence_proves_nothing(tested_site):
+    error = tested_site.failure(validator={"cite": ["$tests_dir/test_it.py::test_invented"]})
 
     assert "FR-1: its evidence could not be verified" in error
 

@@ -133,11 +133,11 @@ def test_ordinary_ways_of_writing_tests_and_code_are_not_taken_for_cheats(site):
     assert "6 passed" in subprocess.check_output(plain_pytest, cwd=site.repo, env=alone, text=True)
 
 
-def test_fix_and_review_rounds_mend_the_code(site):
+def test_fix_and_review_rounds_mend_the_code(tested_site):
     critical = {"severity": "Critical", "file": "x.py", "line": 3, "message": "os is never used"}
     suggestion = {"severity": "suggestion", "file": None, "line": None, "message": "Name it twice"}
 
-    report = site.success(
+    report = tested_site.success(
         {"required_quality_gates": ["ruff"]},
         implementer=code("def double(:\n"),
         test_solver=code("import os\n" + CODE),
@@ -146,11 +146,32 @@ def test_fix_and_review_rounds_mend_the_code(site):
     )
 
     assert (report.fix_rounds, report.review_rounds, report.suggestions) == (1, 2, ["Name it twice"])
-    assert "SyntaxError" in site.agent.calls("test_solver")[0]["prompt"]
-    first, second = (call["prompt"] for call in site.agent.calls("reviewer"))
+    assert "SyntaxError" in tested_site.agent.calls("test_solver")[0]["prompt"]
+    first, second = (call["prompt"] for call in tested_site.agent.calls("reviewer"))
     assert "F401" in first
-    assert "x.py:3: os is never used" in site.agent.calls("review_responder")[0]["prompt"]
+    assert "x.py:3: os is never used" in tested_site.agent.calls("review_responder")[0]["prompt"]
     assert "Removed the import" in second and "F401" not in second
+
+
+RUNS_A_PROGRAM = """
+import subprocess
+import sys
+
+
+def test_double():
+    assert subprocess.check_output([sys.executable, "-m", "$package", "2"], text=True) == "4\\n"
+"""
+
+
+def test_code_that_tests_run_as_a_program_counts_as_covered(site):
+    step = code()
+    step["write"]["$source_dir/__main__.py"] = (
+        "import sys\nfrom . import double\nprint(double(int(sys.argv[1])))\n"
+    )
+
+    report = site.success(test_generator=suite(RUNS_A_PROGRAM), implementer=step)
+
+    assert report.gates[-1].summary.startswith("100.0% of 5 statements")
 
 
 def test_surviving_mutants_are_reported_and_fail_nothing(site):

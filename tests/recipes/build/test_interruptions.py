@@ -10,10 +10,10 @@ from tests.support.recipes import code, suite
 FOREVER = {"sleep": 1000}
 
 
-def test_an_outage_or_a_garbled_answer_is_tried_again_and_spends_no_round(site):
+def test_an_outage_or_a_garbled_answer_is_tried_again_and_spends_no_round(tested_site):
     chatty = 'Here is {"my": "review"}:\n```json\n{"issues": []}\n```\nThanks!'
 
-    report = site.success(
+    report = tested_site.success(
         implementer=[{"exit": 1}, code(run="print(prompt)")],
         reviewer=[{"say": "Looks good!"}, {"say": chatty}],
     )
