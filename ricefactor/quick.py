@@ -69,7 +69,7 @@ def _select_plan(
     model: type[Model], names: tuple[str, ...], for_update: bool
 ) -> tuple[str, tuple[Any, ...], list[_Converter]]:
     """The SQL, the field that each of its parameters stands for, and the converters of its columns."""
-    rows = QuerySet(model).filter(**{name: RawSQL("%s", [name]) for name in names})
+    rows: QuerySet[Model] = QuerySet(model).filter(**{name: RawSQL("%s", [name]) for name in names})
     sql, parameters = (rows.select_for_update(no_key=True) if for_update else rows).query.sql_with_params()
     connection = connections[DEFAULT_DB_ALIAS]
     columns = [field.get_col(model._meta.db_table) for field in model._meta.concrete_fields]
