@@ -1,4 +1,4 @@
-"""Reads text however an editor saved it, and makes it fit to store."""
+"""Reads text however an editor saved it, and makes it fit to store and to show."""
 
 import codecs
 import re
@@ -79,3 +79,8 @@ def storable_json(value: object) -> Any:
     if isinstance(value, list | tuple):
         return [storable_json(item) for item in value]
     return storable(str(value))
+
+
+def counted(number: int, noun: str) -> str:
+    """`1 file`, `2 files`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -45,7 +45,7 @@ def remember_url(url: str) -> None:
 
 def site_url(path: str = "") -> str:
     """An absolute link: under RICEFACTOR_URL, else under the address the server last listened on."""
-    base = os.environ.get("RICEFACTOR_URL")
+    base = os.environ.get("RICEFACTOR_URL", "").strip()
     if not base:
         noted = home_path() / "url"
         base = noted.read_text().strip() if noted.exists() else DEFAULT_URL

@@ -12,10 +12,6 @@ class ErrorDetail(BaseModel):
     message: str
 
 
-class ErrorOut(BaseModel):
-    error: ErrorDetail
-
-
 class Page(BaseModel, Generic[T]):
     items: list[T]
     next: str | None = Field(description="Pass it as `cursor` for the following page; null on the last.")

@@ -21,11 +21,9 @@ from executor.code.port import Log, no_log
 from executor.code.scaffold import prepare_scaffold
 from executor.code.tree import Tree
 
-EXECUTABLE_TYPES = ("Diff", "ScaffoldPlan", "RefactorPlan")
-
 
 def prepare(root: Path, envelope: Envelope, log: Log = no_log) -> Prepared:
-    """Prepare one of the `EXECUTABLE_TYPES`. A plan with nothing to do gives an empty change."""
+    """Prepare a Diff, ScaffoldPlan or RefactorPlan. A plan with nothing to do gives an empty change."""
     payload = envelope.payload
     if isinstance(payload, Diff):
         return prepare_patch(root, payload.patch_bytes(), payload.files)

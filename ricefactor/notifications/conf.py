@@ -1,6 +1,5 @@
 """Email settings, read from the environment; see docs/notifications.md."""
 
-import os
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 from django.conf import settings
 
+from ricefactor import environment
 from ricefactor.errors import Refusal
 
 _URL = "RICEFACTOR_EMAIL_URL"
@@ -31,13 +31,13 @@ class MailServer:
 
 def sends_email() -> bool:
     """Whether this process has been given a mail server."""
-    return bool(os.environ.get(_URL))
+    return bool(environment.text(_URL))
 
 
 def mail_server() -> MailServer:
     """The configured server, or a refusal that names what is wrong and never repeats a password."""
     try:
-        url = urlsplit(os.environ.get(_URL, "").strip())
+        url = urlsplit(environment.text(_URL))
         port = url.port or _PORTS[url.scheme]
     except (ValueError, KeyError):
         url, port = urlsplit(""), 0
@@ -46,7 +46,7 @@ def mail_server() -> MailServer:
         raise Refusal(
             "MISCONFIGURED", f"{_URL} must look like {example}; the schemes are {', '.join(_PORTS)}."
         )
-    sender = os.environ.get("RICEFACTOR_EMAIL_FROM", "").strip()
+    sender = environment.text("RICEFACTOR_EMAIL_FROM")
     if "@" not in parseaddr(sender)[1]:
         raise Refusal("MISCONFIGURED", "RICEFACTOR_EMAIL_FROM must be the address that email comes from.")
     user, password = unquote(url.username or ""), unquote(url.password or "")

@@ -1,10 +1,10 @@
 """Reads a well-formed git diff into files and numbered lines, for display only."""
 
-import codecs
 import re
 
 from executor.code.change import Change
 from executor.code.files import SYMLINK
+from executor.code.patch.headers import unquote
 from ricefactor.dashboard.diffs.files import FileDiff, Hunk, Line
 
 _HUNK_HEADER = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
@@ -113,7 +113,4 @@ def _unchanged_path(names: str) -> str:
 
 
 def _unquote(name: str) -> str:
-    if not re.fullmatch(_QUOTED, name):
-        return name
-    escaped = name[1:-1].encode(errors="surrogateescape")
-    return codecs.decode(escaped, "unicode_escape").encode("latin-1").decode(errors="surrogateescape")
+    return unquote(name.encode(errors="surrogateescape"))
