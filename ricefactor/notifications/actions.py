@@ -10,6 +10,7 @@ from ricefactor.notifications import outbox
 from ricefactor.notifications.events import Event
 from ricefactor.notifications.models import Delivery, EmailPreference, Topic, Webhook
 from ricefactor.notifications.signing import new_secret
+from ricefactor.text import counted
 
 
 @transaction.atomic
@@ -68,9 +69,11 @@ def send_test(actor: User, webhook: Webhook | None = None) -> None:
         raise Refusal("NOT_DELIVERED", f"The test to {delivery.destination} failed: {outcome.text}")
 
 
+@transaction.atomic
 def send_again(actor: User, deliveries: list[Delivery]) -> None:
     """Give deliveries a new round of attempts, starting now. They keep their ids."""
     actor.require_admin("send notifications again")
     chosen = Delivery.objects.filter(pk__in=[delivery.pk for delivery in deliveries])
-    chosen.update(status=Delivery.Status.PENDING, attempts=0, next_attempt_at=timezone.now())
+    count = chosen.update(status=Delivery.Status.PENDING, attempts=0, next_attempt_at=timezone.now())
+    record("notification.resent", actor, f"Sent {counted(count, 'notification')} again")
     transaction.on_commit(outbox.send_due)

@@ -51,6 +51,7 @@ def test_an_admin_sends_a_delivery_again(as_user, owner, webhook, receiver, prop
     act(as_user(owner), DELIVERIES, "send_again", Delivery.objects.get())
     settle()
     assert receiver.events == ["proposal.waiting"] * 2
+    assert AuditEntry.objects.get(action="notification.resent").actor == owner.username
 
 
 def test_only_admins_see_webhooks(as_user, owner, teammate, webhook):
