@@ -14,11 +14,11 @@ PATCH = (
 )
 
 
-def git(root, *args):
+def git(root, *args, input=None):
     identity = ["-c", "user.name=Tests", "-c", "user.email=tests@example.invalid"]
-    return subprocess.run(
-        ["git", *identity, *args], cwd=root, check=True, capture_output=True, text=True
-    ).stdout
+    done = subprocess.run(["git", *identity, *args], cwd=root, input=input, capture_output=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.decode(errors="replace")
 
 
 def make_repository(root, files=FILES):

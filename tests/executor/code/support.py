@@ -4,12 +4,12 @@ A tree is a dict from path to text or bytes. `Link` and `Script` stand for a sym
 """
 
 import os
-import subprocess
 from dataclasses import dataclass
 
 from executor.code.apply import apply_change, finish, repository_lock
 from executor.code.change import Change, FileState
 from executor.code.files import EXECUTABLE, SYMLINK, read_state
+from tests.support.repos import git
 
 
 @dataclass
@@ -59,13 +59,6 @@ def snapshot(root):
             if path != ".git" and (state := read_state(root, path)):
                 found[path] = state
     return found
-
-
-def git(root, *args, input=None):
-    identity = ["-c", "user.name=Tester", "-c", "user.email=tester@example.invalid"]
-    done = subprocess.run(["git", "-C", root, *identity, *args], input=input, capture_output=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout.decode(errors="replace")
 
 
 def repository(root, files, *options):

@@ -17,13 +17,13 @@ from tests.executor.code.support import (
     Link,
     Script,
     change_of,
-    git,
     land,
     repository,
     snapshot,
     states,
     write,
 )
+from tests.support.repos import git
 
 BEFORE = {"edit": "a\n", "d/gone": "x", "-old": "x\n", "run": "x", "f": "1", "g/h": "2", "l": "t", "k/m": "3"}
 AFTER = {

@@ -5,7 +5,8 @@ import pytest
 
 from executor.code import AuditLogger, ProtectedPathError
 from executor.code.audit import LOG_PATH, encode, last_entry, save_diff, seal
-from tests.executor.code.support import Link, git, repository, write
+from tests.executor.code.support import Link, repository, write
+from tests.support.repos import git
 
 
 def record(root, artifact="a.json", **extra):

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from executor.code.change import Change
 from executor.code.errors import ExecutorArtifactError
 from executor.code.linediff import find_edits
-from tests.executor.code.support import Link, Script, change_of, git, snapshot, states, write
+from tests.executor.code.support import Link, Script, change_of, snapshot, states, write
+from tests.support.repos import git
 
 BEFORE = {"edit": "a\nb\n", "gone": "", "old name": "x\n", "run": "x", "f": "1", "d/g": "2", "l": "t"}
 AFTER = {

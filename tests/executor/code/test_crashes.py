@@ -13,7 +13,8 @@ import pytest
 
 from executor.code.apply import CommitInfo, finish, has_journal, recover, repository_lock
 from executor.code.errors import FileWriteError
-from tests.executor.code.support import Script, change_of, git, land, repository, snapshot, states, write
+from tests.executor.code.support import Script, change_of, land, repository, snapshot, states, write
+from tests.support.repos import git
 
 BEFORE = {"edit": "a\n", "d/gone": "x", "f": "1"}
 AFTER = {"edit": Script("b\n"), "n/new": "y", "f/g": "1"}

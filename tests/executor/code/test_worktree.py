@@ -3,7 +3,8 @@ import pytest
 from executor.code import errors
 from executor.code.git import find_root
 from executor.code.tree import Tree, change_from_worktree, tree_fingerprint
-from tests.executor.code.support import Script, change_of, git, repository, snapshot, states, write
+from tests.executor.code.support import Script, change_of, repository, snapshot, states, write
+from tests.support.repos import git
 
 FILES = {".gitignore": "*.log\n", "d/a": "a\n", "b": Script("b\n")}
 

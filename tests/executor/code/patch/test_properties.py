@@ -11,7 +11,8 @@ from executor.code.errors import AlreadyAppliedError, AmbiguousContextError, Exe
 from executor.code.git import blob_id
 from executor.code.prepare import prepare_patch
 from tests.executor.code.patch.samples import OLD, PATCH, create, rename
-from tests.executor.code.support import change_of, git, snapshot, states, write
+from tests.executor.code.support import change_of, snapshot, states, write
+from tests.support.repos import git
 
 quick = settings(max_examples=120, deadline=None, derandomize=True, database=None)
 AWKWARD = [
