@@ -4,8 +4,9 @@ import contextlib
 import re
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
+from typing import Any
 
-from playwright.async_api import Error, Locator
+from playwright.async_api import Error, Locator, Position
 from playwright.async_api import TimeoutError as PlaywrightTimeout
 
 from executor.browser.errors import BrowserError, Code, headline
@@ -27,10 +28,10 @@ _OBSTACLES = {
     "did not find some options": "it has no such option",
 }
 # Plain CSS needs none of Playwright's selector engine, which takes 30 ms to load into each new document.
-_INSPECT_CSS = """selector => {
+_INSPECT_CSS = """([selector, select]) => {
   let found;
   try { found = document.querySelectorAll(selector) } catch { return null }
-  return found.length === 1 ? (%s)(found[0]) : null
+  return found.length === 1 ? (%s)(found[0], select) : null
 }"""
 # However short the wait for an element, finding and using one that is there takes some time.
 _LEAST_MS = 2000
@@ -38,11 +39,16 @@ _LEAST_MS = 2000
 
 @dataclass(frozen=True)
 class Element:
-    """A step's element. `ready` says that it is in view, enabled, uncovered and not animated."""
+    """A step's element.
+
+    One that is in view, enabled, uncovered and not animated has a `centre`, and input can go straight
+    there. That spares Playwright's selector engine, and its two frames of watching for movement.
+    """
 
     locator: Locator
-    ready: bool
     timeout: float
+    centre: Position | None
+    selected: bool
 
 
 def locate(step: Step) -> Locator:
@@ -64,13 +70,19 @@ def locate(step: Step) -> Locator:
 
 
 @contextlib.asynccontextmanager
-async def element(step: Step) -> AsyncIterator[Element]:
-    """Wait for the step's one element, and explain any failure to find or use it."""
+async def element(step: Step, *, select: bool = False) -> AsyncIterator[Element]:
+    """Wait for the step's one element, and explain any failure to find or use it.
+
+    With `select`, a plain text field that is ready is also focused, with its text selected.
+    """
     locator = locate(step)
     async with explained(step, locator):
-        ready = await mark(step, locator)
+        # Only Chromium says at once that input has started a navigation; elsewhere Playwright must wait.
+        direct = step.tab.devtools is not None
+        state = await mark(step, locator, select=select and direct)
+        timeout = min(max(step.patience_ms(), _LEAST_MS), step.remaining_ms())
         try:
-            yield Element(locator, ready, min(max(step.patience_ms(), _LEAST_MS), step.remaining_ms()))
+            yield Element(locator, timeout, state["centre"] if direct else None, state["selected"])
         except PlaywrightTimeout as error:
             # Playwright also waits for the navigation that an action starts; that has its own limit.
             if "action done" not in str(error) and step.tab.arrived.is_set():
@@ -89,24 +101,23 @@ async def explained(step: Step, locator: Locator) -> AsyncIterator[None]:
         raise problem from error
 
 
-async def mark(step: Step, locator: Locator) -> bool:
-    """Wait for the element, note where it is, and say whether it is ready for a click."""
+async def mark(step: Step, locator: Locator, *, select: bool = False) -> dict[str, Any]:
+    """Wait for the element, note where it is, and return what js/inspect.js says of it."""
     selector = step.expand(step.given.selector)
     state = None
     if not step.given.frame:
         with contextlib.suppress(Error):  # During a navigation; the locator below waits that out.
-            state = await step.page.evaluate(_INSPECT_CSS % script("inspect"), selector)
+            state = await step.page.evaluate(_INSPECT_CSS % script("inspect"), [selector, select])
     if state is None:
         if not await locator.count():
             await locator.wait_for(state="attached", timeout=step.patience_ms())
-        state = await locator.evaluate(script("inspect"), timeout=min(_LEAST_MS, step.remaining_ms()))
+        state = await locator.evaluate(script("inspect"), select, timeout=min(_LEAST_MS, step.remaining_ms()))
     if selector.startswith("ref="):
         await _keep_lasting_selector(step, locator)
     if state["password"]:
         step.metadata["passwordField"] = True
-    if not state["framed"]:
-        step.target = state["box"]
-    return bool(state["ready"] and not state["framed"])
+    step.target = state["box"]
+    return dict(state)
 
 
 async def _keep_lasting_selector(step: Step, locator: Locator) -> None:

@@ -13,16 +13,22 @@ _SCROLL = "(target, [left, top]) => target.scrollBy({left, top, behavior: 'insta
 
 
 async def click(step: Step) -> None:
-    """Click. An element already known to be ready is spared Playwright's two frames of watching it."""
+    """Click an element."""
     async with element(step) as found:
-        await found.locator.click(force=found.ready, timeout=found.timeout)
+        if found.centre:
+            await step.page.mouse.click(found.centre["x"], found.centre["y"])
+        else:
+            await found.locator.click(timeout=found.timeout)
 
 
 async def input_text(step: Step) -> None:
     """Replace a field's text."""
     text = step.expand(step.given.text)
-    async with element(step) as found:
-        await found.locator.fill(text, timeout=found.timeout)
+    async with element(step, select=bool(text)) as found:
+        if found.selected:
+            await step.page.keyboard.insert_text(text)
+        else:
+            await found.locator.fill(text, timeout=found.timeout)
 
 
 async def press_key(step: Step) -> None:
@@ -45,7 +51,7 @@ async def press_key(step: Step) -> None:
 async def hover(step: Step) -> None:
     """Move the pointer over an element."""
     async with element(step) as found:
-        await found.locator.hover(force=found.ready, timeout=found.timeout)
+        await found.locator.hover(timeout=found.timeout)
 
 
 async def select_option(step: Step) -> None:

@@ -39,6 +39,8 @@ _FIREFOX_PREFERENCES = {
 _DRIVER_ENVIRONMENT = {
     # Otherwise Playwright's screenshots wait for ever for a font that never loads.
     "PW_TEST_SCREENSHOT_NO_FONTS_READY": "1",
+    # Capturing through a new surface each time is no faster, and keeps one more frame buffer a tab.
+    "PLAYWRIGHT_LEGACY_SCREENSHOT": "1",
     # The driver only passes messages on, and Node's default young heap would cost 40 MB more.
     "NODE_OPTIONS": "--max-semi-space-size=2",
 }

@@ -12,6 +12,7 @@ from executor.browser.errors import BrowserError, Code
 
 MAX_TABS = 20
 _POPUP_SECONDS = 3
+_INTENT_SECONDS = 2
 
 
 class Tab:
@@ -20,6 +21,7 @@ class Tab:
     def __init__(self, page: Page) -> None:
         self.page = page
         self.devtools: CDPSession | None = None
+        self.main_frame_id = ""
         self.crashed = False
         self.navigations = 0
         self.settled_at = -1
@@ -64,6 +66,17 @@ class Tab:
                     await self.devtools.send("Page.stopLoading")
                 else:
                     await self.devtools.send("Runtime.terminateExecution")
+
+    def on_navigation_requested(self, event: dict[str, Any]) -> None:
+        """Note that the page means to leave. Chromium says so before any request is made."""
+        if event["frameId"] == self.main_frame_id and event["disposition"] == "currentTab":
+            self.arrived.clear()
+            # No request follows for a mailto: link, or if the page thinks better of it.
+            asyncio.get_running_loop().call_later(_INTENT_SECONDS, self._end_intent, self._request)
+
+    def _end_intent(self, earlier_request: Request | None) -> None:
+        if self._request is earlier_request:
+            self.arrived.set()
 
     def _on_request(self, request: Request) -> None:
         with contextlib.suppress(Error):  # Some requests have no frame.
@@ -143,12 +156,15 @@ class Tabs:
         if self._chromium and not tab.devtools and not tab.crashed:
             tab.devtools = await self._context.new_cdp_session(tab.page)
             tab.devtools.on("Page.windowOpen", self._on_announced)
+            tab.devtools.on("Page.frameRequestedNavigation", tab.on_navigation_requested)
             # A full-page capture restores this session's metrics afterwards, so they must be the page's.
             metrics = {**self._viewport.to_json(), "deviceScaleFactor": 1, "mobile": False}
-            await asyncio.gather(
+            target, *_ = await asyncio.gather(
+                tab.devtools.send("Target.getTargetInfo"),
                 tab.devtools.send("Page.enable"),
                 tab.devtools.send("Emulation.setDeviceMetricsOverride", metrics),
             )
+            tab.main_frame_id = target["targetInfo"]["targetId"]
         return tab
 
     def _on_announced(self, _: object) -> None:

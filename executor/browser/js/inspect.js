@@ -1,21 +1,36 @@
-// Where an element is, and whether a click on it can go ahead without waiting for it to settle.
-(element) => {
+// Where an element is, and whether it can be used at once, without watching it settle.
+// With `select`, a plain text field that is ready also gets the focus, with its text selected.
+(element, select) => {
   const box = element.getBoundingClientRect();
-  const hit = document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2);
+  const centre = { x: box.x + box.width / 2, y: box.y + box.height / 2 };
+  const control = element.closest("label")?.control ?? element;
   const moving = document
     .getAnimations()
     .some((animation) => animation.playState === "running" && animation.effect?.target?.contains(element));
-  const whole = box.top >= 0 && box.left >= 0 && box.bottom <= innerHeight && box.right <= innerWidth;
-  const control = element.closest("label")?.control ?? element;
+  const ready =
+    window === top &&
+    !moving &&
+    box.top >= 0 &&
+    box.left >= 0 &&
+    box.bottom <= innerHeight &&
+    box.right <= innerWidth &&
+    element.contains(document.elementFromPoint(centre.x, centre.y)) &&
+    element.getClientRects().length === 1 &&
+    !control.closest(":disabled, [aria-disabled=true]");
+  const plainField =
+    element.matches("input, textarea") &&
+    /^(text|textarea|email|password|search|tel|url)$/.test(element.type) &&
+    !element.readOnly;
+  const place = { x: box.x + scrollX, y: box.y + scrollY, width: box.width, height: box.height };
+  const selecting = Boolean(select) && ready && plainField;
+  if (selecting) {
+    element.focus();
+    element.select();
+  }
   return {
-    box: { x: box.x + scrollX, y: box.y + scrollY, width: box.width, height: box.height },
-    ready:
-      whole &&
-      !moving &&
-      element.contains(hit) &&
-      element.getClientRects().length === 1 &&
-      !control.closest(":disabled, [aria-disabled=true]"),
+    box: window === top ? place : null,
+    centre: ready ? centre : null,
+    selected: selecting && document.activeElement === element,
     password: control.type === "password",
-    framed: window !== top,
   };
 };

@@ -64,6 +64,37 @@ def test_a_click_waits_for_a_slow_next_page(start, site):
     assert "<h1>Late</h1>" in browser.ok("CLICK_ELEMENT", selector="a").dom
 
 
+def test_typing_replaces_the_text_of_every_kind_of_field(browser):
+    browser.show("""<body oninput="document.title = event.target.value ?? event.target.innerText">
+        <input id=plain value=old><textarea id=area>old</textarea><input id=day type=date>
+        <p id=rich contenteditable>old</p><p style=height:2000px></p><input id=far value=old>""")
+
+    for field, text in [
+        ("plain", "né 😀"),
+        ("plain", ""),
+        ("area", "new"),
+        ("day", "2030-01-02"),
+        ("rich", "r"),
+        ("far", "f"),
+    ]:
+        assert browser.ok("INPUT_TEXT", selector=f"#{field}", text=text).metadata["title"] == text
+
+
+def test_a_click_that_leaves_the_page_replies_with_the_next_one(browser, site):
+    target = site.page("<h1>Next</h1>", delay=0.1)
+    for control in (
+        f"<a id=go href={target}>go</a>",
+        f"<form method=post action={target}><button id=go>go</button></form>",
+        f"<button id=go onclick=\"location = '{target}'\">go</button>",
+    ):
+        browser.show(control)
+        assert "<h1>Next</h1>" in browser.ok("CLICK_ELEMENT", selector="#go").dom
+    assert site.hits(target) == 3
+
+    browser.show("<a href=#part>go</a>")
+    assert browser.ok("CLICK_ELEMENT", selector="a").metadata["url"].endswith("#part")
+
+
 def test_an_answer_without_content_leaves_the_page_usable(browser, site):
     download = site.page("a,b", headers={"Content-Disposition": "attachment"})
     browser.show(f"<a id=empty href={site.page(status=204)}>x</a> <a id=file href={download}>y</a>")
