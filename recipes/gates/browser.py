@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from executor.browser.errors import BrowserError
 from executor.checks.serve import AppNotServedError
+from executor.text import counted
 from recipes.errors import InterruptedBuildError
 from recipes.files import Files
 from recipes.gates.bench import Bench
@@ -48,6 +49,6 @@ def browser_gate(bench: Bench, source: Files, acceptance: Acceptance) -> GateRes
     return GateResult(
         name="browser",
         passed=True,
-        summary=f"{len(result.steps)} steps passed",
+        summary=f"{counted(len(result.steps), 'step')} passed",
         output="\n".join(lines[-50:]),
     )

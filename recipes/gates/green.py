@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from executor.text import counted
 from recipes.agents.prompts import fenced
 from recipes.errors import RefusedError, summary
 from recipes.files import Files, is_under
@@ -46,7 +47,7 @@ def run_tests(bench: Bench, layout: Layout, source: Files, tests: FrozenTests) -
     hidden = run_pytest(bench, files, [layout.holdout_dir], layout.folders, **options)
     if not (failed := failures(hidden, held_out_ids)):
         return Verdict((visible, hidden))
-    count = f"{len(failed)} held-out test{'s' * (len(failed) != 1)} failed, though the visible tests pass"
+    count = f"{counted(len(failed), 'held-out test')} failed, though the visible tests pass"
     return Verdict((visible, hidden), f"{count}: the code special-cases those, or is incomplete", f"{count}.")
 
 

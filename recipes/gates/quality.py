@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from executor.processes import Result
+from executor.text import counted
 from recipes.errors import InterruptedBuildError
 from recipes.files import Files
 from recipes.gates.bench import Bench
@@ -95,7 +96,7 @@ def _broken(tool: str, result: Result) -> InterruptedBuildError:
 
 
 def _gate(name: str, problems: list[str]) -> GateResult:
-    count = f"{len(problems) or 'no'} problem{'s' * (len(problems) != 1)}"
+    count = counted(len(problems), "problem") if problems else "no problems"
     return GateResult(name=name, passed=not problems, summary=count, output="\n".join(problems[:200]))
 
 

@@ -1,12 +1,9 @@
 """Forms for proposing something from the browser."""
 
-from typing import Any
-
 from django import forms
-from django.db.models import QuerySet
 
 from ricefactor.artifacts.actions import Submission
-from ricefactor.repos.models import Repository
+from ricefactor.repos.forms import RepositoryChoiceForm
 
 
 class RevisionForm(forms.Form):
@@ -44,12 +41,5 @@ class RevisionForm(forms.Form):
         return Submission(file=source, files=[*filter(None, map(str.strip, data["globs"].splitlines()))])
 
 
-class ProposalForm(RevisionForm):
+class ProposalForm(RepositoryChoiceForm, RevisionForm):
     """A first revision, which also names its repository."""
-
-    def __init__(self, repositories: QuerySet[Repository], *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.fields["repository"] = forms.ModelChoiceField(
-            repositories, to_field_name="name", empty_label=None
-        )
-        self.order_fields(["repository"])

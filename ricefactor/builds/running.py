@@ -1,7 +1,6 @@
 """Runs a build on a worker, and hands its result to the inbox."""
 
 import functools
-import os
 from dataclasses import asdict
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from recipes.build.single_file import implement
 from recipes.config import load_config
 from recipes.errors import summary
 from recipes.report import Event, Log, RecipeReport
+from ricefactor import environment
 from ricefactor.approvals import gate
 from ricefactor.approvals.models import Status
 from ricefactor.artifacts.actions import Submission, submit
@@ -67,7 +67,7 @@ def run_build(run: Run, log: RunLog) -> None:
 
 def unsandboxed_allowed() -> bool:
     """Whether whoever started this process has consented to builds with no sandbox."""
-    return os.environ.get(UNSANDBOXED_VARIABLE, "").lower() in ("1", "true", "yes", "on")
+    return environment.text(UNSANDBOXED_VARIABLE).lower() in ("1", "true", "yes", "on")
 
 
 def _build(build: Build, request: Request) -> engine.Outcome:

@@ -5,6 +5,7 @@ from typing import BinaryIO
 
 import click
 
+from executor.text import counted
 from ricefactor.artifacts.actions import await_artifact, find_artifact
 from ricefactor.artifacts.models import Artifact
 from ricefactor.checks import actions, configuration
@@ -27,7 +28,9 @@ def _show_settings(call: Invocation, repository: Repository) -> None:
     rows = [
         (check.name, "required" if check.required else "optional", check.command) for check in found.checks
     ]
-    rows += [(walk.name, "walkthrough", f"{len(walk.plan['steps'])} steps") for walk in found.walkthroughs]
+    rows += [
+        (walk.name, "walkthrough", counted(len(walk.plan["steps"]), "step")) for walk in found.walkthroughs
+    ]
     commands = {"set-up": found.environment.setup_command, "serve": found.environment.serve_command}
     rows += [("", kind, command) for kind, command in commands.items() if command]
     call.answer(found, table(rows) or "No checks yet. Try: rice-factor check add tests -- python -m pytest")

@@ -22,7 +22,7 @@ from ricefactor.audit.models import AuditEntry
 from ricefactor.errors import Refusal
 from ricefactor.imports.reading import INDEX_PATH, Approval, Item, Problem, read_project
 from ricefactor.repos.models import Repository
-from ricefactor.text import storable
+from ricefactor.text import counted, storable
 
 _PREPARE_SECONDS = 600
 _ENDED = {"applied": Status.APPLIED, "rejected": Status.REJECTED}
@@ -187,6 +187,6 @@ def _adopt_lock(actor: User, repository: Repository, lock: TestLock) -> list[str
     """The lock's file has the format that is used here, so it is in force as it is. Put it on record."""
     recorded = repository.audit_entries.filter(action="tests.imported").values_list("details", flat=True)
     if not any(details.get("locked_at") == storable(lock.locked_at) for details in recorded):
-        summary = f"Found a test lock on {len(lock.files)} files"
+        summary = f"Found a test lock on {counted(len(lock.files), 'file')}"
         record("tests.imported", actor, summary, subject=repository, locked_at=lock.locked_at)
     return [f"{path} has changed since it was locked." for path in lock.changed_files(repository.root)]

@@ -4,12 +4,12 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 
 import psutil
 import pytest
 
 from executor import processes
+from tests.support.installation import eventually
 
 DAEMON = (
     "setsid sh -c 'echo $$ > pid.tmp; mv pid.tmp pid; exec sleep 300' & until [ -e pid ]; do sleep .02; done"
@@ -18,13 +18,6 @@ DAEMON = (
 
 def shell(script, **options):
     return processes.run(["sh", "-c", script], **options)
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 30
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.02)
-    return condition()
 
 
 def daemon_is_alive(folder):
