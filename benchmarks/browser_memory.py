@@ -3,11 +3,13 @@
 Memory is the proportional set size (PSS) of a process tree, which counts shared pages once.
 
 Ten sessions. A real server opens ten sessions, each on the same page with a screenshot taken; the figure
-is all that its tree has grown by, Playwright's driver included. Beside it, plain Playwright launches ten
-browsers of the same Chromium build with one such page each, driver included too.
+is all that its tree has grown by. Beside it, plain Playwright launches ten browsers of the same Chromium
+build with one such page each, weighed the same way. With the headless shell, which is the lightest build,
+this is the hardest comparison; set RICEFACTOR_BROWSER_PATH to try a full Chromium.
 
 Flatness. The server opens, uses and closes 200 sessions. Its tree is weighed after the 50th, when caches
-are warm, and after every 50 more. Flat means that it has grown by at most 10% since the 50th.
+are warm, and after every 50 more. Flat means that it has grown by at most 10% since the 50th. This part adds
+up resident sizes, since a PSS moves whenever another program starts to share the browser's libraries.
 """
 
 import sys
@@ -16,9 +18,8 @@ from contextlib import suppress
 
 import httpx
 import psutil
-from playwright.sync_api import sync_playwright
 
-from benchmarks.browser_steps import PAGE
+from benchmarks.browser_page import PAGE
 from executor.browser.discovery import find_browser, install_hint
 from tests.executor.browser.site import Site
 from tests.support.installation import Installation
@@ -29,24 +30,26 @@ WORST_SHARE = 0.5
 WORST_GROWTH = 1.1
 
 
-def megabytes(root: psutil.Process) -> float:
-    """The PSS of a process and its descendants."""
+def megabytes(root: psutil.Process, measure: str = "pss") -> float:
+    """The memory of a process and its descendants."""
     total = 0
     for process in [root, *root.children(recursive=True)]:
         with suppress(psutil.NoSuchProcess):
-            total += process.memory_full_info().pss
+            total += getattr(process.memory_full_info(), measure)
     return total / 2**20
 
 
 def ten_browsers(path: str, url: str) -> float:
     """What ten separately launched browsers take."""
-    before = set(psutil.Process().children())
+    before = megabytes(psutil.Process())
+    from playwright.sync_api import sync_playwright  # Loading it counts, as it does for the server.
+
     with sync_playwright() as playwright:
         for _ in range(SESSIONS):
             page = playwright.chromium.launch(executable_path=path).new_page()
             page.goto(url)
             page.screenshot()
-        return sum(megabytes(driver) for driver in set(psutil.Process().children()) - before)
+        return megabytes(psutil.Process()) - before
 
 
 def visit(api: httpx.Client, site: Site, url: str) -> str:
@@ -82,7 +85,7 @@ def main() -> int:
             for cycle in range(1, CYCLES + 1):
                 api.delete(visit(api, site, url)).raise_for_status()
                 if cycle % 50 == 0:
-                    weights.append(megabytes(server))
+                    weights.append(megabytes(server, "rss"))
         finally:
             installation.stop()
     growth = weights[-1] / weights[0]

@@ -28,6 +28,7 @@ from typing import Any
 
 from playwright.sync_api import sync_playwright
 
+from benchmarks.browser_page import PAGE
 from executor.browser.discovery import find_browser, install_hint
 from tests.executor.browser.site import Site
 from tests.support.installation import Installation
@@ -36,12 +37,6 @@ ROUNDS = 15
 ROUND = ["open", *["type", "click"] * 3]
 TARGETS = {"Playwright": 1.3, "@playwright/mcp": 2.0}
 MCP_PACKAGE = "@playwright/mcp@0.0.86"
-ROWS = "".join(f"<tr><td>{n}<td>Green tea, 250 g<td><a href=#{n}>Details</a>" for n in range(200))
-PAGE = (
-    "<!doctype html><title>Orders</title><h1>Orders</h1><input id=note> "
-    "<button id=save onclick=\"saved.textContent = 'Saved ' + note.value\">Save</button>"
-    f"<p id=saved>Nothing</p><table>{ROWS}</table>"
-)
 
 #: Takes an action and its URL or text, and returns the DOM.
 Side = Callable[[str, str], str]

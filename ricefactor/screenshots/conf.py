@@ -1,4 +1,4 @@
-"""Screenshot settings, from the environment; docs/browser.md lists them."""
+"""Screenshot settings, from the environment; docs/deploying.md lists them."""
 
 import os
 from typing import Annotated, Literal, Self

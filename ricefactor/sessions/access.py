@@ -10,6 +10,7 @@ from django.db.models import Q
 from executor.browser.config import DEFAULT_NAME_TEMPLATE, PageOptions, SessionConfig
 from executor.browser.errors import BrowserError
 from executor.browser.hosts import HostPattern, endpoint, uncovered
+from ricefactor import environment
 from ricefactor.accounts.models import User
 from ricefactor.audit.actions import record
 from ricefactor.errors import Invalid, Refusal
@@ -23,7 +24,7 @@ from ricefactor.sessions.sealing import unseal
 def dashboard_hosts() -> list[str]:
     """The dashboard's public address, and its port on every address of this machine."""
     hosts, noted = [], home_path() / "url"
-    if public := endpoint(os.environ.get("RICEFACTOR_URL", "")):
+    if public := endpoint(environment.text("RICEFACTOR_URL", "")):
         hosts.append(str(HostPattern(public[0], str(public[1]))))
     if noted.exists() and (listening := endpoint(noted.read_text().strip())):
         hosts.append(f"localhost:{listening[1]}")

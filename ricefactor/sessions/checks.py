@@ -17,7 +17,7 @@ def check_settings(**_: Any) -> list[checks.CheckMessage]:
         ScreenshotSettings.load()
         limit = BrowserSettings.load().browser_max_sessions
     except ValidationError as error:
-        hint = "Correct or unset it; docs/browser.md lists the settings."
+        hint = "Correct or unset it; docs/deploying.md lists the settings."
         return [
             checks.Error(
                 f"RICEFACTOR_{str(fault['loc'][0]).upper()}: {fault['msg']}", hint, id="sessions.E001"

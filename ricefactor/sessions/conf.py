@@ -1,4 +1,4 @@
-"""Browser settings, from the environment; docs/browser.md lists them."""
+"""Browser settings, from the environment; docs/deploying.md lists them."""
 
 from pydantic import Field
 
