@@ -159,12 +159,9 @@ class Tabs:
             tab.devtools.on("Page.frameRequestedNavigation", tab.on_navigation_requested)
             # A full-page capture restores this session's metrics afterwards, so they must be the page's.
             metrics = {**self._viewport.to_json(), "deviceScaleFactor": 1, "mobile": False}
-            target, _, _ = await asyncio.gather(
-                tab.devtools.send("Target.getTargetInfo"),
-                tab.devtools.send("Page.enable"),
-                tab.devtools.send("Emulation.setDeviceMetricsOverride", metrics),
-            )
-            tab.main_frame_id = target["targetInfo"]["targetId"]
+            await tab.devtools.send("Emulation.setDeviceMetricsOverride", metrics)
+            tab.main_frame_id = (await tab.devtools.send("Target.getTargetInfo"))["targetInfo"]["targetId"]
+            await tab.devtools.send("Page.enable")
         return tab
 
     def _on_announced(self, _: object) -> None:
