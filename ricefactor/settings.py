@@ -65,7 +65,7 @@ RICEFACTOR_APPS = [
 ]
 INSTALLED_APPS = [
     *RICEFACTOR_APPS,
-    "django.contrib.admin",
+    "django.contrib.admin.apps.SimpleAdminConfig",  # urls.py loads the admin, which commands have no use for.
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",

@@ -17,6 +17,7 @@ def healthz(request: HttpRequest) -> JsonResponse:
     return JsonResponse({"status": "ok"})
 
 
+admin.autodiscover()
 urlpatterns = [
     path("healthz", healthz),
     path("api/v1/", api.urls),

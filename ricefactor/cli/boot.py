@@ -1,7 +1,10 @@
 """Getting Django and the database ready for a command. Importing this module loads neither."""
 
 import fcntl
+import gc
 import os
+from importlib.util import find_spec
+from pkgutil import iter_modules
 
 import click
 
@@ -15,12 +18,19 @@ _MIGRATION_LOCK = 0x52696365
 def setup_django() -> None:
     """Load the settings and apps."""
     import django
+    from django.apps import apps
     from django.core.exceptions import ImproperlyConfigured
 
     # Set, not defaulted: the command is often run inside another Django project.
     os.environ["DJANGO_SETTINGS_MODULE"] = "ricefactor.settings"
+    if apps.ready:
+        return
     try:
+        # Loading makes many objects and no garbage, so collecting among them, now or at exit, only costs time.
+        gc.disable()
         django.setup()
+        gc.freeze()
+        gc.enable()
     except OSError as error:
         raise click.ClickException(f"RICEFACTOR_HOME ({home_path()}) cannot be used: {error}") from None
     except (ImproperlyConfigured, ValueError) as error:
@@ -40,7 +50,7 @@ def check_configuration() -> None:
 def migrate() -> None:
     """Bring the database up to date, one process at a time. Refuses one that a later release has written."""
     from django.db import OperationalError, connection
-    from django.db.migrations.executor import MigrationExecutor
+    from django.db.migrations.recorder import MigrationRecorder
 
     try:
         connection.ensure_connection()
@@ -48,16 +58,28 @@ def migrate() -> None:
         raise DatabaseUnavailable(error) from None
     with (ensure_home() / "migrate.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        executor = MigrationExecutor(connection)
-        loader = executor.loader
-        for app, name in loader.applied_migrations.keys() - loader.disk_migrations.keys():
-            if app in loader.migrated_apps:
+        known, applied = _known_migrations(), MigrationRecorder(connection).applied_migrations().keys()
+        known_apps = {app for app, _ in known}
+        for app, name in applied - known:
+            if app in known_apps:
                 message = (
                     f"The database has migration {app}.{name} from a later release; upgrade Rice Factor."
                 )
                 raise Refusal("DATABASE_TOO_NEW", message)
-        if executor.migration_plan(loader.graph.leaf_nodes()):
+        if known - applied:
             _apply_migrations()
+
+
+def _known_migrations() -> set[tuple[str, str]]:
+    """The app and name of each migration on disk. Importing them, as Django would, slows every command."""
+    from django.apps import apps
+
+    known = set()
+    for app in apps.get_app_configs():
+        package = find_spec(f"{app.name}.migrations")
+        folders = package.submodule_search_locations if package else None
+        known |= {(app.label, module.name) for module in iter_modules(folders or [])}
+    return known
 
 
 def _apply_migrations() -> None:

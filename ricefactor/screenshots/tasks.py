@@ -13,8 +13,10 @@ from ricefactor.screenshots.actions import clean_up
 from ricefactor.screenshots.conf import ScreenshotSettings
 from ricefactor.screenshots.models import Screenshot
 
-#: Younger screenshots are left alone: their session probably wants the processor for its next step.
+#: Until this long after any screenshot, a session probably wants the processor for its next step.
 _QUIET = timedelta(seconds=5)
+#: A screenshot that has waited this long is read even while sessions are busy.
+_PATIENCE = timedelta(minutes=2)
 
 
 @periodic(seconds=30)
@@ -33,7 +35,13 @@ def read_new_screenshots() -> None:
     """Read the text of unread screenshots, newest first. Workers claim each one, so none is read twice."""
     if not (ScreenshotSettings.load().ocr and can_read_text()):
         return
-    unread = Screenshot.objects.filter(text_read=False, created_at__lt=timezone.now() - _QUIET)
-    for shot in list(unread.order_by("-created_at")[:20]):
+    for _ in range(20):
+        now = timezone.now()
+        busy = Screenshot.objects.filter(created_at__gte=now - _QUIET).exists()
+        unread = Screenshot.objects.filter(
+            text_read=False, created_at__lt=now - (_PATIENCE if busy else _QUIET)
+        )
+        if (shot := unread.order_by("-created_at").first()) is None:
+            return
         if unread.filter(pk=shot.pk).update(text_read=True):
             files.read_text(shot)

@@ -103,6 +103,8 @@ def test_pages_and_api(lines, door, world, callers, denials):
 
 
 def test_the_django_admin_is_for_admins(world, callers):
+    admin.autodiscover()
+    assert admin.site._registry
     for model in admin.site._registry:
         path = reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist")
         statuses = {role: caller.page("GET", path, {}).status_code for role, caller in callers.items()}

@@ -26,6 +26,7 @@ def url(model, view, *args):
 
 
 def test_every_model_is_covered():
+    admin.autodiscover()
     assert [model for model in MODELS if not admin.site.is_registered(model)] == []
 
 
