@@ -71,7 +71,7 @@ async def assert_visibility(step: Step, *, visible: bool) -> None:
 async def wait(step: Step) -> None:
     """Wait for a time, an address, a text or an element: for each one that is given."""
     if step.given.duration:
-        await asyncio.sleep(step.given.duration / 1000)
+        await step.session.pause(step.given.duration / 1000)
     if step.given.url is not None:
         await assert_url(step)
     if step.given.text is not None:
@@ -111,7 +111,7 @@ async def _until(step: Step, objection: Callable[[], Awaitable[str | None]]) -> 
             return
         if clock() >= end:
             raise BrowserError(Code.ASSERTION_FAILED, problem)
-        await asyncio.sleep(_POLL_SECONDS)
+        await step.session.pause(_POLL_SECONDS)
 
 
 async def _mark_if_present(step: Step) -> None:

@@ -14,7 +14,7 @@ from typing import Literal
 from playwright.async_api import BrowserContext
 
 from executor.browser.config import SessionConfig
-from executor.browser.errors import headline
+from executor.browser.errors import BrowserError, Code, headline
 from executor.browser.events import PageEvents
 from executor.browser.hosts import HostPolicy
 from executor.browser.log import Level, LogSink, SessionLog
@@ -58,6 +58,7 @@ class Session:
         self.used_at = time.monotonic()
         self.recent_commands: deque[float] = deque()
         self.lock = asyncio.Lock()
+        self._ended = asyncio.Event()
         self.variables = Variables(config.variables, config.secrets)
         self.redactor = Redactor(config.secrets.values())
         self.log = SessionLog(session_id, log_level, self.redactor.text, hooks.on_log)
@@ -80,9 +81,17 @@ class Session:
         """Note that the session is in use, which puts off its expiry."""
         self.last_activity, self.used_at = datetime.now(UTC), time.monotonic()
 
+    async def pause(self, seconds: float) -> None:
+        """Sleep. Raise BrowserError as soon as the session ends, so that no wait outlives it."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._ended.wait()
+            raise BrowserError(Code.SESSION_NOT_FOUND, f"The session was {self.status} during the command")
+
     async def close(self, status: Status) -> Recordings:
         """Finish the recordings and release everything."""
         self.status = status
+        self._ended.set()
         recordings = Recordings()
         try:
             async with asyncio.timeout(30):
@@ -126,6 +135,7 @@ class Session:
     def _on_context_closed(self, _: BrowserContext) -> None:
         if self.status == "active":
             self.status = "crashed"
+        self._ended.set()
 
     async def _finish_trace(self) -> bytes:
         with tempfile.TemporaryDirectory() as folder:

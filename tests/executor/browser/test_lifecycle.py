@@ -6,6 +6,7 @@ import queue
 import signal
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -139,3 +140,16 @@ def test_a_missing_browser_is_a_launch_failure_with_a_hint(monkeypatch, tmp_path
         manager.create_session()
 
     assert caught.value.code == "BROWSER_LAUNCH_FAILED"
+
+
+@pytest.mark.parametrize("wait", [{"duration": 25_000}, {"url": "never", "timeout": 25_000}])
+def test_closing_the_manager_answers_a_command_that_is_waiting(wait):
+    lines, replies = queue.Queue(), queue.Queue()
+    with own_manager() as (manager, _):
+        session = manager.create_session(hooks=Hooks(on_log=lambda _, line: lines.put(line)))
+        command = {"action": "WAIT", "parameters": wait}
+        threading.Thread(target=lambda: replies.put(manager.execute(session, command)), daemon=True).start()
+        while "Wait " not in lines.get(timeout=30):
+            pass
+
+    assert replies.get(timeout=10).error.code == "SESSION_NOT_FOUND"
