@@ -23,6 +23,8 @@ from executor.browser.redaction import Redactor
 KINDS = ("dialogs", "blocked", "consoleErrors", "failedRequests", "warnings")
 _MAX_ENTRIES = 100
 _MAX_TEXT = 2000
+# Chromium refuses a local file before there is any request, and says so only in the console.
+_LOCAL_FILE_REFUSED = "Not allowed to load local resource: "
 
 
 class PageEvents:
@@ -94,6 +96,8 @@ class PageEvents:
 
     def _on_console(self, message: ConsoleMessage) -> None:
         source = message.location.get("url", "")
+        if message.type == "error" and message.text.startswith(_LOCAL_FILE_REFUSED):
+            self.block(message.text.removeprefix(_LOCAL_FILE_REFUSED))
         if message.type == "error" and not source.endswith("/favicon.ico"):
             self._add("consoleErrors", type="error", text=message.text, url=source)
 

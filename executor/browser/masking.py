@@ -15,6 +15,7 @@ from executor.browser.scripts import script
 
 Box = tuple[float, float, float, float]
 _MARGIN = 3
+_SCROLL = "[document.scrollingElement?.scrollLeft ?? 0, document.scrollingElement?.scrollTop ?? 0]"
 
 
 async def secret_boxes(page: Page, redactor: Redactor, *, in_document: bool) -> list[Box]:
@@ -29,7 +30,7 @@ async def secret_boxes(page: Page, redactor: Redactor, *, in_document: bool) -> 
         elif outer := await (await frame.frame_element()).bounding_box():
             # Borders and transforms shift a frame's content, so all of it is covered.
             boxes.append((outer["x"], outer["y"], outer["width"], outer["height"]))
-    left, top = await page.evaluate("[scrollX, scrollY]") if boxes and in_document else (0, 0)
+    left, top = await page.evaluate(_SCROLL) if boxes and in_document else (0, 0)
     return [(x + left, y + top, width, height) for x, y, width, height in boxes]
 
 

@@ -109,6 +109,7 @@ async def _navigate(step: Step, navigation: Awaitable[Response | None], where: s
     except Error as error:
         if not _SUPERSEDED.search(str(error)):
             raise await _failure(step, where, error) from error
+        step.session.events.warn(f"Going to {where} was cut short; check which page the tab shows")
         response = None
     if response:
         _check_verdict(step, response)

@@ -21,7 +21,8 @@
     element.matches("input, textarea") &&
     /^(text|textarea|email|password|search|tel|url)$/.test(element.type) &&
     !element.readOnly;
-  const place = { x: box.x + scrollX, y: box.y + scrollY, width: box.width, height: box.height };
+  const { scrollLeft = 0, scrollTop = 0 } = document.scrollingElement ?? {};
+  const place = { x: box.x + scrollLeft, y: box.y + scrollTop, width: box.width, height: box.height };
   const selecting = Boolean(select) && ready && plainField;
   if (selecting) {
     element.focus();

@@ -1,4 +1,4 @@
-// The document and its geometry, in one round trip.
+// The document and its geometry, in one round trip. Pages often declare a `scrollY` of their own.
 (limit) => {
   const root = document.documentElement;
   const doctype = document.doctype ? new XMLSerializer().serializeToString(document.doctype) : "";
@@ -9,7 +9,7 @@
     title: String(document.title),
     width: Math.max(root?.scrollWidth ?? 0, document.body?.scrollWidth ?? 0),
     height: Math.max(root?.scrollHeight ?? 0, document.body?.scrollHeight ?? 0),
-    x: scrollX,
-    y: scrollY,
+    x: document.scrollingElement?.scrollLeft ?? 0,
+    y: document.scrollingElement?.scrollTop ?? 0,
   };
 };

@@ -1,10 +1,11 @@
 // Every text a frame shows, and a way to ask where parts of them are drawn.
+// `Node` and `Range` are avoided, since a page may have classes of those names.
 () => {
   const nodes = [];
   const collect = (root) => {
     const walker = document.createTreeWalker(root, NodeFilter.SHOW_ELEMENT | NodeFilter.SHOW_TEXT);
     for (let node; (node = walker.nextNode()); ) {
-      if (node.nodeType === Node.TEXT_NODE || node.matches("input:not([type=password]), textarea, select")) {
+      if (node.nodeType === node.TEXT_NODE || node.matches("input:not([type=password]), textarea, select")) {
         nodes.push(node);
       }
       if (node.shadowRoot) collect(node.shadowRoot);
@@ -14,8 +15,8 @@
   const shown = (node) => node.data ?? node.selectedOptions?.[0]?.text ?? (node.value || node.placeholder || "");
   const rectangles = ([index, start, end]) => {
     const node = nodes[index];
-    if (node.nodeType !== Node.TEXT_NODE) return [...node.getClientRects()];
-    const range = new Range();
+    if (node.nodeType !== node.TEXT_NODE) return [...node.getClientRects()];
+    const range = document.createRange();
     range.setStart(node, Math.min(start, node.length));
     range.setEnd(node, Math.min(end, node.length));
     return [...range.getClientRects()];

@@ -134,3 +134,28 @@ def test_a_script_that_never_ends_meets_the_command_limit(start, manager):
     assert not browser.run("CLICK_ELEMENT", selector="button").response.success
     timeouts.command = 30_000
     assert "after" in browser.show("after").dom
+
+
+@BOTH_ENGINES
+def test_a_page_with_globals_named_like_the_browsers_is_still_measured_and_masked(start):
+    browser = start(secrets={"pin": "open-sesame"})
+    browser.show("""<body style="margin:0;height:3000px">
+        <p style="position:absolute;top:900px;margin:0">open-sesame</p>
+        <script>let scrollY = 0; function scrollX() {} class Range {}</script>""")
+    browser.ok("SCROLL", y=500)
+
+    result = browser.run("GET_DOM", selector="p")
+
+    assert result.response.metadata["scroll"] == {"x": 0, "y": 500}
+    assert result.response.metadata["target"]["y"] == 900
+    image = Image.open(io.BytesIO(result.screenshot.data)).convert("RGB")
+    assert image.crop((0, 900, 60, 912)).getcolors() == [(720, (0x1F, 0x24, 0x30))]
+
+
+def test_a_navigation_that_is_cut_short_says_so(browser, site):
+    before = browser.show("before").metadata["url"]
+
+    reply = browser.ok("OPEN_PAGE", url=site.page(status=204))
+
+    assert reply.metadata["url"] == before
+    assert "was cut short" in reply.metadata["warnings"][0]

@@ -56,7 +56,9 @@ def test_local_files_are_never_opened(browser, tmp_path):
         assert browser.error("OPEN_PAGE", url=url).code == "HOST_NOT_ALLOWED"
 
     browser.show(f"<a href={file.as_uri()}>file</a>")
-    assert "private words" not in browser.ok("CLICK_ELEMENT", selector="a").dom
+    clicked = browser.ok("CLICK_ELEMENT", selector="a")
+    assert "private words" not in clicked.dom
+    assert clicked.metadata["blocked"] + browser.ok("GET_DOM").metadata["blocked"] == [file.as_uri()]
 
 
 def test_a_forbidden_port_stays_closed_under_every_name_of_this_machine(start, other_site):
