@@ -1,12 +1,9 @@
 """Keeps browser sessions out of the dashboard, under whatever name or port they find it."""
 
-from collections.abc import Callable
-
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
 from executor.browser.proxy import VERDICT_HEADER, VIA
-
-View = Callable[[HttpRequest], HttpResponseBase]
+from ricefactor.web.middleware import View
 
 
 def refuse_browser_sessions(get_response: View) -> View:

@@ -54,6 +54,12 @@ def outsider(database):
 
 
 @pytest.fixture
+def signed_in(client, teammate):
+    client.force_login(teammate, "django.contrib.auth.backends.ModelBackend")
+    return client
+
+
+@pytest.fixture
 def propose(agent, repo):
     """Submit a patch (text) or an envelope (dict), by default as the agent."""
 

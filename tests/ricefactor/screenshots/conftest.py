@@ -38,9 +38,3 @@ def shoot(agent, repo, media):
         return row
 
     return shoot
-
-
-@pytest.fixture
-def signed_in(client, teammate):
-    client.force_login(teammate, "django.contrib.auth.backends.ModelBackend")
-    return client

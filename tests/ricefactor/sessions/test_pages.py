@@ -1,15 +1,7 @@
 import re
 
-import pytest
-
 from tests.executor.browser.conftest import step
 from tests.ricefactor.sessions.conftest import plan
-
-
-@pytest.fixture
-def signed_in(client, teammate):
-    client.force_login(teammate, "django.contrib.auth.backends.ModelBackend")
-    return client
 
 
 def test_a_plan_is_reviewed_as_sentences(signed_in, propose, site):
