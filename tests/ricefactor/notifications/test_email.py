@@ -73,8 +73,8 @@ def test_a_title_cannot_add_headers(mail, reader, propose, settle):
     assert message["Subject"].startswith("[greeter] Diff waits for review: Grüße")
     assert message["Bcc"] is None and message.get_content_type() == "text/plain"
     assert artifact.get_absolute_url() in message.get_content()
-    assert [line for line in mail.commands if line.upper().startswith("RCPT")] == [
-        "rcpt TO:<teammate@example.invalid>"
+    assert [line.lower() for line in mail.commands if line.upper().startswith("RCPT")] == [
+        "rcpt to:<teammate@example.invalid>"
     ]
 
 
