@@ -26,7 +26,7 @@ def setup_django() -> None:
     if apps.ready:
         return
     try:
-        # Loading makes many objects and no garbage, so collecting among them, now or at exit, only costs time.
+        # Loading makes many objects and no garbage, so collecting among them only costs time.
         gc.disable()
         django.setup()
         gc.freeze()
