@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import redis
 
 from tests.faults.applies import apply_plainly
+from tests.faults.stage import PICK_UP_SECONDS
 from tests.support.installation import eventually
 
 _PUSH = re.compile(rb'"LPUSH" ("[^"]*") (".*")\r\n', re.IGNORECASE)
@@ -45,6 +46,13 @@ def delivering_twice(stage):
 
 
 def duplicate_applies(stage, rounds):
+    """Only a round in which a message was sent counts: just after an outage, work goes without Redis."""
+
+    def sent_messages():
+        before = stage.tally["messages delivered twice"]
+        apply_plainly(stage)
+        return stage.tally["messages delivered twice"] > before
+
     with delivering_twice(stage):
         for _ in range(rounds):
-            apply_plainly(stage)
+            eventually(sent_messages, PICK_UP_SECONDS)
