@@ -35,6 +35,8 @@ from tests.support.installation import Installation
 
 ROUNDS = 15
 ROUND = ["open", *["type", "click"] * 3]
+#: Between sides, so that what one tidies up afterwards does not slow the next.
+PAUSE_SECONDS = 0.5
 TARGETS = {"Playwright": 1.3, "@playwright/mcp": 2.0}
 MCP_PACKAGE = "@playwright/mcp@0.0.86"
 
@@ -135,6 +137,7 @@ def measure(sides: dict[str, Side], url: str) -> dict[str, dict[str, float]]:
     times: dict[str, dict[str, list[float]]] = {name: defaultdict(list) for name in sides}
     for number in range(ROUNDS + 1):
         for name, step in sides.items():
+            time.sleep(PAUSE_SECONDS)
             for position, action in enumerate(ROUND):
                 start = time.perf_counter()
                 dom = step(action, url if action == "open" else f"note {number}.{position}")

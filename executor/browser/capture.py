@@ -1,7 +1,6 @@
 """Takes a step's screenshot: quickly, bounded in size, and with secrets covered."""
 
 import asyncio
-import base64
 import io
 import uuid
 from datetime import UTC, datetime
@@ -9,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from PIL import Image
-from playwright.async_api import Error, FloatRect
+from playwright.async_api import FloatRect
 
 from executor.browser import masking
 from executor.browser.config import DEFAULT_NAME_TEMPLATE
@@ -53,7 +52,7 @@ async def _pixels(step: Step, clip: FloatRect | None) -> bytes:
     quality = None
     if options.format == "jpeg":
         quality = _DEFAULT_QUALITY if options.quality is None else options.quality
-    if not step.tab.devtools:
+    if not step.tab.camera:
         return await step.page.screenshot(
             type=options.format, quality=quality, clip=clip, full_page=clip is not None, caret="initial"
         )
@@ -62,13 +61,7 @@ async def _pixels(step: Step, clip: FloatRect | None) -> bytes:
         request["quality"] = quality
     if clip:
         request |= {"clip": {**clip, "scale": 1}, "captureBeyondViewport": True}
-    while True:
-        try:
-            return base64.b64decode((await step.tab.devtools.send("Page.captureScreenshot", request))["data"])
-        except Error as error:
-            if "Unable to capture" not in str(error):
-                raise
-            await asyncio.sleep(0.01)  # A new document has not drawn its first frame yet.
+    return await step.tab.camera.capture(**request)
 
 
 def _named(step: Step, data: bytes, truncated: bool) -> Screenshot:

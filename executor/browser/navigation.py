@@ -19,7 +19,8 @@ _SLOW_SECONDS = 5
 _SUPERSEDED = re.compile(
     r"interrupted by another navigation|ABORTED|Download is starting|navigation canceled"
 )
-_STATE = "[document.readyState, performance.timeOrigin, Boolean(document.body?.innerText.trim())]"
+_STATE = """[document.readyState === "complete", performance.timeOrigin,
+  document.readyState !== "loading" || Boolean(document.body?.innerText.trim())]"""
 
 
 async def open_page(step: Step) -> None:
@@ -85,14 +86,14 @@ async def settle(step: Step) -> None:
 async def _await_document(step: Step) -> None:
     grace = max(1, step.session.config.timeouts.resources)
     while True:
-        state, document, has_content = await step.page.evaluate(_STATE)
-        if state == "complete" or document == step.tab.stalled_document:
+        complete, document, usable = await step.page.evaluate(_STATE)
+        if complete or document == step.tab.stalled_document:
             return
         with contextlib.suppress(PlaywrightTimeout):
             await step.page.wait_for_load_state("load", timeout=min(grace, step.remaining_ms()))
             return
         # Judge by the state before the wait: a document that has only just appeared gets its own.
-        if state == "interactive" or has_content:
+        if usable:
             step.tab.stalled_document = document
             step.session.events.warn(f"Parts of {step.page.url} are still loading; went on without them")
             return

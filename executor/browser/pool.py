@@ -19,6 +19,9 @@ _CHROMIUM_ARGUMENTS = [
     "--disable-gpu",
     "--disable-software-rasterizer",
     "--in-process-gpu",
+    # Two processes fewer. This list replaces Playwright's, so it repeats its quicker way to capture.
+    "--enable-features=NetworkServiceInProcess2,CDPScreenshotNewSurface",
+    "--no-unsandboxed-zygote",
     # QUIC and WebRTC speak UDP, which would pass the proxy by.
     "--disable-quic",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
@@ -39,8 +42,6 @@ _FIREFOX_PREFERENCES = {
 _DRIVER_ENVIRONMENT = {
     # Otherwise Playwright's screenshots wait for ever for a font that never loads.
     "PW_TEST_SCREENSHOT_NO_FONTS_READY": "1",
-    # Capturing through a new surface each time is no faster, and keeps one more frame buffer a tab.
-    "PLAYWRIGHT_LEGACY_SCREENSHOT": "1",
     # The driver only passes messages on, and Node's default young heap would cost 40 MB more.
     "NODE_OPTIONS": "--max-semi-space-size=2",
 }

@@ -94,6 +94,8 @@ def as_browser_error(session: Session, error: Exception) -> BrowserError:
 async def _run(step: Step, deadline: float) -> StepResult:
     session, seen = step.session, Observation()
     tab, navigations, tabs_before = step.tab, step.tab.navigations, len(session.tabs.listing())
+    if tab.camera:
+        tab.camera.wake()
     # The action may overrun a little, so that its own, more telling, timeout comes first.
     failure = await _attempt(step, _act(step), (step.deadline + deadline) / 2)
     if session.status == "active":

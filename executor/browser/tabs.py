@@ -7,6 +7,7 @@ from typing import Any
 
 from playwright.async_api import BrowserContext, CDPSession, Error, Frame, Page, Request
 
+from executor.browser.camera import Camera
 from executor.browser.config import Viewport
 from executor.browser.errors import BrowserError, Code
 
@@ -21,6 +22,7 @@ class Tab:
     def __init__(self, page: Page) -> None:
         self.page = page
         self.devtools: CDPSession | None = None
+        self.camera: Camera | None = None
         self.main_frame_id = ""
         self.crashed = False
         self.navigations = 0
@@ -155,6 +157,7 @@ class Tabs:
     async def _attached(self, tab: Tab) -> Tab:
         if self._chromium and not tab.devtools and not tab.crashed:
             tab.devtools = await self._context.new_cdp_session(tab.page)
+            tab.camera = Camera(tab.devtools)
             tab.devtools.on("Page.windowOpen", self._on_announced)
             tab.devtools.on("Page.frameRequestedNavigation", tab.on_navigation_requested)
             # A full-page capture restores this session's metrics afterwards, so they must be the page's.

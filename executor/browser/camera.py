@@ -1,0 +1,57 @@
+"""Pictures a Chromium tab over DevTools, which is quicker than Playwright's way."""
+
+import asyncio
+import base64
+import contextlib
+from typing import Any
+
+from playwright.async_api import CDPSession, Error
+
+_REST_SECONDS = 0.25
+_BACKGROUND = "Emulation.setDefaultBackgroundColorOverride"
+_ALMOST_WHITE = {"r": 254, "g": 255, "b": 255}
+
+
+class Camera:
+    """Chromium keeps two copies of a captured frame until it draws the next, which a still page never asks
+    for. So a tab that has come to rest is drawn once more, and that frees a fifth of its memory.
+    """
+
+    def __init__(self, devtools: CDPSession) -> None:
+        self._devtools = devtools
+        self._timer: asyncio.TimerHandle | None = None
+        self._redrawing: asyncio.Task[None] | None = None
+
+    def wake(self) -> None:
+        """Note that the tab is in use, so that nothing is drawn for nothing."""
+        if self._timer:
+            self._timer.cancel()
+
+    async def capture(self, **request: Any) -> bytes:
+        """The image that `Page.captureScreenshot` gives for `request`."""
+        self.wake()
+        if self._redrawing:
+            await asyncio.shield(self._redrawing)
+        while True:
+            try:
+                reply = await self._devtools.send("Page.captureScreenshot", request)
+            except Error as error:
+                if "Unable to capture" not in str(error):
+                    raise
+                await asyncio.sleep(0.01)  # A new document has not drawn its first frame yet.
+            else:
+                self._rest()
+                return base64.b64decode(reply["data"])
+
+    def _rest(self) -> None:
+        self.wake()  # Parallel steps can picture one tab at once.
+        self._timer = asyncio.get_running_loop().call_later(_REST_SECONDS, self._start_redraw)
+
+    def _start_redraw(self) -> None:
+        self._redrawing = asyncio.create_task(self._redraw())
+
+    async def _redraw(self) -> None:
+        """Changing the colour behind the page and back again is a change that the page cannot notice."""
+        with contextlib.suppress(Exception):  # The tab, or the whole browser, may be gone by now.
+            await self._devtools.send(_BACKGROUND, {"color": _ALMOST_WHITE})
+            await self._devtools.send(_BACKGROUND)
