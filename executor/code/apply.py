@@ -4,6 +4,7 @@ Under `repository_lock`, a caller runs `recover`, then `apply_change`, records t
 store, and calls `finish`. Until then the journal lets `recover` say what happened.
 """
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from executor.code import index
 from executor.code.change import Change, FileChange
 from executor.code.commit import CommitInfo, clear_ref_locks, commit_files, is_committed, read_base
 from executor.code.errors import RepositoryBusyError, file_errors
-from executor.code.git import git_dir, object_reader
+from executor.code.git import ObjectReader, git_dir, object_reader
 from executor.code.guards import check_change, check_current
 from executor.code.journal import Journal, begin, discard, finish, has_journal, reopen
 from executor.code.locking import repository_lock
@@ -73,9 +74,12 @@ def apply_change(
             return Applied(None)
         if commit:
             git_dir(root)  # refuses a plain folder
-        with begin(root, apply_id, change, commits=commit is not None) as journal:
+        with (
+            object_reader(root) if commit else nullcontext() as objects,  # git starts while the journal syncs
+            begin(root, apply_id, change, commits=commit is not None) as journal,
+        ):
             try:
-                _land(root, journal, commit)
+                _land(root, journal, commit, objects)
             except BaseException as error:
                 if not _settle(root, journal).landed or not isinstance(error, Exception):
                     raise
@@ -105,14 +109,13 @@ def describe(file: FileChange) -> str:
     return f"{'created' if not file.before else 'changed' if file.after else 'deleted'} {file.path}"
 
 
-def _land(root: Path, journal: Journal, commit: CommitInfo | None) -> None:
+def _land(root: Path, journal: Journal, commit: CommitInfo | None, objects: ObjectReader | None) -> None:
     journal.scratch.mkdir()
-    if commit:
+    if commit and objects:
         index.lock_index(root)
-        with object_reader(root) as objects:
-            head = read_base(root, journal.change, objects)
-            write_files(root, journal)
-            commit_files(root, journal, head, commit)
+        head = read_base(root, journal.change, objects)
+        write_files(root, journal)
+        commit_files(root, journal, head, commit)
         index.publish(root, journal)
     else:
         write_files(root, journal)

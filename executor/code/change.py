@@ -159,6 +159,10 @@ class Change:
 
     def to_bytes(self) -> bytes:
         """The stored form: a version line, then the compressed files."""
+        return self._stored
+
+    @cached_property
+    def _stored(self) -> bytes:
         return _FORMAT + zlib.compress(b"".join(self._parts()), 1)
 
     @classmethod

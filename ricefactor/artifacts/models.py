@@ -9,6 +9,7 @@ from executor.code.change import Change
 from ricefactor import quick
 from ricefactor.accounts.models import User
 from ricefactor.approvals.models import Proposal, ProposalQuerySet
+from ricefactor.artifacts.packing import unpack
 from ricefactor.repos.models import Repository
 from ricefactor.runs.models import Run, RunQuerySet
 
@@ -121,7 +122,7 @@ class Revision(models.Model):
     @cached_property
     def change(self) -> Change | None:
         """The files before and after; None for a document, or until it is prepared."""
-        return Change.from_bytes(bytes(self.packed_change)) if self.packed_change else None
+        return unpack(bytes(self.packed_change)) if self.packed_change else None
 
     @cached_property
     def envelope(self) -> Envelope | None:

@@ -17,6 +17,7 @@ from ricefactor.artifacts import signals
 from ricefactor.artifacts.isolated import prepare_source
 from ricefactor.artifacts.isolation import prepare_in_subprocess
 from ricefactor.artifacts.models import CHANGE_TYPES, Artifact, Revision
+from ricefactor.artifacts.packing import pack
 from ricefactor.audit.actions import record
 from ricefactor.audit.models import AuditEntry
 from ricefactor.errors import Refusal
@@ -105,11 +106,7 @@ def _make_current(artifact: Artifact, revision: Revision, status: Status) -> Non
 
 def _store(revision: Revision, result: Prepared) -> None:
     revision.change = change = result.change
-    revision.digest, revision.packed_change, revision.diff = (
-        change.digest,
-        change.to_bytes(),
-        change.diff_text,
-    )
+    revision.digest, revision.packed_change, revision.diff = change.digest, pack(change), change.diff_text
     revision.added, revision.removed = change.stats.added, change.stats.removed
     revision.files, revision.repairs = storable_json(change.paths), storable_json(result.repairs)
     revision.notes, revision.flags = storable_json(result.notes), list(result.flags)
