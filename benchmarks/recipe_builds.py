@@ -25,6 +25,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from executor import processes
 from executor.sandbox import Sandbox
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "recipes"
@@ -62,9 +63,16 @@ def timed_build(root: Path, recipes: Path, agent_seconds: float) -> tuple[float,
     return time.perf_counter() - began, json.loads(result.stdout)
 
 
+def empty_command_seconds(root: Path) -> float:
+    """What the sandbox adds to a command that follows another, as they do in a build."""
+    time.sleep(0.1)
+    return Sandbox(readable=[root]).run(["true"], cwd=root).seconds
+
+
 def overhead(root: Path, wall: float, build: dict[str, Any]) -> str:
     """Our share of one build, in words."""
-    start = min(Sandbox(readable=[root]).run(["true"], cwd=root).seconds for _ in range(10))
+    with processes.starting_ahead():  # As in a build.
+        start = min(empty_command_seconds(root) for _ in range(10))
     spent = [recipe["agent_seconds"] + recipe["gate_seconds"] for recipe in build["recipes"]]
     own = sum(spent) - start * PROCESSES_PER_RECIPE * len(spent)
     return f"{wall:.1f} s in all, {own:.1f} s in agents and gates: {wall / own - 1:.1%} (target: 15%)"

@@ -1,13 +1,9 @@
 """Run commands with a deadline and bounded output, leaving no process behind."""
 
-import marshal
 import os
 import selectors
 import signal
 import socket
-import subprocess
-import sys
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -20,13 +16,15 @@ import psutil
 
 from executor._capture import Capture, Stream
 from executor._capture import OnLine as OnLine
+from executor._launch import reserve
 
 Ending = Literal["exited", "timeout", "cancelled", "finished", "limit"]
 
-SUPERVISOR = Path(__file__).with_name("_supervisor.py")
 POLL_SECONDS = 0.2
 MAX_OUTPUT = 1_000_000
 MAX_PROCESSES = 1000
+
+starting_ahead = reserve.kept
 
 
 class CommandNotFoundError(OSError):
@@ -82,27 +80,12 @@ class _Job:
         self.streams = [Stream(name, self.both, watch.get("on_line")) for name in ("stdout", "stderr")]
         self.started = self.measured = time.monotonic()
         self.finished_at: float | None = None
-        self.control, theirs = socket.socketpair()
-        with theirs, tempfile.TemporaryFile() as stdin:
-            stdin.write(watch.get("stdin", b""))
-            stdin.seek(0)
-            try:
-                self.process = subprocess.Popen(
-                    [sys.executable, "-I", "-S", SUPERVISOR, str(theirs.fileno())],
-                    stdin=stdin,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.PIPE,
-                    cwd=cwd,
-                    pass_fds=[theirs.fileno()],
-                    start_new_session=True,
-                )
-            except OSError as error:
-                self.control.close()
-                raise CommandNotFoundError(
-                    f"Cannot run {self.program} in {cwd}: {error.strerror}."
-                ) from error
-        environment = dict(os.environ if env is None else env)
-        self.control.sendall(marshal.dumps((list(map(str, command)), environment, self.memory, os.getpid())))
+        try:
+            supervisor = reserve.take(cwd)
+        except OSError as error:
+            raise CommandNotFoundError(f"Cannot run {self.program} in {cwd}: {error.strerror}.") from error
+        self.control, self.process = supervisor.control, supervisor.process
+        supervisor.run(command, os.environ if env is None else env, self.memory, watch.get("stdin", b""))
 
     def _over_limit(self) -> bool:
         """Whether the processes together pass the cap that the kernel applies to each one."""

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from executor import processes
 from executor.code.git import common_dir
 from executor.sandbox import Sandbox, probe
 from recipes.agents.base import Agent
@@ -74,7 +75,7 @@ class Job:
             self.pump(0)
             self.check_stop()
 
-        with self.state.lock(waiting):
+        with self.state.lock(waiting), processes.starting_ahead():
             remove(self.workspace.folder)
             self.workspace.folder.mkdir(parents=True)
             try:

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import psutil
 import pytest
@@ -113,3 +114,25 @@ def test_a_command_that_cannot_start(command):
 def test_the_memory_cap_counts_all_processes_together():
     hog = f"{sys.executable} -c 'import time; data = b\"x\" * 45_000_000; time.sleep(300)'"
     assert shell(f"{hog} & {hog} & wait", memory_mb=80, timeout=60).ending == "limit"
+
+
+def supervisors():
+    return [child for child in psutil.Process().children() if "_supervisor" in " ".join(child.cmdline())]
+
+
+def test_a_supervisor_started_ahead_runs_the_next_command_and_none_is_left():
+    with processes.starting_ahead():
+        shell("true", cwd=Path("/"))
+        [waiting] = supervisors()
+        result = shell("echo $PPID $WORD; cat", cwd=Path("/"), env={"WORD": "late"}, stdin=b"input")
+        assert result.stdout == f"{waiting.pid} late\ninput"
+    assert not supervisors()
+
+
+def test_a_supervisor_that_died_while_it_waited_is_replaced():
+    with processes.starting_ahead():
+        shell("true", cwd=Path("/"))
+        [waiting] = supervisors()
+        waiting.kill()
+        eventually(lambda: waiting.status() == psutil.STATUS_ZOMBIE)
+        assert shell("echo alive", cwd=Path("/")).stdout == "alive\n"
