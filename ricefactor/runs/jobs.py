@@ -2,7 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
 
+from django.conf import settings
 from django.utils.module_loading import autodiscover_modules
 
 from ricefactor.runs.log import RunLog
@@ -60,9 +63,10 @@ def periodic(*, seconds: float) -> Callable[[Chore], Chore]:
 
 
 def job_for(kind: str) -> Job:
-    """The job of that kind."""
-    if kind not in _jobs:
-        autodiscover_modules("tasks")
+    """The job of that kind. A command needs one, so apps are loaded only until it is found."""
+    for app in settings.RICEFACTOR_APPS:
+        if kind not in _jobs and find_spec(f"{app}.tasks"):
+            import_module(f"{app}.tasks")
     return _jobs[kind]
 
 

@@ -5,7 +5,6 @@ from datetime import date, datetime, time, timedelta
 from django.core.files.storage import default_storage
 from django.db import transaction
 from django.db.models import Count, Q, QuerySet
-from django.dispatch import Signal
 from django.utils import timezone
 
 from executor.browser.config import CleanupConfig
@@ -16,10 +15,8 @@ from ricefactor.errors import Invalid, NotFound, Refusal
 from ricefactor.repos.models import Repository
 from ricefactor.screenshots import files
 from ricefactor.screenshots.models import Annotation, Baseline, Screenshot
+from ricefactor.screenshots.signals import cleaned
 from ricefactor.text import counted, storable
-
-#: Sent with `cutoff` after a clean-up, so that what was kept beside the images can go too.
-cleaned = Signal()
 
 MAX_NOTE = 2000
 _BATCH = 500

@@ -8,7 +8,7 @@ from django.dispatch import receiver
 
 from executor.code.artifacts import Envelope
 from ricefactor.artifacts.signals import validating
-from ricefactor.screenshots.actions import cleaned
+from ricefactor.screenshots.signals import cleaned
 from ricefactor.sessions.models import Session, Step
 
 
