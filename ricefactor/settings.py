@@ -78,6 +78,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "ricefactor.sessions.middleware.refuse_browser_sessions",
     "ricefactor.ops.middleware.probes_from_any_host",
+    "ricefactor.web.middleware.refuse_unknown_hosts",
     "django.middleware.security.SecurityMiddleware",
     "ricefactor.web.middleware.content_security_policy",
     "whitenoise.middleware.WhiteNoiseMiddleware",

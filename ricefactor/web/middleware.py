@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from django.contrib.auth.middleware import LoginRequiredMiddleware
+from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.utils.deprecation import MiddlewareMixin
@@ -21,6 +22,24 @@ _POLICY = (
 _DOCS_POLICY = f"{_POLICY}; style-src 'self' 'unsafe-inline'"
 
 View = Callable[[HttpRequest], HttpResponseBase]
+
+
+def refuse_unknown_hosts(get_response: View) -> View:
+    """Give the API's callers a refusal where Django would show them its page for a bad host name."""
+
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        try:
+            if request.path.startswith(API_PREFIX):
+                request.get_host()
+        except DisallowedHost:
+            message = (
+                f"This server does not answer to the host name “{request.headers.get('Host', '')[:260]}”. "
+                "Start it with that address in RICEFACTOR_URL, or the name in RICEFACTOR_ALLOWED_HOSTS."
+            )
+            return refusal_response(Refusal("HOST_NOT_ALLOWED", message), 400)
+        return get_response(request)
+
+    return middleware
 
 
 def content_security_policy(get_response: View) -> View:

@@ -84,3 +84,14 @@ def test_only_the_health_probe_answers_to_a_machines_own_address(client):
     statuses = [client.get(path, headers={"Host": "10.0.0.7:8000"}).status_code for path in ("/healthz", "/")]
 
     assert statuses == [200, 400]
+
+
+@pytest.mark.parametrize("host", ["review.example:8000", "not a host"])
+def test_an_unknown_host_name_is_refused_with_the_setting_that_adds_it(client, host):
+    reply, page = (client.get(path, headers={"Host": host}) for path in ("/api/v1/repos", "/"))
+
+    error = reply.json()["error"]
+    assert (reply.status_code, error["code"]) == (400, "HOST_NOT_ALLOWED")
+    assert all(text in error["message"] for text in (host, "RICEFACTOR_URL", "RICEFACTOR_ALLOWED_HOSTS"))
+    assert page.status_code == 400
+    assert "RICEFACTOR_ALLOWED_HOSTS" in page.text
