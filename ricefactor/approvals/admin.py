@@ -10,7 +10,7 @@ from django.views.decorators.http import require_POST
 
 from ricefactor.approvals import actions
 from ricefactor.approvals.models import Comment, Decision, Policy, Proposal, RequiredReviewer
-from ricefactor.approvals.policy_actions import policy_changed
+from ricefactor.approvals.policy_actions import save_policy
 from ricefactor.dashboard.admin import ActionAdmin, ReadOnlyAdmin, acting_user
 from ricefactor.dashboard.views import reporting, typed_text
 
@@ -90,9 +90,16 @@ class PolicyAdmin(ActionAdmin):
     def get_readonly_fields(self, request: HttpRequest, obj: Policy | None = None) -> list[str]:
         return ["repository"] if obj else []
 
+    def save_model(self, request: HttpRequest, obj: Policy, form: Any, change: bool) -> None:
+        """Nothing yet: `save_related` has the required reviewers too."""
+
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
-        super().save_related(request, form, formsets, change)
-        policy_changed(acting_user(request), form.instance.repository)
+        [inline] = formsets
+        inline.save(commit=False)  # Writes nothing, and lists what changed for the admin's own history.
+        kept = [row.cleaned_data for row in inline if row.cleaned_data and row not in inline.deleted_forms]
+        required = [(row["pattern"], row["reviewers"]) for row in kept]
+        rules = {name: value for name, value in form.cleaned_data.items() if name != "repository"}
+        form.instance.pk = save_policy(acting_user(request), form.instance.repository, required, **rules).pk
 
 
 @admin.register(RequiredReviewer)

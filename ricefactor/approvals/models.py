@@ -1,9 +1,11 @@
 """Proposals of every kind, what people said about them, and each repository's policy."""
 
 import uuid
+from datetime import timedelta
 from functools import cached_property
 from typing import Any, Self, TypeVar, cast
 
+from django.core.exceptions import ValidationError
 from django.core.validators import MinValueValidator
 from django.db import models
 from django.db.models.functions import Coalesce
@@ -213,6 +215,11 @@ class Policy(models.Model):
 
     def __str__(self) -> str:
         return f"Policy of {self.repository}"
+
+    def clean(self) -> None:
+        if self.expires_after is not None and not timedelta(0) < self.expires_after <= timedelta(days=3650):
+            advice = "Give a time above zero and up to 3650 days, or leave it empty for no expiry."
+            raise ValidationError({"expires_after": advice})
 
 
 class RequiredReviewer(models.Model):

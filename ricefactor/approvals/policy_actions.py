@@ -1,7 +1,9 @@
-"""Following up a change of policy, and the passing of time."""
+"""Changing a policy, and following up on that and on the passing of time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.forms import model_to_dict
 from django.utils import timezone
@@ -10,7 +12,33 @@ from ricefactor.accounts.models import User
 from ricefactor.approvals.gate import reconsider
 from ricefactor.approvals.models import REVIEWABLE, Policy, Proposal, Status
 from ricefactor.audit.actions import record
+from ricefactor.errors import Invalid
 from ricefactor.repos.models import Repository
+
+
+@transaction.atomic
+def save_policy(
+    actor: User,
+    repository: Repository,
+    required_reviewers: Sequence[tuple[str, Iterable[User]]] | None = None,
+    **rules: Any,
+) -> Policy:
+    """Set these rules and, if given, all the required reviewers, as pairs of a glob and its people."""
+    actor.require_admin("change a policy")
+    policy, _ = Policy.objects.select_for_update(no_key=True).get_or_create(repository=repository)
+    for name, value in rules.items():
+        setattr(policy, name, value)
+    try:
+        policy.full_clean()
+    except ValidationError as error:
+        raise Invalid.from_fields("INVALID_REQUEST", error.message_dict) from None
+    policy.save()
+    if required_reviewers is not None:
+        policy.required_reviewers.all().delete()
+        for pattern, people in required_reviewers:
+            policy.required_reviewers.create(pattern=pattern).reviewers.set(people)
+    policy_changed(actor, repository)
+    return policy
 
 
 @transaction.atomic

@@ -7,7 +7,7 @@ from ricefactor.approvals.actions import approve, reject, request_changes
 from ricefactor.approvals.gate import require_approved
 from ricefactor.approvals.models import Decision, Policy
 from ricefactor.approvals.policy import standing
-from ricefactor.approvals.policy_actions import expire_approvals, policy_changed
+from ricefactor.approvals.policy_actions import expire_approvals, save_policy
 from ricefactor.artifacts.actions import Submission, revise
 from ricefactor.artifacts.running import approve_and_apply
 from tests.support.refusals import refused
@@ -87,14 +87,23 @@ def test_a_deactivated_reviewers_approval_stops_counting(approved, teammate):
         require_approved(approved)
 
 
-def test_a_stricter_policy_reopens_what_was_approved(policy, approved, owner, repo):
-    policy(approvers=2)
-
-    policy_changed(owner, repo)
+def test_a_stricter_policy_reopens_what_was_approved(approved, owner, repo):
+    save_policy(owner, repo, approvers=2)
 
     approved.refresh_from_db()
     assert approved.status == "pending"
     assert repo.audit_entries.get(action="policy.changed").details["policy"]["approvers"] == 2
+
+
+def test_a_policy_that_is_refused_leaves_no_trace(owner, teammate, repo):
+    with refused("FORBIDDEN"):
+        save_policy(teammate, repo, approvers=2)
+    for expiry in (timedelta(0), timedelta(hours=-1), timedelta(days=99_999_999)):
+        with refused("INVALID_REQUEST"):
+            save_policy(owner, repo, [("*.sql", [teammate])], expires_after=expiry)
+
+    assert not Policy.objects.exists()
+    assert not repo.audit_entries.filter(action="policy.changed").exists()
 
 
 def test_apply_on_approval(policy, pending, teammate, repo):
