@@ -1,5 +1,6 @@
 """Where checks join the gate and the apply. Every command imports this, so the engines load only on use."""
 
+from datetime import datetime
 from typing import Any
 
 from django.dispatch import receiver
@@ -13,6 +14,7 @@ from ricefactor.checks.models import CheckResult
 from ricefactor.checks.standing import results_of, unmet
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
+from ricefactor.screenshots.signals import cleaned
 
 
 def _results(proposal: Proposal) -> list[CheckResult]:
@@ -50,3 +52,11 @@ def check_again(artifact: Artifact, run: Run, log: RunLog, **_: Any) -> None:
     from ricefactor.checks.checking import confirm_before_apply
 
     confirm_before_apply(artifact, run, log)
+
+
+@receiver(cleaned)
+def forget_old_images(cutoff: datetime, **_: Any) -> None:
+    """Before and after screenshots last as long as the gallery's do."""
+    from ricefactor.checks.retention import remove_old_images
+
+    remove_old_images(cutoff)

@@ -37,6 +37,7 @@ class Report(BaseModel):
     before_error: str = ""
     after_error: str = ""
     new_console_errors: list[str] = []
+    images_removed: bool = Field(False, description="Clean-up has removed the screenshots.")
 
     @property
     def changed_steps(self) -> list[Step]:

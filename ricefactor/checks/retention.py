@@ -1,0 +1,42 @@
+"""Removing the before and after screenshots that nobody needs any more."""
+
+from datetime import datetime
+
+from django.core.files.storage import default_storage
+from django.db.models import Exists, F, OuterRef, Q
+
+from ricefactor.approvals.models import REVIEWABLE, Decision
+from ricefactor.checks.models import Comparison
+from ricefactor.checks.reports import Report
+
+
+def remove_old_images(cutoff: datetime) -> None:
+    """Spares those that back an approval, even a voided one, and those that a reviewer has yet to judge."""
+    approvals = Decision.objects.filter(
+        proposal=OuterRef("artifact"), digest=OuterRef("digest"), verdict=Decision.Verdict.APPROVE
+    )
+    shown = Q(current=True, digest=F("artifact__digest"))
+    in_review = Q(artifact__status__in=REVIEWABLE) | Q(artifact__updated_at__gte=cutoff)
+    untouched = Q(report__images_removed=False) | ~Q(report__has_key="images_removed")
+    old = Comparison.objects.filter(untouched, ~Exists(approvals), created_at__lt=cutoff)
+    unneeded = old.exclude(shown & in_review).exclude(status__in=Comparison.ACTIVE)
+    for pk in list(unneeded.values_list("pk", flat=True)):
+        _remove_images(Comparison.objects.get(pk=pk))
+
+
+def _remove_images(comparison: Comparison) -> None:
+    """The row is marked last, so that the next clean-up finishes an interrupted one."""
+    folder = comparison.image_path("")
+    try:  # A walk that was cut short leaves images that its report does not name.
+        _, names = default_storage.listdir(folder)
+    except FileNotFoundError:
+        names = []
+    for name in names:
+        default_storage.delete(comparison.image_path(name))
+    default_storage.delete(folder)
+    report = Report.model_validate({**comparison.report, "images_removed": True})
+    for step in report.steps:
+        for side in filter(None, (step.before, step.after)):
+            side.image = ""
+    comparison.report = report.model_dump(mode="json")
+    comparison.save(update_fields=["report"])
