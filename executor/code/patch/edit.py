@@ -2,12 +2,14 @@
 
 import codecs
 from dataclasses import replace
+from functools import cached_property
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from executor.code.errors import MalformedPatchError
 from executor.code.linediff import split_lines
 from executor.code.patch.charset import in_encoding_of
+from executor.code.patch.hunks import PLUS_RESTORED
 from executor.code.patch.locate import Locator, Place, already_applied, stated_start
 from executor.code.patch.model import Hunk, Reading, Report
 
@@ -49,7 +51,7 @@ def edit_text(
             label,
         )
         _report_header(hunk, place, label, report)
-        editor.add(number, place, label)
+        editor.add(number, place, label, sound=bool(hunk.header and hunk.header.counts(place.reading)))
     result = editor.result()
     if data.startswith(_BOM) and not mentioned and result:
         return _BOM + result.removeprefix(_BOM)
@@ -78,7 +80,7 @@ def _as_additions(hunk: Hunk, label: str) -> Reading:
     while lines and lines[-1].startswith(b" "):
         lines.pop()
     added = [b"+" + line[1:] for line in lines]
-    repair = reading.repair if added == lines else "restored the '+' in front of its blank lines"
+    repair = reading.repair if added == lines else PLUS_RESTORED
     return replace(reading, lines=added, repair=repair)
 
 
@@ -96,12 +98,13 @@ class _Editor:
         self._splices: list[_Splice] = []
         self._last_is_converted = False
 
-    def add(self, number: int, place: Place, label: str) -> None:
+    def add(self, number: int, place: Place, label: str, *, sound: bool) -> None:
         reading, start = place
         found = self._lines[start : start + len(reading.old)]
         if [line.rstrip(b"\r\n") for line in found] != [line.rstrip(b"\r\n") for line in reading.old]:
             self._report.repair(f"{label}: matched it despite differences in trailing spaces.")
-        splices = self._splice(number, place, self._knows_endings(place))
+        verbatim = self._knows_endings(place) and (sound or not self._mixes_endings(reading))
+        splices = self._splice(number, place, verbatim)
         self._splices += splices
         was_unterminated = self._unterminated
         if start + len(reading.old) == len(self._lines):
@@ -138,6 +141,17 @@ class _Editor:
         agree = all(ours.endswith(b"\r\n") == theirs.endswith(b"\r\n") for ours, theirs in pairs)
         has_endings = len(self._lines) > self._was_unterminated
         return agree and (bool(pairs) or self._verbatim or not has_endings)
+
+    def _mixes_endings(self, reading: Reading) -> bool:
+        """Whether the file has one kind of ending, and the hunk is not out to convert a line to the other."""
+        added, removed = ({line[1:] for line in reading.lines if line[:1] == sign} for sign in (b"+", b"-"))
+        flipped = (_with_ending(line, b"\n" if line.endswith(b"\r\n") else b"\r\n") for line in added)
+        return self._has_one_ending and removed.isdisjoint(flipped)
+
+    @cached_property
+    def _has_one_ending(self) -> bool:
+        ended = self._lines[: len(self._lines) - self._was_unterminated]
+        return len({line.endswith(b"\r\n") for line in ended}) == 1
 
     def _splice(self, number: int, place: Place, verbatim: bool) -> list[_Splice]:
         splices, at = [], place.start

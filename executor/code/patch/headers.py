@@ -10,7 +10,13 @@ from executor.code.patch.model import Section, quote
 from executor.text import decode_bytes
 
 _QUOTED = rb'"(?:[^"\\]|\\[0-3][0-7]{2}|\\[abfnrtv"\\])*+"'
-_DATE = re.compile(rb" (?:\d{4}-\d\d-\d\d[ T]\d\d:\d\d|\w{3} \w{3} +\d+ \d\d:\d\d|\((?:revision|working) ).*")
+_DATE = re.compile(
+    rb" (?:\d{4}-\d\d-\d\d[ T]\d\d:\d\d|\w{3} \w{3} +\d+ \d\d:\d\d|\((?:revision|working) "
+    rb"|\((?:new file|original|modified)\)\s*$).*"
+)
+# git would have put the whole of such a name in double quotes.
+_MISQUOTED = re.compile(rb"""([ab]/)"([^"\\]+)"|'([ab]/)([^']+)'""")
+_OCTAL = re.compile(rb'[^"\\]*(?:\\[23][0-7]{2}[^"\\]*){2,}')
 _EPOCH = re.compile(
     rb"1970-01-01 \d\d:[03]0:00(?:\.0+)?(?: |$)|1969-12-31 \d\d:[03]0:00|Jan +1 00:00:00 1970"
 )
@@ -78,7 +84,7 @@ def label_name(line: bytes) -> str | None:
     if found := re.match(_QUOTED, text):
         return unquote(found[0])
     name, tab, _ = text.partition(b"\t")
-    plain = decode_bytes(name if tab else _DATE.sub(b"", name).rstrip())
+    plain = unquote(name if tab else _DATE.sub(b"", name).rstrip())
     return None if plain in _NO_FILE else plain
 
 
@@ -97,6 +103,10 @@ def same_file(old: str, new: str) -> bool:
 
 def unquote(name: bytes) -> str:
     """A name that git may have put in quotes, with its special bytes in octal."""
+    if found := _MISQUOTED.fullmatch(name):
+        name = b"".join(found.groups(b""))
+    elif _OCTAL.fullmatch(name):
+        name = b'"%s"' % name
     if re.fullmatch(_QUOTED, name):
         name = codecs.decode(name[1:-1], "unicode_escape").encode("latin-1")
     return decode_bytes(name)

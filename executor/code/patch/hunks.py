@@ -8,15 +8,20 @@ from executor.code.patch.model import Header, Reading
 
 FENCE = re.compile(rb"(?:```++|~~~++)[ \t]*+([\w+-]*+)[^`]*+$")
 COMMIT_START = re.compile(rb"From \S+ +\w{3} \w{3} +\d|commit [0-9a-f]{7,}|# HG changeset|Subject: ")
+# Header lines that are a change in themselves, and so must never be taken for prose.
+FILE_ACTION = re.compile(rb"(?:old|new file|deleted file) mode \d{6}|(?:rename|copy) from \S+\s*$")
 _BOUNDARY = re.compile(
-    rb"@@|diff -|Index: |Only in |Binary files |Submodule |\*\*\* (?:\w+ File:|End |Begin Patch)|%s|%s"
-    % (FENCE.pattern, COMMIT_START.pattern)
+    rb"@@|diff -|Index: |Only in |Binary files |Submodule |\*\*\* (?:\w+ File:|End |Begin Patch)"
+    rb"|</(?:patch|diff)>|%s|%s|%s" % (FENCE.pattern, COMMIT_START.pattern, FILE_ACTION.pattern)
 )
+_INSET = re.compile(rb"([ \t>]++)(diff --git |--- \S|\*\*\* Begin Patch)")
+_VERSION = re.compile(rb"\d+\.\d+\.\d")
 _HEADER = re.compile(rb"@@ *-(\d{1,9})(?:,(\d{1,9}))? +\+(\d{1,9})(?:,(\d{1,9}))? *(?:@@|$)")
 _BULLET = re.compile(rb"[-+] (?:[\w`\"'\[(\x80-\xff]|\*\*?\w)|---+\s*$")
 _SIGNS = (b" ", b"-", b"+")
 _EDITS = (b"-", b"+")
 _SPACE_RESTORED = "restored the space in front of its context lines"
+PLUS_RESTORED = "restored the '+' in front of its blank lines"
 
 
 def read_header(line: bytes) -> tuple[Header | None, bytes]:
@@ -37,9 +42,24 @@ def starts_file(lines: list[bytes], at: int) -> bool:
     return at + 1 < len(lines) and lines[at].startswith(b"--- ") and lines[at + 1].startswith(b"+++ ")
 
 
+def starts_file_by_new_name(lines: list[bytes], at: int) -> bool:
+    """Whether a `+++` line that has lost its `---` line is at `at`."""
+    return at + 1 < len(lines) and lines[at].startswith(b"+++ b/") and lines[at + 1].startswith(b"@@")
+
+
+def inset_at(lines: list[bytes], at: int) -> bytes:
+    """The indentation or quoting of a diff that starts at `at`, if one does."""
+    found = _INSET.match(lines[at])
+    if not found:
+        return b""
+    following = b"".join(lines[at + 1 : at + 2])
+    return b"" if found[2].startswith(b"---") and not following.startswith(found[1] + b"+++ ") else found[1]
+
+
 def find_end(lines: list[bytes], start: int, header: Header | None) -> int:
     """The first line from `start` that cannot belong to the hunk."""
     old_left, new_left = (header.old_count, header.new_count) if header else (0, 0)
+    in_prose = False
     for at in range(start, len(lines)):
         line = lines[at]
         sign = line[:1]
@@ -47,7 +67,15 @@ def find_end(lines: list[bytes], start: int, header: Header | None) -> int:
             counted = old_left > 0 and new_left > 0
             if _is_next_file(lines, at, counted) or _is_signature(lines, at, old_left == 1 and not new_left):
                 return at
-        elif sign not in _SIGNS and _BOUNDARY.match(line):
+        elif sign == b"+":
+            in_prose = False
+            if (old_left, new_left) != (0, 1) and starts_file_by_new_name(lines, at):
+                return at
+        elif sign not in _SIGNS:
+            if _BOUNDARY.match(line):
+                return at
+            in_prose = in_prose or _is_unmarked(line) or bool(header and old_left == new_left == 0)
+        if in_prose and inset_at(lines, at):
             return at
         if sign != b"\\":
             old_left, new_left = old_left - (sign != b"+"), new_left - (sign != b"-")
@@ -65,8 +93,33 @@ def read_body(body: list[bytes], header: Header | None, *, closed: bool) -> list
     prose = None if closed else _start_of_prose(body, counted)
     if prose is not None and prose < longest:
         readings = _with_prose(readings, body[:prose], body[prose:longest])
+    readings = _with_blank_additions(readings, body, header)
     indented = [reading for reading in readings if any(line.startswith(b"  ") for line in reading.lines)]
     return readings + [_without_context_signs(reading, body) for reading in indented]
+
+
+def _with_blank_additions(readings: list[Reading], body: list[bytes], header: Header | None) -> list[Reading]:
+    """Add the readings in which empty lines between two additions have lost their `+`."""
+    if not any(reading.repair for reading in readings):
+        return readings
+    blanks: set[int] = set()
+    last_added = None
+    for at, line in enumerate(line for line in body if not line.startswith(b"\\ ")):
+        if line.startswith(b"+") and last_added is not None:
+            blanks.update(range(last_added + 1, at))
+        if line.strip(b"\r\n"):
+            last_added = at if line.startswith(b"+") else None
+    restored = [
+        replace(
+            reading,
+            lines=[b"+" + line[1:] if at in blanks else line for at, line in enumerate(reading.lines)],
+            repair=PLUS_RESTORED,
+        )
+        for reading in (readings if blanks else ())
+    ]
+    if not header:
+        return readings + [reading for reading in restored if reading.old]
+    return [reading for reading in restored if header.counts(reading)] + readings
 
 
 def _with_prose(readings: list[Reading], body: list[bytes], tail: list[bytes]) -> list[Reading]:
@@ -105,9 +158,11 @@ def _is_next_file(lines: list[bytes], at: int, counted: bool) -> bool:
 
 def _is_signature(lines: list[bytes], at: int, counted: bool) -> bool:
     """A mail ends with `-- ` and git's version, which looks just like removing `- `."""
-    if lines[at].rstrip() != b"--" or counted or at + 1 == len(lines):
+    if lines[at].rstrip() != b"--" or at + 1 == len(lines):
         return False
     following = lines[at + 1]
+    if counted:
+        return bool(_VERSION.match(following))
     return (
         bool(following.strip())
         and not following.startswith((*_SIGNS, b"\\"))

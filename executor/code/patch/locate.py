@@ -111,12 +111,13 @@ class Locator:
             if self._matches(new, start) or (reading.old and self._matches(new, start - leading)):
                 return True
         stated = stated_start(hunk, reading)
-        if (
-            not hunk.header
-            or stated is None
-            or start in (stated, stated + self._drift)
-            or self._matches(new, start)
-        ):
+        if (stated is not None and start in (stated, stated + self._drift)) or self._matches(new, start):
+            return False
+        if hunk.heading and not self._is_under(hunk.heading, start):
+            results = (at for at in self._search(new) if self._is_result(reading, at))
+            if any(self._is_under(hunk.heading, at) for at in results):
+                return True
+        if not hunk.header or stated is None:
             return False
         return self._is_result(reading, hunk.header.new_start - 1) or self._is_result(reading, stated)
 

@@ -19,6 +19,10 @@ class Header(NamedTuple):
     new_start: int
     new_count: int
 
+    def counts(self, reading: "Reading") -> bool:
+        """Whether the reading has as many lines as are announced here."""
+        return (self.old_count, self.new_count) == (len(reading.old), len(reading.new))
+
 
 @dataclass(frozen=True)
 class Reading:

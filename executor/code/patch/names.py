@@ -1,5 +1,6 @@
 """Decides which files a section means, whatever prefixes its names carry."""
 
+import os
 import re
 from typing import NamedTuple
 
@@ -53,7 +54,12 @@ class NameReader:
 
     def _choose(self, section: Section) -> Names:
         if section.source and section.target:
-            return Names(self._plain(section.source), self._plain(section.target))
+            source, target = self._plain(section.source), self._plain(section.target)
+            prefixed = (source[:2], target[:2]) == ("a/", "b/") and section.git_names == (source, target)
+            if prefixed and not self._exists(source) and self._exists(source[2:]):
+                self._report.repair("Dropped the a/ and b/ prefixes from the `rename` lines.")
+                return Names(source[2:], target[2:])
+            return Names(source, target)
         if pair := _pair(section):
             return self._from_pair(self._plain(pair[0]), self._plain(pair[1]), section)
         if not (name := section.old_name or section.new_name) or section.source or section.target:
@@ -127,10 +133,16 @@ class NameReader:
             if name.startswith(f"{root}/"):
                 self._report.repair("Made absolute paths relative to the repository.")
                 return name.removeprefix(f"{root}/")
-        if "\\" in name and "/" not in name:
+        if "\\" in name and ("/" not in name or self._backslash_ends_folder(name)):
             self._report.repair("Read backslashes in names as slashes.")
             name = name.replace("\\", "/")
         return name.removeprefix("./")
+
+    def _backslash_ends_folder(self, name: str) -> bool:
+        """Whether `b/src\\x` means a file in `src`. Elsewhere a backslash can be part of a name."""
+        path = name[2:] if _GIT_PREFIX.match(name) else name
+        folder = path.partition("\\")[0]
+        return os.path.isdir(self._tree.root / folder) and not os.path.lexists(self._tree.root / path)
 
     def _exists(self, path: str) -> bool:
         return path in self._made or self._tree.read(self._tree.real_path(path)) is not None

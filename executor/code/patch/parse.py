@@ -9,7 +9,8 @@ from executor.code.patch import headers, hunks
 from executor.code.patch.model import Hunk, Report, Section, quote
 from executor.text import decode_bytes
 
-_INSET = re.compile(rb"([ \t>]++)(diff --git |--- \S|\*\*\* Begin Patch)")
+_MARKER = re.compile(rb"\\+ ?(?=No newline at end of file)")
+_JOINED_FENCE = re.compile(rb"\+[^`]+```\s*$")
 _PLAIN_DIFF = re.compile(rb"(?m)^(?:@@|\+\+\+ )")
 _BINARY = re.compile(rb"Binary files? (.{1,4096}?)(?: and .*)? (?:differ|has changed)$|GIT binary patch$")
 _INSTRUCTION = re.compile(rb"\*\*\* (Update File|Add File|Delete File|Move to): *(.+)")
@@ -77,6 +78,11 @@ class _Parser:
             self.at += 2
             self._read_headerless_hunk()
             return True
+        elif hunks.starts_file_by_new_name(self.lines, self.at):
+            self._current().new_name = headers.label_name(line)
+            self.report.repair("Took a file's name from its `+++` line, since it has no `---` line.")
+        elif not self.in_header and self._is_stray_action(line):
+            headers.read_field(self._begin(), line)
         elif found := _BINARY.match(line[:10_000]):
             section = self._current()
             section.binary = True
@@ -86,6 +92,12 @@ class _Parser:
             return False
         self.at += 1
         return True
+
+    def _is_stray_action(self, line: bytes) -> bool:
+        """Whether git's header goes on here, although its `diff --git` line is missing or damaged."""
+        if not hunks.FILE_ACTION.match(line) or (self.in_message and self.commit):
+            return False
+        return not self.sections or bool(self.sections[-1].hunks)
 
     def _read_instruction(self, line: bytes) -> bool:
         """The `*** Begin Patch` format, which some agents write."""
@@ -139,6 +151,11 @@ class _Parser:
         end = hunks.find_end(self.lines, self.at, header)
         body = self._with_own_endings(self.lines[self.at : end], line_before)
         fenced = self.fence is not None
+        if fenced and end == len(self.lines) and any(map(_JOINED_FENCE.match, body)):
+            raise MalformedPatchError(
+                "The code fence seems to close at the end of an added line. Put it on a line of its own."
+            )
+        body = [_MARKER.sub(rb"\\ ", line, 1) if line.startswith(b"\\") else line for line in body]
         readings = hunks.read_body(
             body, header, closed=self.in_envelope or (fenced and end < len(self.lines))
         )
@@ -166,13 +183,10 @@ class _Parser:
 
     def _read_inset(self, line: bytes) -> bool:
         """Take the indentation or the `> ` off a diff, so that it is read next."""
-        found = _INSET.match(line)
-        if not found:
+        inset = hunks.inset_at(self.lines, self.at)
+        if not inset:
             return False
-        inset, following = found[1], b"".join(self.lines[self.at + 1 : self.at + 2])
-        if found[2].startswith(b"---") and not following.startswith(inset + b"+++ "):
-            return False
-        if not self.all_inset and (self.fence is None or inset.strip()):
+        if not self.all_inset and (inset.strip() or (self.fence is None and self.in_message)):
             self.report.repair("Ignored a quoted diff, since the text also has one of its own.")
             return False
         self.report.repair("Removed the indentation or quoting around the diff.")

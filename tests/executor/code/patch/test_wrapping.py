@@ -4,7 +4,18 @@ import base64
 import quopri
 import textwrap
 
-from tests.executor.code.patch.samples import BODY, HEAD, HUNK, NEW, OLD, PATCH, assert_result, create, table
+from tests.executor.code.patch.samples import (
+    BODY,
+    HEAD,
+    HUNK,
+    NEW,
+    OLD,
+    PATCH,
+    assert_result,
+    create,
+    rename,
+    table,
+)
 
 MAIL = "From 1f2e3d4c5b6a79881f2e3d4c5b6a79881f2e3d4c Mon Sep 17 00:00:00 2001\nSubject: [PATCH] Dredge\n"
 LIST = "- The base is deeper\n- Nothing else changed\n"
@@ -35,6 +46,10 @@ WRAPPED = {
     "powershell": PATCH.replace("\n", "\r\n").encode("utf-16"),
     "utf-16 without a mark": PATCH.encode("utf-16-be"),
     "colour": "".join(f"\x1b[1;32m{line}\x1b[m\n" for line in PATCH.splitlines()),
+    "colour from tput": PATCH.replace("+    base = 5", "\x1b[38:5:2m+    base = 5\x1b(B\x1b[m"),
+    "colour, indented": "".join(f"    \x1b[1m{line}\x1b[m\n" for line in PATCH.splitlines()),
+    "only the new name": "+++ b/dock.py\n" + HUNK,
+    "tags": f"<patch>\n{HEAD}@@\n{ENDS_IN_EDIT}</patch>\n",
     "fence": f"Try this:\n```diff\n{PATCH}```\n{LIST}",
     "tilde fence": f"~~~\n{PATCH}~~~\n",
     "unclosed fence": f"```diff\n{PATCH}",
@@ -81,6 +96,40 @@ def test_every_fence_of_a_reply_counts(tmp_path):
     indented = textwrap.indent(f"```diff\n{create('two')}```\n", "  ")
     reply = f"First:\n```diff\n{PATCH}```\n- then\n```\n{create('one')}```\n- and\n{indented}"
     assert_result(tmp_path, {"dock.py": OLD}, reply, {"dock.py": NEW, "one": "x\n", "two": "x\n"})
+
+
+MOVE = rename("log", "book")
+JOINED = {
+    "indented, with prose between": f"Do:\n\n{textwrap.indent(PATCH, '    ')}\nAnd:\n\n"
+    + textwrap.indent(MOVE, "    "),
+    "quoted, with prose between": f"{textwrap.indent(PATCH, '> ')}\nAnd:\n{textwrap.indent(MOVE, '> ')}",
+    "only the second indented": f"{PATCH}\n{textwrap.indent(MOVE, '  ')}",
+    "each with a byte order mark": f"\ufeff{PATCH}\ufeff{MOVE}",
+    "the second without its first line": PATCH + "rename from log\nrename to book\n",
+    "prefixes on the rename lines": PATCH + "diff --git a/log b/book\nrename from a/log\nrename to b/book\n",
+}
+
+
+@table("patch", JOINED)
+def test_a_later_diff_is_never_taken_for_prose(tmp_path, patch):
+    assert_result(tmp_path, {"dock.py": OLD, "log": "x\n"}, patch, {"dock.py": NEW, "book": "x\n"})
+
+
+NEW_NAMES = {
+    'b/"a b"': "a b",
+    "'b/a b'": "a b",
+    "b/th\\303\\251": "thé",
+    "b/src\\new": "src/new",
+    "b/dev\\x2da.mount": "dev\\x2da.mount",
+    "b/new (new file)": "new",
+}
+
+
+@table("written, name", {written: (written, name) for written, name in NEW_NAMES.items()})
+def test_a_second_file_gets_its_name_from_a_careless_line(tmp_path, written, name):
+    label = "" if written.startswith("b/") else "--- /dev/null\n"
+    patch = f"{PATCH}{label}+++ {written}\n@@ -0,0 +1 @@\n+x\n"
+    assert_result(tmp_path, {"dock.py": OLD, "src/f": ""}, patch, {"dock.py": NEW, "src/f": "", name: "x\n"})
 
 
 def test_a_series_is_applied_in_order(tmp_path):
