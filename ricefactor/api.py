@@ -14,7 +14,7 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 from executor.code.errors import ExecutorError
 from ricefactor.errors import DatabaseUnavailable, Invalid, NotFound, Refusal, Unauthenticated
 from ricefactor.web.admission import refusal_response
-from ricefactor.web.api import TokenAuth
+from ricefactor.web.api import BoundedParser, TokenAuth
 
 api = NinjaAPI(
     title="Rice Factor",
@@ -22,6 +22,7 @@ api = NinjaAPI(
     description="Propose changes, browser sessions and builds; decide on them; follow what runs. "
     'A refusal is a 4xx status with `{"error": {"code", "message"}}`.',
     auth=TokenAuth(),
+    parser=BoundedParser(),
     urls_namespace="api",
 )
 for _app in settings.RICEFACTOR_APPS:
@@ -56,6 +57,8 @@ def _invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
 
 @api.exception_handler(HttpError)
 def _unreadable(request: HttpRequest, error: HttpError) -> HttpResponse:
+    if isinstance(error.__cause__, Refusal):
+        return refusal_response(error.__cause__)
     cause = f" ({error.__cause__})" if error.__cause__ else ""
     return refusal_response(Invalid("INVALID_REQUEST", f"{error}{cause}"), error.status_code)
 

@@ -11,10 +11,11 @@ from urllib.parse import parse_qs
 from django.conf import settings
 from starlette.responses import JSONResponse
 
-from ricefactor.errors import Forbidden, Refusal, RequestTooLarge
+from ricefactor.errors import Forbidden, Refusal
 from ricefactor.mcp.caller import Caller
 from ricefactor.mcp.database import using_database
 from ricefactor.web.admission import admit, headers_of, is_from_another_site
+from ricefactor.web.bodies import Message, Receive, read_body, refuse_too_many_values
 
 PATHS = ("/mcp", "/mcp/")
 
@@ -23,6 +24,10 @@ async def mcp_endpoint(scope: dict[str, Any], receive: Any, send: Any) -> None:
     """Answer one request of MCP's streamable HTTP transport."""
     try:
         caller = await asyncio.to_thread(_admit, scope)
+        if (stream := await read_body(scope, receive)) is None:
+            return
+        body = stream.getvalue()
+        await asyncio.to_thread(refuse_too_many_values, body)
     except Refusal as refusal:
         await JSONResponse(refusal.to_dict(), refusal.status, refusal.headers)(scope, receive, send)
         return
@@ -37,7 +42,16 @@ async def mcp_endpoint(scope: dict[str, Any], receive: Any, send: Any) -> None:
         max_request_body_size=settings.DATA_UPLOAD_MAX_MEMORY_SIZE,
     )
     async with manager.run():  # Its lifespan is this request, which binds it to this caller.
-        await manager.handle_request(scope, receive, send)
+        await manager.handle_request(scope, _replaying(body, receive), send)
+
+
+def _replaying(body: bytes, receive: Receive) -> Any:
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def receive_again() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return receive_again
 
 
 def _admit(scope: dict[str, Any]) -> Caller:
@@ -46,8 +60,6 @@ def _admit(scope: dict[str, Any]) -> Caller:
         raise Forbidden("Pages of other sites cannot use this endpoint.")
     with using_database():
         user = admit(headers)
-    if int(headers.get("content-length", 0)) > (limit := settings.DATA_UPLOAD_MAX_MEMORY_SIZE):
-        raise RequestTooLarge(limit)
     # The SDK takes over a second to import: do that at first use, and off the event loop.
     import_module("ricefactor.mcp.server")
     return Caller(user, parse_qs(scope["query_string"].decode("latin-1")).get("repo", [""])[0])

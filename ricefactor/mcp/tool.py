@@ -86,7 +86,8 @@ class Tool:
         try:
             arguments = self._arguments.model_validate(given)
         except ValidationError as error:
-            faults = "; ".join(f"{fault['loc'][0]}: {fault['msg']}" for fault in error.errors()[:10])
+            first = error.errors(include_url=False)[:10]
+            faults = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in first)
             known = ", ".join(self._arguments.model_fields)
             raise Invalid("INVALID_REQUEST", f"{faults}. The arguments of {self.name} are {known}.") from None
         return self._function(caller, arguments)

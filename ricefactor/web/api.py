@@ -9,11 +9,14 @@ from django.core.exceptions import ValidationError
 from django.db.models import Model, Q, QuerySet
 from django.http import HttpRequest
 from ninja import Query
+from ninja.parser import Parser
 from ninja.security import HttpBearer
 
+from executor.code.limits import MAX_NESTING
 from ricefactor.accounts.models import User
 from ricefactor.errors import Invalid
 from ricefactor.web.admission import admit
+from ricefactor.web.bodies import refuse_too_many_values
 
 M = TypeVar("M", bound=Model)
 
@@ -34,6 +37,18 @@ class TokenAuth(HttpBearer):
 
     def authenticate(self, request: HttpRequest, token: str) -> User:
         return admit(request.headers)
+
+
+class BoundedParser(Parser):
+    """JSON, unless it is too crowded or too deep."""
+
+    def parse_body(self, request: HttpRequest) -> dict[str, Any]:
+        refuse_too_many_values(request.body)
+        try:
+            return super().parse_body(request)
+        except RecursionError:
+            message = f"Nesting is too deep in the request: the limit is {MAX_NESTING} levels."
+            raise Invalid("LIMIT_EXCEEDED", message) from None
 
 
 def paginate(

@@ -5,21 +5,19 @@ changes thread for each middleware. This one changes thread once.
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 from typing import Any
 
-from django.conf import settings
 from django.core.handlers.asgi import ASGIHandler
 from django.http import FileResponse, HttpResponseBase, StreamingHttpResponse
 
 from ricefactor.db import release_connection
 from ricefactor.errors import RequestTooLarge
 from ricefactor.web.admission import refusal_response
+from ricefactor.web.bodies import Message, Receive, read_body
 
-Message = Mapping[str, Any]
-Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 
 #: A request with `?wait=` holds a thread, so there are many. They start only when needed.
@@ -33,20 +31,13 @@ class PooledHandler(ASGIHandler):
         self.load_middleware(is_async=False)
 
     async def __call__(self, scope: Any, receive: Receive, send: Any) -> None:
-        limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
-        body = BytesIO()
-        declared = int(dict(scope["headers"]).get(b"content-length", 0))
-        more = True
-        while more and max(declared, body.tell()) <= limit:
-            message = await receive()
-            if message["type"] == "http.disconnect":
-                return
-            body.write(message.get("body", b""))
-            more = message.get("more_body", False)
-        if max(declared, body.tell()) > limit:
-            await self.send_response(refusal_response(RequestTooLarge(limit)), send)
+        try:
+            body = await read_body(scope, receive)
+        except RequestTooLarge as refusal:
+            await self.send_response(refusal_response(refusal), send)
             return
-        body.seek(0)
+        if body is None:
+            return
         loop = asyncio.get_running_loop()
         response = await loop.run_in_executor(_pool, self._respond, scope, body)
         try:

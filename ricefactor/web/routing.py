@@ -7,8 +7,9 @@ from django.urls import re_path
 
 from ricefactor.mcp.endpoint import PATHS, mcp_endpoint
 from ricefactor.runs.sockets import RunFeed
+from ricefactor.web.bodies import Receive
 from ricefactor.web.changes import ChangeFeed
-from ricefactor.web.handler import PooledHandler, Receive, Send
+from ricefactor.web.handler import PooledHandler, Send
 
 #: Each WebSocket route, as a regular expression.
 SOCKETS: dict[str, Any] = {

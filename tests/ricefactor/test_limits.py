@@ -8,7 +8,8 @@ import psutil
 import pytest
 
 from executor.code import limits
-from ricefactor.web import throttle
+from ricefactor.web import bodies, throttle
+from tests.support.refusals import refused
 from tests.support.repos import PATCH, make_repository, new_file_patch
 
 HEADROOM = 768 * 1024 * 1024
@@ -43,16 +44,28 @@ def test_oversized_requests_are_refused_and_the_server_goes_on(installation, tmp
         "files": patch("".join(new_file_patch(f"{n}.txt") for n in range(limits.MAX_FILES + 1))),
         "lines": patch(new_file_patch("long.txt", "\n" * (limits.MAX_LINES + 1))),
         "nesting": plan(limits.MAX_NESTING + 1),
+        "nesting that cannot be parsed": plan(200_000),
+        "values": '{"files": [' + "[]," * 10_000_000 + "[]]}",
     }
     assert {name: submit(body)["error"]["code"] for name, body in oversized.items()} == dict.fromkeys(
         oversized, "LIMIT_EXCEEDED"
     )
-    assert submit(plan(200_000))["error"]["code"] == "INVALID_REQUEST"
     bomb = installation.json(
         "submit", "-", cwd=root, input=PLAN + ALIAS_BOMB + "payload: {a: *a11}\n", status=1
     )
     assert bomb["error"]["code"] == "LIMIT_EXCEEDED"
     assert submit(patch(PATCH))["status"] == "pending"
+
+
+@pytest.mark.parametrize("text", [",[{" * 50, '\\",' * 50, "\\", '"'])
+def test_only_values_count_as_values_whatever_the_strings_hold(text, monkeypatch):
+    monkeypatch.setattr(bodies, "MAX_JSON_VALUES", 10)
+    bodies.refuse_too_many_values(json.dumps({f"{text}{n}": text for n in range(10)}).encode())
+
+    for crowded in ([text] * 11, [text] * 500, [text, *[0] * 11], {f"{text}{n}": text for n in range(11)}):
+        for encoding in ("utf-8", "utf-16"):
+            with refused("LIMIT_EXCEEDED"):
+                bodies.refuse_too_many_values(json.dumps(crowded).encode(encoding))
 
 
 def test_a_token_that_asks_too_often_is_told_to_wait_and_others_are_not(

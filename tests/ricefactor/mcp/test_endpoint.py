@@ -7,7 +7,7 @@ import pytest
 
 from ricefactor.accounts.models import Token
 from ricefactor.accounts.tokens import create_token, revoke_token
-from ricefactor.web import throttle
+from ricefactor.web import bodies, throttle
 from ricefactor.web.routing import application
 
 LIST_WORK = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "list_work"}}
@@ -61,9 +61,13 @@ def test_the_size_limit_holds_whether_or_not_the_size_is_declared(send, settings
             yield b" " * 500
 
     settings.DATA_UPLOAD_MAX_MEMORY_SIZE = 1000
-    declared = send(body={"content": b" " * 1001})
-    assert (declared.status_code, declared.json()["error"]["code"]) == (413, "LIMIT_EXCEEDED")
-    assert send(body={"content": chunks()}).status_code == 413
+    for response in (send(body={"content": b" " * 1001}), send(body={"content": chunks()})):
+        assert (response.status_code, response.json()["error"]["code"]) == (413, "LIMIT_EXCEEDED")
+
+
+def test_a_body_with_too_many_values_is_refused_unparsed(send):
+    response = send(body={"content": b"[" + b"0," * bodies.MAX_JSON_VALUES})
+    assert (response.status_code, response.json()["error"]["code"]) == (422, "LIMIT_EXCEEDED")
 
 
 def test_a_body_that_is_not_json_is_the_clients_fault(send):
