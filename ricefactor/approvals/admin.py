@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern, path
@@ -100,6 +100,20 @@ class PolicyAdmin(ActionAdmin):
         required = [(row["pattern"], row["reviewers"]) for row in kept]
         rules = {name: value for name, value in form.cleaned_data.items() if name != "repository"}
         form.instance.pk = save_policy(acting_user(request), form.instance.repository, required, **rules).pk
+
+    def response_add(self, request: HttpRequest, obj: Policy, *more: Any) -> HttpResponse:
+        return _back_to_repository(request, obj) or super().response_add(request, obj, *more)
+
+    def response_change(self, request: HttpRequest, obj: Policy) -> HttpResponse:
+        return _back_to_repository(request, obj) or super().response_change(request, obj)
+
+
+def _back_to_repository(request: HttpRequest, policy: Policy) -> HttpResponse | None:
+    """Where a plain Save leads: the repository's page says what the policy now means."""
+    if "_save" not in request.POST:
+        return None
+    messages.success(request, "The policy is saved.")
+    return redirect("repos:detail", policy.repository_id)
 
 
 @admin.register(RequiredReviewer)

@@ -64,7 +64,7 @@ def _store(result: CheckResult) -> None:
     record(
         f"check.{result.status}",
         None,
-        f"The check {result.name} {result.status} on {result.artifact}",
+        f"The check “{result.name}” {result.status}: {result.artifact}",
         subject=result.artifact,
         status=AuditEntry.Status.SUCCESS if passed else AuditEntry.Status.FAILURE,
         check=result.name,

@@ -16,6 +16,7 @@ from django.utils.safestring import SafeString, mark_safe
 
 from ricefactor import hidden
 from ricefactor.dashboard import icons, paging, statuses, visible
+from ricefactor.runs.models import Run
 
 register = template.Library()
 register.simple_tag(icons.draw, name="icon")
@@ -151,7 +152,7 @@ def until(start: datetime | None, end: datetime | None) -> timedelta | None:
 
 @register.filter
 def duration(span: timedelta | float | None) -> str:
-    """A timedelta or a number of seconds as "340 ms", "4.2 s" or "3 min 5 s"."""
+    """A timedelta or a number of seconds as "340 ms", "4.2 s", "3 min 5 s" or "2 days"."""
     if not isinstance(span, timedelta | float | int):
         return ""
     seconds = span.total_seconds() if isinstance(span, timedelta) else span
@@ -160,7 +161,16 @@ def duration(span: timedelta | float | None) -> str:
     if seconds < 60:
         return f"{seconds:.1f} s"
     minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+    days, hours, minutes = minutes // 1440, minutes // 60 % 24, minutes % 60
+    parts = [(days, "day" if days == 1 else "days"), (hours, "h"), (minutes, "min"), (rest, "s")]
+    largest = next(at for at, (amount, _) in enumerate(parts) if amount)
+    return " ".join(f"{amount} {unit}" for amount, unit in parts[largest : largest + 2] if amount)
+
+
+@register.filter
+def outcome(run: Run) -> str:
+    """A run's status, except that one which was called off, say by a new revision, is no failure."""
+    return "cancelled" if run.error_code in ("CANCELLED", "NOT_NEEDED") else run.status
 
 
 @register.filter

@@ -73,7 +73,7 @@ def test_required_reviewers_are_saved_and_audited_with_their_policy(client, repo
         form |= {"required_reviewers-TOTAL_FORMS": len(rows), "required_reviewers-INITIAL_FORMS": stored}
         for at, row in enumerate(rows):
             form |= {f"required_reviewers-{at}-{name}": value for name, value in row.items()}
-        assert client.post(address, form).status_code == 302
+        assert client.post(address, form | {"_save": "Save"}).url == f"/repositories/{repo.pk}/"
         return AuditEntry.objects.filter(action="policy.changed").latest("pk").details["policy"]
 
     sql, docs = ({"pattern": glob, "reviewers": [teammate.pk]} for glob in ("*.sql", "docs/**"))

@@ -14,6 +14,7 @@ from ricefactor.approvals.models import Proposal
 from ricefactor.artifacts.running import start_run
 from ricefactor.audit.models import AuditEntry
 from ricefactor.builds.models import Build
+from ricefactor.dashboard.templatetags.ui import duration
 from ricefactor.runs.models import Run
 
 
@@ -124,3 +125,16 @@ def test_the_inbox_says_how_a_started_build_really_stands(as_user, teammate, rep
     page = as_user(teammate).get("/?tab=applied").text
 
     assert titles(page) == ["Parser"] and "<span>Failure</span>" in page
+
+
+def test_a_run_that_was_called_off_is_not_shown_as_a_failure(as_user, owner):
+    run = Run.objects.create(kind="check", title="Superseded", status="failure", error_code="CANCELLED")
+
+    for path in ("/runs/", run.get_absolute_url()):
+        assert "Cancelled</span>" in as_user(owner).get(path).text
+
+
+def test_durations_use_their_two_largest_units():
+    spans = [0.34, 4.2, 60, 185, 8 * 3600, 90_061, timedelta(days=2)]
+    written = ["340 ms", "4.2 s", "1 min", "3 min 5 s", "8 h", "1 day 1 h", "2 days"]
+    assert [duration(span) for span in spans] == written
