@@ -54,7 +54,7 @@ def import_project(actor: User, repository: Repository, trust_approvals: bool = 
     """Bring in the project in a repository. With `trust_approvals`, `actor` approves what it had approved."""
     actor.require_admin("import a project")
     project = read_project(repository.require_local())
-    report = Report(damaged=project.problems)
+    report = Report(damaged=project.problems, warnings=[*map(storable, project.warnings)])
     executed = _executed(repository)
     for item in project.items:
         approvals = _approvals_of(item, project.approvals)

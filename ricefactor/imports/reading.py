@@ -1,7 +1,9 @@
 """Reads an existing project's files. Nothing here writes, and one damaged file does not hide the others."""
 
+import difflib
 import hashlib
 import posixpath
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -11,7 +13,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, TypeAdapter, ValidationError
 
-from executor.code.artifacts import Envelope, describe_problems, parse_envelope
+from executor.code.artifacts import PAYLOADS, Envelope, describe_problems, parse_envelope
 from executor.code.documents import load_document
 from executor.code.errors import ArtifactSchemaError, ExecutorError
 from executor.code.files import SYMLINK, read_state
@@ -72,6 +74,7 @@ class OldProject:
     approvals: list[Approval] = field(default_factory=list)
     lock: TestLock | None = None
     problems: list[Problem] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     @contextmanager
     def noting_damage(self, path: str, entry: str = "") -> Iterator[None]:
@@ -90,7 +93,11 @@ def read_project(root: Path) -> OldProject:
     for path in sorted(file.relative_to(root).as_posix() for file in root.glob("artifacts/*/*.json")):
         if not path.startswith("artifacts/_meta/"):
             with project.noting_damage(path):
-                project.items.append(_artifact(root, path))
+                document = _document(root, path)
+                if kind := _foreign_type(document):
+                    project.warnings.append(f"{path} was left out, since a {kind} is not used here.")
+                else:
+                    project.items.append(_artifact(document, path))
     if (root / INDEX_PATH).exists():
         with project.noting_damage(INDEX_PATH):
             for key, entry in _document(root, INDEX_PATH).items():
@@ -122,8 +129,17 @@ def _document(root: Path, path: str) -> dict[str, Any]:
     return document
 
 
-def _artifact(root: Path, path: str) -> Item:
-    envelope = parse_envelope(_document(root, path))
+def _foreign_type(document: dict[str, Any]) -> str:
+    """The type of a sound artifact, if it is none of ours. A misspelling of one of ours is damage."""
+    kind = document.get("artifact_type")
+    if not isinstance(kind, str) or not re.fullmatch(r"[A-Za-z]{1,80}", kind):
+        return ""
+    close = difflib.get_close_matches(kind.lower(), [name.lower() for name in PAYLOADS], cutoff=0.75)
+    return kind if not close and isinstance(document.get("payload"), dict) else ""
+
+
+def _artifact(document: dict[str, Any], path: str) -> Item:
+    envelope = parse_envelope(document)
     envelope.id = envelope.id or hashlib.sha256(path.encode(errors="surrogateescape")).hexdigest()[:32]
     try:
         return Item(path, envelope, TypeAdapter(Moment).validate_python(envelope.created_at))

@@ -134,6 +134,7 @@ def test_trust_does_not_cover_what_was_edited_or_objected_to_since(owner, teamma
     [
         ("artifacts/scaffold_plans/a.json", b'{"artifact_type": "Scaff', 5),
         ("artifacts/scaffold_plans/a.json", scaffold(PLAN, "draft") | {"payload": {"files": 3}}, 5),
+        ("artifacts/scaffold_plans/a.json", scaffold(PLAN, "draft") | {"artifact_type": "ScafoldPlan"}, 5),
         ("artifacts/_meta/approvals.json", b"<<<<<<< HEAD\n{", 6),
         ("artifacts/_meta/approvals.json", {"approvals": [{"approved_by": "human"}]}, 6),
         ("audit/diffs/_index.json", b"", 3),
@@ -148,6 +149,15 @@ def test_a_damaged_file_is_named_and_left_alone(owner, repo, path, content, impo
     assert [problem.path for problem in report.damaged] == [path]
     assert len(report.imported) == imported
     assert (repo.root / path).read_bytes() == before
+
+
+def test_an_artifact_of_a_type_that_is_not_used_here_is_named_but_is_no_damage(owner, repo):
+    write(repo.root, {"artifacts/other/a.json": {"artifact_type": "ReconciliationPlan", "payload": {}}})
+    report = import_project(owner, repo)
+    assert (report.damaged, len(report.imported)) == ([], 6)
+    assert report.warnings == [
+        "artifacts/other/a.json was left out, since a ReconciliationPlan is not used here."
+    ]
 
 
 def test_the_lock_is_in_force_and_edits_since_are_reported(owner, repo, propose):
