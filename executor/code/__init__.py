@@ -38,7 +38,7 @@ from executor.code.port import ExecutionMode, ExecutionResult, ExecutorPort
 
 if TYPE_CHECKING:
     from executor.code.audit import AuditLogger
-    from executor.code.capabilities import CapabilityRegistry
+    from executor.code.capabilities import CapabilityRegistry, check_all_capabilities
     from executor.code.pipeline import DiffExecutor, ScaffoldExecutor
     from executor.code.refactor import RefactorExecutor
 
@@ -80,12 +80,14 @@ __all__ = [
     "UncommittedChangesError",
     "UndeclaredFileError",
     "UnsupportedOperationError",
+    "check_all_capabilities",
 ]
 
 # These load on first use, so that importing an error costs next to nothing.
 _LAZY = {
     "AuditLogger": "audit",
     "CapabilityRegistry": "capabilities",
+    "check_all_capabilities": "capabilities",
     "DiffExecutor": "pipeline",
     "ScaffoldExecutor": "pipeline",
     "RefactorExecutor": "refactor",

@@ -1,12 +1,13 @@
 """Which refactor operations are supported for which language, with a project's own override."""
 
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, ValidationError, field_validator
 
-from executor.code.artifacts import describe_problems
+from executor.code.artifacts import RefactorOperation, describe_problems
 from executor.code.documents import load_document
 from executor.code.errors import ExecutorCapabilityError, ExecutorError, UnsupportedOperationError
 from executor.code.paths import OVERRIDE_PATH
@@ -65,6 +66,14 @@ class CapabilityRegistry:
         raise UnsupportedOperationError(
             f"{operation} is not supported for {language}{partial}. Supported: {supported}.{source}"
         )
+
+
+def check_all_capabilities(
+    operations: Iterable[RefactorOperation], language: str, registry: CapabilityRegistry
+) -> list[str]:
+    """A sentence for each operation that is not fully supported for the language."""
+    refused = (step for step in operations if not registry.check_capability(step.type, language))
+    return [f"{step.type} not supported for {language}" for step in refused]
 
 
 @cache

@@ -1,6 +1,12 @@
 import pytest
 
-from executor.code import CapabilityRegistry, ExecutorCapabilityError, UnsupportedOperationError
+from executor.code import (
+    CapabilityRegistry,
+    ExecutorCapabilityError,
+    UnsupportedOperationError,
+    check_all_capabilities,
+)
+from executor.code.artifacts import RefactorOperation
 from executor.code.paths import OVERRIDE_PATH
 from tests.executor.code.support import write
 
@@ -20,6 +26,8 @@ def test_partial_support_counts_as_none(tmp_path):
     assert registry.table()["go"]["move_file"] == "partial"
     with pytest.raises(UnsupportedOperationError, match="move_file is not supported for go"):
         registry.require("move_file", "go")
+    operations = [RefactorOperation(type=name) for name in ("rename_symbol", "move_file")]
+    assert check_all_capabilities(operations, "go", registry) == ["move_file not supported for go"]
 
 
 @pytest.mark.parametrize("text", ["languages: [", "language: {}", "languages: {go: {operations: {a: 2}}}"])
