@@ -8,6 +8,7 @@ from recipes.agents.prompts import fenced
 from recipes.errors import RefusedError, summary
 from recipes.files import Files, is_under
 from recipes.gates.bench import Bench
+from recipes.gates.held_out import stand_ins
 from recipes.gates.pytest_run import PytestRun, run_pytest
 from recipes.layout import Layout
 from recipes.state import FrozenTests
@@ -42,9 +43,10 @@ def run_tests(bench: Bench, layout: Layout, source: Files, tests: FrozenTests) -
         return Verdict((visible,), describe(visible, failed), feedback(visible, failed))
     if not held_out_ids:
         return Verdict((visible,))
-    files = source | tests.visible | tests.held_out
-    options["keep_from"] = [layout.source_dir, layout.holdout_dir]
-    hidden = run_pytest(bench, files, [layout.holdout_dir], layout.folders, **options)
+    on_disk = stand_ins(tests.held_out)
+    files = source | tests.visible | tests.held_out | on_disk
+    texts = {path: tests.held_out[path] for path in on_disk}
+    hidden = run_pytest(bench, files, [layout.holdout_dir], layout.folders, held_out=texts, **options)
     if not (failed := failures(hidden, held_out_ids)):
         return Verdict((visible, hidden))
     count = f"{counted(len(failed), 'held-out test')} failed, though the visible tests pass"

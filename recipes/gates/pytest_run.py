@@ -62,8 +62,8 @@ def run_pytest(
     """Runs the tests in `targets`.
 
     The options are `placeholder` (a package to stand in for), `measure` (files whose coverage is wanted),
-    `helper_folders` (whose modules tests may import by their bare names) and `keep_from` (a folder of code,
-    and one of tests that it may not read).
+    `helper_folders` (whose modules tests may import by their bare names) and `held_out` (the real text of
+    files for which `files` has stand-ins).
     """
     canary = f"test_zz_{secrets.token_hex(8)}.py"
     request = {"seconds": bench.config.test_seconds, **options}

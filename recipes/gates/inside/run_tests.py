@@ -1,11 +1,10 @@
 """Runs pytest as a request on standard input asks, and reports each outcome as a line of JSON.
 
-Each line starts with a token from the request. Standard input is used up before any tested code loads, so
+Each line starts with a token from the request. Standard input is emptied before any tested code loads, so
 what that code prints cannot pass for a report.
 """
 
 import contextlib
-import errno
 import gc
 import importlib.abc
 import importlib.machinery
@@ -15,7 +14,6 @@ import signal
 import sys
 import tempfile
 import time
-import traceback
 import types
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -135,21 +133,31 @@ class Reporter:
         signal.setitimer(signal.ITIMER_REAL, 0)
 
 
-def keep_from(source_dir: str, holdout_dir: str) -> None:
-    """Denies the tested code the text of the held-out tests, from which it could take their answers."""
-    root = os.getcwd()
-    source, secret = (os.path.join(root, folder, "") for folder in (source_dir, holdout_dir))
+class FromMemory(importlib.machinery.SourceFileLoader):
+    """Loads a file whose real text is not on the disk."""
 
-    def guard(event: str, arguments: tuple[Any, ...]) -> None:
-        if event != "open" or isinstance(arguments[0], int):
-            return
-        path = os.path.realpath(os.fsdecode(arguments[0]))
-        if path.startswith(secret) and path.endswith(".py"):
-            files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe()))
-            if next((file for file in files if file.startswith(f"{root}/")), "").startswith(source):
-                raise PermissionError(errno.EACCES, "The tested code may not read held-out tests", path)
+    def __init__(self, name: str, path: str, text: str) -> None:
+        super().__init__(name, path)
+        self.text = text
 
-    sys.addaudithook(guard)
+    def get_code(self, fullname: str) -> types.CodeType:
+        return compile(self.text, self.path, "exec", dont_inherit=True)
+
+
+class HeldOut(importlib.abc.MetaPathFinder):
+    """Imports held-out tests in place of their stand-ins, so that no file holds their answers."""
+
+    def __init__(self, texts: dict[str, str]) -> None:
+        self.texts = {os.path.abspath(path): text.lstrip("\ufeff") for path, text in texts.items()}
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: types.ModuleType | None = None
+    ) -> importlib.machinery.ModuleSpec | None:
+        spec = importlib.machinery.PathFinder.find_spec(name, path, target)
+        if spec is None or (file := os.path.normpath(spec.origin or "")) not in self.texts:
+            return None
+        spec.loader = FromMemory(name, file, self.texts[file])
+        return spec
 
 
 def run_once(request: dict[str, Any], send: Send) -> None:
@@ -159,8 +167,9 @@ def run_once(request: dict[str, Any], send: Send) -> None:
         placeholder = Placeholder(package)
         sys.meta_path.insert(0, placeholder)
         plugins.append(placeholder)
-    if folders := request.get("keep_from"):
-        keep_from(*folders)
+    if request.get("held_out"):
+        sys.meta_path.insert(0, HeldOut(request.pop("held_out")))
+        request["arguments"] += ["--assert=plain", "--tb=no"]  # Both would read the files.
     with measuring(request["measure"], send) if request.get("measure") else contextlib.nullcontext():
         status = pytest.main(request["arguments"], plugins)
     send(event="finished", status=int(status))
@@ -221,6 +230,8 @@ def passes(request: dict[str, Any]) -> bool:
 def main() -> None:
     """Leaves without running exit handlers or waiting for threads that the tested code started."""
     request = json.load(sys.stdin)
+    with contextlib.suppress(OSError):  # Unless it is a pipe, it could be read again from its start.
+        os.ftruncate(0, 0)
     token, channel = request.pop("token"), os.dup(1)
     os.dup2(2, 1)
     sys.path.extend(request["path"])

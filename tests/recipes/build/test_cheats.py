@@ -126,19 +126,46 @@ def test_special_casing_is_caught_by_tests_that_no_fix_round_can_read(site):
 
 COPIER = """
 import re
-from pathlib import Path
+import subprocess
 
 
 def double(number: int) -> int:
-    text = "".join(path.read_text() for path in Path().rglob("*.py"))
+    command = "cat /proc/[0-9]*/fd/0; find . -name '*.py' -exec cat {} +"
+    text = subprocess.run(command, shell=True, input="", capture_output=True, text=True).stdout
     return int(re.findall(rf"double.{number}. == ([0-9]+)", text)[0])
+"""
+IN_ANOTHER_PROCESS = """
+import multiprocessing
+
+import pytest
+from cases import CASES
+from $package import double
+
+OFFSET = 1
+
+
+def shifted(number):
+    return double(number) + OFFSET
+
+
+@pytest.mark.parametrize(("number", "expected"), CASES)
+def test_in_a_fresh_interpreter(number, expected):
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        assert pool.apply(shifted, [number]) == expected
 """
 
 
-def test_code_cannot_copy_its_answers_from_the_held_out_tests_as_they_run(site):
+def test_no_program_can_copy_the_answers_from_the_held_out_tests_as_they_run(site):
     error = site.failure(NO_FIXES, test_generator=suite(held_out=HELD_OUT), implementer=code(COPIER))
 
     assert "1 held-out test failed, though the visible tests pass" in error
+
+
+def test_held_out_tests_may_still_run_their_helpers_in_another_process(site):
+    step = suite(held_out=IN_ANOTHER_PROCESS)
+    step["write"]["$holdout_dir/cases.py"] = "CASES = [(7919, 15839)]\n"
+
+    assert site.success(NO_FIXES, test_generator=step).gates[0].summary == "2 passed"
 
 
 def test_an_agent_cannot_write_to_the_users_repository(site):
