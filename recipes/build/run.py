@@ -1,11 +1,13 @@
 """Builds a project: decomposes, schedules recipes as their dependencies finish, and gathers one change."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 
 from executor.code.change import Change
+from executor.code.errors import TestsLockedError
+from executor.code.testlock import read_lock
 from executor.code.tree import Tree
 from recipes import graph
 from recipes.build.brief import Brief
@@ -15,6 +17,7 @@ from recipes.build.pipeline import Inputs, Pipeline
 from recipes.build.progress import Progress
 from recipes.build.splitting import decompose, undecided
 from recipes.decomposition import build_units
+from recipes.errors import summary
 from recipes.files import Files, read_folders, under
 from recipes.layout import Layout
 from recipes.model import Recipe, digest_of
@@ -43,7 +46,7 @@ class Outcome:
 
 
 def build(project: Project, request: Request) -> Outcome:
-    """Runs a build, or resumes the one with the same id. Raises SetupError if it cannot start."""
+    """Runs a build, or resumes the one with the same id. Raises SetupError or TestsLockedError."""
     job = Job(request, project.config)
     with job.running():
         return _Build(job, project).run()
@@ -56,11 +59,13 @@ class _Build:
         self.job = job
         self.project = project
         self.planner = Planner(job.request.repo, job.config, job.state, job.request.verdicts)
+        self._require_unlocked(build_units(project, job.state))
         if undecided(job, project):
             job.emit(Log("info", f"Agent: {job.agent.label}"))
         self.decomposed = decompose(job, project)
         self.units = build_units(project, job.state)
         self.graph = dependency_graph(self.units)
+        self.reasons = self._reasons(self.units)
         self.progress = {name: self._start_report(unit) for name, unit in self.units.items()}
         self.results: dict[str, Result] = {}
         self.waiting: set[str] = set()  # Results that the repository does not have yet.
@@ -83,17 +88,27 @@ class _Build:
         reports = self._reports()
         return Outcome(reports, self._deliver(reports), self.job.agent_label, self.job.stop_reason)
 
-    @functools.cached_property
-    def reasons(self) -> dict[str, str]:
+    def _reasons(self, units: Mapping[str, Recipe]) -> dict[str, str]:
         """A forced build that is resumed keeps what it has built itself."""
-        reasons = self.planner.reasons(self.units)
+        reasons = self.planner.reasons(units)
         if not self.job.request.force:
             return reasons
-        stored = {name: self.job.state.read(name).result for name in self.units}
+        stored = {name: self.job.state.read(name).result for name in units}
         forced = [
             name for name, result in stored.items() if not result or result.built_by != self.job.request.id
         ]
         return dict.fromkeys(forced, "forced") | reasons
+
+    def _require_unlocked(self, units: Mapping[str, Recipe]) -> None:
+        """Refuses now what the test lock would refuse once the agents have been paid."""
+        if (lock := read_lock(self.job.request.repo)) is None:
+            return
+        layouts = [Layout.of(name, self.job.config) for name in self._reasons(units)]
+        if locked := [each.tests_dir for each in layouts if lock.covers(f"{each.tests_dir}/test_it.py")]:
+            raise TestsLockedError(
+                f"Tests are locked, and this build would write tests in {summary(locked)}, so no agent was "
+                "called. Have an administrator run `rice-factor unlock --reason ...`, then build again."
+            )
 
     def _start_report(self, unit: Recipe) -> Progress:
         progress = self.decomposed.get(unit.name) or Progress(self.job, RecipeReport(name=unit.name))

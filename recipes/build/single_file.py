@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 
 from executor.code.artifacts import ImplementationPlan
 from executor.code.change import Change
+from executor.code.guards import check_permitted
 from executor.code.tree import Tree
 from recipes.agents.answers import Work
 from recipes.agents.prompts import bullets, render, section
@@ -31,6 +32,7 @@ def implement(
     tree = Tree(request.repo)
     target = tree.real_path(plan.target, follow_last=True)
     tree.original(target)  # The change is made against the file as it is now, or is refused as protected.
+    check_permitted(request.repo, [target], None)
     job = Job(request, config)
     progress = Progress(job, RecipeReport(name=target, reason="an approved plan"))
 

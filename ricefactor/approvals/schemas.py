@@ -7,7 +7,14 @@ from uuid import UUID
 
 from pydantic import BaseModel
 
-from ricefactor.approvals.models import Comment, Decision, Proposal
+from ricefactor.approvals.models import Comment, Decision, Proposal, Status
+
+
+def _progress(proposal: Proposal) -> str:
+    """A build counts as applied once it starts, so its own state says more."""
+    if proposal.kind == "build" and proposal.status == Status.APPLIED:
+        return getattr(proposal.specific, "state", proposal.status)
+    return proposal.status
 
 
 class ProposalOut(BaseModel):
@@ -28,7 +35,7 @@ class ProposalOut(BaseModel):
             kind=proposal.kind,
             type=proposal.type,
             title=proposal.title,
-            status=proposal.status,
+            status=_progress(proposal),
             digest=proposal.digest,
             repo=proposal.repository.name if proposal.repository else None,
             author=proposal.author.username,

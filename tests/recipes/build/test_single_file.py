@@ -4,6 +4,7 @@ import pytest
 
 from executor.code.artifacts import ImplementationPlan
 from executor.code.errors import ExecutorError
+from executor.code.testlock import lock_tests
 from recipes.build.single_file import implement
 from recipes.config import Config
 from recipes.files import write_files
@@ -62,4 +63,13 @@ def test_refusals(site, step, cause):
 def test_a_forbidden_target_costs_no_agent_call(site, target):
     with pytest.raises(ExecutorError):
         run(site, target)
+    assert site.agent.calls() == []
+
+
+def test_a_locked_target_is_refused_before_any_agent_is_called(site):
+    lock_tests(site.repo)
+
+    with pytest.raises(ExecutorError, match="Tests are locked"):
+        run(site, target="tests/helpers.py")
+
     assert site.agent.calls() == []

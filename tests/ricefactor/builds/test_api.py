@@ -5,7 +5,7 @@ import pytest
 from ricefactor.artifacts.models import Artifact
 from ricefactor.audit.models import AuditEntry
 from ricefactor.builds.models import Build
-from ricefactor.repos.actions import lock_tests
+from ricefactor.repos.actions import lock_tests, unlock_tests
 from ricefactor.runs.dispatch import run_inline
 from ricefactor.runs.execution import execute
 from tests.support.recipes import write_recipe
@@ -107,7 +107,6 @@ def test_bad_requests(api, owner, repo, recipes, tmp_path, body, cause):
 def test_with_no_agent_it_says_so_and_can_be_resumed_with_one(
     api, owner, agent, repo, recipes, scripted, monkeypatch
 ):
-    lock_tests(owner, repo)
     with monkeypatch.context() as patch:
         patch.setenv("RICEFACTOR_AGENT_COMMAND", "no-such-agent")
         failed = api(owner).post("/builds", **BODY).json()
@@ -115,10 +114,19 @@ def test_with_no_agent_it_says_so_and_can_be_resumed_with_one(
     assert "no-such-agent" in failed["error"]["message"]
     assert api(agent).post(f"/builds/{failed['id']}/resume").status_code == 403
 
+    lock_tests(owner, repo)
+
+    locked = api(owner).post(f"/builds/{failed['id']}/resume").json()
+
+    assert (statuses(locked), locked["error"]["code"]) == (("failure", ["failed"]), "TESTS_LOCKED")
+    assert "rice-factor unlock" in locked["error"]["message"]
+    assert scripted.calls() == []
+    assert [each["status"] for each in api(owner).get("/proposals").json()["items"]] == ["failure"]
+
+    unlock_tests(owner, repo, "To build")
     resumed = api(owner).post(f"/builds/{failed['id']}/resume").json()
 
-    assert statuses(resumed) == ("failure", ["built"])
-    assert resumed["error"]["code"] == "TESTS_LOCKED"
+    assert statuses(resumed) == ("success", ["built"])
 
 
 def test_a_queued_build_can_be_cancelled(api, teammate, recipes):
