@@ -5,6 +5,8 @@ import re
 import shlex
 import shutil
 import sys
+import tempfile
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -59,23 +61,37 @@ class CommandAgent:
 
     def _own_files(self, call: Call) -> tuple[list[Path], list[Path]]:
         """What the agent may read although it is hidden, and where it may keep its own state."""
-        hidden = [path.resolve() for path in call.sandbox.hidden]
+        hidden = [path.resolve() for path in (*call.sandbox.hidden, Path("/run"))]
+        ours = [Path(sys.prefix), Path(sys.base_prefix), *Path(__file__).resolve().parents[2].iterdir()]
         files = [Path(word) for word in self.words if os.path.isabs(word) and os.path.isfile(word)]
-        readable = [*files, *(folder for file in files for folder in installation_of(file))]
+        readable = [file for file in files if _is_inside(file, hidden)]
+        readable += [folder for file in files for folder in installation_of(file)]
+        state = [path for path in _temporary_state(self.words) if not _is_inside(path, [*hidden, *ours])]
         script = next((file.resolve() for file in files if not _is_shared_folder(file.parent)), None)
-        if script is None or _is_shared_folder(folder := script.parent):
-            return readable, declared_state()
-        if any(folder.is_relative_to(path) for path in hidden):
-            # A script in the repository may read its neighbours, unless tests could be among them.
-            shares_folder = folder in hidden or any(folder.rglob("holdout"))
-            return [*readable, *([] if shares_folder else [folder])], declared_state()
-        ours = (Path(sys.prefix), Path(sys.base_prefix), *Path(__file__).resolve().parents[2].iterdir())
-        protected = [path for path in ours if path.parent == folder or path.is_relative_to(folder)]
-        # Other files that the command names there, such as a log, stay writable once they exist.
-        needed = [
-            path for path in readable if path.is_dir() or any(map(path.resolve().is_relative_to, hidden))
-        ]
-        return [script, *needed, *protected], [folder, *declared_state()]
+        if script and not _is_shared_folder(folder := script.parent):
+            readable.append(script)
+            if not _is_inside(folder, hidden):
+                state.append(folder)
+            elif folder not in hidden and not any(folder.rglob("holdout")):
+                readable.append(folder)  # A script in the repository, with no tests among its neighbours.
+        state = [path for path in state if path != script]
+        return [*readable, *(path for path in ours if _is_inside(path, state))], [*state, *declared_state()]
+
+
+def _is_inside(path: Path, folders: Iterable[Path]) -> bool:
+    return any(map(path.resolve().is_relative_to, folders))
+
+
+def _temporary_state(words: Iterable[str]) -> Iterator[Path]:
+    """What the command names in the temporary folder, such as a log; the folder above if it is not there."""
+    temporary = Path(tempfile.gettempdir()).resolve()
+    for word in words:
+        for name in [word] if os.path.isabs(word) else re.findall(r"(?<=[\s='\">])/[^\s'\";]+", word):
+            path = Path(os.path.realpath(name))
+            place = next(each for each in (path, *path.parents) if os.path.exists(each))
+            is_program = place.is_file() and (place.suffix == ".py" or os.access(place, os.X_OK))
+            if temporary in place.parents and not is_program and not _is_shared_folder(place):
+                yield place
 
 
 def declared_state() -> list[Path]:
