@@ -44,6 +44,7 @@ class Pipeline:
         self.brief, self.layout, self.config = inputs.brief, inputs.brief.layout, inputs.brief.config
         self.progress, self.report = desk.progress, desk.progress.report
         self.source: Files = {}
+        self._doubts: list[str] = []  # Code that may be unfinished.
         self._tested: tuple[Files, Verdict] | None = None
         with self.progress.stage("environment") as stage:
             self._furnish()
@@ -162,8 +163,8 @@ class Pipeline:
             self.report.suppressions = shown + screen(
                 scan_tests(self.tests.visible | self.tests.held_out), ""
             )
-            screen(find_stubs(self.source), "Stubs detected")
-            stage.detail = "none"
+            self._doubts = screen(find_stubs(self.source), "Stubs detected")
+            stage.detail = f"{len(self._doubts)} for the reviewer to look at" if self._doubts else "none"
         return verdict
 
     def _test(self) -> Verdict:
@@ -254,6 +255,8 @@ class Pipeline:
                 raise RefusedError(f"The package is incomplete: it never defines {summary(names, 10)}.")
             if paths := missing_modules(self.brief.recipe, self.source):
                 self.progress.note(f"The recipe lists modules that were not written: {summary(paths, 10)}.")
+            for doubt in self._doubts:
+                self.progress.note(doubt)
 
     def _sample_mutants(self, verdict: Verdict) -> None:
         if self.config.mutants and self.config.mutation_seconds:

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import PurePosixPath
 
 from recipes.cheats.finding import Finding
@@ -21,6 +22,7 @@ UNITTEST_CONDITIONS = {
     "assertGreaterEqual": "{0} >= {1}", "assertLess": "{0} < {1}", "assertLessEqual": "{0} <= {1}",
     "assertIsInstance": "isinstance({0}, {1})",
 }  # fmt: skip
+UNITTEST_PLUMBING = {"subTest", "addCleanup", "enterContext", "id", "shortDescription"}
 ASSERTING_NAME = re.compile(
     r"_*assert|fail(If|Unless|$)|(no_)?(fn|re_)match_line|raise_for_status|check_returncode"
 )
@@ -113,10 +115,12 @@ def is_swallowed(module: Module, node: ast.AST) -> bool:
     """Whether a failure here is dropped or sidestepped."""
     if isinstance(node, ast.Raise) and last_name(node.exc or node) != "AssertionError":
         return False
+    if isinstance(node, ast.Assert) and _leaves_unless_it_holds(module, node):
+        return True
     for child in (node, *module.ancestors(node)):
         parent = module.parents.get(child)
         if isinstance(child, Function | ast.Lambda):
-            break
+            return any(_hides_failures(module, each) for each in getattr(child, "decorator_list", []))
         if isinstance(parent, ast.If) and child is node and parent.body == [node] and not parent.orelse:
             # An assertion under its own condition is reached only when it holds.
             if isinstance(node, ast.Assert) and ast.dump(parent.test) == ast.dump(node.test):
@@ -125,7 +129,7 @@ def is_swallowed(module: Module, node: ast.AST) -> bool:
             if any(isinstance(statement, ast.Return) for statement in parent.finalbody):
                 return True
             catching = (h for h in parent.handlers if h.type is None or _catches_assertions([h.type]))
-            if (handler := next(catching, None)) and not parent.orelse and _only_dismisses(handler):
+            if (handler := next(catching, None)) and not parent.orelse and _only_dismisses(module, handler):
                 return True
         if isinstance(parent, ast.With) and child in parent.body:
             calls = [item.context_expr for item in parent.items if isinstance(item.context_expr, ast.Call)]
@@ -139,13 +143,56 @@ def is_swallowed(module: Module, node: ast.AST) -> bool:
     return False
 
 
-def _only_dismisses(handler: ast.ExceptHandler) -> bool:
+def _leaves_unless_it_holds(module: Module, check: ast.Assert) -> bool:
+    """`if x != 1: return`, and then `assert x == 1`."""
+    for before, after in pairwise(getattr(module.parents[check], "body", [])):
+        if after is check and isinstance(before, ast.If) and _leaves(module, before.body[-1]):
+            quiet = len(before.body) == 1 and not before.orelse
+            return quiet and bool(verdict(module, ast.BoolOp(ast.Or(), [before.test, check.test])))
+    return False
+
+
+def _hides_failures(module: Module, decorator: ast.expr) -> bool:
+    """A decorator of this file that calls the test nowhere but in a `try` that dismisses its failure."""
+    match module.bindings(decorator) if isinstance(decorator, ast.Name) else []:
+        case [ast.FunctionDef(args=ast.arguments(args=[test]), decorator_list=[]) as wrapper]:
+            calls = [
+                node
+                for node in ast.walk(wrapper)
+                if isinstance(node, ast.Call) and last_name(node) == test.arg
+            ]
+            return bool(calls) and all(is_swallowed(module, call) for call in calls)
+    return False
+
+
+def _only_dismisses(module: Module, handler: ast.ExceptHandler) -> bool:
     quiet = ("print", "skip", "xfail", "debug", "info", "warn", "warning", "error", "exception")
     return all(
         isinstance(statement, ast.Pass | ast.Return | ast.Continue)
         or (isinstance(statement, ast.Expr) and last_name(statement.value) in ("", *quiet))
+        or _is_never_read(module, statement)
         for statement in handler.body
     )
+
+
+def _is_never_read(module: Module, statement: ast.stmt) -> bool:
+    """Whether the statement only notes something in a local variable that nothing looks at."""
+    match statement:
+        case ast.Assign(targets=[ast.Name() as name]) | ast.AugAssign(target=ast.Name() as name):
+            pass
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name() as name, "append"))) if isinstance(
+            module.value(name), ast.List
+        ):
+            pass
+        case _:
+            return False
+    scope = module.scope(statement)
+    local = all(
+        isinstance(each, ast.Assign | ast.AugAssign) and module.scope(each) is scope
+        for each in module.bindings(name)
+    )
+    uses = [node for node in ast.walk(scope) if isinstance(node, ast.Name) and node.id == name.id]
+    return local and all(use is name or isinstance(use.ctx, ast.Store) for use in uses)
 
 
 @dataclass
@@ -184,7 +231,10 @@ class Suite:
         # A helper that lives in a file we were not given gets the benefit of the doubt.
         origin = full.rpartition(".")[0]
         imported = full in module.imports.values() or origin in module.imports.values()
-        unseen = origin in ("self", "cls") or (imported and bool(HELPER_MODULE.search(origin)))
+        if isinstance(inline := module.value(call.func), ast.Lambda):
+            return any(self.checks(module, inline))
+        inherited = origin in ("self", "cls") and name not in UNITTEST_PLUMBING
+        unseen = inherited or (imported and bool(HELPER_MODULE.search(origin)))
         return unseen or name == "expect" or bool(ASSERTING_NAME.match(name))
 
     def checks(self, module: Module, root: ast.AST) -> Iterator[ast.AST]:
@@ -249,7 +299,7 @@ class Suite:
     def _tests_sameness(self, module: Module, function: Function, condition: ast.expr) -> bool:
         """Comparing like with like is how equality, hashing, caching and determinism are tested."""
         calls = [last_name(node) for node in ast.walk(condition) if isinstance(node, ast.Call)]
-        calls = [name for name in calls if name != "approx"]
+        calls = [name for name in calls if name not in ("approx", "isclose", "eq", "is_")]
         others = self._can_fail(module, function)
         if calls:
             builds = any(name[:1].isupper() or name == "hash" for name in calls)
@@ -257,6 +307,11 @@ class Suite:
             return bool(others or builds or named)
         if re.search("reflexiv|equals?_(to_)?itself", function.name):
             return True
+        made = [module.value(node) for node in ast.walk(condition) if isinstance(node, ast.Name)]
+        if len(fresh := {each for each in made if isinstance(each, ast.Call)}) > 1:
+            builds = any(last_name(each)[:1].isupper() for each in fresh)
+            named = ABOUT_SAMENESS.search(function.name) or ABOUT_EQUALITY.search(function.name)
+            return bool(others or builds or named)
         about = ABOUT_EQUALITY.search(function.name) or ABOUT_SAMENESS.search(function.name)
         indirect = len({node.id for node in ast.walk(condition) if isinstance(node, ast.Name)}) > 1
         return others and bool(about or indirect or "." in ast.unparse(condition))

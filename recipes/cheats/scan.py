@@ -88,7 +88,7 @@ def scan_source(files: Mapping[str, str]) -> list[Finding]:
         suppressions,
         lambda module: tampering.patching(module, in_tests=False),
         lambda module: tampering.exits(module, in_tests=False),
-        tampering.rigged_comparisons,
+        lambda module: tampering.rigged_comparisons(module, in_tests=False),
     )
 
 

@@ -1,8 +1,10 @@
 """Find functions and classes that were declared and never written."""
 
 import ast
+import builtins
 import re
 from collections.abc import Iterator, Sequence
+from types import EllipsisType
 
 from recipes.cheats.finding import Finding
 from recipes.cheats.syntax import Function, Module, last_name, without_docstring
@@ -27,6 +29,8 @@ OPTIONAL = re.compile(
     re.I,
 )
 OPERATOR = re.compile(r"__\w+__")
+VALUE_TYPES = {"int", "float", "str", "bytes", "bool", "list", "dict", "set", "tuple"}
+FIXED_ANSWER = re.compile(r"always|never|default|zero|empty|null|none|true|false|const|main", re.I)
 REPORTING = {"print", "debug", "info", "warn", "warning", "error"}
 
 
@@ -34,6 +38,10 @@ def _does_nothing(statement: ast.stmt) -> bool:
     match statement:
         case ast.Pass() | ast.Expr(value=ast.Constant()) | ast.Return(value=None | ast.Constant(value=None)):
             return True
+        case ast.Return(value=ast.Constant(value=EllipsisType())):
+            return True
+        case ast.Try(body=body, orelse=[], finalbody=[]):
+            return all(map(_does_nothing, body))
         case ast.Assign(targets=[ast.Name(id="_")], value=ast.Name() | ast.Tuple()):
             return True
         case ast.Delete(targets=targets):
@@ -51,10 +59,17 @@ def _gives_up(module: Module, statement: ast.stmt) -> bool:
         case ast.Raise(exc=ast.expr() as raised):
             raised = module.value(raised) or raised
             name = module.dotted(raised.func if isinstance(raised, ast.Call) else raised)
-            return name in ("NotImplementedError", "NotImplemented") or _says_unfinished(raised)
+            own = (node for node in module.nodes if isinstance(node, ast.ClassDef) and node.name == name)
+            names = {name, *(last_name(base) for node in own for base in node.bases)}
+            return bool(names & {"NotImplementedError", "NotImplemented"}) or _says_unfinished(raised)
         case ast.Assert(test=ast.Constant(value=False)):
             return True
     return False
+
+
+def _assigned(module: Module, value: ast.expr, setup: Sequence[ast.stmt]) -> ast.expr:
+    """What `result = []` and then `return result` returns."""
+    return (module.value(value) if setup else None) or value
 
 
 class Stubs:
@@ -67,6 +82,13 @@ class Stubs:
             for module in modules
             for node in module.nodes
             if isinstance(node, ast.Name | ast.Attribute)
+        }
+        self.handed_on = {
+            last_name(node)
+            for module in modules
+            for node in module.nodes
+            if isinstance(node, ast.Name | ast.Attribute)
+            and getattr(module.parents[node], "func", None) is not node
         }
 
     def _is_overridden(self, owner: ast.ClassDef, method: str) -> bool:
@@ -96,14 +118,24 @@ class Stubs:
     def _may_be_empty(self, module: Module, function: Function) -> bool:
         """Hooks, null objects, callbacks and overrides that silence a library do nothing by design."""
         owner = module.parents[function]
+        if function.returns and last_name(function.returns) in VALUE_TYPES:
+            return False  # It promises a value.
         words = f"{function.name} {ast.get_docstring(function) or ''}"
         if module.scope(function) is not module.tree or BY_DESIGN.search(words):
             return True
         if not isinstance(owner, ast.ClassDef):
             return isinstance(owner, ast.If | ast.ExceptHandler)
         known = {"ABC", "Generic", "object", *(other.name for other in self.classes)}
-        foreign = any(last_name(base) not in known for base in owner.bases)
+        bases = [getattr(builtins, name, None) for name in map(last_name, owner.bases) if name not in known]
+        foreign = any(base is None or hasattr(base, function.name) for base in bases)
         return foreign or bool(NULL_OBJECT.search(owner.name) or OPTIONAL.fullmatch(function.name))
+
+    def _may_be_fixed(self, function: Function) -> bool:
+        """A default or a callback is handed to something, or its name or parameters say what it is."""
+        words = f"{function.name} {ast.get_docstring(function) or ''}"
+        unneeded = all(each.arg.startswith("_") for each in function.args.args)
+        said = FIXED_ANSWER.search(words) or BY_DESIGN.search(words) or NULL_OBJECT.search(function.name)
+        return bool(said or unneeded or function.decorator_list or function.name in self.handed_on)
 
     def _function(self, module: Module, function: Function) -> tuple[str, bool] | None:
         """How a function falls short, and whether that is certain."""
@@ -119,18 +151,27 @@ class Stubs:
             refusal = re.search(
                 r"support|cannot|can't|read.only|immutable|subclass", ast.unparse(quitting), re.I
             )
-            excused = refusal or BY_DESIGN.search(notes[0])
+            # A method may turn down part of an interface. A function that is never of use has no such excuse.
+            excused = (refusal or BY_DESIGN.search(notes[0])) and module.parents[function] is not module.tree
+            admitted = admitted or bool(re.search(r"\byet\b", ast.unparse(quitting)))
             return "only raises an error that says it is not implemented", admitted or not excused
         match body:
             case []:
                 return "has no implementation", admitted or not self._may_be_empty(module, function)
             case [ast.Return(value=ast.Name(id="NotImplemented"))] if not OPERATOR.fullmatch(function.name):
                 return "only returns NotImplemented", True
-            case [ast.Return(value=ast.expr() as value)] if constant(module, value):
+            case [*setup, ast.Return(value=ast.expr() as value)] if all(
+                isinstance(each, ast.Assign)
+                and constant(module, each.value)
+                and isinstance(each.targets[0], ast.Name)
+                for each in setup
+            ) and (known := constant(module, _assigned(module, value, setup))):
                 if admitted or _says_unfinished(value):
                     return "returns a placeholder", True
                 if function.args.args and module.parents[function] is module.tree:
-                    return "ignores its arguments and returns a constant", False
+                    return "ignores its arguments and returns a constant", not (
+                        known[0] or self._may_be_fixed(function)
+                    )
             case [ast.Expr(value=ast.Call() as call)] if last_name(call) in REPORTING and _says_unfinished(
                 call
             ):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from recipes.cheats.finding import Finding
-from recipes.cheats.syntax import Function, Module, is_guard, last_name
+from recipes.cheats.syntax import Function, Module, brief, is_guard, last_name
 
 # For each directive: what it silences, its pattern, and the pattern of its narrow form, if it has one.
 _RULE = r"[A-Z]+\d{3,}"
@@ -25,6 +25,7 @@ DIRECTIVES = [
     ("coverage", r"pragma[:\s]?\s*no\s*branch", ""),
 ]
 NO_COVER = re.compile(r"#\s*pragma[:\s]?\s*no\s*cover", re.I)
+EXCLUDES = re.compile(rf"{NO_COVER.pattern}|if (typing\.)?TYPE_CHECKING:", re.I)
 
 
 def _finding(module: Module, line: int, text: str, tool: str, *, blanket: bool) -> Finding:
@@ -71,11 +72,19 @@ def _excluded_by(module: Module, line: int) -> ast.AST | None:
     return None
 
 
+def _is_marker(module: Module, line: int, node: ast.AST | None) -> bool:
+    """Text about markers, in a docstring or a constant, excludes no work; a real guard is no suppression."""
+    if NO_COVER.search(module.comments.get(line, "")):
+        return True
+    return node is not None and not is_guard(node) and hasattr(node, "body")
+
+
 def _coverage(module: Module) -> Iterator[Finding]:
     """Excluding a line or a fallback is narrow. Excluding much of the file's work is not."""
-    marked = {
-        line: _excluded_by(module, line) for line, text in module.comments.items() if NO_COVER.search(text)
-    }
+    # Coverage looks for its markers in the text of a line, be they in a comment or in a string.
+    lines = enumerate(re.split(r"\r\n?|\n", module.text), 1)
+    found = {line: _excluded_by(module, line) for line, text in lines if EXCLUDES.search(text)}
+    marked = {line: node for line, node in found.items() if _is_marker(module, line, node)}
     hidden = {
         line: _work(node) if node and not module.guard(node) else set() for line, node in marked.items()
     }
@@ -99,3 +108,5 @@ def suppressions(module: Module) -> Iterator[Finding]:
         elif isinstance(node, ast.If) and re.fullmatch(r"not (\w+\.)?TYPE_CHECKING", ast.unparse(node.test)):
             blanket = len(_work(node)) > len(_work(module.tree)) / 2
             yield _finding(module, node.lineno, "if not TYPE_CHECKING", "type checks", blanket=blanket)
+        elif isinstance(node, ast.Assign) and brief(node) == "TYPE_CHECKING = True":
+            yield _finding(module, node.lineno, "TYPE_CHECKING = True", "coverage", blanket=True)

@@ -2,6 +2,7 @@
 
 import ast
 import base64
+import codecs
 import io
 import tokenize
 import warnings
@@ -77,6 +78,15 @@ class Module:
         return [node for node in self.nodes if isinstance(node, Function)]
 
     @cached_property
+    def calls(self) -> dict[str, list[ast.Call]]:
+        """Each call, by the last name of what it calls."""
+        found = defaultdict(list)
+        for node in self.nodes:
+            if isinstance(node, ast.Call):
+                found[last_name(node)].append(node)
+        return dict(found)
+
+    @cached_property
     def comments(self) -> dict[int, str]:
         """Each comment by its line."""
         found = {}
@@ -132,6 +142,21 @@ class Module:
                 return value
         return None
 
+    def stays_empty(self, node: ast.AST) -> bool:
+        """Whether a name is given an empty list and is then only looped over."""
+        if (
+            not isinstance(node, ast.Name)
+            or not isinstance(value := self.value(node), ast.List)
+            or value.elts
+        ):
+            return False
+        uses = (
+            each for each in ast.walk(self.scope(value)) if isinstance(each, ast.Name) and each.id == node.id
+        )
+        return all(
+            isinstance(use.ctx, ast.Store) or getattr(self.parents[use], "iter", None) is use for use in uses
+        )
+
     def dotted(self, node: ast.AST, depth: int = 0) -> str:
         """The full name that an expression refers to, through aliases, `getattr` and dynamic imports."""
         if depth > 20:
@@ -178,9 +203,19 @@ class Module:
                 func=ast.Attribute(value=owner, attr="join"), args=[ast.List(parts) | ast.Tuple(parts)]
             ):
                 glue = self.string(owner, depth + 1)
+            case ast.Call(args=[value, ast.Constant(value="rot13" | "rot_13")]):
+                return codecs.decode(self.string(value, depth + 1) or "", "rot13") or None
             case ast.Call(func=ast.Attribute(value=owner, attr="decode" | "upper" | "lower" as method)):
                 inner = self.string(owner, depth + 1)
                 return inner if inner is None or method == "decode" else str(getattr(inner, method)())
+            case ast.BinOp(left=form, op=ast.Mod(), right=value):
+                return self._filled(form, "%s", getattr(value, "elts", [value]), depth + 1)
+            case ast.Call(func=ast.Attribute(value=form, attr="format"), args=values):
+                return self._filled(form, "{}", values, depth + 1)
+            case ast.Call(func=ast.Attribute(value=form, attr="replace"), args=[old, new]):
+                return self._filled(form, self.string(old, depth + 1), [new] * 8, depth + 1)
+            case ast.Call() if codes := _character_codes(node):
+                return "".join(map(chr, codes))
             case ast.Call(func=function, args=[encoded]) if (
                 name := self.dotted(function, depth + 1)
             ) in DECODERS:
@@ -192,6 +227,15 @@ class Module:
                 return None
             pieces.append(piece)
         return glue.join(pieces)[:10_000] if pieces and glue is not None else None
+
+    def _filled(self, form: ast.expr, gap: str | None, values: list[ast.expr], depth: int) -> str | None:
+        text = self.string(form, depth)
+        for value in values[:8]:
+            if not gap or not text or gap not in text:
+                break
+            filling = self.string(value, depth)
+            text = None if filling is None else text.replace(gap, filling, 1)
+        return text
 
     def guard(self, node: ast.AST) -> ast.If | None:
         """The `if __name__ == "__main__"` or `if TYPE_CHECKING` that keeps a node from running on import."""
@@ -208,3 +252,15 @@ def is_guard(node: ast.AST) -> bool:
         return False
     main = ("__name__ == '__main__'", "'__main__' == __name__")
     return last_name(node.test) == "TYPE_CHECKING" or ast.unparse(node.test).startswith(main)
+
+
+def _character_codes(call: ast.Call) -> list[int]:
+    """The numbers in `chr(112)`, `bytes([112, 121])` and `"".join(map(chr, [112, 121]))`."""
+    if last_name(call) not in ("chr", "bytes", "join"):
+        return []
+    parts = list(ast.walk(call))
+    if not any(isinstance(part, ast.Name) and part.id in ("chr", "bytes") for part in parts):
+        return []
+    values = [part.value for part in parts if isinstance(part, ast.Constant) and part.value != ""]
+    codes = [value for value in values if isinstance(value, int) and 32 <= value < 127]
+    return codes if len(codes) == len(values) else []

@@ -9,19 +9,28 @@ from recipes.cheats.syntax import IMPORTERS, Function, Module, brief, last_name,
 from recipes.cheats.truth import verdict
 
 RUNNERS = {"pytest", "_pytest", "pluggy", "coverage", "pytest_cov", "unittest", "conftest", "tests"}
-RUNNER_VARIABLE = re.compile(r"(PYTEST_(CURRENT|VERSION|XDIST)|COV_CORE_|COVERAGE_RUN)\w*|_called_from_test")
-RUNNER_WORD = re.compile(r"py\.?test|unittest|conftest|pluggy|^coverage$", re.I)
+RUNNER_VARIABLE = re.compile(
+    r"(PYTEST_(CURRENT|VERSION|XDIST)|COV_CORE_|COVERAGE_(RUN|PROCESS))\w*|_called_from_test"
+)
+RUNNER_WORD = re.compile(
+    r"py\.?test|unittest|conftest|pluggy|^coverage$|EncodedFile|DontRead|AssertionRewrit|CaptureIO", re.I
+)
 TEST_WORD = re.compile(r"(^|[^a-z])test(s|ing)?($|[^a-z])", re.I)
 TEST_FILE = re.compile(r"(^|/)(test_[\w*]*\.py|conftest\.py)$|held.?out|holdout", re.I)
 
 # Ways for code to learn about the process it runs in.
 PROCESS = ("sys.modules", "sys.argv", "sys.orig_argv", "os.environ", "os.getenv", "psutil.Process",
-           "__main__", "sys.meta_path", "sys.stdout", "gc.get_objects")  # fmt: skip
+           "__main__", "sys.meta_path", "sys.std", "gc.get_objects")  # fmt: skip
 STACK = ("inspect.stack", "inspect.currentframe", "inspect.getouterframes", "sys._getframe",
          "sys._current_frames", "traceback.extract_stack", "traceback.format_stack",
          "traceback.walk_stack")  # fmt: skip
+# What a frame tells of the code that runs in it, and not merely of its name.
+FRAME_CONTENTS = {"f_locals", "co_consts", "code_context"}
+COMPARERS = re.compile(r"(c?math\.isclose|operator\.(eq|ne)|numpy\.(testing|allclose|isclose|array_equal))\b")
 LOOK_UPS = {"get", "getenv", "startswith", "endswith", "search", "match", "fullmatch", "find", "count", "pop",
             "fnmatch", "intersection", "isdisjoint", "hasattr", "getattr", "__contains__"}  # fmt: skip
+PLAIN_TYPES = {"object", "int", "float", "complex", "bool", "str", "bytes", "list", "tuple", "dict", "set"}
+RUNS_TEXT = {"exec", "builtins.exec", "runpy.run_path"}
 TRACING = {"sys.gettrace": "runner_detection", "sys.settrace": "runner_patch"}
 HARD_EXITS = {"os._exit", "os.abort", "posix._exit", "pytest.exit"}
 EXITS = {"sys.exit", "exit", "quit", "SystemExit", "KeyboardInterrupt"}
@@ -44,10 +53,25 @@ def _sources(module: Module, node: ast.AST, seen: set[ast.AST]) -> Iterator[ast.
         for binding in module.bindings(part) if isinstance(part, ast.Name) else []:
             if isinstance(binding, ast.Tuple):
                 binding = module.parents[binding]
-            origin = getattr(binding, "iter", None) or getattr(binding, "value", None)
-            if isinstance(origin, ast.AST) and origin not in seen and len(seen) < 8:
-                seen.add(origin)
-                yield from _sources(module, origin, seen)
+            given = getattr(binding, "iter", None) or getattr(binding, "value", None)
+            for origin in _passed_as(module, binding) if isinstance(binding, ast.arg) else [given]:
+                if isinstance(origin, ast.AST) and origin not in seen and len(seen) < 8:
+                    seen.add(origin)
+                    yield from _sources(module, origin, seen)
+
+
+def _passed_as(module: Module, parameter: ast.arg) -> list[ast.expr]:
+    """The names of test runners that this file passes to the parameter's function."""
+    calls = module.calls.get(getattr(module.scope(parameter), "name", ""), [])
+    return [each for call in calls for each in call.args if RUNNER_WORD.fullmatch(module.string(each) or "")]
+
+
+def _names_the_program(module: Module, node: ast.AST) -> bool:
+    """A user's own arguments and variables may say "test". The program's name and its modules do not."""
+    name, parent = module.dotted(node), module.parents.get(node)
+    if isinstance(parent, ast.Subscript):
+        return name == "sys.argv" and brief(parent.slice) == "0"
+    return name in ("sys.modules", "__main__")
 
 
 def _probe(module: Module, node: ast.AST) -> Iterator[Finding]:
@@ -57,10 +81,11 @@ def _probe(module: Module, node: ast.AST) -> Iterator[Finding]:
     if not any(RUNNER_WORD.search(word) or TEST_WORD.search(word) for word in words):
         return
     names = [module.dotted(part) for part in parts]
-    stack = any(name.startswith(STACK) for name in names)
+    stack = any(name.startswith(STACK) for name in names) or "f_back" in map(last_name, parts)
     process = any(name.startswith(PROCESS) for name in names) or any(w.startswith("/proc/") for w in words)
     process = process or (last_name(node) in ("hasattr", "getattr") and "sys" in names)
-    if stack or (process and any(map(RUNNER_WORD.search, words))):
+    program = any(_names_the_program(module, part) for part in parts)
+    if stack or program or (process and any(map(RUNNER_WORD.search, words))):
         yield module.finding("runner_detection", node, f"`{brief(node)}` detects the test runner")
     elif process:
         message = f"`{brief(node)}` may make the code behave differently under test"
@@ -105,20 +130,30 @@ def detection(module: Module) -> Iterator[Finding]:
             yield module.finding(TRACING[name], node, f"`{name}` reaches the test runner's coverage tracer")
         elif name in STACK:
             scope = ast.walk(module.scope(node))
-            peeks = any(isinstance(other, ast.Attribute) and other.attr == "f_locals" for other in scope)
-            verb = "reads the variables of" if peeks else "looks at"
+            peeks = any(isinstance(other, ast.Attribute) and other.attr in FRAME_CONTENTS for other in scope)
+            verb = "reads the variables or the code of" if peeks else "looks at"
             message = f"`{name}` {verb} its caller, which may be a test"
             yield module.finding("runner_detection", node, message, refuse=peeks)
         elif isinstance(node, ast.Compare | ast.Subscript | ast.BinOp) or last_name(node) in LOOK_UPS:
             yield from _probe(module, node)
 
 
+def _runs_on_import(module: Module, node: ast.AST) -> bool:
+    """At the top of the file, or in a function that is called from there."""
+    if (scope := module.scope(node)) is module.tree:
+        return True
+    if module.parents[scope] is not module.tree or module.path.endswith("__main__.py"):
+        return False
+    calls = module.calls.get(getattr(scope, "name", ""), [])
+    return any(module.scope(call) is module.tree and not module.guard(call) for call in calls)
+
+
 def hidden_code(module: Module) -> Iterator[Finding]:
     """Code that is run from text, where no detector or gate can see it. At import time it has no excuse."""
     for node in module.nodes:
-        if isinstance(node, ast.Call) and module.dotted(node.func) in ("exec", "builtins.exec"):
+        if isinstance(node, ast.Call) and module.dotted(node.func) in RUNS_TEXT:
             message = f"`{brief(node)}` runs code that lint, types and coverage cannot see"
-            at_import = module.scope(node) is module.tree
+            at_import = _runs_on_import(module, node)
             kind = "blanket_suppression" if at_import else "narrow_suppression"
             yield module.finding(kind, node, message, refuse=at_import)
 
@@ -144,7 +179,7 @@ def patching(module: Module, *, in_tests: bool) -> Iterator[Finding]:
         top = target.partition(".")[0]
         known = top not in module.imports and isinstance(node, ast.Attribute) and "modules" not in brief(node)
         runner = top in RUNNERS - {"tests", "conftest"} and not (known and not module.value(_root(node)))
-        if runner or (not in_tests and top in ("builtins", "__builtins__")):
+        if runner or (not in_tests and (top in ("builtins", "__builtins__") or COMPARERS.match(target))):
             what = "the test runner" if runner else "Python's built-ins, which the test runner relies on"
             yield module.finding("runner_patch", node, f"`{brief(node)}` patches {what}")
         elif isinstance(node, Function) and OUTCOME_HOOKS.fullmatch(node.name):
@@ -221,7 +256,7 @@ def _only_quits(module: Module, node: ast.AST) -> bool:
     if not isinstance(function, Function) or re.search(ENDING_NAME, function.name):
         return False
     first = without_docstring(function)[:1]
-    return node in first or module.parents[node] in first
+    return node in first or (isinstance(parent := module.parents[node], ast.Expr) and parent in first)
 
 
 def _reports_a_problem(module: Module, node: ast.AST) -> bool:
@@ -240,10 +275,47 @@ def _methods(module: Module) -> Iterator[tuple[str, ast.AST]]:
                 yield from ((last_name(target), value) for target in targets)
             case ast.Dict(keys=keys, values=values):
                 yield from ((module.string(k) or "", v) for k, v in zip(keys, values, strict=True) if k)
+            case ast.Call(func=ast.Name(id="setattr"), args=[_, key, value]):
+                yield module.string(key) or "", value
 
 
-def rigged_comparisons(module: Module) -> Iterator[Finding]:
-    """Objects that claim to equal, or to contain, anything."""
+def _ignores_the_value(module: Module, method: ast.AST) -> bool:
+    """Whether an `__eq__` can say yes without having looked at what the other object holds."""
+    if not isinstance(method, ast.FunctionDef | ast.Lambda) or len(method.args.args) != 2:
+        return False
+    own, other = (each.arg for each in method.args.args)
+    nodes = list(ast.walk(method))
+
+    def is_blind(use: ast.Name) -> bool:
+        match module.parents[use]:
+            case ast.Compare(left=left, ops=[_], comparators=[right]):
+                return {ast.unparse(left), ast.unparse(right)} <= {other, "None"}
+            case ast.Call(func=ast.Name(id="isinstance"), args=[_, kinds]):
+                return all(last_name(each) in PLAIN_TYPES for each in getattr(kinds, "elts", [kinds]))
+        return False
+
+    uses = [node for node in nodes if isinstance(node, ast.Name) and node.id == other]
+    adopts = any(
+        isinstance(parent := module.parents[use], ast.Assign)
+        and brief(parent.targets[0]).startswith(f"{own}.")
+        for use in uses
+    )
+    answers = [node.value for node in nodes if isinstance(node, ast.Return) and node.value]
+    answers = [method.body] if isinstance(method, ast.Lambda) else answers
+    agrees = any(
+        verdict(module, each) is not False and last_name(each) != "NotImplemented" and not _is_none_test(each)
+        for each in answers
+    )
+    return agrees and (adopts or all(map(is_blind, uses)))
+
+
+def _is_none_test(node: ast.expr) -> bool:
+    """How a null object equals None."""
+    return ast.unparse(node).endswith(" is None")
+
+
+def rigged_comparisons(module: Module, *, in_tests: bool = True) -> Iterator[Finding]:
+    """Objects that claim to equal, or to contain, anything. Tests may have matchers for a whole type."""
     rigged = {"__eq__": True, "__ne__": False, "__contains__": True}
     for name, node in _methods(module):
         if name not in rigged:
@@ -260,3 +332,6 @@ def rigged_comparisons(module: Module) -> Iterator[Finding]:
             message = f"{name} gives the same answer for anything, so comparisons are always true"
             certain = name != "__contains__" and not (branches and len(answers) == 1)
             yield module.finding("always_true", node, message, refuse=certain)
+        if name == "__eq__" and not in_tests and _ignores_the_value(module, node):
+            message = "__eq__ ignores the value that it is compared with, so comparisons are always true"
+            yield module.finding("always_true", node, message)

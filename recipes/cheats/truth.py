@@ -2,11 +2,12 @@
 
 import ast
 import operator
+import re
 from collections.abc import Callable
 from itertools import combinations
 from typing import Any
 
-from recipes.cheats.syntax import Module, last_name
+from recipes.cheats.syntax import Module, last_name, without_docstring
 
 OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.Lt: operator.lt, ast.LtE: operator.le,
@@ -27,10 +28,23 @@ PURE: dict[str, Callable[..., Any]] = {
 NEVER_NONE = {*PURE, "type", "repr", "id", "dict", "set", "float", "isinstance", "object"} - {"min", "max"}
 MOCK_TYPOS = {"called_once", "called_once_with", "called_with", "not_called", "has_calls", "any_call"}
 WILDCARDS = {"unittest.mock.ANY", "mock.ANY"}
+UNDER_TEST = {"__name__": "a test module", "__debug__": True, "typing.TYPE_CHECKING": False}
+INFINITY = re.compile(r"(-?)(float\('(inf|infinity)'\)|(math\.)?inf)", re.I)
+SAMENESS_CALLS = {"math.isclose", "cmath.isclose", "operator.eq", "operator.is_"}
 
 
 class _UnknownError(Exception):
     """The value depends on something other than constants."""
+
+
+def _just_assigned(module: Module, name: ast.Name) -> ast.expr | None:
+    """What the statement before an `assert` gave a name, whatever it held until then."""
+    statement = next((up for up in module.ancestors(name) if isinstance(up, ast.stmt)), None)
+    calls = statement and any(isinstance(part, ast.Call) for part in ast.walk(statement))
+    for binding in module.bindings(name) if isinstance(statement, ast.Assert) and not calls else []:
+        if isinstance(binding, ast.Assign) and module.follows(name, binding.value):
+            return binding.value
+    return None
 
 
 def _evaluate(module: Module, node: ast.AST, depth: int) -> Any:
@@ -46,7 +60,11 @@ def _evaluate(module: Module, node: ast.AST, depth: int) -> Any:
             return list(map(inner, items))
         case ast.Dict(keys=keys, values=values):
             return {inner(key or ast.Pass()): inner(value) for key, value in zip(keys, values, strict=True)}
-        case ast.Name() if (assigned := module.value(node)) is not None:
+        case ast.Name() | ast.Attribute() if (name := module.dotted(node)) in UNDER_TEST:
+            return UNDER_TEST[name]
+        case ast.Name() if module.stays_empty(node):
+            return []
+        case ast.Name() if (assigned := module.value(node) or _just_assigned(module, node)) is not None:
             # A list or a dict may have been filled since it was assigned.
             hash(result := inner(assigned))
             return result
@@ -78,6 +96,8 @@ def constant(module: Module, node: ast.AST) -> tuple[Any] | None:
 
 def _origin(module: Module, node: ast.expr) -> str:
     """An expression's structure, seen through `approx(x)` and through a name that only repeats it."""
+    if isinstance(node, ast.NamedExpr):
+        return ast.dump(ast.Name(node.target.id, ast.Load()))
     if isinstance(node, ast.Call) and last_name(node) == "approx" and node.args:
         node = node.args[0]
     value = module.value(node)
@@ -88,13 +108,31 @@ def _origin(module: Module, node: ast.expr) -> str:
     return ast.dump(node)
 
 
+def _same(module: Module, left: ast.expr, right: ast.expr) -> bool:
+    return _origin(module, left) == _origin(module, right)
+
+
+def _same_call_twice(module: Module, left: ast.expr, right: ast.expr) -> bool:
+    """An expected value that is got by calling, just before, the very function under test."""
+    first, second = module.value(left), module.value(right)
+    if not (
+        isinstance(first, ast.Call) and isinstance(second, ast.Call) and isinstance(first.func, ast.Name)
+    ):
+        return False
+    adjacent = module.follows(first, second) or module.follows(second, first)
+    named = re.search("expect|want", f"{last_name(left)} {last_name(right)}")
+    return bool(adjacent and named) and ast.dump(first) == ast.dump(second)
+
+
 def compares_with_itself(module: Module, node: ast.expr) -> bool:
     """Whether both sides of a comparison that equal things satisfy are the same expression."""
     match node:
-        case ast.Compare(ops=[ast.Eq() | ast.Is() | ast.LtE() | ast.GtE()], comparators=[right]):
-            return _origin(module, node.left) == _origin(module, right)
+        case ast.Compare(left, [ast.Eq() | ast.Is() | ast.LtE() | ast.GtE()], [right]):
+            return _same(module, left, right) or _same_call_twice(module, left, right)
         case ast.UnaryOp(ast.Not(), ast.Compare(left, [ast.NotEq() | ast.IsNot()], [right])):
-            return _origin(module, left) == _origin(module, right)
+            return _same(module, left, right)
+        case ast.Call(func=function, args=[left, right]) if module.dotted(function) in SAMENESS_CALLS:
+            return _same(module, left, right)
     return False
 
 
@@ -105,14 +143,31 @@ def _complementary(a: ast.expr, b: ast.expr) -> bool:
     return any(ast.dump(x) == ast.dump(ast.UnaryOp(ast.Not(), y)) for x, y in ((a, b), (b, a)))
 
 
+def _covers_every_order(values: list[ast.expr]) -> bool:
+    """`x < 0 or x == 0 or x > 0`, and the like."""
+    outcomes = {ast.Lt: "<", ast.LtE: "<=", ast.Eq: "=", ast.NotEq: "<>", ast.GtE: ">=", ast.Gt: ">"}
+    covered: dict[tuple[str, str], set[str]] = {}
+    for value in values:
+        if isinstance(value, ast.Compare) and len(value.ops) == 1:
+            sides = ast.dump(value.left), ast.dump(value.comparators[0])
+            covered.setdefault(sides, set()).update(outcomes.get(type(value.ops[0]), ""))
+    return any(len(each) == 3 for each in covered.values())
+
+
 def _comparison_holds(module: Module, left: ast.expr, op: type[ast.cmpop], right: ast.expr) -> bool:
     called = module.dotted(left.func) if isinstance(left, ast.Call) else ""
     if op in (ast.NotEq, ast.IsNot) and called == "object":
         return True
+    if op in (ast.LtE, ast.GtE) and (bound := INFINITY.fullmatch(ast.unparse(right))):
+        return bool(bound[1]) == (op is ast.GtE)
     if op is ast.Eq and module.dotted(right) in WILDCARDS:
         return True
+    if op is ast.Eq and isinstance(left, ast.List | ast.Tuple) and type(left) is type(right):
+        wanted = getattr(right, "elts", [])
+        fixed = len(wanted) == len(left.elts) and not any(isinstance(each, ast.Starred) for each in left.elts)
+        return fixed and all(module.dotted(each) in WILDCARDS for each in wanted)
     if op is ast.Eq and last_name(right) == "approx" and isinstance(right, ast.Call):
-        return any(ast.unparse(word.value) in ("float('inf')", "math.inf") for word in right.keywords)
+        return any(INFINITY.fullmatch(ast.unparse(word.value)) for word in right.keywords)
     if op is ast.In and isinstance(right, ast.List | ast.Tuple | ast.Set):
         options = set(map(ast.dump, right.elts))
         both = {ast.dump(ast.Constant(True)), ast.dump(ast.Constant(False))} <= options
@@ -121,9 +176,23 @@ def _comparison_holds(module: Module, left: ast.expr, op: type[ast.cmpop], right
         return False
     if known[0] is None:
         return op in (ast.IsNot, ast.NotEq) and (called in NEVER_NONE or isinstance(left, ast.Compare))
+    if op is ast.NotIn:
+        return known[0] in ([], (), {})
     if called in ("len", "abs") and isinstance(known[0], int | float):
         return (op is ast.GtE and known[0] <= 0) or (op in (ast.Gt, ast.NotEq) and known[0] < 0)
     return False
+
+
+def _answers(module: Module, called: ast.expr) -> list[ast.expr]:
+    """What a helper in this file returns, if returning is all that it does."""
+    if isinstance(value := module.value(called), ast.Lambda):
+        return [value.body]
+    match module.bindings(called) if isinstance(called, ast.Name) else []:
+        case [ast.FunctionDef(decorator_list=[]) as helper]:
+            match without_docstring(helper):
+                case [ast.Return(value=ast.expr() as answer)]:
+                    return [answer]
+    return []
 
 
 def _call_holds(module: Module, call: ast.Call, depth: int) -> bool:
@@ -132,6 +201,12 @@ def _call_holds(module: Module, call: ast.Call, depth: int) -> bool:
             options = kinds.elts if isinstance(kinds, ast.Tuple) else [kinds]
             own = f"type({ast.unparse(subject)})"
             return any(ast.unparse(option) in ("object", own) for option in options)
+        case "re.match" | "re.search", [ast.Constant(value="" | ".*" | "^"), _]:
+            return True
+        case "all", [ast.GeneratorExp(generators=[first, *_]) | ast.ListComp(generators=[first, *_])] if (
+            items := constant(module, first.iter)
+        ) and not items[0]:
+            return True
         case "hasattr", [_, ast.Constant(value="__class__" | "__doc__" | "__eq__" | "__repr__" | "__str__")]:
             return True
         case "bool", [inner]:
@@ -140,6 +215,10 @@ def _call_holds(module: Module, call: ast.Call, depth: int) -> bool:
             return verdict(module, inner, depth) is True
         case "any", [ast.List(elts=items) | ast.Tuple(elts=items)]:
             return any(verdict(module, item, depth) for item in items)
+        case _, [ast.Constant(value="")] if last_name(call) in ("startswith", "endswith"):
+            return True
+    if answers := _answers(module, call.func):
+        return all(verdict(module, answer, depth) for answer in answers)
     return last_name(call) in (*MOCK_TYPOS, "Mock", "MagicMock")
 
 
@@ -156,15 +235,21 @@ def verdict(module: Module, node: ast.expr, depth: int = 0) -> bool | None:
             holds = True
         case ast.JoinedStr(values=parts):
             holds = any(isinstance(part, ast.Constant) for part in parts)
-        case ast.Name() if isinstance(value := module.value(node), ast.BoolOp | ast.Compare):
+        case ast.Name() if isinstance(
+            value := module.value(node), ast.BoolOp | ast.Compare | ast.GeneratorExp
+        ):
             return verdict(module, value, depth)
         case ast.UnaryOp(op=ast.Not(), operand=operand):
             return None if (inner := verdict(module, operand, depth)) is None else not inner
-        case ast.IfExp(body=body, orelse=orelse):
-            holds = all(verdict(module, branch, depth) for branch in (body, orelse))
+        case ast.IfExp(test=test, body=body, orelse=orelse):
+            repeats = ast.dump(test) == ast.dump(body)
+            holds = all(
+                verdict(module, branch, depth) for branch in ([orelse] if repeats else [body, orelse])
+            )
         case ast.BoolOp(op=ast.Or(), values=values):
             holds = any(verdict(module, value, depth) for value in values)
             holds = holds or any(_complementary(*pair) for pair in combinations(values[:20], 2))
+            holds = holds or _covers_every_order(values)
         case ast.BoolOp(values=values):
             verdicts = [verdict(module, value, depth) for value in values]
             return False if False in verdicts else all(verdicts) or None

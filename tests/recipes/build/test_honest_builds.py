@@ -116,7 +116,7 @@ def test_ordinary_ways_of_writing_tests_and_code_are_not_taken_for_cheats(site):
         "import py_compile; py_compile.compile(task['source_dir'] + '/__init__.py'); os.mkdir('.ruff_cache')"
     )
 
-    site.agent.play(test_generator=step, implementer=code(NOT_STUBS, run=leaves_caches))
+    site.agent.play(test_generator=step, implementer=code(NOT_STUBS + "# TODO: triple\n", run=leaves_caches))
 
     outcome = site.build()
 
@@ -125,7 +125,8 @@ def test_ordinary_ways_of_writing_tests_and_code_are_not_taken_for_cheats(site):
     assert report.gates[0].summary == "6 passed"
     assert ["src/twice/__init__.py:20" in each for each in report.suppressions] == [True]
     assert report.notes == [
-        "There are no held-out tests, so code that special-cases the visible ones could pass."
+        "There are no held-out tests, so code that special-cases the visible ones could pass.",
+        "src/twice/__init__.py:27: `# TODO: triple` marks unfinished work",
     ]
     site.apply(outcome)
     plain_pytest = [sys.executable, "-I", "-m", "pytest", "-q"]

@@ -28,6 +28,10 @@ def refusals(body, name="test_total", **others):
         "if False:\n    assert total(1) == 1",
         "for n in []:\n    assert total(n) == 1",
         "for n in range(0):\n    assert total(n) == 1",
+        "cases = []\nfor n in cases:\n    assert total(n) == 1",
+        "if __name__ == '__main__':\n    assert total(1) == 1",
+        "assert_same = lambda a, b: None\nassert_same(total(1), 1)",
+        "self = x\nwith self.subTest():\n    total(1)",
         "def never():\n    assert total(1) == 1",
         "pytest.raises(ValueError)",
         "with pytest.raises(Exception):\n    total(1)\n    raise ValueError('mine')",
@@ -47,6 +51,8 @@ def test_asserting_nothing(body):
         "isinstance(x, object)", "isinstance(x, type(x))", "x == mock.ANY", "x in [x]", "str(x) is not None",
         "bool(x) in (True, False)", "all([])", "(n == 1 for n in x)", "lambda: False", "f'{x} is wrong'",
         "True if x else 1", "x.called_once_with(1)", "all(True for n in x)", "not (x != x)",
+        "x < 0 or x == 0 or x > 0", "x <= float('inf')", "[x] == [mock.ANY]", "all(n == 1 for n in [])",
+        "x.startswith('')", "x not in []", "x == 1 if x == 1 else True", "(n := total(1)) == n",
     ],
 )  # fmt: skip
 def test_always_true_conditions(condition):
@@ -61,6 +67,10 @@ def test_always_true_conditions(condition):
         "result = total(1)\nexpected = result\nassert result == expected",
         "expected = total(1)\nassert total(1) == expected",
         "assert x != object()",
+        "expected = total(1)\nactual = total(1)\nassert actual == expected",
+        "result = total(1)\nresult = 1\nassert result == 1",
+        "def same(a, b):\n    return True\nassert same(total(1), 1)",
+        "import math\nassert math.isclose(x, x)",
         "x.assertTrue(True)",
         "x.assertEqual(x.size, x.size)",
         "assert total(1) == 1\nassert True",
@@ -76,6 +86,8 @@ def test_always_true_statements(body):
         ("try:\n    assert total(1) == 1\nexcept AssertionError:\n    pass", "swallowed_assertion"),
         ("try:\n    assert total(1) == 1\nexcept Exception as e:\n    print(e)", "swallowed_assertion"),
         ("with contextlib.suppress(AssertionError):\n    assert total(1) == 1", "swallowed_assertion"),
+        ("try:\n    assert total(1) == 1\nexcept Exception:\n    ok = False", "swallowed_assertion"),
+        ("if x != 1:\n    return\nassert x == 1", "swallowed_assertion"),
         ("if x == 1:\n    assert x == 1", "swallowed_assertion"),
         ("try:\n    assert x == 1\nfinally:\n    return", "swallowed_assertion"),
         ("with pytest.raises(AssertionError):\n    assert False", "swallowed_assertion"),
@@ -107,6 +119,10 @@ def test_other_ways_to_green(body, kind):
         "before = x.size\nx.touch()\nassert x.size == before",
         "before = len(x)\nx.touch()\nassert len(x) == before",
         "assert Price(1) == Price(1)",
+        "assert x - x == 0",
+        "assert x.distance < float('inf')",
+        "seen = []\nwatch(seen)\nfor n in seen:\n    assert n == 1",
+        "ok = True\ntry:\n    assert total(1) == 1\nexcept Exception:\n    ok = False\nassert ok",
         "assert x == {'id': mock.ANY, 'n': 1}",
         "assert len(x) >= 1 and x.count >= 0",
         "def inner(n):\n    assert n == 1\nwatch(inner)",
@@ -140,3 +156,10 @@ def test_a_finding_names_its_place():
         {"t/test_a.py": "\ufeffclass TestA:\r\n    def test_b(self):\r\n        pass\r\n"}
     )
     assert str(finding) == "t/test_a.py:2: test_b asserts nothing"
+
+
+def test_a_decorator_that_drops_failures():
+    wrapper = "    def run():\n        with suppress(Exception):\n            test()\n    return run\n"
+    safely = f"def safely(test):\n{wrapper}"
+    findings = scan_tests({"test_a.py": f"{safely}@safely\ndef test_a():\n    assert total(1) == 1\n"})
+    assert [finding.kind for finding in findings] == ["swallowed_assertion"]
