@@ -3,11 +3,13 @@
 import asyncio
 import base64
 import contextlib
+import re
 from typing import Any
 
 from playwright.async_api import CDPSession, Error
 
 _REST_SECONDS = 0.25
+_NOT_DRAWN_YET = re.compile("Unable to capture|Not attached to an active page")
 _BACKGROUND = "Emulation.setDefaultBackgroundColorOverride"
 _ALMOST_WHITE = {"r": 254, "g": 255, "b": 255}
 
@@ -36,7 +38,7 @@ class Camera:
             try:
                 reply = await self._devtools.send("Page.captureScreenshot", request)
             except Error as error:
-                if "Unable to capture" not in str(error):
+                if not _NOT_DRAWN_YET.search(str(error)):
                     raise
                 await asyncio.sleep(0.01)  # A new document has not drawn its first frame yet.
             else:

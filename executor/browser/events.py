@@ -25,6 +25,8 @@ _MAX_ENTRIES = 100
 _MAX_TEXT = 2000
 # Chromium refuses a local file before there is any request, and says so only in the console.
 _LOCAL_FILE_REFUSED = "Not allowed to load local resource: "
+UNSAFE_REDIRECT = "ERR_UNSAFE_REDIRECT"
+"""Chromium's word for a redirect to a local file. Inside HTTPS, only the address that redirected is known."""
 
 
 class PageEvents:
@@ -62,7 +64,7 @@ class PageEvents:
 
     def block_at_proxy(self, target: str) -> None:
         """Report what the proxy refused. Of a tunnel it knows only the host, so a page's URL is better."""
-        if "://" in target:
+        if "/" in target:
             self.block(target)
         elif len(self._tunnels) < _MAX_ENTRIES:
             self._tunnels.add(f"https://{target}/")
@@ -109,6 +111,8 @@ class PageEvents:
 
     def _on_failure(self, request: Request) -> None:
         reason = request.failure or "failed"
+        if UNSAFE_REDIRECT in reason:
+            self.block(request.url)
         if not self._is_blocked(request.url) and "ABORTED" not in reason:
             self._add("failedRequests", url=request.url, method=request.method, error=reason)
 

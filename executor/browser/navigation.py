@@ -5,17 +5,21 @@ import contextlib
 import re
 import time
 from collections.abc import Awaitable
-from urllib.parse import urljoin
+from http import HTTPStatus
+from urllib.parse import unquote, urljoin, urlsplit
 
-from playwright.async_api import Error, Response
+from playwright.async_api import Error, Request, Response
 from playwright.async_api import TimeoutError as PlaywrightTimeout
 
 from executor.browser.errors import BrowserError, Code
+from executor.browser.events import UNSAFE_REDIRECT
 from executor.browser.hosts import HostPolicy, endpoint
 from executor.browser.proxy import VERDICT_HEADER
 from executor.browser.step import Step
 
 _SLOW_SECONDS = 5
+_LEAVE_MS = 2000
+_NEWS_POLLS = 40
 _SUPERSEDED = re.compile(
     r"interrupted by another navigation|ABORTED|Download is starting|navigation canceled"
 )
@@ -28,7 +32,12 @@ async def open_page(step: Step) -> None:
     url = _absolute(step, step.expand(step.given.url).strip())
     if url != "about:blank" and not step.session.policy.allows_url(url):
         raise _not_allowed(step, url)
-    await _navigate(step, step.page.goto(url, wait_until="commit", timeout=_load_ms(step)), url)
+    if step.tab.restless:
+        await _leave(step)
+    step.tab.departures.clear()
+    step.tab.arrivals.clear()
+    if not await _arrives(step, step.page.goto(url, wait_until="commit", timeout=_load_ms(step)), url):
+        await _recover(step, url)
 
 
 async def go_back(step: Step) -> None:
@@ -101,7 +110,68 @@ async def _await_document(step: Step) -> None:
             raise await _timed_out(step, step.page.url)
 
 
+async def _recover(step: Step, url: str) -> None:
+    """Find out what became of a navigation that was cut short, and go again if the old page cancelled it."""
+    tab = step.tab
+    for _ in range(_NEWS_POLLS):  # The events that tell can come a moment after Playwright's error.
+        request = _outcome(step, url)
+        response = request.existing_response if request else None
+        if request and not step.session.policy.allows_url(request.url):
+            raise _not_allowed(step, request.url)
+        if response and _address(response.url) in map(_address, tab.arrivals):
+            _note_answer(step, response)
+            return await settle(step)
+        if response and response.status == HTTPStatus.NO_CONTENT:
+            break
+        if request and request.failure and len(tab.departures) > 1:
+            break
+        await step.session.pause(0.05)
+    if len(tab.departures) <= (1 if request else 0):
+        return await _cut_short(step, url)
+    url = urljoin(request.url, f"#{urlsplit(url).fragment}") if request else url
+    await _leave(step)
+    return await _navigate(step, step.page.goto(url, wait_until="commit", timeout=_load_ms(step)), url)
+
+
+async def _leave(step: Step) -> None:
+    """Go to a blank page, where no script can start a navigation that would replace the step's."""
+    async with step.tab.scripts_off():
+        while step.page.url != "about:blank":
+            try:
+                await step.page.goto("about:blank", timeout=min(_LEAVE_MS, step.remaining_ms()))
+            except Error as error:
+                if step.remaining_ms() <= 1:
+                    raise await _timed_out(step, "The next page") from error
+                if not (isinstance(error, PlaywrightTimeout) or _SUPERSEDED.search(str(error))):
+                    raise
+
+
+def _outcome(step: Step, url: str) -> Request | None:
+    """The last request, after redirects, of the tab's navigation to `url`."""
+    request = next((one for one in step.tab.departures if _address(one.url) == _address(url)), None)
+    while request and request.redirected_to:
+        request = request.redirected_to
+    return request
+
+
+def _address(url: str) -> object:
+    """What stays the same when a browser tidies a URL."""
+    parts = urlsplit(url)
+    return endpoint(url), unquote(urljoin("/", parts.path)), unquote(parts.query)
+
+
 async def _navigate(step: Step, navigation: Awaitable[Response | None], where: str) -> None:
+    if not await _arrives(step, navigation, where):
+        await _cut_short(step, where)
+
+
+async def _cut_short(step: Step, where: str) -> None:
+    step.session.events.warn(f"Going to {where} was cut short; check which page the tab shows")
+    await settle(step)
+
+
+async def _arrives(step: Step, navigation: Awaitable[Response | None], where: str) -> bool:
+    """Wait for the new page. False if another navigation, a download or an empty answer came instead."""
     started = time.monotonic()
     try:
         response = await navigation
@@ -110,22 +180,24 @@ async def _navigate(step: Step, navigation: Awaitable[Response | None], where: s
     except Error as error:
         if not _SUPERSEDED.search(str(error)):
             raise await _failure(step, where, error) from error
-        step.session.events.warn(f"Going to {where} was cut short; check which page the tab shows")
-        response = None
+        return False
     if response:
-        _check_verdict(step, response)
-        step.metadata["status"] = response.status
+        _note_answer(step, response)
     await settle(step)
     if (seconds := time.monotonic() - started) > _SLOW_SECONDS:
         step.session.log.write("WARN", f"Page load took {seconds:.1f}s, exceeding threshold")
+    return True
 
 
-def _check_verdict(step: Step, response: Response) -> None:
+def _note_answer(step: Step, response: Response) -> None:
     verdict = response.headers.get(VERDICT_HEADER)
     if verdict == "blocked":
         raise _not_allowed(step, response.url)
+    if verdict == "local-file":
+        raise _local_file(response.url)
     if verdict == "unreachable":
         raise BrowserError(Code.NETWORK_ERROR, f"Could not connect to {response.url}", url=response.url)
+    step.metadata["status"] = response.status
 
 
 async def _failure(step: Step, where: str, error: Error) -> BrowserError:
@@ -135,6 +207,8 @@ async def _failure(step: Step, where: str, error: Error) -> BrowserError:
     # The browser now shows its error page, which would cut short the next command's navigation.
     with contextlib.suppress(Error):
         await step.page.wait_for_event("framenavigated", timeout=min(500, step.remaining_ms()))
+    if UNSAFE_REDIRECT in reason[0]:
+        return _local_file(where)
     requested = step.tab.requested_url
     if requested and not step.session.policy.allows_url(requested):
         return _not_allowed(step, requested)
@@ -167,6 +241,11 @@ def _not_allowed(step: Step, url: str) -> BrowserError:
         reason = "that address is the dashboard's, or otherwise closed to sessions"
     message = f"This session may not open {url}: {reason}"
     return BrowserError(Code.HOST_NOT_ALLOWED, message, url=url, hosts=hosts)
+
+
+def _local_file(url: str) -> BrowserError:
+    message = f"{url} redirects to a local file, which no session may open"
+    return BrowserError(Code.HOST_NOT_ALLOWED, message, url=url)
 
 
 async def _timed_out(step: Step, where: str) -> BrowserError:

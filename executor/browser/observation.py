@@ -16,10 +16,10 @@ from executor.browser.results import Screenshot
 from executor.browser.scripts import script
 from executor.browser.step import Step
 
-_STOP_IF_STALLED = """stalled =>
-  performance.timeOrigin === stalled && document.readyState !== "complete" && (stop(), true)"""
+_IS_STALLED = 'stalled => performance.timeOrigin === stalled && document.readyState !== "complete"'
 _MAX_REREADS = 4
-_MAX_FAILED_READS = 30
+_MAX_REREADS_FOR_A_PICTURE = 8
+_MAX_FAILED_READS = 15
 
 
 @dataclass
@@ -33,6 +33,19 @@ class Observation:
 
 async def observe(step: Step, seen: Observation) -> None:
     """Fill `seen`. If the page navigates meanwhile it is read again; the action is never repeated."""
+    step.tab.restless, navigations = False, step.tab.navigations
+    try:
+        await _read(step, seen)
+    except Error as error:
+        if step.tab.gone or "closed" in headline(error) or step.tab.navigations == navigations:
+            raise
+        step.tab.restless = True
+        step.session.events.warn("The page navigates too fast to be read, so its scripts were stopped")
+        async with step.tab.scripts_off():
+            await _read(step, seen)
+
+
+async def _read(step: Step, seen: Observation) -> None:
     for attempt in range(1, _MAX_FAILED_READS + 1):
         await settle(step)
         try:
@@ -46,19 +59,21 @@ async def observe(step: Step, seen: Observation) -> None:
             continue
         if not step.tab.busy:
             return
-        if attempt >= _MAX_REREADS:
+        if attempt >= (_MAX_REREADS_FOR_A_PICTURE if seen.screenshot_error else _MAX_REREADS):
+            step.tab.restless = True
             step.session.events.warn("The page keeps navigating; its DOM and screenshot may not match")
             return
 
 
 async def _stop_blocking_loads(step: Step) -> bool:
     """A stylesheet that never arrives keeps a page from being drawn at all, until it is given up on."""
-    stopped = False
+    stalled = False
     with contextlib.suppress(Error):
-        stopped = await step.page.evaluate(_STOP_IF_STALLED, step.tab.stalled_document)
-    if stopped:
+        stalled = await step.page.evaluate(_IS_STALLED, step.tab.stalled_document)
+    if stalled:
+        await step.tab.stop_loading()
         step.session.events.warn("The page was not drawn, so what it was still loading was stopped")
-    return stopped
+    return stalled
 
 
 async def _look(step: Step, seen: Observation) -> None:

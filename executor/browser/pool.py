@@ -22,6 +22,8 @@ _CHROMIUM_ARGUMENTS = [
     # Two processes fewer. This list replaces Playwright's, so it repeats its quicker way to capture.
     "--enable-features=NetworkServiceInProcess2,CDPScreenshotNewSurface",
     "--no-unsandboxed-zygote",
+    # The whole browser would ask its maker about every form, and that would be reported as blocked.
+    "--autofill-server-url=",
     # QUIC and WebRTC speak UDP, which would pass the proxy by.
     "--disable-quic",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",

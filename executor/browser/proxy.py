@@ -5,23 +5,29 @@ Playwright's request routing misses redirects and some WebSockets. A proxy sees 
 
 import asyncio
 import contextlib
+import re
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
+from typing import Any
 from urllib.parse import urlsplit
 
 from executor.browser.hosts import HostPattern, HostPolicy, endpoint
 
 VERDICT_HEADER = "x-ricefactor-filter"
-"""On the proxy's own replies: `blocked` or `unreachable`."""
+"""On the proxy's own replies: `blocked`, `unreachable`, or `local-file` for a redirect to one."""
 
 VIA = "1.1 ricefactor-session"
 """Added to plain HTTP requests, so that a dashboard can refuse them under any name."""
 
 _HEAD_LIMIT = 256 * 1024
 _CONNECT_SECONDS = 10
+# A browser queues its requests once it has this many connections to one host, or to its proxy.
+_PER_HOST, _PER_PROXY = 6, 32
+_LOCAL_FILE = re.compile(rb"\nlocation:[ \t]*(file:[^\r]*)", re.IGNORECASE)
 _HOP_HEADERS = (b"connection:", b"proxy-connection:", b"keep-alive:", b"proxy-authorization:")
 
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+Copier = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Coroutine[Any, Any, None]]
 
 
 class _Blocked(Exception):
@@ -42,6 +48,7 @@ class HostFilter:
         self._sockets = {HostPattern.parse(host): path for host, path in (sockets or {}).items()}
         self._server: asyncio.Server | None = None
         self._connections: set[asyncio.Task[None]] = set()
+        self._requests: dict[asyncio.Task[Any], tuple[str, str]] = {}
 
     async def start(self) -> str:
         """Listen on a free loopback port and return the proxy's URL."""
@@ -56,10 +63,26 @@ class HostFilter:
             connection.cancel()
         await asyncio.gather(*self._connections, return_exceptions=True)
 
+    def make_room(self, url: str) -> bool:
+        """If the browser cannot ask for `url` for want of a connection, cut the plain GETs in its way."""
+        if any(target == url for _, target in self._requests.values()):
+            return False
+        rivals = [task for task, (_, target) in self._requests.items() if endpoint(target) == endpoint(url)]
+        if len(rivals) < _PER_HOST:
+            rivals = list(self._requests) if len(self._connections) >= _PER_PROXY else []
+        harmless = [task for task in rivals if self._requests[task][0] == "GET"]
+        for task in harmless:
+            task.cancel()
+        return bool(harmless)
+
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         connection = asyncio.create_task(self._serve((reader, writer)))
         self._connections.add(connection)
-        connection.add_done_callback(self._connections.discard)
+        connection.add_done_callback(self._forget)
+
+    def _forget(self, connection: asyncio.Task[None]) -> None:
+        self._connections.discard(connection)
+        self._requests.pop(connection, None)
 
     async def _serve(self, client: Streams) -> None:
         broken = (OSError, EOFError, ValueError, asyncio.LimitOverrunError)
@@ -69,6 +92,8 @@ class HostFilter:
             where = endpoint(f"https://{target}" if method == "CONNECT" else target)
             if where is None:
                 return
+            if method != "CONNECT" and (connection := asyncio.current_task()):
+                self._requests[connection] = (method, target)
             try:
                 upstream = await asyncio.wait_for(self._connect(*where), _CONNECT_SECONDS)
             except _Blocked:
@@ -83,7 +108,25 @@ class HostFilter:
                         client[1].write(b"HTTP/1.1 200 Connection established\r\n\r\n")
                     else:
                         upstream[1].write(_request_head(method, target, head, via=not self._socket(*where)))
-                    await _relay(client, upstream, tunnel=method == "CONNECT")
+                    await _relay(client, upstream, _copy if method == "CONNECT" else self._copy_response)
+
+    async def _copy_response(self, source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
+        while True:
+            lines = []
+            while line := (await source.readline()).rstrip(b"\r\n"):
+                lines.append(line)
+            if not lines:
+                return
+            status, head = lines[0].partition(b" ")[2], b"\r\n".join(lines)
+            # Browsers refuse this too, but do not say where it led.
+            if status.startswith(b"3") and (file := _LOCAL_FILE.search(head)):
+                self._on_blocked(file[1].decode(errors="replace"))
+                _refuse(sink, "403 Forbidden", "local-file", "This session may not open local files.")
+                return
+            sink.write(_single_use(lines[0], head, []))
+            if not status.startswith(b"1"):  # 1xx comes before the real answer
+                break
+        await _copy(source, sink)
 
     def _socket(self, name: str, port: int) -> str | None:
         return next((path for host, path in self._sockets.items() if host.matches(name, port)), None)
@@ -125,8 +168,7 @@ def _single_use(start: bytes, head: bytes, extra: list[bytes]) -> bytes:
     return b"\r\n".join([start, *kept, *extra, b"Connection: close", b"", b""])
 
 
-async def _relay(client: Streams, upstream: Streams, *, tunnel: bool) -> None:
-    answer = _copy if tunnel else _copy_response
+async def _relay(client: Streams, upstream: Streams, answer: Copier) -> None:
     directions = [
         asyncio.create_task(_copy(client[0], upstream[1])),
         asyncio.create_task(answer(upstream[0], client[1])),
@@ -137,19 +179,6 @@ async def _relay(client: Streams, upstream: Streams, *, tunnel: bool) -> None:
         for direction in directions:
             direction.cancel()
         await asyncio.gather(*directions, return_exceptions=True)
-
-
-async def _copy_response(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
-    while True:
-        lines = []
-        while line := (await source.readline()).rstrip(b"\r\n"):
-            lines.append(line)
-        if not lines:
-            return
-        sink.write(_single_use(lines[0], b"\r\n".join(lines), []))
-        if not lines[0].partition(b" ")[2].startswith(b"1"):  # 1xx comes before the real answer
-            break
-    await _copy(source, sink)
 
 
 async def _copy(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:

@@ -14,6 +14,7 @@ from typing import Literal
 from playwright.async_api import BrowserContext
 
 from executor.browser.config import SessionConfig
+from executor.browser.congestion import Congestion
 from executor.browser.errors import BrowserError, Code, headline
 from executor.browser.events import PageEvents
 from executor.browser.hosts import HostPolicy
@@ -122,10 +123,11 @@ class Session:
         self._resources.push_async_callback(lambda: asyncio.wait_for(self.context.close(), 10))
         self.context.on("close", self._on_context_closed)
         self.events.watch(self.context)
+        Congestion(host_filter, self.events, config.timeouts.resources / 1000).watch(self.context)
         self.tabs = Tabs(
             self.context, config.viewport, self.events.warn, chromium=config.browser == "chromium"
         )
-        await self.context.add_init_script(f"({script('hide-caret')})()")
+        await self.context.add_init_script(f"({script('prepare')})()")
         if config.trace:
             await self.context.tracing.start(screenshots=not config.video, snapshots=True)
         tab = await self.tabs.get()

@@ -2,7 +2,8 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+from collections import deque
+from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 from playwright.async_api import BrowserContext, CDPSession, Error, Frame, Page, Request
@@ -12,6 +13,7 @@ from executor.browser.config import Viewport
 from executor.browser.errors import BrowserError, Code
 
 MAX_TABS = 20
+_STOP = 'window[Symbol.for("ricefactor.stop")]?.()'  # From js/prepare.js.
 _POPUP_SECONDS = 3
 _INTENT_SECONDS = 2
 
@@ -30,6 +32,12 @@ class Tab:
         """The value of `navigations` when the page was last known to be usable."""
         self.stalled_document: float | None = None
         """The time origin of a document whose resources are no longer waited for."""
+        self.restless = False
+        """Whether the page was still navigating by itself when it was last read."""
+        self.departures: deque[Request] = deque(maxlen=50)
+        """The first request of each recent navigation."""
+        self.arrivals: deque[str] = deque(maxlen=50)
+        """The addresses that it has recently shown."""
         self.arrived = asyncio.Event()
         """Clear while the tab waits for the answer to a navigation."""
         self.arrived.set()
@@ -62,12 +70,30 @@ class Tab:
         self.arrived.set()
         with contextlib.suppress(Error, TimeoutError):
             async with asyncio.timeout(1):
-                if not self.devtools:
-                    await self.page.evaluate("stop()")
-                elif navigating:
-                    await self.devtools.send("Page.stopLoading")
-                else:
+                if self.devtools and not navigating:
                     await self.devtools.send("Runtime.terminateExecution")
+                else:
+                    await self.stop_loading()
+
+    async def stop_loading(self) -> None:
+        """Give up on whatever the tab is loading, as a browser's Stop button does."""
+        with contextlib.suppress(Error):
+            await (self.devtools.send("Page.stopLoading") if self.devtools else self.page.evaluate(_STOP))
+
+    @contextlib.asynccontextmanager
+    async def scripts_off(self) -> AsyncIterator[None]:
+        """Keep the page, and those that replace it, from running scripts. Only Chromium can."""
+        try:
+            await self._switch_scripts(off=True)
+            yield
+        finally:
+            await self._switch_scripts(off=False)
+
+    async def _switch_scripts(self, *, off: bool) -> None:
+        with contextlib.suppress(Error, TimeoutError):
+            async with asyncio.timeout(1):  # It takes effect even if the answer is lost in a navigation.
+                if self.devtools:
+                    await self.devtools.send("Emulation.setScriptExecutionDisabled", {"value": off})
 
     def on_navigation_requested(self, event: dict[str, Any]) -> None:
         """Note that the page means to leave. Chromium says so before any request is made."""
@@ -84,6 +110,8 @@ class Tab:
         with contextlib.suppress(Error):  # Some requests have no frame.
             if request.is_navigation_request() and request.frame is self.page.main_frame:
                 self._request = request
+                if not request.redirected_from:
+                    self.departures.append(request)
                 self.arrived.clear()
 
     def _end_request(self, request: Request) -> None:
@@ -98,6 +126,7 @@ class Tab:
     def _on_navigated(self, frame: Frame) -> None:
         if frame is self.page.main_frame:
             self.navigations += 1
+            self.arrivals.append(frame.url)
             self.arrived.set()
 
     def _on_crash(self, _: Page) -> None:

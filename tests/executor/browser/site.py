@@ -12,8 +12,8 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         site = self.server.site
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        site.requests.append((self.command, self.path, dict(self.headers), body))
         status, headers, content, delay = site.pages.get(self.path.partition("?")[0], (404, {}, "", 0))
+        site.requests.append((self.command, self.path, dict(self.headers), body))
         if site.closing.wait(delay):
             return
         content = content.encode() if isinstance(content, str) else content

@@ -1,11 +1,13 @@
 """Pages that hang or mislead other tools."""
 
 import io
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from PIL import Image
 
 from tests.executor.browser.conftest import BOTH_ENGINES
+from tests.support.installation import eventually
 
 
 @BOTH_ENGINES
@@ -68,8 +70,50 @@ def test_a_page_that_redirects_itself_is_read_again_and_the_action_is_not_repeat
     assert site.hits(order) == 1
 
 
-def test_a_page_that_reloads_for_ever_still_gets_a_reply(browser):
+def test_a_page_that_reloads_for_ever_still_gets_a_reply_and_can_be_left(browser):
     assert "again" in browser.show("again<script>setTimeout(() => location.reload(), 30)</script>").dom
+    assert "Elsewhere" in browser.show("Elsewhere").dom
+
+
+def test_the_old_page_cannot_win_over_open_page(browser, site):
+    target = site.page("Wanted", "/target", delay=15)
+    browser.show(f"""<script>onbeforeunload = () => {{
+        onbeforeunload = null;
+        const poll = () => fetch('/asked').then(reply => reply.ok ? location = '{site.page("Old")}' : poll());
+        poll() }}</script>""")
+
+    with ThreadPoolExecutor() as pool:
+        opening = pool.submit(browser.ok, "OPEN_PAGE", url=f"{site.redirect(target)}#part")
+        eventually(lambda: site.hits(target))
+        site.page("Wanted", "/target")
+        site.page(path="/asked")
+        reply = opening.result()
+
+    assert (reply.metadata["url"], reply.metadata["status"]) == (f"{target}#part", 200)
+    assert "Wanted" in reply.dom
+
+
+def test_requests_that_never_finish_make_room_for_a_navigation(start, site):
+    browser, stalled = start(timeouts={"resources": 300}), site.stalled()
+    images = "".join(f"<img src={stalled}?{number}>" for number in range(40))
+    browser.show(f"<a href={site.page('Arrived')}>Next</a>{images}")
+    eventually(lambda: site.hits(stalled) >= 6)
+
+    reply = browser.ok("CLICK_ELEMENT", selector="a")
+
+    assert "Arrived" in reply.dom
+    assert "were dropped" in reply.metadata["warnings"][0]
+
+
+def test_a_whole_page_screenshot_does_not_close_a_menu_that_listens_for_a_resize(browser):
+    browser.show("""<body style=height:3000px><button onclick="list.hidden = false">Open</button>
+        <p id=list hidden>Item</p>
+        <script>onresize = visualViewport.onresize = () => list.hidden = true</script>""")
+
+    browser.ok("CLICK_ELEMENT", selector="button")
+
+    browser.ok("GET_DOM")
+    browser.ok("ASSERT_VISIBLE", selector="#list", timeout=0)
 
 
 @BOTH_ENGINES
@@ -95,7 +139,11 @@ def test_a_script_that_never_loads_leaves_what_came_before_it_usable(start, site
 def test_a_stylesheet_that_never_loads_is_given_up_on(start, site):
     browser = start(timeouts={"resources": 300, "screenshot": 3000})
 
-    assert browser.show(f"<link rel=stylesheet href={site.stalled()}><h1>Plain</h1>").screenshot_id
+    reply = browser.show(f"""<script>function stop() {{ document.title = 'called' }}</script>
+        <link rel=stylesheet href={site.stalled()}><h1>Plain</h1>""")
+
+    assert reply.screenshot_id
+    assert reply.metadata["title"] == ""
 
 
 def test_a_screenshot_that_fails_does_not_fail_the_action(start, tmp_path):

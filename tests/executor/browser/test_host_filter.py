@@ -61,6 +61,14 @@ def test_local_files_are_never_opened(browser, tmp_path):
     assert clicked.metadata["blocked"] + browser.ok("GET_DOM").metadata["blocked"] == [file.as_uri()]
 
 
+def test_a_redirect_to_a_local_file_is_reported(browser, site, tmp_path):
+    file = (tmp_path / "private.html").as_uri()
+
+    assert browser.show(f"<iframe src={site.redirect(file)}></iframe>").metadata["blocked"] == [file]
+    reply = browser.run("OPEN_PAGE", url=site.redirect(file)).response
+    assert (reply.error.code, reply.metadata["blocked"]) == ("HOST_NOT_ALLOWED", [file])
+
+
 def test_a_forbidden_port_stays_closed_under_every_name_of_this_machine(start, other_site):
     names = ["127.0.0.1", "localhost", "app.localhost"]
     browser = start(hosts=[f"{name}:*" for name in names], forbidden_hosts=[f"localhost:{other_site.port}"])
@@ -116,7 +124,11 @@ def test_https_is_tunnelled_to_allowed_hosts_only(start, site, tmp_path):
         )
         assert "ERR_CERT" in start(hosts=[secure.host]).error("OPEN_PAGE", url=url).message
         assert secure.requests == []
-        assert "sealed" in start(hosts=[secure.host], ignoreHttpsErrors=True).ok("OPEN_PAGE", url=url).dom
+        trusting = start(hosts=[secure.host], ignoreHttpsErrors=True)
+        assert "sealed" in trusting.ok("OPEN_PAGE", url=url).dom
+        to_file = secure.redirect(pem.as_uri())
+        reply = trusting.run("OPEN_PAGE", url=to_file).response
+        assert (reply.error.code, reply.metadata["blocked"]) == ("HOST_NOT_ALLOWED", [to_file])
 
 
 def test_a_host_can_stand_for_a_unix_socket(start):

@@ -1,0 +1,43 @@
+"""Lets a navigation through when requests that never finish have taken all of the browser's connections."""
+
+import asyncio
+import contextlib
+from urllib.parse import urldefrag
+
+from playwright.async_api import BrowserContext, Error, Request
+
+from executor.browser.events import PageEvents
+from executor.browser.proxy import HostFilter
+
+_POLL_SECONDS = 0.25
+
+
+class Congestion:
+    """Gives a tab's request `patience` seconds to reach the proxy, and then has the proxy make room."""
+
+    def __init__(self, host_filter: HostFilter, events: PageEvents, patience: float) -> None:
+        self._filter = host_filter
+        self._events = events
+        self._patience = max(patience, _POLL_SECONDS)
+
+    def watch(self, context: BrowserContext) -> None:
+        """Look after the navigations of every tab in `context`."""
+        context.on("request", self._on_request)
+
+    def _on_request(self, request: Request) -> None:
+        if request.is_navigation_request() and request.url.startswith("http:") and not _in_iframe(request):
+            asyncio.get_running_loop().call_later(self._patience, self._check, request)
+
+    def _check(self, request: Request) -> None:
+        if request.existing_response or request.failure:
+            return
+        if self._filter.make_room(urldefrag(request.url).url):
+            self._events.warn(f"Requests that had not finished were dropped, to make room for {request.url}")
+            # Others that were queued may get the free connections first.
+            asyncio.get_running_loop().call_later(_POLL_SECONDS, self._check, request)
+
+
+def _in_iframe(request: Request) -> bool:
+    with contextlib.suppress(Error):  # A pop-up's first request has no frame yet.
+        return request.frame.parent_frame is not None
+    return False
