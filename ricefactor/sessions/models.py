@@ -17,6 +17,15 @@ from ricefactor.repos.models import Repository
 from ricefactor.runs.models import Run
 from ricefactor.screenshots.models import Screenshot, watchable_by
 
+_INPUT = ("CLICK_ELEMENT", "INPUT_TEXT", "PRESS_KEY", "SELECT_OPTION", "CHECK", "UNCHECK", "UPLOAD_FILE")
+_BEFORE_INPUT = (
+    "SELECTOR_NOT_FOUND",
+    "SELECTOR_AMBIGUOUS",
+    "INVALID_SELECTOR",
+    "VARIABLE_NOT_FOUND",
+    "VARIABLE_CYCLE",
+)
+
 
 def validate_hosts(text: str) -> None:
     """Host patterns, separated by white space."""
@@ -110,6 +119,12 @@ class Session(models.Model):
     def is_open(self) -> bool:
         """Whether it has yet to end."""
         return self.status in self.OPEN
+
+    def may_have_acted(self) -> bool:
+        """Whether it gave input to a page. A worker that was lost may have, without recording the step."""
+        errors = self.steps.filter(action__in=_INPUT).values_list("error", flat=True)
+        acted = any(not error or error["code"] not in _BEFORE_INPUT for error in errors)
+        return acted or self.error_code == "WORKER_LOST"
 
 
 class SessionRequest(Proposal):

@@ -10,7 +10,7 @@ from executor.browser.plan import BrowserPlan, parse_plan
 from executor.browser.wording import describe, outline
 from ricefactor.accounts.models import User
 from ricefactor.approvals import gate
-from ricefactor.approvals.models import Status
+from ricefactor.approvals.models import REVIEWABLE, Status
 from ricefactor.artifacts.actions import Submission, submit
 from ricefactor.artifacts.models import Artifact
 from ricefactor.audit.actions import record, recording_refusals
@@ -41,7 +41,7 @@ def payload_of(artifact: Artifact) -> Any:
 
 
 def run_approved_plan(run: Run, log: RunLog) -> None:
-    """Carry out the plan that a run is for. One that fails stays approved, and can be run again."""
+    """Carry out the plan that a run is for. `spend_approval` deals with one that fails."""
     artifact = Artifact.objects.get(pk=str(run.subject_id))
     facts = {"executor": "browser_executor", "mode": run.params["mode"], "digest": run.params["digest"]}
     with recording_refusals("artifact.run", run.requested_by, subject=artifact, **facts):
@@ -74,6 +74,17 @@ def run_approved_plan(run: Run, log: RunLog) -> None:
                 approved_by=approvers,
                 **facts,
             )
+
+
+def spend_approval(session: Session) -> None:
+    """Send a failed plan back to the inbox if it gave input to a site, which a new run would give again."""
+    artifact = session.plan
+    if artifact is None or not session.may_have_acted():
+        return
+    artifact.lock()
+    if artifact.status in REVIEWABLE:
+        gate.void_decisions(artifact)
+        gate.reconsider(artifact)
 
 
 def save_as_plan(actor: User, session: Session, title: str = "", repo: str = "") -> Artifact:

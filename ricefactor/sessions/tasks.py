@@ -18,7 +18,7 @@ from ricefactor.sessions import lifecycle, relay
 from ricefactor.sessions.conf import BrowserSettings
 from ricefactor.sessions.hosting import hosting, stop_browsers
 from ricefactor.sessions.models import Session
-from ricefactor.sessions.plans import run_approved_plan
+from ricefactor.sessions.plans import run_approved_plan, spend_approval
 
 
 def end_with_run(run: Run) -> None:
@@ -27,6 +27,7 @@ def end_with_run(run: Run) -> None:
     status = Session.Status.CRASHED if lost else Session.Status.FAILED
     for session in run.browser_sessions.all():
         lifecycle.end(session, status, code=run.error_code, error=" ".join(run.errors))
+        spend_approval(session)
 
 
 _browser_job = partial(job, queue="browser", attempts=1, needs_repository=False, on_failure=end_with_run)

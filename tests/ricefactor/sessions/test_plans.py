@@ -76,6 +76,25 @@ def test_a_baseline_decides_whether_a_plan_passes(propose, browse, teammate, sit
     assert "100.00% of the page differs" in browse(propose(envelope)).errors[0]
 
 
+def test_a_plan_that_failed_after_acting_needs_a_new_approval(propose, browse, agent, teammate, client, site):
+    order = site.page("Sold out")
+    site.page("Closed", "/")
+    steps = [step("CLICK", selector="button", timeout=0), step("ASSERT_TEXT", text="Thanks", timeout=0)]
+    artifact = propose(plan(site, step("OPEN_PAGE", url="/"), *steps))
+    assert (browse(artifact).error_code, artifact.status) == ("SELECTOR_NOT_FOUND", "approved")
+
+    site.page(f"<form method=post action={order}><button>Order</button></form>", "/")
+    assert (browse(artifact).error_code, artifact.status) == ("ASSERTION_FAILED", "pending")
+
+    with pytest.raises(Refusal, match="not approved"):
+        start_run(agent, artifact, ExecutionMode.APPLY)
+    assert site.hits(order) == 1
+    client.force_login(teammate)
+    assert "was not undone" in client.get(artifact.get_absolute_url()).text
+    approve(teammate, artifact, artifact.digest)
+    assert browse(artifact, ExecutionMode.DRY_RUN).status == "success"
+
+
 def test_a_session_is_saved_as_a_plan_and_replayed(open_as, browse, teammate, site):
     order = site.page("Thanks")
     session = open_as(teammate, repo="greeter", variables={"item": "tea"})
