@@ -1,5 +1,6 @@
 """Running a check on a proposal, and again at its apply if the repository has moved on."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -18,6 +19,14 @@ from ricefactor.errors import Refusal
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
 from ricefactor.text import storable
+
+#: Some tools colour their output whatever NO_COLOR says.
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
+
+
+def _readable(output: str) -> str:
+    """Text for a page, from what was meant for a terminal."""
+    return storable(re.sub(r"\r\n?", "\n", _COLOUR_CODE.sub("", output)))
 
 
 def _try_base(result: CheckResult, check: Check, log: RunLog) -> str:
@@ -47,7 +56,8 @@ def _tried(result: CheckResult, check: Check, log: RunLog) -> Iterator[None]:
     with trials.workspace(result.artifact, log, changed=True) as space:
         outcome = space.run(check.command, timeout=check.timeout, log=log, cancelled=log.cancelled.is_set)
         result.tree, result.sandboxed, result.seconds = space.tree, space.sandbox.isolated, outcome.seconds
-        result.status, result.output = CheckResult.Status.PASSED, storable(outcome.output)
+        result.status = CheckResult.Status.PASSED
+        result.output = _readable(outcome.output)
         if not outcome.ok and not log.cancelled.is_set():
             result.status, result.error_code = CheckResult.Status.FAILED, "CHECK_FAILED"
             verdict = f"The check {explain(outcome, check.timeout)}. {_try_base(result, check, log)}"
@@ -78,13 +88,14 @@ def _store(result: CheckResult) -> None:
 
 def run_check(run: Run, log: RunLog) -> None:
     """The job. It fails when the check does."""
-    if (result := trials.begin(CheckResult, run, log)) is None:
-        return
-    check = result.artifact.repo.checks.filter(name=result.name, command=result.command).first()
-    if check is None:
-        raise Refusal(trials.NOT_NEEDED, "The check was changed or removed.")
-    with _tried(result, check, log):
-        _store(result)
+    if result := trials.begin(CheckResult, run, log):
+        check = result.artifact.repo.checks.filter(name=result.name, command=result.command).first()
+        if check is None:
+            raise Refusal(trials.NOT_NEEDED, "The check was changed or removed.")
+        with _tried(result, check, log):
+            _store(result)
+    else:  # It is not needed, or an interrupted attempt got as far as its outcome.
+        result = CheckResult.objects.get(run=run)
     if result.status == CheckResult.Status.FAILED:
         raise Refusal(result.error_code, result.output.rpartition("\n")[2])
     log("Passed.")

@@ -13,6 +13,7 @@ from ricefactor.errors import Refusal
 from ricefactor.runs import dispatch
 from ricefactor.runs.actions import await_run, cancel_run
 from ricefactor.runs.execution import execute
+from ricefactor.runs.models import Run
 from tests.support.repos import PATCH, new_file_patch
 from tests.support.sandbox import needs_sandbox
 
@@ -62,6 +63,17 @@ def test_an_optional_failure_does_not_block(add_check, propose, teammate):
     artifact = propose()
     approve(teammate, artifact, artifact.digest)
     assert apply(teammate, artifact).status == "success"
+
+
+def test_output_loses_its_colours_and_a_repeated_run_keeps_the_outcome(add_check, propose):
+    add_check(r"printf 'testing\r\033[1;31m1 failed\033[0m\r\n'; exit 1")
+    [result] = results_of(propose())
+    assert result.output.startswith("testing\n1 failed\n")
+    Run.objects.update(status="queued", error_code="", errors=[])  # As if its worker had died just then.
+
+    execute(run := Run.objects.get(pk=result.run_id))
+
+    assert (run.status, run.error_code) == ("failure", "CHECK_FAILED")
 
 
 def test_a_check_that_hangs_fails(add_check, propose):
