@@ -63,7 +63,10 @@ def _give_up_lease(run: Run) -> None:
 
 def _call_handler(run: Run, log: RunLog) -> None:
     try:
-        job_for(run.kind).handler(run, log)
+        try:
+            job_for(run.kind).handler(run, log)
+        finally:
+            log.catch_up()
     except (Refusal, ExecutorError) as error:
         fail(run, log, error.code, str(error))
     except (OperationalError, InterfaceError):

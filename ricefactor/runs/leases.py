@@ -18,13 +18,12 @@ from django.db import Error as DatabaseError
 from django.utils import timezone
 
 from ricefactor.db import release_connection
-from ricefactor.runs.log import RunLog
+from ricefactor.runs.log import PAUSE_SECONDS, RunLog
 from ricefactor.runs.models import Run, Worker
 
 #: A run whose lease is not renewed for this long is given to another worker.
 LEASE = timedelta(seconds=15)
 _RENEW_SECONDS = 2.0
-_FLUSH_SECONDS = 0.05
 _RETRY_SECONDS = 0.5
 
 logger = logging.getLogger(__name__)
@@ -115,7 +114,7 @@ def _keep() -> None:
     while True:
         with _changed:
             _changed.wait_for(lambda: _held)
-        time.sleep(_FLUSH_SECONDS)
+        time.sleep(PAUSE_SECONDS)
         with _changed:
             logs = list(_held)
         renew = time.monotonic() - renewed > _RENEW_SECONDS
@@ -130,7 +129,7 @@ def _tend(log: RunLog, renew: bool) -> bool:
     try:
         if renew:
             _renew(log)
-        log.flush()
+        log.flush_batch()
     except (DatabaseError, Run.DoesNotExist) as error:
         logger.warning("Could not update run %s: %s", log.run.pk, error)
     except Exception:

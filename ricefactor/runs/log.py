@@ -1,6 +1,7 @@
 """Writing a run's log: numbered rows, in batches."""
 
 import threading
+import time
 from collections.abc import Callable
 from typing import ClassVar
 
@@ -13,6 +14,9 @@ from ricefactor.text import storable
 
 MAX_LINE_LENGTH = 4_000
 MAX_LOG_CHARACTERS = 64_000_000
+#: Lines stored in one transaction, and the pause after it. On SQLite every other writer waits for a batch.
+BATCH_LINES = 2_000
+PAUSE_SECONDS = 0.05
 _LEVELS = {"WARNING": "WARN", "CRITICAL": "ERROR"}
 
 
@@ -33,6 +37,7 @@ class RunLog:
         self._lines_left = settings.RICEFACTOR_MAX_LOG_LINES - run.line_count
         self._characters_left = MAX_LOG_CHARACTERS
         self._cut = False
+        self._catching_up = False
 
     def __call__(self, text: str, level: str = "INFO") -> None:
         """Add text; each of its lines becomes a row. `level` is DEBUG, INFO, WARN or ERROR."""
@@ -50,8 +55,23 @@ class RunLog:
                     self._cut = True
                     self._buffer.append(("WARN", "The log has reached its limit; later lines are dropped."))
 
-    def flush(self) -> None:
-        """Store what is buffered. If that fails, the lines stay buffered."""
+    def flush_batch(self) -> None:
+        """Store the oldest lines, unless `catch_up` is at it."""
+        if not self._catching_up:
+            self.flush(BATCH_LINES)
+
+    def catch_up(self) -> None:
+        """Store a backlog batch by batch, so that the transaction that ends the run need not."""
+        self._catching_up = True
+        try:
+            while len(self._buffer) > BATCH_LINES:
+                self.flush(BATCH_LINES)
+                time.sleep(PAUSE_SECONDS)
+        finally:
+            self._catching_up = False
+
+    def flush(self, most: int | None = None) -> None:
+        """Store what is buffered, or its first `most` lines. If that fails, the lines stay buffered."""
         if not self._buffer:
             return
         batch: list[tuple[str, str]] = []
@@ -63,7 +83,8 @@ class RunLog:
                     raise Run.DoesNotExist
                 last = row.line_count
                 with self._lock:
-                    batch, self._buffer = self._buffer, []
+                    batch = self._buffer[:most]
+                    del self._buffer[:most]
                 LogLine.objects.bulk_create(
                     LogLine(run_id=self.run.pk, seq=seq, level=level, text=text)
                     for seq, (level, text) in enumerate(batch, last + 1)
