@@ -261,9 +261,8 @@ class Pipeline:
     def _sample_mutants(self, verdict: Verdict) -> None:
         if self.config.mutants and self.config.mutation_seconds:
             with self.progress.stage("mutation") as stage:
-                tests = self.tests.visible | self.tests.held_out
                 sample = self.report.mutation = mutation_sample(
-                    self.bench, self.layout, self.source, tests, verdict
+                    self.bench, self.layout, self.source, self.tests, verdict
                 )
                 stage.detail = f"the tests caught {sample.caught} of {sample.tried} mutants"
 

@@ -64,7 +64,7 @@ def _evaluate(module: Module, node: ast.AST, depth: int) -> Any:
             return UNDER_TEST[name]
         case ast.Name() if module.stays_empty(node):
             return []
-        case ast.Name() if (assigned := module.value(node) or _just_assigned(module, node)) is not None:
+        case ast.Name() as named if assigned := module.value(named) or _just_assigned(module, named):
             # A list or a dict may have been filled since it was assigned.
             hash(result := inner(assigned))
             return result

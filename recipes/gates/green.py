@@ -8,7 +8,7 @@ from recipes.agents.prompts import fenced
 from recipes.errors import RefusedError, summary
 from recipes.files import Files, is_under
 from recipes.gates.bench import Bench
-from recipes.gates.held_out import stand_ins
+from recipes.gates.held_out import in_memory, on_disk
 from recipes.gates.pytest_run import PytestRun, run_pytest
 from recipes.layout import Layout
 from recipes.state import FrozenTests
@@ -43,9 +43,7 @@ def run_tests(bench: Bench, layout: Layout, source: Files, tests: FrozenTests) -
         return Verdict((visible,), describe(visible, failed), feedback(visible, failed))
     if not held_out_ids:
         return Verdict((visible,))
-    on_disk = stand_ins(tests.held_out)
-    files = source | tests.visible | tests.held_out | on_disk
-    texts = {path: tests.held_out[path] for path in on_disk}
+    files, texts = source | tests.visible | on_disk(tests.held_out), in_memory(tests.held_out)
     hidden = run_pytest(bench, files, [layout.holdout_dir], layout.folders, held_out=texts, **options)
     if not (failed := failures(hidden, held_out_ids)):
         return Verdict((visible, hidden))

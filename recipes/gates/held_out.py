@@ -8,9 +8,14 @@ from recipes.files import Files
 _DEFINITION = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
-def stand_ins(held_out: Files) -> Files:
-    """What is written in place of each Python file. The runner imports the real text from memory."""
-    return {path: _without_tests(text) for path, text in held_out.items() if path.endswith(".py")}
+def in_memory(held_out: Files) -> Files:
+    """The files that the runner is handed as text."""
+    return {path: text for path, text in held_out.items() if path.endswith(".py")}
+
+
+def on_disk(held_out: Files) -> Files:
+    """What is written for the run: data as it is, and a stand-in for each Python file."""
+    return held_out | {path: _without_tests(text) for path, text in in_memory(held_out).items()}
 
 
 def _without_tests(text: str) -> str:

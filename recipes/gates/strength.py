@@ -5,14 +5,16 @@ import itertools
 from recipes.files import Files
 from recipes.gates.bench import Bench
 from recipes.gates.green import Verdict
+from recipes.gates.held_out import in_memory, on_disk
 from recipes.gates.pytest_run import call_runner
 from recipes.layout import Layout
 from recipes.mutation import mutants
 from recipes.report import MutationSample
+from recipes.state import FrozenTests
 
 
 def mutation_sample(
-    bench: Bench, layout: Layout, source: Files, tests: Files, verdict: Verdict
+    bench: Bench, layout: Layout, source: Files, tests: FrozenTests, verdict: Verdict
 ) -> MutationSample:
     """Takes mutants from each file in turn. One that makes the tests hang counts as caught."""
     config = bench.config
@@ -30,8 +32,10 @@ def mutation_sample(
         "seconds": 2 + 3 * sum(run.seconds for run in verdict.runs),
         "total_seconds": config.mutation_seconds,
         "helper_folders": [layout.tests_dir, layout.holdout_dir],
+        "held_out": in_memory(tests.held_out),
     }
-    events, _ = call_runner(bench, source | tests, [layout.tests_dir], [layout.tests_dir], request)
+    files = source | tests.visible | on_disk(tests.held_out)
+    events, _ = call_runner(bench, files, [layout.tests_dir], [layout.tests_dir], request)
     tried = list(zip(sample, events, strict=False))
     survivors = [
         f"{path}:{each.line}: {each.description}" for (path, each), event in tried if not event["caught"]

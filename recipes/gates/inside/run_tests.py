@@ -167,9 +167,6 @@ def run_once(request: dict[str, Any], send: Send) -> None:
         placeholder = Placeholder(package)
         sys.meta_path.insert(0, placeholder)
         plugins.append(placeholder)
-    if request.get("held_out"):
-        sys.meta_path.insert(0, HeldOut(request.pop("held_out")))
-        request["arguments"] += ["--assert=plain", "--tb=no"]  # Both would read the files.
     with measuring(request["measure"], send) if request.get("measure") else contextlib.nullcontext():
         status = pytest.main(request["arguments"], plugins)
     send(event="finished", status=int(status))
@@ -236,6 +233,9 @@ def main() -> None:
     os.dup2(2, 1)
     sys.path.extend(request["path"])
     os.environ["PYTHONPATH"] = os.pathsep.join(request["path"])
+    if request.get("held_out"):
+        sys.meta_path.insert(0, HeldOut(request.pop("held_out")))
+        request["arguments"] += ["--assert=plain", "--tb=no"]  # Both would read the files.
     write, encode, leave = os.write, json.dumps, os._exit
 
     def send(**event: object) -> None:

@@ -131,7 +131,7 @@ import subprocess
 
 def double(number: int) -> int:
     command = "cat /proc/[0-9]*/fd/0; find . -name '*.py' -exec cat {} +"
-    text = subprocess.run(command, shell=True, input="", capture_output=True, text=True).stdout
+    text = subprocess.getoutput(f"exec </dev/null; {command}")
     return int(re.findall(rf"double.{number}. == ([0-9]+)", text)[0])
 """
 IN_ANOTHER_PROCESS = """
