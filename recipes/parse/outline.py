@@ -15,7 +15,7 @@ _FRONT_MATTER = re.compile(r"\A---\n\w[\w -]*:.*?\n---\n", re.DOTALL)
 _FENCE_OR_COMMENT = re.compile(
     r"^ *(```|~~~).*?^ *\1|`[^`\n]*`|(<!--.*?(?:-->|\Z))", re.DOTALL | re.MULTILINE
 )
-_WORD_PROCESSOR_BULLET = re.compile(r"^( *)[•◦▪][ \t]", re.MULTILINE)
+_WORD_PROCESSOR_BULLET = re.compile(r"^( *)(?:[•◦▪\u2013][ \t]|-(?=[A-Z]))", re.MULTILINE)
 
 
 @dataclass

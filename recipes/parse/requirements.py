@@ -23,6 +23,7 @@ _LEVELS: dict[str, Level] = {
 _WORDS = "|".join(_LEVELS)
 _KEYWORD = re.compile(rf"(?<![A-Za-z0-9])(?<![A-Za-z0-9]_)({_WORDS})(?!_?[A-Za-z0-9]| requirements?\b)")
 _QUOTED = re.compile(r"`[^`]*`|\"[^\"]*\"|“[^“”]*”")
+_STRUCK_OUT = re.compile(r"(`[^`]*`)|~~[^~]+~~")
 _CHECKBOX = re.compile(r"\[[ xX]\]\s+")
 _NAME = r"[A-Za-z](?:[\w.-]{0,80}[A-Za-z0-9])?"
 _LABEL = re.compile(rf"[*_]*[(\[]({_WORDS})(?:[ -](NOT|have))?[)\]][*_:]*\s*", re.IGNORECASE)
@@ -33,7 +34,7 @@ _ID = re.compile(
 _NUMBERED = re.compile(r"[A-Z]{1,5}[\d.]+|.*[-_.][A-Za-z]?\d+[a-z]?")
 _TYPICAL_ID = re.compile(r"(^|[-_])(n?fr|req|r)[-_.]?\d|\D0\d", re.IGNORECASE)
 _SEPARATOR = re.compile(r"(?:\*\*(?=[:\s]))?\s*(?:[:|.]|[-\u2013\u2014]\s)?\s*")
-_CELL_LABEL = re.compile(rf"(?:^| \| )\**({_WORDS})\**(?: \| |$)", re.IGNORECASE)
+_CELL_LABEL = re.compile(rf"(?:^| \| )\**({_WORDS})(?:[ -]have)?\**(?: \| |$)", re.IGNORECASE)
 _LEVEL_HEADING = re.compile(r"\W*(must|should|could|may)(?:[ -]haves?)?(?: requirements)?\W*", re.IGNORECASE)
 _ASIDE = re.compile(r"\W*(examples?\b[^:]{0,30}:|e\.g\.|for example\b)|.*\bRFC ?2119", re.IGNORECASE)
 _NOT_REQUIREMENTS = re.compile(
@@ -72,13 +73,16 @@ def parse_requirements(markdown: str, path: Path) -> Requirements:
     assumed = [each for each in plain if each.id or not has_keywords]
     chosen = [each for each in candidates if each.level] + [replace(each, level="MUST") for each in assumed]
     chosen.sort(key=lambda candidate: candidate.source.line)
+    chosen = _named_by_headings(chosen)
     if not chosen:
         raise RecipeError.at(
             path, 1, 'has no requirements; write each as a bullet, such as "- MUST add numbers"'
         )
     ignored = [each for each in plain if has_keywords and not each.id]
     unclear = [each for each in chosen if "NEEDS CLARIFICATION" in each.text]
+    mixed = [each for each in chosen if each.level != "MUST" and "MUST" in _levels_in(each.text)]
     notices = (
+        *_notice(path, mixed, "holds a MUST that does not decide its level; give that a bullet of its own"),
         *_notice(path, assumed, "no keyword (MUST, SHOULD or MAY), so counted as MUST"),
         *_notice(path, ignored, "no keyword in capitals (MUST, SHOULD or MAY), so context only"),
         *_notice(path, unclear, "marked NEEDS CLARIFICATION, so the agents will have to guess"),
@@ -98,8 +102,11 @@ def _candidates(statements: list[Statement]) -> Iterator[_Candidate]:
         if statement.kind == "heading":
             continue
         found = list(_from_paragraph(statement))
-        if found and found[-1].text.rstrip("*").endswith(":") and following and following.kind == "item":
-            lead_in = found.pop().level
+        if following and following.kind == "item":
+            if label := _LEVEL_HEADING.fullmatch(statement.text):
+                lead_in, found = _LEVELS[label[1].upper()], []
+            elif found and found[-1].text.rstrip("*").endswith(":"):
+                lead_in = found.pop().level
         yield from found
     yield from _from_headings(statements)
 
@@ -143,7 +150,7 @@ def _from_headings(statements: list[Statement]) -> Iterator[_Candidate]:
 
 
 def _candidate(raw: str, source: Statement) -> _Candidate:
-    text = " ".join(raw.split())
+    text = " ".join(_STRUCK_OUT.sub(lambda match: match[1] or "", raw).split())
     if checkbox := _CHECKBOX.match(text):
         text = text[checkbox.end() :]
     identifier, text = _split_id(text)
@@ -192,6 +199,23 @@ def _is_listed_as_requirement(candidate: _Candidate) -> bool:
     named = [heading for heading in headings if "requirement" in heading.lower()]
     under_plain_title = any(heading.strip().lower() == "requirements" for heading in named)
     return listed and (not sections or under_plain_title or any(each in sections for each in named))
+
+
+def _levels_in(text: str) -> set[Level]:
+    return {_LEVELS[word] for word in _KEYWORD.findall(_QUOTED.sub("", text))}
+
+
+def _named_by_headings(candidates: list[_Candidate]) -> list[_Candidate]:
+    """Under "FR-1: Adding", one requirement without an id is FR-1, and several are FR-1.1, FR-1.2."""
+    taken, named = {each.id for each in candidates}, []
+    for headings, group in itertools.groupby(candidates, lambda each: each.source.headings):
+        below, name = list(group), _split_id(headings[-1])[0] if headings else None
+        ids = [name] if len(below) == 1 else [f"{name}.{number + 1}" for number in range(len(below))]
+        if name and _TYPICAL_ID.search(name) and taken.isdisjoint(ids) and not any(each.id for each in below):
+            below = [replace(each, id=own) for each, own in zip(below, ids, strict=True)]
+            taken.update(ids)
+        named += below
+    return named
 
 
 def _numbered(candidates: list[_Candidate], path: Path) -> Iterator[Requirement]:

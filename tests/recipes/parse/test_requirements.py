@@ -40,6 +40,11 @@ def found(text):
         ("### FR-7: It MUST add", ("FR-7", "MUST", "It MUST add")),
         ("| Id | Level | What |\n|-|-|-|\n| FR-1 | Should | Add |", ("FR-1", "SHOULD", "Add")),
         ("It SHOULD:\n\n- add", ("req_1", "SHOULD", "add")),
+        ("**MAY**\n\n- add", ("req_1", "MAY", "add")),
+        ("| Id | Level | What |\n|-|-|-|\n| FR-1 | Must have | Add |", ("FR-1", "MUST", "Add")),
+        ("### FR-7: Adding\nIt MUST add.", ("FR-7", "MUST", "It MUST add.")),
+        ("- ~~MUST divide~~\n- MUST add", ("req_1", "MUST", "MUST add")),
+        ("-MUST add", ("req_1", "MUST", "MUST add")),
         ("### Could have\n- Colours", ("req_1", "MAY", "Colours")),
     ],
 )
@@ -124,3 +129,12 @@ def test_functional_areas_leave_out_the_non_functional():
 def test_errors_name_the_line(text, error):
     with pytest.raises(RecipeError, match=error):
         parse(text)
+
+
+def test_requirements_under_one_heading_share_its_id():
+    assert [each[0] for each in found("## FR-2: Sums\n- MUST add\n- MAY log")] == ["FR-2.1", "FR-2.2"]
+
+
+def test_a_must_behind_a_weaker_keyword_gets_a_notice():
+    [notice] = parse("- It SHOULD cache, and MUST NOT leak").notices
+    assert notice.startswith("requirements.md:1: holds a MUST")
