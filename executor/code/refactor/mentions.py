@@ -5,7 +5,7 @@ from posixpath import basename, splitext
 
 from executor.code.refactor.errors import listing
 from executor.code.refactor.languages import language_of
-from executor.code.refactor.syntax import has_grammar, node_at, words
+from executor.code.refactor.syntax import has_grammar, kind_of, node_at, parent_of, words
 from executor.code.refactor.workspace import Workspace, line_start
 
 
@@ -37,7 +37,11 @@ def spellings(source: str, target: str) -> list[str]:
 
 
 def _rank(workspace: Workspace, path: str, offset: int) -> int:
-    """Strings and comments in code first, then other files, then identifiers, which the engines judged."""
+    """Strings first, which may be run. Then comments, other files, and the identifiers already judged."""
     if not has_grammar(path):
-        return 1
-    return 2 if "identifier" in node_at(workspace.parsed(path), offset).type else 0
+        return 2
+    node = node_at(workspace.parsed(path), offset)
+    if "identifier" in node.type:
+        return 3
+    is_docstring = kind_of(parent_of(node).parent) == "expression_statement"
+    return 0 if "string" in node.type and not is_docstring else 1

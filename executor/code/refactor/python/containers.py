@@ -52,13 +52,20 @@ def passes_values_on(name: str) -> bool:
     return name in _SAME_ELEMENTS | _ONE_ELEMENT | _SAME_VALUE | {"enumerate", "zip", "filter", "type"}
 
 
+def iterates_over(name: str, count: int) -> bool:
+    """Whether the function called `name` iterates over its `count` arguments."""
+    if name in ("min", "max"):
+        return count == 1
+    return name in _SAME_ELEMENTS | _ONE_ELEMENT | {"enumerate", "zip", "filter"}
+
+
 def function_result(name: str, arguments: list[Values]) -> Values:
     """What a built-in or library function returns, where that is well known."""
     first = arguments[0] if arguments else ()
     if name in _SAME_ELEMENTS or name == "filter":
         return sequence(elements(arguments[-1] if arguments else ()))
     if name in _ONE_ELEMENT:
-        return elements(first) or first
+        return elements(first) or (first if name in ("min", "max") and len(arguments) > 1 else ())
     if name in _SAME_VALUE:
         return first
     if name in ("enumerate", "zip"):

@@ -291,7 +291,16 @@ class Inference:
         if "Mock" in name:
             return self.infer(module, keywords.get("spec") or keywords.get("spec_set") or first)
         arguments = positional if containers.passes_values_on(name) else []
-        return containers.function_result(name, [self.infer(module, node) for node in arguments])
+        values = [self.infer(module, node) for node in arguments]
+        if containers.iterates_over(name, len(values)):
+            values = [self._as_collection(value) for value in values]
+        return containers.function_result(name, values)
+
+    def _as_collection(self, values: Values) -> Values:
+        """The values, with each object replaced by what iterating over it gives."""
+        objects = tuple(value for value in values if isinstance(value, Instance))
+        others = [value for value in values if value not in objects]
+        return unique([others, sequence(self._iterate(objects)) if objects else ()])
 
     def _result(self, callee: Value) -> Values:
         if isinstance(callee, Function):

@@ -1,5 +1,6 @@
 """Every use of a name in the repository, with the variables that each use refers to."""
 
+import builtins
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -57,6 +58,11 @@ class Reference:
 
 def _variables(entities: list[Entity | None] | tuple[Entity | None, ...]) -> tuple[Variable, ...]:
     return unique([[entity for entity in entities if isinstance(entity, Variable)]])
+
+
+def _builtin_lineage(dotted: str) -> list[str]:
+    found = getattr(builtins, dotted.removeprefix("builtins."), None)
+    return [cls.__name__ for cls in getattr(found, "__mro__", ())]
 
 
 class References:
@@ -134,7 +140,18 @@ class References:
         """Whether the attribute, which no class here defines for this object, comes from outside."""
         if isinstance(receiver, Instance):
             return not self.inference.classes.inherited(receiver.of, "__getattr__")
-        return isinstance(receiver, Foreign | Items)
+        if isinstance(receiver, Foreign):
+            return not self._may_be_subclassed(receiver.declared)
+        return isinstance(receiver, Items)
+
+    def _may_be_subclassed(self, declared: str) -> bool:
+        """Whether something declared as, say, `Exception` may be of a class here that adds the attribute."""
+        package, _, name = declared.rpartition(".")
+        if package != "builtins" or hasattr(getattr(builtins, name, None), self.name):
+            return False
+        classes = self.inference.classes
+        bases = unique(map(classes.external_bases, classes.having(self.name)))
+        return any(name in _builtin_lineage(base) for base in bases)
 
     def _keyword(self, module: Module, keyword: Node) -> tuple[Variable, ...]:
         call = parent_of(parent_of(keyword))

@@ -85,7 +85,9 @@ class Items:
 
 @dataclass(frozen=True)
 class Foreign:
-    """An object whose class is not in the repository."""
+    """An object whose class is not in the repository. `declared` is that class's dotted name, if known."""
+
+    declared: str = ""
 
 
 Value = Namespace | External | Class | Instance | Super | Function | Items | Foreign
@@ -108,7 +110,7 @@ def sequence(elements: Values) -> Values:
 def instances(values: Values) -> Values:
     """The objects that these classes make."""
     return unique(
-        [Instance(value) if isinstance(value, Class) else Foreign()]
+        [Instance(value) if isinstance(value, Class) else Foreign(value.dotted)]
         for value in values
         if isinstance(value, Class | External)
     )

@@ -7,14 +7,18 @@ from tree_sitter import Node
 
 from executor.code.refactor.errors import NameCollisionError, UnsafeRefactorError, listing
 from executor.code.refactor.matching import identifiers_named
-from executor.code.refactor.servers.catalog import GOPLS
+from executor.code.refactor.servers import structural
+from executor.code.refactor.servers.catalog import GOPLS, TYPESCRIPT
 from executor.code.refactor.servers.client import RequestRefused
+from executor.code.refactor.servers.doubles import edits_of_doubles
 from executor.code.refactor.servers.session import Place, Session
-from executor.code.refactor.syntax import ancestors, enclosing, field, kind_of, node_at, text_of
-from executor.code.refactor.workspace import NAME_MATCH, Edit, line_number
+from executor.code.refactor.syntax import ancestors, descendants, enclosing, field, kind_of, node_at, text_of
+from executor.code.refactor.workspace import NAME_MATCH, Edit
+from executor.text import storable
 
 _COLLISION = re.compile(r"conflict|shadow|redeclar|already|[Dd]uplicate")
 _NEEDED_BY_INTERFACE = "no longer assignable"
+_RELATIVE_SCRIPT = re.compile(r"\.\.?/(.*/)?(\.\.|[\w-]*|[\w.-]+\.([cm]?js|umd|min))")
 _EVERYDAY_PROPERTY = re.compile(
     "add|apply|at|bind|body|call|catch|clear|close|concat|data|delete|emit|end|entries|error|every|exec"
     "|filter|find|forEach|get|has|id|includes|indexOf|join|json|keys|length|log|map|match|message|name|next|on"
@@ -35,6 +39,7 @@ class ServerRename:
         }
         self.texts: dict[Place, str] = {}
         self.other_edits: set[Edit] = set()
+        self._keys: set[Place] = set()  # keys that we renamed, which only the compiler can check
         self._expanded: set[Place] = set()
         self._overruled_gopls = False
 
@@ -51,14 +56,52 @@ class ServerRename:
             # A value can be given to an interface in a file that never names the method.
             files = self.workspace.paths((".go",))
         errors = self.session.errors(files)
+        if self.session.server is TYPESCRIPT:
+            self._add_doubles()
+            if declarations[0].type == "property_identifier":
+                self._add_structural(definitions, files, errors.total())
         self._settle_unresolved(declarations[0], definitions)
-        expected = {place: self._lines(found) for place, found in definitions.items()}
-        edits = [Edit(at[0], at[1], self.nodes[at].end_byte, text) for at, text in self.texts.items()]
-        edits += self.other_edits
+        expected = {
+            place: self.session.lines(found)
+            for place, found in definitions.items()
+            if place not in self._keys
+        }
+        edits = self._edits()
         self.workspace.apply(edits)
         self.session.sync()
         self._check_definitions(expected, edits)
         check_no_new_errors(errors, self.session.errors(files))
+
+    def _edits(self) -> list[Edit]:
+        return [*(self._edit(place, text) for place, text in self.texts.items()), *self.other_edits]
+
+    def _edit(self, place: Place, text: str) -> Edit:
+        return Edit(*place, self.nodes[place].end_byte, text)
+
+    def _as_key(self, place: Place) -> str:
+        """The text that renames the member or export at a place, and leaves a variable of that name alone."""
+        return f"{self.new}: {self.old}" if self.nodes[place].type.startswith("shorthand") else self.new
+
+    def _add_doubles(self) -> None:
+        renamed = self.session.lines(self.texts)
+        for edit in edits_of_doubles(self.session, self.old, self.new, renamed):
+            if (place := (edit.path, edit.start)) in self.nodes:
+                self.texts.setdefault(place, edit.text)
+                self._keys.add(place)
+            else:
+                self.other_edits.add(edit)
+
+    def _add_structural(self, definitions: dict[Place, list[Place]], files: list[str], allowed: int) -> None:
+        """An object literal or a class can stand for an interface without naming it."""
+        left = {place: node for place, node in self.nodes.items() if place not in self.texts}
+        members = structural.candidates(left, definitions)
+        edits = {key: [self._edit(at, self._as_key(at)) for at in uses] for key, uses in members.items()}
+        needed = structural.needed(self.session, self._edits(), edits, files, allowed)
+        for member in needed:
+            self.texts.update({place: self._as_key(place) for place in members[member]})
+            self._keys.update(members[member])
+        if places := listing(self.workspace.quote(*member) for member in needed):
+            self.workspace.notes.append(f"Renamed too, since their types must keep the same shape:{places}")
 
     def _gather(self, starts: list[Place], definitions: dict[Place, list[Place]]) -> None:
         """Rename from the declaration, then from each use that the server passed over or only aliased."""
@@ -160,6 +203,10 @@ class ServerRename:
             [] if rivals else [place for place in unknown if _is_blind_spot(self.nodes[place], is_member)]
         )
         self.texts.update(dict.fromkeys(matched, self.new))
+        if self.session.server is TYPESCRIPT and not is_member:
+            built = self._through_build_output(unknown)
+            self.texts.update({place: self._as_key(place) for place in built})
+            matched += built
         skipped = [place for place in unknown if place not in self.texts]
         for places, outcome in ((matched, "were matched by name"), (skipped, "were left alone")):
             if places:
@@ -169,11 +216,22 @@ class ServerRename:
                     f"{outcome}:{listing(self.workspace.quote(*place) for place in places)}"
                 )
 
-    def _lines(self, places: list[Place]) -> set[Place]:
-        """Places as lines, which a rename does not shift."""
-        return {
-            (path, at if "://" in path else line_number(self.workspace.text(path), at)) for path, at in places
-        }
+    def _through_build_output(self, unknown: list[Place]) -> list[Place]:
+        """The uses of a renamed export in files that import the compiled package, which git does not have."""
+        exported = any(enclosing(self.nodes[place], "export_statement") for place in self.texts)
+        if not exported or _EVERYDAY_PROPERTY.fullmatch(self.old):
+            return []
+        keys = [place for place in unknown if _names_export(self.nodes[place])]
+        blind = {path for path in {path for path, _ in keys} if self._imports_missing_script(path)}
+        return [place for place in keys if place[0] in blind]
+
+    def _imports_missing_script(self, path: str) -> bool:
+        strings = descendants(self.workspace.parsed(path), "string_fragment")
+        return any(
+            all("://" in found for found, _ in self.session.locations((path, node.start_byte)))
+            for node in strings
+            if _RELATIVE_SCRIPT.fullmatch(text_of(node)) and _is_specifier(node.parent or node)
+        )
 
     def _check_definitions(self, expected: dict[Place, set[Place]], edits: list[Edit]) -> None:
         dangling, changed = [], []
@@ -183,7 +241,7 @@ class ServerRename:
             )
             inner = max(0, self.texts.get((path, start), "").rfind(self.new))
             place = (path, start + shift + inner)
-            after = self._lines(self.session.locations(place)) if before else set()
+            after = self.session.lines(self.session.locations(place)) if before else set()
             if before and not after:
                 dangling.append(self.workspace.quote(*place))
             elif before and after.isdisjoint(before):
@@ -206,6 +264,16 @@ def _is_blind_spot(node: Node, is_member: bool) -> bool:
 def _is_property(node: Node) -> bool:
     """Whether this is the `name` of `object.name` in JavaScript or TypeScript."""
     return node.type == "property_identifier" and kind_of(node.parent) == "member_expression"
+
+
+def _names_export(node: Node) -> bool:
+    """Whether this is the `x` of `module.x` or `const { x } = module`."""
+    return _is_property(node) or node.type == "shorthand_property_identifier_pattern"
+
+
+def _is_specifier(string: Node) -> bool:
+    callee = field(string.parent and string.parent.parent, "function")
+    return kind_of(string.parent) == "import_statement" or text_of(callee) in ("require", "import")
 
 
 def _is_export(node: Node) -> bool:
@@ -231,4 +299,9 @@ def check_no_new_errors(before: Counter[str], after: Counter[str]) -> None:
         known = {entry.partition(" ")[2] for entry in before}
         new = [entry for entry in after if entry.partition(" ")[2] not in known] or list(after - before)
         kind = NameCollisionError if any(map(_COLLISION.search, new)) else UnsafeRefactorError
-        raise kind(f"The result would not compile:{listing(new)}")
+        raise kind(f"The result would not compile:{listing(map(_brief, new))}")
+
+
+def _brief(error: str) -> str:
+    """A compiler's message can spell out whole types, on many lines."""
+    return storable(error.partition("\n")[0], 300)

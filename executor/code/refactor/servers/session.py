@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,7 +15,7 @@ from executor.code.refactor.languages import language_of
 from executor.code.refactor.servers.catalog import RUST_ANALYZER, SERVERS, Server, locate
 from executor.code.refactor.servers.client import Client, RequestRefused
 from executor.code.refactor.servers.setups import setup_for
-from executor.code.refactor.workspace import Edit, Workspace, line_start
+from executor.code.refactor.workspace import Edit, Workspace, line_number, line_start
 
 Place = tuple[str, int]
 """A path, and a byte offset in its text."""
@@ -97,6 +97,17 @@ class Session:
             self._client.notify("workspace/didChangeWatchedFiles", {"changes": events})
             self.open(path for path in changes if path in self._copied and language_of(path))
 
+    @contextmanager
+    def trying(self, edits: list[Edit]) -> Iterator[None]:
+        """Show the server these edits for the length of the block."""
+        before = {edit.path: self.workspace.text(edit.path) for edit in edits}
+        self.workspace.apply(edits)
+        self.sync()
+        yield
+        for path, text in before.items():
+            self.workspace.write(path, text)
+        self.sync()
+
     def open(self, paths: Iterable[str]) -> None:
         """Make the server load these files, even those that no project file includes."""
         for path in paths:
@@ -145,6 +156,12 @@ class Session:
             for at in (reply if isinstance(reply, list) else [reply])
         ]
         return [(path, self._offset(path, at) if path in self._copied else at["line"]) for path, at in starts]
+
+    def lines(self, places: Iterable[Place]) -> set[Place]:
+        """Places as lines, which a rename does not shift."""
+        return {
+            (path, at if "://" in path else line_number(self.workspace.text(path), at)) for path, at in places
+        }
 
     def rename(self, place: Place, name: str) -> list[Edit]:
         """The server's edits for a rename."""

@@ -21,6 +21,13 @@ JOBS = """
 
 USES = {
     "constructors": "Job().§run(); Fast.make().§run(); Tap().run(); subprocess.run([])",
+    "iterators of the project's own": """
+        class Queue:
+            def __iter__(self): return self
+            def __next__(self) -> Job: ...
+            def run(self): ...
+        next(Queue()).§run(), list(Queue())[0].§run(), max(Queue()).§run(), max(Queue(), Queue()).run()
+    """,
     "reassignment": "x = Job()\nx.§run()\nx = Tap()\nx.run()",
     "annotations": """
         def f(a: Job, b: "Tap | None", c: t.Optional[Fast], d: dict[str, list[Slow]], e: type[Job]):
@@ -228,3 +235,17 @@ def test_objects_are_followed_into_lists_patterns_and_rest_parameters(project):
             case Page() as x: x.§save()
     """
     assert project.renames_marked({"a.py": source}, "a.py", "Page.save", "store").flags == []
+
+
+def test_a_member_is_followed_through_a_built_in_base_that_lacks_it(project):
+    source = """
+        class Refused(ValueError):
+            def §explain(self): ...
+        def report(error: Exception, table: dict): return error.§explain(), table.explain()
+    """
+    assert project.renames_marked({"a.py": source}, "a.py", "Refused.explain", "why").flags == ["name_match"]
+
+
+def test_mentions_in_strings_are_listed_before_those_in_prose(project):
+    project.write({"a.py": 'def run():\n    "We run."  # run\n\nCODE = "a.run()"\n'})
+    assert "(2):\n- a.py:4" in project.apply(rename("a.py", "run", "go")).notes[-1]

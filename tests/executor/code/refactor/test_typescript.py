@@ -5,7 +5,7 @@ import json
 import pytest
 
 from executor.code.refactor.errors import AmbiguousSymbolError, InvalidNameError, NameCollisionError
-from tests.executor.code.refactor.projects import move, needs, rename
+from tests.executor.code.refactor.projects import as_bytes, move, needs, rename
 
 pytestmark = needs("typescript")
 
@@ -45,6 +45,45 @@ def test_overrides_and_interfaces(project):
         export const go = (job: Runs) => [job.§run(), new Tap().run()]
     """
     project.renames_marked(CONFIG | {"src/a.ts": source}, "src/a.ts", "Job.run", "start")
+
+
+def test_objects_that_fit_an_interface_only_by_shape_follow_its_member(project):
+    source = """
+        export interface Runs { §run(): void }
+        const plain = { §run() {} }
+        class Duck { §run() {} }
+        const tap = { run() {} }
+        export const jobs: Runs[] = [plain, new Duck()]
+        plain.§run(), tap.run()
+        declare const expect: (actual: unknown) => { toEqual(expected: unknown): void }
+        expect({ jobs }).toEqual({ jobs: [{ §run: 1 }] }), expect(tap).toEqual({ run: 1 })
+    """
+    short = "import type { Runs } from './a'\nconst run = () => {}, b = { run }\nexport const job: Runs = b\n"
+    project.write(CONFIG | {"src/a.ts": source, "src/b.ts": short})
+    prepared = project.apply(rename("src/a.ts", "Runs.run", "start"))
+    assert project["src/a.ts"] == as_bytes(source).decode().replace("§run", "start")
+    assert project["src/b.ts"] == short.replace("{ run }", "{ start: run }")
+    assert "same shape:\n- src/a.ts:2" in prepared.notes[1]
+
+
+def test_spies_mocks_and_tests_of_the_built_package_follow_an_export(project):
+    files = {
+        "src/core.js": "export function §loadAll() {}\n",
+        "src/other.js": "export function loadAll() {}\n",
+        "test/mocks.js": """
+            import * as core from '../src/core'
+            import * as other from '../src/other'
+            jest.mock('../src/core', () => ({ §loadAll: jest.fn(), nested: { loadAll: 1 } }))
+            jest.mock('../src/other', () => ({ loadAll: jest.fn() }))
+            it('loadAll', (x) => {
+              jest.spyOn(core, '§loadAll'), jest.spyOn(other, 'loadAll'), x.loadAll()
+              expect(core).toHaveProperty('§loadAll')
+            })
+        """,
+        "test/built.js": "const built = require('../dist/index.js')\nbuilt.§loadAll()\n",
+        "test/styled.js": "import './look.css'\nimport lib from 'lib'\nlib.loadAll()\n",
+    }
+    assert project.renames_marked(files, "src/core.js", "loadAll", "fetchAll").flags == ["name_match"]
 
 
 def test_a_shorthand_property_keeps_its_key(project):
