@@ -6,7 +6,16 @@ from django.db.models import QuerySet
 from ricefactor import live
 from ricefactor.accounts.models import User
 from ricefactor.approvals import gate
-from ricefactor.approvals.models import FINAL, REVIEWABLE, Comment, Decision, P, Proposal, Status
+from ricefactor.approvals.models import (
+    FINAL,
+    REVIEWABLE,
+    SHOWN_AS_APPLIED,
+    Comment,
+    Decision,
+    P,
+    Proposal,
+    Status,
+)
 from ricefactor.approvals.policy import standing
 from ricefactor.approvals.signals import Blocks
 from ricefactor.audit.actions import record, recording_refusals
@@ -28,7 +37,7 @@ def list_proposals(model: type[P], user: User, status: str | None = None, repo: 
     """The proposals of one class that the user may see, optionally in one status or repository."""
     rows: QuerySet[P] = QuerySet(model).filter(access_filter(user, owner="author"))
     if status:
-        rows = rows.filter(status=status)
+        rows = rows.filter(SHOWN_AS_APPLIED) if status == Status.APPLIED else rows.filter(status=status)
     if repo:
         rows = rows.filter(repository=find_repository(user, repo))
     return rows.select_related("repository", "author")

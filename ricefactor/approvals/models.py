@@ -37,6 +37,8 @@ REVIEWABLE = (Status.PENDING, Status.CHANGES_REQUESTED, Status.APPROVED)
 FINAL = (Status.REJECTED, Status.APPLIED)
 #: The word for a list to show. A build counts as applied once it starts, so its run's status says more.
 PROGRESS = Coalesce("build__run__status", "status")
+#: What a list calls applied. A build changes nothing itself: its Diff does.
+SHOWN_AS_APPLIED = models.Q(status=Status.APPLIED) & ~models.Q(kind="build")
 
 
 class ProposalQuerySet(models.QuerySet[P]):

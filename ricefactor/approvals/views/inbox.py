@@ -8,7 +8,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.text import capfirst
 
-from ricefactor.approvals.models import PROGRESS, Proposal, Status
+from ricefactor.approvals.models import PROGRESS, SHOWN_AS_APPLIED, Proposal, Status
 from ricefactor.dashboard.filters import id_starts_with
 from ricefactor.dashboard.paging import capped_count, paginate
 from ricefactor.dashboard.views import PageRequest, parameter
@@ -18,7 +18,7 @@ _TABS = {
     "": ("Waiting", Q(status__in=[Status.PENDING, Status.PREPARING])),
     "attention": ("Needs work", Q(status__in=[Status.CHANGES_REQUESTED, Status.STALE, Status.INVALID])),
     "approved": ("Approved", Q(status=Status.APPROVED)),
-    "applied": ("Applied", Q(status=Status.APPLIED)),
+    "applied": ("Applied", SHOWN_AS_APPLIED),
     "rejected": ("Rejected", Q(status=Status.REJECTED)),
     # Naming every status lets the database read each one's newest rows from the index, and stop.
     "all": ("All", Q(status__in=Status.values)),

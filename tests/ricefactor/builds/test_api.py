@@ -122,6 +122,7 @@ def test_with_no_agent_it_says_so_and_can_be_resumed_with_one(
     assert "rice-factor unlock" in locked["error"]["message"]
     assert scripted.calls() == []
     assert [each["status"] for each in api(owner).get("/proposals").json()["items"]] == ["failure"]
+    assert api(owner).get("/proposals", status="applied").json()["items"] == []
 
     unlock_tests(owner, repo, "To build")
     resumed = api(owner).post(f"/builds/{failed['id']}/resume").json()

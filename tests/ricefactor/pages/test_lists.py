@@ -122,9 +122,10 @@ def test_the_inbox_says_how_a_started_build_really_stands(as_user, teammate, rep
     run = Run.objects.create(kind="build", queue="builds", title="Build", repository=repo, status="failure")
     Build.objects.create(title="Parser", repository=repo, author=teammate, status="applied", run=run)
 
-    page = as_user(teammate).get("/?tab=applied").text
+    page = as_user(teammate).get("/?tab=all").text
 
     assert titles(page) == ["Parser"] and "<span>Failure</span>" in page
+    assert titles(as_user(teammate).get("/?tab=applied").text) == []
 
 
 def test_a_run_that_was_called_off_is_not_shown_as_a_failure(as_user, owner):
