@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from django.db import transaction
 
+from executor.code import limits
 from executor.code.artifacts import Diff, Envelope, load_envelope, looks_like_envelope, parse_envelope
 from executor.code.change import Change, Prepared
 from ricefactor import live
@@ -182,6 +183,9 @@ def _draft(actor: User, submission: Submission) -> tuple[Revision, Envelope | No
         patch = submission.file
     elif patch is None:
         envelope = parse_envelope(submission.envelope)
+    globs = [*declared, *(envelope.payload.files if envelope and isinstance(envelope.payload, Diff) else ())]
+    limits.enforce(len(globs), limits.MAX_FILES, "declared files")
+    limits.enforce(sum(map(len, globs)), limits.MAX_DECLARED_LENGTH, "characters in the declared files")
     if envelope is None:
         return Revision(author=actor, source=patch or b"", is_patch=True, declared=declared), None
     if declared and not isinstance(envelope.payload, Diff):

@@ -21,6 +21,14 @@ def test_a_patch_is_prepared_and_touches_nothing(api, agent, repo):
     assert (repo.root / "app.py").read_text() == APP
 
 
+def test_too_many_or_too_long_declared_files_are_refused(api, agent, repo):
+    envelope = {"artifact_type": "Diff", "payload": {"patch": PATCH, "files": ["*a" * 250_001]}}
+    for body in ({"patch": PATCH, "files": ["*a"] * 5_001}, {"artifact": envelope}):
+        reply = api(agent).post("/artifacts", repo="greeter", **body)
+        assert 400 <= reply.status_code < 500
+        assert reply.json()["error"]["code"] == "LIMIT_EXCEEDED"
+
+
 def test_a_mangled_patch_gives_the_same_digest_and_lists_its_repairs(propose):
     clean = propose()
     mangled = propose(f"Here you go:\n\n```diff\n{PATCH.replace('@@ -1,3 +1,3 @@', '@@')}```\n- Done\n")
