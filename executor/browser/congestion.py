@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from urllib.parse import urldefrag
 
 from playwright.async_api import BrowserContext, Error, Request
@@ -26,15 +27,15 @@ class Congestion:
 
     def _on_request(self, request: Request) -> None:
         if request.is_navigation_request() and request.url.startswith("http:") and not _in_iframe(request):
-            asyncio.get_running_loop().call_later(self._patience, self._check, request)
+            asyncio.get_running_loop().call_later(self._patience, self._check, request, time.monotonic())
 
-    def _check(self, request: Request) -> None:
+    def _check(self, request: Request, since: float) -> None:
         if request.existing_response or request.failure:
             return
-        if self._filter.make_room(urldefrag(request.url).url):
+        if self._filter.make_room(urldefrag(request.url).url, since):
             self._events.warn(f"Requests that had not finished were dropped, to make room for {request.url}")
             # Others that were queued may get the free connections first.
-            asyncio.get_running_loop().call_later(_POLL_SECONDS, self._check, request)
+            asyncio.get_running_loop().call_later(_POLL_SECONDS, self._check, request, since)
 
 
 def _in_iframe(request: Request) -> bool:

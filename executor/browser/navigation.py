@@ -23,7 +23,8 @@ _NEWS_POLLS = 40
 _SUPERSEDED = re.compile(
     r"interrupted by another navigation|ABORTED|Download is starting|navigation canceled"
 )
-_STATE = """[document.readyState === "complete", performance.timeOrigin,
+DOCUMENT_ID = '(document[Symbol.for("ricefactor.id")] ??= Math.random())'
+_STATE = f"""[document.readyState === "complete", {DOCUMENT_ID},
   document.readyState !== "loading" || Boolean(document.body?.innerText.trim())]"""
 
 

@@ -11,12 +11,12 @@ from executor.browser.capture import take_screenshot
 from executor.browser.commands import Action
 from executor.browser.config import MAX_DOM_LENGTH
 from executor.browser.errors import BrowserError, Code, headline
-from executor.browser.navigation import settle
+from executor.browser.navigation import DOCUMENT_ID, settle
 from executor.browser.results import Screenshot
 from executor.browser.scripts import script
 from executor.browser.step import Step
 
-_IS_STALLED = 'stalled => performance.timeOrigin === stalled && document.readyState !== "complete"'
+_IS_STALLED = f'stalled => {DOCUMENT_ID} === stalled && document.readyState !== "complete"'
 _MAX_REREADS = 4
 _MAX_REREADS_FOR_A_PICTURE = 8
 _MAX_FAILED_READS = 15

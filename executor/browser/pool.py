@@ -23,7 +23,7 @@ _CHROMIUM_ARGUMENTS = [
     "--enable-features=NetworkServiceInProcess2,CDPScreenshotNewSurface",
     "--no-unsandboxed-zygote",
     # The whole browser would ask its maker about every form, and that would be reported as blocked.
-    "--autofill-server-url=",
+    "--autofill-server-url=about:blank",
     # QUIC and WebRTC speak UDP, which would pass the proxy by.
     "--disable-quic",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",

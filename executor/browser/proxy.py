@@ -7,6 +7,8 @@ import asyncio
 import contextlib
 import re
 import socket
+import time
+from collections import deque
 from collections.abc import Callable, Coroutine, Mapping
 from typing import Any
 from urllib.parse import urlsplit
@@ -49,6 +51,7 @@ class HostFilter:
         self._server: asyncio.Server | None = None
         self._connections: set[asyncio.Task[None]] = set()
         self._requests: dict[asyncio.Task[Any], tuple[str, str]] = {}
+        self._served: deque[tuple[str, float]] = deque(maxlen=100)
 
     async def start(self) -> str:
         """Listen on a free loopback port and return the proxy's URL."""
@@ -63,9 +66,10 @@ class HostFilter:
             connection.cancel()
         await asyncio.gather(*self._connections, return_exceptions=True)
 
-    def make_room(self, url: str) -> bool:
-        """If the browser cannot ask for `url` for want of a connection, cut the plain GETs in its way."""
-        if any(target == url for _, target in self._requests.values()):
+    def make_room(self, url: str, since: float) -> bool:
+        """Cut the plain GETs that hold up `url`, unless the browser has got to ask for it `since`."""
+        served = any(target == url and ended >= since for target, ended in self._served)
+        if served or any(target == url for _, target in self._requests.values()):
             return False
         rivals = [task for task, (_, target) in self._requests.items() if endpoint(target) == endpoint(url)]
         if len(rivals) < _PER_HOST:
@@ -82,7 +86,8 @@ class HostFilter:
 
     def _forget(self, connection: asyncio.Task[None]) -> None:
         self._connections.discard(connection)
-        self._requests.pop(connection, None)
+        if request := self._requests.pop(connection, None):
+            self._served.append((request[1], time.monotonic()))
 
     async def _serve(self, client: Streams) -> None:
         broken = (OSError, EOFError, ValueError, asyncio.LimitOverrunError)

@@ -31,7 +31,7 @@ class Tab:
         self.settled_at = -1
         """The value of `navigations` when the page was last known to be usable."""
         self.stalled_document: float | None = None
-        """The time origin of a document whose resources are no longer waited for."""
+        """The id of a document whose resources are no longer waited for."""
         self.restless = False
         """Whether the page was still navigating by itself when it was last read."""
         self.departures: deque[Request] = deque(maxlen=50)
@@ -177,6 +177,8 @@ class Tabs:
                 while self._announced > 0:
                     self._popup_arrived.clear()
                     await self._popup_arrived.wait()
+        if self._announced:
+            self._warn("The page asked for a new tab, which will be listed once its site has answered")
         self._announced = 0
 
     def listing(self) -> list[dict[str, Any]]:

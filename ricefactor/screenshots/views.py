@@ -51,7 +51,7 @@ def gallery(request: PageRequest) -> HttpResponse:
         "actions": _ACTIONS,
         "busy": Run.objects.filter(status=Run.Status.RUNNING, queue="browser").exists(),
         "policy": ScreenshotSettings.load(),
-        "search_hint": "Search the text in screenshots" if can_read_text() else "Search by title or address",
+        "search_hint": "Search their text" if can_read_text() else "Search by title or address",
     }
     return render(request, "screenshots/gallery.html", context)
 

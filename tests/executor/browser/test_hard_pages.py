@@ -32,7 +32,8 @@ def test_confirm_and_prompt_follow_the_policy_or_the_command(start):
 @pytest.mark.parametrize(
     "opener", ["<a href={} target=_blank>go</a>", "<a onclick=\"window.open('{}')\">go</a>"]
 )
-def test_a_click_that_opens_a_tab_reports_it_in_the_same_reply(browser, site, opener):
+def test_a_click_that_opens_a_tab_reports_it_in_the_same_reply(browser, site, opener, monkeypatch):
+    monkeypatch.setattr("executor.browser.tabs._POPUP_SECONDS", 20)
     popup = site.page("<button onclick=window.close()>Done</button>", delay=0.2)
     first = browser.show(opener.format(popup)).metadata["url"]
 
@@ -43,6 +44,13 @@ def test_a_click_that_opens_a_tab_reports_it_in_the_same_reply(browser, site, op
     browser.ok("CLICK_ELEMENT", selector="button")
     browser.ok("WAIT", url=first)
     assert browser.ok("GET_DOM").metadata["tabs"] == [{"url": first, "active": True}]
+
+
+def test_a_tab_whose_site_has_not_answered_is_announced(browser, site, monkeypatch):
+    monkeypatch.setattr("executor.browser.tabs._POPUP_SECONDS", 0)
+    browser.show(f"<a href={site.stalled()} target=_blank>go</a>")
+
+    assert "asked for a new tab" in browser.ok("CLICK_ELEMENT", selector="a").metadata["warnings"][0]
 
 
 @BOTH_ENGINES
@@ -120,6 +128,7 @@ def test_a_whole_page_screenshot_does_not_close_a_menu_that_listens_for_a_resize
 def test_a_font_and_an_image_that_never_load_cost_only_a_warning(start, site):
     browser = start(timeouts={"resources": 300})
     reply = browser.show(f"""<style>@font-face {{ font-family: slow; src: url({site.stalled()}) }}</style>
+        <script>var performance = "good"</script>
         <button style=font-family:slow onclick="this.id = 'hit'">Usable</button><img src={site.stalled()}>""")
 
     assert reply.screenshot_id
@@ -198,6 +207,16 @@ def test_a_page_with_globals_named_like_the_browsers_is_still_measured_and_maske
     assert result.response.metadata["target"]["y"] == 900
     image = Image.open(io.BytesIO(result.screenshot.data)).convert("RGB")
     assert image.crop((0, 900, 60, 912)).getcolors() == [(720, (0x1F, 0x24, 0x30))]
+
+
+def test_text_is_read_from_web_components_too(browser):
+    browser.show("""<h1>Cart</h1><cart-total>12 <s hidden>15</s><i slot=unused>spare</i></cart-total><script>
+        document.querySelector('cart-total').attachShadow({mode: 'open'}).innerHTML =
+            '<style>b { color: red }</style><b>Total:</b> <slot>none</slot>EUR'</script>""")
+
+    browser.ok("ASSERT_TEXT", text="Cart Total: 12 EUR", exact=True)
+    saved = browser.ok("SAVE_VARIABLE", selector="cart-total", variableName="total")
+    assert saved.metadata["variable"]["value"] == "Total: 12 EUR"
 
 
 def test_a_navigation_that_is_cut_short_says_so(browser, site):

@@ -13,6 +13,12 @@ from websockets.sync.server import serve
 
 from tests.executor.browser.conftest import BOTH_ENGINES
 from tests.executor.browser.site import Handler, Site
+from tests.support.installation import eventually
+
+
+def blocked_from(reply, browser):
+    """What `reply` reports as blocked, or else the first later reply that reports anything."""
+    return reply.metadata["blocked"] or eventually(lambda: browser.ok("GET_DOM").metadata["blocked"])
 
 
 @BOTH_ENGINES
@@ -45,7 +51,7 @@ def test_navigation_redirects_and_pop_ups_stop_at_the_filter(browser, site, othe
 
     browser.show(f"<a href={away} target=_blank>pop</a>")
     clicked = browser.ok("CLICK_ELEMENT", selector="a")
-    assert away in clicked.metadata["blocked"] + browser.ok("WAIT", duration=200).metadata["blocked"]
+    assert away in blocked_from(clicked, browser)
     assert other_site.requests == []
 
 
@@ -58,7 +64,7 @@ def test_local_files_are_never_opened(browser, tmp_path):
     browser.show(f"<a href={file.as_uri()}>file</a>")
     clicked = browser.ok("CLICK_ELEMENT", selector="a")
     assert "private words" not in clicked.dom
-    assert clicked.metadata["blocked"] + browser.ok("GET_DOM").metadata["blocked"] == [file.as_uri()]
+    assert blocked_from(clicked, browser) == [file.as_uri()]
 
 
 def test_a_redirect_to_a_local_file_is_reported(browser, site, tmp_path):
