@@ -80,7 +80,10 @@ class ServerRename:
 
     def _as_key(self, place: Place) -> str:
         """The text that renames the member or export at a place, and leaves a variable of that name alone."""
-        return f"{self.new}: {self.old}" if self.nodes[place].type.startswith("shorthand") else self.new
+        node = self.nodes[place]
+        if kind_of(node.parent) == "import_specifier" and not field(node.parent, "alias"):
+            return f"{self.new} as {self.old}"
+        return f"{self.new}: {self.old}" if node.type.startswith("shorthand") else self.new
 
     def _add_doubles(self) -> None:
         renamed = self.session.lines(self.texts)
@@ -123,8 +126,14 @@ class ServerRename:
             if not waiting:
                 return
             asked.add(waiting[0])
-            self._rename_from(waiting[0], required=False)
             node = self.nodes[waiting[0]]
+            is_member = self.nodes[starts[0]].type == "property_identifier"
+            if is_member and node.type == "shorthand_property_identifier" and not _is_export(node):
+                # Asked at `{ name }`, the server would rename the variable and keep the key.
+                self.texts[waiting[0]] = self._as_key(waiting[0])
+                self._keys.add(waiting[0])
+                continue
+            self._rename_from(waiting[0], required=False)
             # `{ name } = object` reads a property that has been renamed, so it needs no alias either.
             is_pattern = node.type == "shorthand_property_identifier_pattern"
             if waiting[0] in self.texts and (is_pattern or _is_export(node)):
@@ -206,6 +215,7 @@ class ServerRename:
         if self.session.server is TYPESCRIPT and not is_member:
             built = self._through_build_output(unknown)
             self.texts.update({place: self._as_key(place) for place in built})
+            self._keys.update(built)
             matched += built
         skipped = [place for place in unknown if place not in self.texts]
         for places, outcome in ((matched, "were matched by name"), (skipped, "were left alone")):
@@ -222,11 +232,19 @@ class ServerRename:
         if not exported or _EVERYDAY_PROPERTY.fullmatch(self.old):
             return []
         keys = [place for place in unknown if _names_export(self.nodes[place])]
-        blind = {path for path in {path for path, _ in keys} if self._imports_missing_script(path)}
-        return [place for place in keys if place[0] in blind]
+        blind = {path for path in {path for path, _ in keys} if self._imports_missing_script(path, None)}
+        imports = [
+            place
+            for place, node in self.nodes.items()
+            if place not in self.texts
+            and kind_of(node.parent) == "import_specifier"
+            and field(node.parent, "name") == node
+            and self._imports_missing_script(place[0], enclosing(node, "import_statement"))
+        ]
+        return [place for place in keys if place[0] in blind] + imports
 
-    def _imports_missing_script(self, path: str) -> bool:
-        strings = descendants(self.workspace.parsed(path), "string_fragment")
+    def _imports_missing_script(self, path: str, within: Node | None) -> bool:
+        strings = descendants(within or self.workspace.parsed(path), "string_fragment")
         return any(
             all("://" in found for found, _ in self.session.locations((path, node.start_byte)))
             for node in strings

@@ -59,10 +59,12 @@ def test_objects_that_fit_an_interface_only_by_shape_follow_its_member(project):
         expect({ jobs }).toEqual({ jobs: [{ §run: 1 }] }), expect(tap).toEqual({ run: 1 })
     """
     short = "import type { Runs } from './a'\nconst run = () => {}, b = { run }\nexport const job: Runs = b\n"
+    short += "declare function wrap<T extends Runs>(job: T): T & { id: 1 }\n"
+    short += "export const wrapped: Runs = wrap(wrap({ ...{ n: 1 }, run }))\n"
     project.write(CONFIG | {"src/a.ts": source, "src/b.ts": short})
     prepared = project.apply(rename("src/a.ts", "Runs.run", "start"))
     assert project["src/a.ts"] == as_bytes(source).decode().replace("§run", "start")
-    assert project["src/b.ts"] == short.replace("{ run }", "{ start: run }")
+    assert project["src/b.ts"] == short.replace(" run }", " start: run }")
     assert "same shape:\n- src/a.ts:2" in prepared.notes[1]
 
 
@@ -84,6 +86,13 @@ def test_spies_mocks_and_tests_of_the_built_package_follow_an_export(project):
         "test/styled.js": "import './look.css'\nimport lib from 'lib'\nlib.loadAll()\n",
     }
     assert project.renames_marked(files, "src/core.js", "loadAll", "fetchAll").flags == ["name_match"]
+
+
+def test_an_import_from_the_built_package_gets_an_alias(project):
+    example = "import { loadAll } from '../dist'\nloadAll()\n"
+    project.write({"src/a.ts": "export function loadAll() {}\n", "examples/b.ts": example})
+    project.apply(rename("src/a.ts", "loadAll", "fetchAll"))
+    assert project["examples/b.ts"] == example.replace("{ loadAll", "{ fetchAll as loadAll")
 
 
 def test_a_shorthand_property_keeps_its_key(project):
