@@ -3,9 +3,10 @@
 import hashlib
 import os
 import re
+import shutil
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple, cast
 
@@ -15,6 +16,7 @@ _OPTIONS = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false")
 _SETTINGS = {"GIT_LITERAL_PATHSPECS": "1", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
 # Any other GIT_ variable may aim git at another repository, as happens inside a hook.
 _INHERITED = ("GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_CONFIG", "GIT_EXEC_PATH")
+_NEARLY_FULL = 4 * 1024 * 1024
 
 
 class GitObject(NamedTuple):
@@ -78,8 +80,17 @@ def git(
         output, complaint = process.communicate(input)
     if process.returncode:
         reason = complaint.decode(errors="replace").strip() or f"exit status {process.returncode}"
-        raise GitApplyError(f"git failed in {root}: {reason}")
+        raise GitApplyError(f"git failed in {root}: {reason}{_lack_of_space(root)}")
     return output
+
+
+def _lack_of_space(root: Path) -> str:
+    """Of a ref or an index that it could not write, git does not say why."""
+    with suppress(OSError, NotARepositoryError):
+        usage = shutil.disk_usage(common_dir(root))
+        if usage.total and usage.free < _NEARLY_FULL:
+            return " (there is almost no space left on the disk)"
+    return ""
 
 
 def git_paths(root: Path, *args: str) -> list[str]:
