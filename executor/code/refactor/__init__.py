@@ -1,21 +1,14 @@
-"""Refactors: a plan's operations, prepared in order into one change."""
+"""Renames and moves that update every reference, or refuse."""
 
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 
 from executor.code.artifacts import RefactorPlan
 from executor.code.change import Prepared
-from executor.code.pipeline import Executor
 from executor.code.refactor.table import LanguageSupport, capability_table
 
-__all__ = ["LanguageSupport", "RefactorExecutor", "capability_table", "prepare_refactor"]
-
-
-class RefactorExecutor(Executor):
-    """Runs an approved RefactorPlan through the shared pipeline."""
-
-    name = "refactor_executor"
-    artifact_type = "RefactorPlan"
+__all__ = ["LanguageSupport", "capability_table", "prepare_refactor"]
 
 
 def prepare_refactor(root: Path, payload: RefactorPlan, log: Callable[[str], None] | None = None) -> Prepared:
@@ -24,3 +17,10 @@ def prepare_refactor(root: Path, payload: RefactorPlan, log: Callable[[str], Non
     from executor.code.refactor.plan import prepare_plan
 
     return prepare_plan(Path(root), payload, log or (lambda line: None))
+
+
+def __getattr__(name: str) -> object:
+    """`RefactorExecutor` lives with the other executors, and can be imported from here too."""
+    if name != "RefactorExecutor":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return import_module("executor.code.pipeline").RefactorExecutor

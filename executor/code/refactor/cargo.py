@@ -6,8 +6,8 @@ import tomllib
 from dataclasses import dataclass
 from typing import Any
 
+from executor.code.refactor.draft import Draft
 from executor.code.refactor.errors import UnsafeRefactorError
-from executor.code.refactor.workspace import Workspace
 
 _AUTOMATIC = re.compile(r"src/main\.rs|build\.rs|(src/bin|tests|examples|benches)/([^/]+|[^/]+/main)\.rs")
 _TABLES = ("dependencies", "dev-dependencies", "build-dependencies")
@@ -23,19 +23,17 @@ class Crate:
     uses: dict[str, str]
 
 
-def crates(workspace: Workspace) -> list[Crate]:
+def crates(draft: Draft) -> list[Crate]:
     """Every library, program, test, example and benchmark."""
-    manifests = {
-        posixpath.dirname(path): _manifest(workspace, path) for path in workspace.paths(("Cargo.toml",))
-    }
+    manifests = {posixpath.dirname(path): _manifest(draft, path) for path in draft.paths(("Cargo.toml",))}
     shared = [manifest["workspace"] for manifest in manifests.values() if "workspace" in manifest]
     packages = {folder: manifest for folder, manifest in manifests.items() if "package" in manifest}
     libraries = {}
     for folder, manifest in packages.items():
         name, library = manifest["package"].get("name", ""), manifest.get("lib", {})
-        if workspace.exists(root := _join(folder, library.get("path", "src/lib.rs"))):
+        if draft.exists(root := _join(folder, library.get("path", "src/lib.rs"))):
             libraries[name] = (library.get("name", name).replace("-", "_"), root)
-    sources = workspace.paths((".rs",))
+    sources = draft.paths((".rs",))
     found = []
     for folder, manifest in packages.items():
         edition = manifest["package"].get("edition", "2015")
@@ -50,9 +48,9 @@ def crates(workspace: Workspace) -> list[Crate]:
     return found or [Crate(root, "2021", (), {}) for root in loose]
 
 
-def _manifest(workspace: Workspace, path: str) -> dict[str, Any]:
+def _manifest(draft: Draft, path: str) -> dict[str, Any]:
     try:
-        return tomllib.loads(workspace.text(path).decode())
+        return tomllib.loads(draft.text(path).decode())
     except tomllib.TOMLDecodeError as error:
         raise UnsafeRefactorError(f"{path} cannot be read: {error}") from error
 

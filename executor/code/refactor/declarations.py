@@ -6,17 +6,25 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from executor.code.refactor import symbols
-from executor.code.refactor.errors import InvalidNameError, NameCollisionError
+from executor.code.refactor.draft import Draft
+from executor.code.refactor.errors import (
+    AmbiguousSymbolError,
+    InvalidNameError,
+    NameCollisionError,
+    SymbolNotFoundError,
+    listing,
+)
 from executor.code.refactor.syntax import (
     ancestors,
     descendants,
     enclosing,
     field,
+    has_grammar,
+    identifiers,
     kind_of,
     parent_of,
     text_of,
 )
-from executor.code.refactor.workspace import Workspace
 
 _NAMES = (
     "identifier",
@@ -83,10 +91,10 @@ def qualified(node: Node) -> str:
     return ".".join(reversed(names))
 
 
-def find_symbol(workspace: Workspace, path: str, symbol: str, new: str) -> list[Node]:
+def find_symbol(draft: Draft, path: str, symbol: str, new: str) -> list[Node]:
     """The declarations of a plan's `symbol`: several for overloads. Refuses a `new` declared beside them."""
     groups: dict[tuple[str, int], list[Node]] = {}
-    for node in declared(workspace.parsed(path)):
+    for node in declared(draft.parsed(path)):
         # Two `impl` blocks or two inner blocks may each declare the same name; a class's body cannot.
         block = enclosing(node, "impl_item", "statement_block", "block")
         is_member = kind_of(node.parent) == "member_expression"
@@ -101,6 +109,41 @@ def find_symbol(workspace: Workspace, path: str, symbol: str, new: str) -> list[
             f"Renaming {name} to {new} would collide with {rival[0]} ({path}:{rival[1]})."
         )
     return groups[name, block_start]
+
+
+def defining_file(draft: Draft, symbol: str) -> str:
+    """The one file that defines `symbol` outside a function, for an operation that names none."""
+    name = symbol.rpartition(".")[2]
+    found = {
+        path: node
+        for path in filter(has_grammar, draft.paths())
+        for node in (
+            identifiers(draft.parsed(path), draft.text(path), name)
+            if name.encode() in draft.text(path)
+            else ()
+        )
+        if f".{_defined_as(path, node)}".endswith(f".{symbol}")
+    }
+    real = [path for path in found if not path.endswith((".pyi", ".d.ts"))] or list(found)
+    if len(real) == 1:
+        return real[0]
+    if not real:
+        raise SymbolNotFoundError(f"No file defines {symbol}. Check the name, or give its file as `from`.")
+    places = listing(draft.quote(path, found[path].start_byte) for path in real)
+    raise AmbiguousSymbolError(
+        f"Several files define {symbol}. Give the one that you mean as `from`:{places}"
+    )
+
+
+def _defined_as(path: str, node: Node) -> str:
+    if path.endswith((".py", ".pyi")):
+        is_target = kind_of(node.parent) == "assignment" and field(node.parent, "left") == node
+        declares = is_target or kind_of(node.parent) in ("function_definition", "class_definition")
+        is_local = enclosing(parent_of(node), "function_definition")
+    else:
+        declares = node in declared(parent_of(node)) and kind_of(node.parent) != "pair"
+        is_local = enclosing(node, "statement_block", "block")
+    return qualified(node) if declares and not is_local else ""
 
 
 def is_name(language: str, name: str) -> bool:

@@ -8,20 +8,24 @@ from executor.code import errors
 from executor.code.artifacts import RefactorOperation, RefactorPlan
 from executor.code.capabilities import CapabilityRegistry
 from executor.code.change import Prepared
+from executor.code.languages import language_of
 from executor.code.refactor import declarations, matching
+from executor.code.refactor.draft import NAME_MATCH, Draft
 from executor.code.refactor.errors import InvalidNameError
-from executor.code.refactor.languages import language_of
 from executor.code.refactor.mentions import remaining_mentions, spellings
 from executor.code.refactor.moves import go, rust, scripts
-from executor.code.refactor.python import dependency, interface, safety
-from executor.code.refactor.python import move as python_move
-from executor.code.refactor.python import rename as python_rename
+from executor.code.refactor.python import (
+    dependency,
+    interface,
+    move as python_move,
+    rename as python_rename,
+    safety,
+)
 from executor.code.refactor.servers.catalog import SERVERS
 from executor.code.refactor.servers.rename import ServerRename
 from executor.code.refactor.servers.session import Session, Sessions
 from executor.code.refactor.syntax import text_of
 from executor.code.refactor.table import BUILT_IN, OPERATIONS
-from executor.code.refactor.workspace import NAME_MATCH, Workspace
 from executor.code.tree import Tree, tree_fingerprint
 
 _MOVERS = {"javascript": scripts.move, "typescript": scripts.move, "go": go.move, "rust": rust.move}
@@ -31,9 +35,9 @@ _MATCHES = ("scope", "semantic", "text")
 def prepare_plan(root: Path, plan: RefactorPlan, log: Callable[[str], None]) -> Prepared:
     """The change that the plan makes. If any operation is refused, there is none."""
     fingerprint = tree_fingerprint(root)
-    workspace = Workspace(Tree(root))
-    with Sessions(workspace) as sessions:
-        runner = _Runner(workspace, sessions, CapabilityRegistry(root))
+    draft = Draft(Tree(root))
+    with Sessions(draft) as sessions:
+        runner = _Runner(draft, sessions, CapabilityRegistry(root))
         for number, batch in _batches(plan):
             label = f"Operation {number} ({batch[0].type})"
             log(f"{label}: {_describe(batch[0])}")
@@ -41,8 +45,8 @@ def prepare_plan(root: Path, plan: RefactorPlan, log: Callable[[str], None]) -> 
                 runner.run(batch)
             except errors.ExecutorError as error:
                 raise type(error)(f"{label}: {error}") from error
-    notes = [*dict.fromkeys(workspace.notes), *remaining_mentions(workspace, runner.retired)]
-    return Prepared(workspace.tree.change(), notes=notes, flags=sorted(workspace.flags), tree=fingerprint)
+    notes = [*dict.fromkeys(draft.notes), *remaining_mentions(draft, runner.retired)]
+    return Prepared(draft.tree.change(), notes=notes, flags=sorted(draft.flags), tree=fingerprint)
 
 
 def _batches(plan: RefactorPlan) -> list[tuple[int, list[RefactorOperation]]]:
@@ -78,8 +82,8 @@ def _required(value: str | None, key: str, meaning: str) -> str:
 class _Runner:
     """Checks each operation against the registry and hands it to the engine for its file's language."""
 
-    def __init__(self, workspace: Workspace, sessions: Sessions, registry: CapabilityRegistry) -> None:
-        self.workspace = workspace
+    def __init__(self, draft: Draft, sessions: Sessions, registry: CapabilityRegistry) -> None:
+        self.draft = draft
         self.sessions = sessions
         self.registry = registry
         self.retired: list[str] = []
@@ -93,7 +97,7 @@ class _Runner:
         elif operation.type == "extract_interface":
             path = self._source(operation, "the file that defines the class")
             self._require_python(operation, language_of(path))
-            interface.extract_interface(self.workspace, path, operation.symbol, operation.to_path)
+            interface.extract_interface(self.draft, path, operation.symbol, operation.to_path)
         elif operation.type == "enforce_dependency":
             self._enforce(operation)
         else:
@@ -102,10 +106,8 @@ class _Runner:
             )
 
     def _source(self, operation: RefactorOperation, meaning: str) -> str:
-        path = self.workspace.tree.real_path(
-            _required(operation.from_path, "from", meaning), follow_last=True
-        )
-        if not self.workspace.exists(path):
+        path = self.draft.tree.real_path(_required(operation.from_path, "from", meaning), follow_last=True)
+        if not self.draft.exists(path):
             raise errors.FileNotFoundError(f"There is no file {path} in the repository.")
         return path
 
@@ -120,10 +122,10 @@ class _Runner:
         """The language's server. Either way, the reviewer is told which engine did the work."""
         server = SERVERS[language]
         if session := self.sessions.get(language):
-            self.workspace.notes.append(f"{action} with {server.name}.")
+            self.draft.notes.append(f"{action} with {server.name}.")
             return session
-        self.workspace.flags.add(NAME_MATCH)
-        self.workspace.notes.append(
+        self.draft.flags.add(NAME_MATCH)
+        self.draft.notes.append(
             f"{action} by name only, because {server.name} is not installed. {otherwise} "
             f"To install the language server, run `{server.install}`."
         )
@@ -140,25 +142,25 @@ class _Runner:
             raise InvalidNameError(
                 f"Cannot rename {symbol} to {new}: give the old name and a different new one."
             )
-        path = (
-            None
-            if match == "text" and not operation.from_path
-            else self._source(operation, "the defining file")
-        )
+        path: str | None
+        if operation.from_path:
+            path = self._source(operation, "the defining file")
+        else:
+            path = None if match == "text" else declarations.defining_file(self.draft, symbol)
         language = language_of(path or "")
         if language or match != "text":
             self.registry.require(operation.type, language or f"files like {path}")
         action = f"Renamed {symbol} to {new}"
         if path and language == "python" and match != "text":
-            self.workspace.notes.append(f"{action} with {BUILT_IN}.")
-            python_rename.rename(self.workspace, path, symbol, new)
+            self.draft.notes.append(f"{action} with {BUILT_IN}.")
+            python_rename.rename(self.draft, path, symbol, new)
         elif path and language in SERVERS and match != "text":
             self._rename_with_server(language, path, symbol, new, action)
         else:
             if language == "python":
                 safety.check_name(new)
-            self.workspace.notes.append(f"{action} as text: every whole word, in strings and comments too.")
-            for file in matching.rename_words(self.workspace, path, old, new):
+            self.draft.notes.append(f"{action} as text: every whole word, in strings and comments too.")
+            for file in matching.rename_words(self.draft, path, old, new):
                 if touched := language_of(file):
                     self.registry.require(operation.type, touched)
         self._retire([old], [new])
@@ -168,7 +170,7 @@ class _Runner:
         self.retired = [name for name in self.retired if name not in new] + old
 
     def _rename_with_server(self, language: str, path: str, symbol: str, new: str, action: str) -> None:
-        nodes = declarations.find_symbol(self.workspace, path, symbol, new)
+        nodes = declarations.find_symbol(self.draft, path, symbol, new)
         declarations.check_name(language, nodes[0], new)
         old = text_of(nodes[0])
         fallback = (
@@ -177,7 +179,7 @@ class _Runner:
         if session := self._session(language, action, fallback):
             ServerRename(session, path, old, new).run(nodes)
         else:
-            matching.rename_identifiers(self.workspace, path, old, new)
+            matching.rename_identifiers(self.draft, path, old, new)
 
     def _move(self, batch: list[RefactorOperation]) -> None:
         moves = {
@@ -193,33 +195,33 @@ class _Runner:
             groups.setdefault("typescript" if language == "javascript" else language, {})[source] = target
         for language, files in groups.items():
             if language == "python":
-                self.workspace.notes.append(f"{action} with {BUILT_IN}.")
-                python_move.move(self.workspace, files)
+                self.draft.notes.append(f"{action} with {BUILT_IN}.")
+                python_move.move(self.draft, files)
             elif language in _MOVERS:
                 session = self._session(
                     language, action, "Imports were matched with tree-sitter, and not checked."
                 )
-                _MOVERS[language](self.workspace, session, files)
+                _MOVERS[language](self.draft, session, files)
             else:
-                self.workspace.flags.update([NAME_MATCH] if language else [])
-                self.workspace.notes.append(
+                self.draft.flags.update([NAME_MATCH] if language else [])
+                self.draft.notes.append(
                     f"{action}. Only JavaScript and TypeScript imports of it are followed."
                 )
                 scripts.move(
-                    self.workspace,
+                    self.draft,
                     None,
-                    {old: new for old, new in files.items() if self.workspace.exists(old)},
+                    {old: new for old, new in files.items() if self.draft.exists(old)},
                 )
         for source, target in moves.items():
             self._retire(spellings(source, target), spellings(target, source))
 
     def _files_moved(self, operation: RefactorOperation) -> dict[str, str]:
         """The one file of a move, or all the files of a folder."""
-        tree, to = self.workspace.tree, _required(operation.to_path, "to", "the new path")
+        tree, to = self.draft.tree, _required(operation.to_path, "to", "the new path")
         source = tree.real_path(_required(operation.from_path, "from", "the file to move"))
         target = tree.real_path(to)
-        paths = self.workspace.paths()
-        if self.workspace.exists(source):
+        paths = self.draft.paths()
+        if self.draft.exists(source):
             moves = {
                 source: posixpath.join(target, posixpath.basename(source)) if to.endswith("/") else target
             }
@@ -228,14 +230,14 @@ class _Runner:
         if not moves:
             raise errors.FileNotFoundError(f"There is no file {source} in the repository.")
         for new in moves.values():
-            if self.workspace.exists(new) or any(path.startswith(f"{new}/") for path in paths):
+            if self.draft.exists(new) or any(path.startswith(f"{new}/") for path in paths):
                 raise errors.FileAlreadyExistsError(f"Cannot move {source} to {new}, which already exists.")
         return moves
 
     def _enforce(self, operation: RefactorOperation) -> None:
         source = _required(operation.from_path, "from", "the part of the repository that the rule is about")
         forbidden = _required(operation.to_path or operation.symbol, "to", "what that part must not import")
-        inside = [path for path in self.workspace.paths() if f"{path}/".startswith(f"{source.rstrip('/')}/")]
+        inside = [path for path in self.draft.paths() if f"{path}/".startswith(f"{source.rstrip('/')}/")]
         languages = [language for path in inside if (language := language_of(path))]
         self._require_python(operation, "python" if not languages or "python" in languages else languages[0])
-        dependency.enforce_dependency(self.workspace, source, forbidden)
+        dependency.enforce_dependency(self.draft, source, forbidden)

@@ -7,16 +7,16 @@ from functools import cached_property
 
 from tree_sitter import Node
 
+from executor.code.refactor.draft import Draft, Edit, insert, line_end, line_start, newline_of
 from executor.code.refactor.errors import UnsafeRefactorError
 from executor.code.refactor.syntax import descendants, field, kind_of, parent_of, parts_of, text_of
-from executor.code.refactor.workspace import Edit, Workspace, insert, line_end, line_start, newline_of
 
 
-def import_path(workspace: Workspace, folder: str) -> str:
+def import_path(draft: Draft, folder: str) -> str:
     """The path by which a folder's package is imported; empty outside a module."""
     below: list[str] = []
     while True:
-        manifest = workspace.text(posixpath.join(folder, "go.mod"))
+        manifest = draft.text(posixpath.join(folder, "go.mod"))
         if module := re.search(rb'^module\s+"?([^\s"]+)', manifest, re.MULTILINE):
             return "/".join([module[1].decode(), *below])
         if not folder:
@@ -28,11 +28,11 @@ def import_path(workspace: Workspace, folder: str) -> str:
 class GoFile:
     """One parsed file."""
 
-    def __init__(self, workspace: Workspace, path: str) -> None:
+    def __init__(self, draft: Draft, path: str) -> None:
         self.path = path
         self.folder = posixpath.dirname(path)
-        self.text = workspace.text(path)
-        self.root = workspace.parsed(path)
+        self.text = draft.text(path)
+        self.root = draft.parsed(path)
         clause = next((node for node in self.root.children if node.type == "package_clause"), None)
         self.package_node = parts_of(clause)[0] if clause else None
         self.package = text_of(self.package_node)
@@ -114,16 +114,16 @@ class GoFile:
         return insert(self.path, end, newline + "".join(f"\t{line}{newline}" for line in lines))
 
 
-def check_no_cycle(workspace: Workspace, folders: set[str]) -> None:
+def check_no_cycle(draft: Draft, folders: set[str]) -> None:
     """Refuse imports that lead from one of these packages back to it."""
     graph: dict[str, list[str]] = {}
     inner_tests: dict[str, list[str]] = {}
-    for path in workspace.paths((".go",)):
-        file = GoFile(workspace, path)
+    for path in draft.paths((".go",)):
+        file = GoFile(draft, path)
         if not file.package.endswith("_test") and file.package != "main":
             edges = inner_tests if path.endswith("_test.go") else graph
-            edges.setdefault(import_path(workspace, file.folder), []).extend(file.imports)
-    for start in sorted(import_path(workspace, folder) for folder in folders):
+            edges.setdefault(import_path(draft, file.folder), []).extend(file.imports)
+    for start in sorted(import_path(draft, folder) for folder in folders):
         trails = [[start, step] for step in graph.get(start, []) + inner_tests.get(start, [])]
         seen = set()
         for trail in trails:

@@ -9,6 +9,15 @@ from tree_sitter import Node
 
 from executor.code.refactor.cargo import Crate, crates
 from executor.code.refactor.declarations import is_name
+from executor.code.refactor.draft import (
+    Draft,
+    Edit,
+    insert,
+    line_end,
+    line_start,
+    newline_of,
+    replace,
+)
 from executor.code.refactor.errors import InvalidNameError, NameCollisionError, UnsafeRefactorError, listing
 from executor.code.refactor.moves.rust_modules import (
     ModuleFile,
@@ -20,68 +29,57 @@ from executor.code.refactor.moves.rust_modules import (
 from executor.code.refactor.moves.rust_paths import PathRewriter
 from executor.code.refactor.servers.session import Session
 from executor.code.refactor.syntax import descendants, field, identifiers, parts_of, text_of, words
-from executor.code.refactor.workspace import (
-    Edit,
-    Workspace,
-    insert,
-    line_end,
-    line_start,
-    newline_of,
-    replace,
-)
 
 _INCLUDE = re.compile(rb'\binclude(?:_str|_bytes)?!\s*\(\s*"([^"/][^"]*)"')
 
 
-def move(workspace: Workspace, session: Session | None, moves: dict[str, str]) -> None:
+def move(draft: Draft, session: Session | None, moves: dict[str, str]) -> None:
     """Move files. A module takes the folder of its child modules with it."""
     for source, target in sorted(
         moves.items(), key=lambda pair: (pair[0].count("/"), not pair[0].endswith("/mod.rs"))
     ):
-        if workspace.exists(source):
-            _move_one(workspace, session, source, target)
+        if draft.exists(source):
+            _move_one(draft, session, source, target)
 
 
-def _move_one(workspace: Workspace, session: Session | None, source: str, target: str) -> None:
-    trees = [(crate, module_files(workspace, crate)) for crate in crates(workspace)]
+def _move_one(draft: Draft, session: Session | None, source: str, target: str) -> None:
+    trees = [(crate, module_files(draft, crate)) for crate in crates(draft)]
     homes = [(crate, files, file) for crate, files in trees for file in files if file.path == source]
     if not homes or not homes[0][2].module:
-        _move_root(workspace, [files for _, files, _ in homes], source, target)
+        _move_root(draft, [files for _, files, _ in homes], source, target)
         return
     edits: set[Edit] = set()
     created: dict[str, str] = {}
     for crate, files, file in homes:
         new = _module_at(files[0], target)
         if new != file.module:
-            _check_place(workspace, files, file, new)
-            edits.update(_Declarations(workspace, files, file, new, created).edits())
-            edits.update(_path_edits(workspace, trees, crate, file.module, new))
+            _check_place(draft, files, file, new)
+            edits.update(_Declarations(draft, files, file, new, created).edits())
+            edits.update(_path_edits(draft, trees, crate, file.module, new))
     moved = ModuleFile(target, new)
-    inside = [path for path in workspace.paths() if path.startswith(f"{file.folder}/")]
+    inside = [path for path in draft.paths() if path.startswith(f"{file.folder}/")]
     moves = {path: moved.folder + path[len(file.folder) :] for path in inside} | {source: target}
     moves = {old: to for old, to in moves.items() if old != to}
-    edits.update(_include_edits(workspace, moves))
+    edits.update(_include_edits(draft, moves))
 
     watched = {file.module[-1], *new, "super", "crate"}
-    paths = [
-        path for path in workspace.paths((".rs",)) if path in moves or path in {edit.path for edit in edits}
-    ]
+    paths = [path for path in draft.paths((".rs",)) if path in moves or path in {edit.path for edit in edits}]
     before = _unresolved(session, paths, watched)
-    workspace.apply(edits)
+    draft.apply(edits)
     for old, to in moves.items():
-        workspace.move(old, to)
+        draft.move(old, to)
     for path, text in created.items():
-        workspace.write(path, text.encode())
+        draft.write(path, text.encode())
     after = _unresolved(session, [moves.get(path, path) for path in paths], watched)
     if after.total() > before.total():
         raise UnsafeRefactorError(f"These references would lead nowhere:{listing(after - before)}")
 
 
-def _move_root(workspace: Workspace, trees: list[list[ModuleFile]], source: str, target: str) -> None:
+def _move_root(draft: Draft, trees: list[list[ModuleFile]], source: str, target: str) -> None:
     """Move a file that is no crate's module. A crate's root must remain one."""
-    workspace.apply(_include_edits(workspace, {source: target}))
-    workspace.move(source, target)
-    now = [module_files(workspace, crate) for crate in crates(workspace) if crate.root == target]
+    draft.apply(_include_edits(draft, {source: target}))
+    draft.move(source, target)
+    now = [module_files(draft, crate) for crate in crates(draft) if crate.root == target]
     if trees and [len(files) for files in now[:1]] != [len(trees[0])]:
         raise UnsafeRefactorError(
             f"{source} is the root of a crate, which Cargo would not find whole at {target}."
@@ -100,18 +98,18 @@ def _module_at(root: ModuleFile, target: str) -> ModulePath:
     return names
 
 
-def _check_place(workspace: Workspace, files: list[ModuleFile], file: ModuleFile, new: ModulePath) -> None:
+def _check_place(draft: Draft, files: list[ModuleFile], file: ModuleFile, new: ModulePath) -> None:
     if rival := next((other for other in files if other.module == new), None):
         raise NameCollisionError(f"The module {'::'.join(new)} would collide with {rival.path}.")
     if new[: len(file.module)] == file.module:
         raise UnsafeRefactorError(f"The module {file.module[-1]} cannot move into itself.")
     parent = file.module[:-1]
     if new[: len(parent)] != parent:
-        items = [item for item in parts_of(workspace.parsed(file.declared_in)) if item != file.declaration]
+        items = [item for item in parts_of(draft.parsed(file.declared_in)) if item != file.declaration]
         private = [
             text_of(field(item, "name")) for item in items if field(item, "name") and not visibility_of(item)
         ]
-        root, text = workspace.parsed(file.path), workspace.text(file.path)
+        root, text = draft.parsed(file.path), draft.text(file.path)
         if used := [name for name in private if name != "tests" and identifiers(root, text, name)]:
             raise UnsafeRefactorError(
                 f"{file.path} uses {', '.join(used)}, private to {file.declared_in}. Make that pub(crate)."
@@ -119,7 +117,7 @@ def _check_place(workspace: Workspace, files: list[ModuleFile], file: ModuleFile
 
 
 def _path_edits(
-    workspace: Workspace,
+    draft: Draft,
     trees: list[tuple[Crate, list[ModuleFile]]],
     home: Crate,
     old: ModulePath,
@@ -133,13 +131,13 @@ def _path_edits(
         )
         for file in files if names else []:
             yield from PathRewriter(
-                workspace, file.path, file.module if crate is home else None, names, old, new
+                draft, file.path, file.module if crate is home else None, names, old, new
             ).edits()
 
 
-def _include_edits(workspace: Workspace, moves: dict[str, str]) -> Iterator[Edit]:
+def _include_edits(draft: Draft, moves: dict[str, str]) -> Iterator[Edit]:
     for source, target in moves.items():
-        for match in _INCLUDE.finditer(workspace.text(source)):
+        for match in _INCLUDE.finditer(draft.text(source)):
             included = posixpath.normpath(posixpath.join(posixpath.dirname(source), match[1].decode()))
             path = posixpath.relpath(f"/{moves.get(included, included)}", posixpath.dirname(f"/{target}"))
             yield Edit(source, *match.span(1), path)
@@ -152,16 +150,16 @@ def _unresolved(session: Session | None, paths: list[str], watched: set[str]) ->
     session.sync()
     lines = set()
     for path in paths:
-        text = session.workspace.text(path)
+        text = session.draft.text(path)
         starts = {line_start(text, offset) for word in watched for offset in words(text, word)}
-        for node in descendants(session.workspace.parsed(path), "identifier", "type_identifier"):
+        for node in descendants(session.draft.parsed(path), "identifier", "type_identifier"):
             in_path = b"::" in (
                 text[node.start_byte - 2 : node.start_byte],
                 text[node.end_byte : node.end_byte + 2],
             )
             line = line_start(text, node.start_byte)
             if in_path and line in starts and not session.locations((path, node.start_byte)):
-                lines.add(session.workspace.quote(path, line))
+                lines.add(session.draft.quote(path, line))
     return Counter(sorted(lines))
 
 
@@ -170,17 +168,17 @@ class _Declarations:
 
     def __init__(
         self,
-        workspace: Workspace,
+        draft: Draft,
         files: list[ModuleFile],
         file: ModuleFile,
         new: ModulePath,
         created: dict[str, str],
     ) -> None:
         assert file.declaration
-        self.workspace = workspace
+        self.draft = draft
         self.by_module = {other.module: other for other in files}
         self.file, self.node, self.new, self.created = file, file.declaration, new, created
-        self.text = workspace.text(file.declared_in)
+        self.text = draft.text(file.declared_in)
         self.visibility = "pub" if text_of(visibility_of(self.node)) == "pub" else "pub(crate)"
         self.attributes = [text_of(node).rstrip() for node in attributes_of(self.node)]
 
@@ -223,7 +221,7 @@ class _Declarations:
         files = self.by_module.values()
         named = any(not file.declared_in.endswith("/mod.rs") for file in files if len(file.module) > 1)
         path = f"{stem}.rs" if named else f"{stem}/mod.rs"
-        if self.workspace.exists(path):
+        if self.draft.exists(path):
             raise NameCollisionError(f"{path} exists, but no `mod` declaration makes it part of the crate.")
         return path
 
@@ -240,7 +238,7 @@ class _Declarations:
         yield Edit(file.declared_in, start, current.end_byte + 1 if current else start, f"{self.visibility} ")
 
     def _add_to(self, path: str, lines: str) -> Edit:
-        text, root = self.workspace.text(path), self.workspace.parsed(path)
+        text, root = self.draft.text(path), self.draft.parsed(path)
         items: list[Node] = [node for node in parts_of(root) if not node.type.endswith("attribute_item")]
         modules = [item for item in items if item.type == "mod_item" and not field(item, "body")]
         lines = re.sub(r"\r?\n", newline_of(text), lines)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from tree_sitter import Node
 
 from executor.code.refactor.cargo import Crate
+from executor.code.refactor.draft import Draft
 from executor.code.refactor.syntax import ancestors, descendants, field, kind_of, node_at, parts_of, text_of
-from executor.code.refactor.workspace import Workspace
 
 ModulePath = tuple[str, ...]
 """The names from the crate's root down to a module."""
@@ -30,14 +30,14 @@ class ModuleFile:
         return posixpath.dirname(self.path) if is_index else self.path.removesuffix(".rs")
 
 
-def module_files(workspace: Workspace, crate: Crate) -> list[ModuleFile]:
+def module_files(draft: Draft, crate: Crate) -> list[ModuleFile]:
     """The files that `mod name;` declarations reach from the crate's root."""
     found = [ModuleFile(crate.root, ())]
     for file in found:
-        for node in descendants(workspace.parsed(file.path), "mod_item"):
+        for node in descendants(draft.parsed(file.path), "mod_item"):
             names = (*inline_modules(node), text_of(field(node, "name")).removeprefix("r#"))
             stem = posixpath.join(file.folder, *names)
-            paths = [path for path in (f"{stem}.rs", f"{stem}/mod.rs") if workspace.exists(path)]
+            paths = [path for path in (f"{stem}.rs", f"{stem}/mod.rs") if draft.exists(path)]
             if paths and not field(node, "body") and paths[0] != crate.root:
                 found.append(ModuleFile(paths[0], file.module + names, file.path, node))
     return found

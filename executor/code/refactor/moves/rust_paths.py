@@ -4,6 +4,15 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
+from executor.code.refactor.draft import (
+    Draft,
+    Edit,
+    insert,
+    line_end,
+    line_start,
+    newline_of,
+    replace,
+)
 from executor.code.refactor.moves.rust_modules import (
     ModulePath,
     WrittenPath,
@@ -25,15 +34,6 @@ from executor.code.refactor.syntax import (
     parts_of,
     text_of,
 )
-from executor.code.refactor.workspace import (
-    Edit,
-    Workspace,
-    insert,
-    line_end,
-    line_start,
-    newline_of,
-    replace,
-)
 
 
 class PathRewriter:
@@ -45,7 +45,7 @@ class PathRewriter:
 
     def __init__(
         self,
-        workspace: Workspace,
+        draft: Draft,
         path: str,
         module: ModulePath | None,
         crate_names: list[str],
@@ -53,8 +53,8 @@ class PathRewriter:
         new: ModulePath,
     ) -> None:
         self.path = path
-        self.text = workspace.text(path)
-        self.root = workspace.parsed(path)
+        self.text = draft.text(path)
+        self.root = draft.parsed(path)
         self.module = module
         self.crate_names = crate_names
         self.old, self.new = old, new

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from executor.code.refactor.languages import SCRIPTS
+from executor.code.languages import SCRIPTS
+from executor.code.refactor.draft import Draft, Edit
 from executor.code.refactor.servers.rename import check_no_new_errors
 from executor.code.refactor.servers.session import Session
 from executor.code.refactor.syntax import has_grammar, node_at
-from executor.code.refactor.workspace import Edit, Workspace
 
 _IMPORTERS = (*SCRIPTS, ".vue", ".svelte", ".astro")
 _SPECIFIER = re.compile(
@@ -23,24 +23,24 @@ _COMPILED = {".d.ts": ".js", ".ts": ".js", ".tsx": ".js", ".jsx": ".js", ".mts":
 _IMPLIED = (".ts", ".tsx", ".d.ts", ".js", ".jsx", ".mjs", ".cjs", ".mts", ".cts", ".json")
 
 
-def move(workspace: Workspace, session: Session | None, moves: dict[str, str]) -> None:
+def move(draft: Draft, session: Session | None, moves: dict[str, str]) -> None:
     """Move files. Relative specifiers are rewritten here, in their own style; aliases by the server."""
-    moves = moves | _declaration_files(workspace, moves)
-    edits = [*_relative_edits(workspace, moves), *_setting_edits(workspace, moves)]
+    moves = moves | _declaration_files(draft, moves)
+    edits = [*_relative_edits(draft, moves), *_setting_edits(draft, moves)]
     checked: list[str] = []
     if session:
         stems = [_imported_as(source).encode() for source in moves]
         checked = [
             path
-            for path in workspace.paths(SCRIPTS)
-            if path in moves or any(stem in workspace.text(path) for stem in stems)
+            for path in draft.paths(SCRIPTS)
+            if path in moves or any(stem in draft.text(path) for stem in stems)
         ]
         session.open(checked)
         errors = session.errors(checked)
-        edits += [_in_style(workspace, e) for e in session.will_move(moves) if not _overlaps(e, edits)]
-    workspace.apply(edits)
+        edits += [_in_style(draft, e) for e in session.will_move(moves) if not _overlaps(e, edits)]
+    draft.apply(edits)
     for source, target in moves.items():
-        workspace.move(source, target)
+        draft.move(source, target)
     if session:
         session.sync()
         paths = [moves.get(path, path) for path in checked]
@@ -53,9 +53,9 @@ def _overlaps(edit: Edit, edits: list[Edit]) -> bool:
     )
 
 
-def _in_style(workspace: Workspace, edit: Edit) -> Edit:
+def _in_style(draft: Draft, edit: Edit) -> Edit:
     """The server may add an extension to a specifier that had none."""
-    written = workspace.text(edit.path)[edit.start : edit.end]
+    written = draft.text(edit.path)[edit.start : edit.end]
     return edit if written.endswith(b".js") else replace(edit, text=edit.text.removesuffix(".js"))
 
 
@@ -69,33 +69,33 @@ def _imported_as(path: str) -> str:
     return posixpath.basename(folder) if name == "index" else name
 
 
-def _declaration_files(workspace: Workspace, moves: dict[str, str]) -> dict[str, str]:
+def _declaration_files(draft: Draft, moves: dict[str, str]) -> dict[str, str]:
     twins = {
         f"{old[:-3]}.d.ts": f"{new[:-3]}.d.ts" for old, new in moves.items() if old[-3:] == new[-3:] == ".js"
     }
-    return {old: new for old, new in twins.items() if workspace.exists(old)}
+    return {old: new for old, new in twins.items() if draft.exists(old)}
 
 
-def _relative_edits(workspace: Workspace, moves: dict[str, str]) -> Iterator[Edit]:
-    files = set(workspace.paths())
-    for path in workspace.paths(_IMPORTERS):
-        for match in _SPECIFIER.finditer(workspace.text(path)):
+def _relative_edits(draft: Draft, moves: dict[str, str]) -> Iterator[Edit]:
+    files = set(draft.paths())
+    for path in draft.paths(_IMPORTERS):
+        for match in _SPECIFIER.finditer(draft.text(path)):
             written = match["path"].decode()
             specifier, mark, query = written.partition("?")
             target = posixpath.normpath(posixpath.join(posixpath.dirname(path), specifier))
             moved = _moved_target(target, specifier.endswith(("/", ".")), files, moves)
-            if (moved != target or path in moves) and _is_code(workspace, path, match):
+            if (moved != target or path in moves) and _is_code(draft, path, match):
                 updated = _relative(moves.get(path, path), moved) + (
                     "/" if specifier.endswith("/") and moved == target else ""
                 )
                 yield Edit(path, *match.span("path"), updated + mark + query)
 
 
-def _is_code(workspace: Workspace, path: str, match: re.Match[bytes]) -> bool:
+def _is_code(draft: Draft, path: str, match: re.Match[bytes]) -> bool:
     """Whether the match is a real import, and not one quoted in a string or in prose."""
-    kind = node_at(workspace.parsed(path), match.start()).type if has_grammar(path) else ""
+    kind = node_at(draft.parsed(path), match.start()).type if has_grammar(path) else ""
     if kind == "comment":
-        is_tag = workspace.text(path).rfind(b"@", 0, match.start()) > workspace.text(path).rfind(
+        is_tag = draft.text(path).rfind(b"@", 0, match.start()) > draft.text(path).rfind(
             b"\n", 0, match.start()
         )
         return is_tag or match["lead"].startswith(b"<")
@@ -128,10 +128,10 @@ def _relative(importer: str, target: str) -> str:
     return path if path.split("/")[0] in (".", "..") else f"./{path}"
 
 
-def _setting_edits(workspace: Workspace, moves: dict[str, str]) -> Iterator[Edit]:
+def _setting_edits(draft: Draft, moves: dict[str, str]) -> Iterator[Edit]:
     """`main`, `bin`, `exports` and the like in a package's manifest."""
-    for path in workspace.paths(("package.json",)):
-        text = workspace.text(path)
+    for path in draft.paths(("package.json",)):
+        text = draft.text(path)
         for match in _SETTING.finditer(text):
             written = match["path"].decode()
             target = moves.get(posixpath.normpath(posixpath.join(posixpath.dirname(path), written)))

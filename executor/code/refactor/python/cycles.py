@@ -1,11 +1,11 @@
 """Plays through a module's imports without running them, to find a circular import that would fail."""
 
+from executor.code.refactor.draft import quote_line
 from executor.code.refactor.python.imports import Import, imports_in
 from executor.code.refactor.python.names import Names
 from executor.code.refactor.python.project import Module, folders_above
 from executor.code.refactor.python.values import Variable
 from executor.code.refactor.syntax import kind_of
-from executor.code.refactor.workspace import quote_line
 
 _MAX_DEPTH = 100
 

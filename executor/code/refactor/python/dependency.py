@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 
 from executor.code import errors
+from executor.code.refactor.draft import Draft
 from executor.code.refactor.errors import AmbiguousSymbolError, DependencyViolationError, listing
 from executor.code.refactor.python.imports import Import, imports_in
 from executor.code.refactor.python.names import Names
@@ -12,15 +13,14 @@ from executor.code.refactor.python.project import SUFFIXES, Module, Project, is_
 from executor.code.refactor.python.safety import is_name
 from executor.code.refactor.python.values import Namespace
 from executor.code.refactor.syntax import text_of
-from executor.code.refactor.workspace import Workspace
 
 
-def enforce_dependency(workspace: Workspace, source: str, forbidden: str) -> None:
+def enforce_dependency(draft: Draft, source: str, forbidden: str) -> None:
     """Fail, listing the imports, if `source` imports `forbidden`.
 
     Each is a file, a folder or a dotted name; `forbidden` may also be a package from outside.
     """
-    names = Names(Project(workspace))
+    names = Names(Project(draft))
     inside, banned = _locate(names.project, source), _locate(names.project, forbidden)
     parts = forbidden.split(".")
     is_installed = all(map(is_name, parts)) and _locate(names.project, parts[0]) is None
@@ -41,9 +41,7 @@ def enforce_dependency(workspace: Workspace, source: str, forbidden: str) -> Non
     outside = (
         " It is not in the repository, so it was taken for an installed package." if banned is None else ""
     )
-    workspace.notes.append(
-        f"Nothing in {source} imports {forbidden} (files checked: {len(modules)}).{outside}"
-    )
+    draft.notes.append(f"Nothing in {source} imports {forbidden} (files checked: {len(modules)}).{outside}")
 
 
 def _locate(project: Project, name: str) -> str | None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from executor.code.errors import ArtifactSchemaError, FileAlreadyExistsError
+from executor.code.refactor.draft import Draft, insert, line_end, line_start, newline_of
 from executor.code.refactor.errors import (
     InvalidNameError,
     NameCollisionError,
@@ -31,7 +32,6 @@ from executor.code.refactor.syntax import (
     parts_of,
     text_of,
 )
-from executor.code.refactor.workspace import Workspace, insert, line_end, line_start, newline_of
 
 _KEPT_DECORATORS = {"property", "setter", "deleter", "staticmethod", "classmethod", "overload"}
 _NOT_INTERFACE = {
@@ -45,10 +45,10 @@ _NOT_INTERFACE = {
 }
 
 
-def extract_interface(workspace: Workspace, path: str, symbol: str | None, to: str | None) -> None:
+def extract_interface(draft: Draft, path: str, symbol: str | None, to: str | None) -> None:
     """Write the protocol after the class, or in a new file. `to` is its name, the file, or `file:name`."""
-    inference = Inference(Project(workspace))
-    cls = _find_class(inference.names, path, symbol or _only_class(workspace, path))
+    inference = Inference(Project(draft))
+    cls = _find_class(inference.names, path, symbol or _only_class(draft, path))
     file, name = _destination(to or "")
     name = name or f"{cls.name}Protocol"
     safety.check_name(name)
@@ -63,11 +63,11 @@ def extract_interface(workspace: Workspace, path: str, symbol: str | None, to: s
     source = "\n".join([header, "\n\n".join(indent + text for text in body)]) + "\n"
     source = re.sub(r"\r?\n", newline_of(cls.module.text), source)
     needs = _needs(inference, [*members, (cls.module, f"{header} ...")])
-    if file and (target := workspace.tree.real_path(file)) != path:
-        _write_file(workspace, inference, target, source, needs, cls)
+    if file and (target := draft.tree.real_path(file)) != path:
+        _write_file(draft, inference, target, source, needs, cls)
     else:
-        _write_beside(workspace, inference, cls, name, source, needs)
-    workspace.notes.append(f"Extracted {name}. {cls.name} fits it without inheriting from it.")
+        _write_beside(draft, inference, cls, name, source, needs)
+    draft.notes.append(f"Extracted {name}. {cls.name} fits it without inheriting from it.")
 
 
 def _destination(to: str) -> tuple[str, str]:
@@ -80,8 +80,8 @@ def _destination(to: str) -> tuple[str, str]:
     return file, name
 
 
-def _only_class(workspace: Workspace, path: str) -> str:
-    nodes = descendants(workspace.parsed(path), "class_definition")
+def _only_class(draft: Draft, path: str) -> str:
+    nodes = descendants(draft.parsed(path), "class_definition")
     found = [text_of(field(node, "name")) for node in nodes if not scope_of(node).parent]
     if len(found) != 1:
         raise ArtifactSchemaError(f"`symbol` is missing: it is one of the classes of {path}.{listing(found)}")
@@ -184,9 +184,9 @@ def _import_of(inference: Inference, variable: Variable) -> str:
 
 
 def _write_file(
-    workspace: Workspace, inference: Inference, path: str, source: str, needs: list[Variable], cls: Class
+    draft: Draft, inference: Inference, path: str, source: str, needs: list[Variable], cls: Class
 ) -> None:
-    if workspace.exists(path):
+    if draft.exists(path):
         raise FileAlreadyExistsError(f"Cannot write the protocol to {path}, which already exists.")
     needed_now = source.partition("\n")[0] + "".join(re.findall(r"@.*", source))
     eager = [variable for variable in needs if re.search(rf"\b{variable.name}\b", needed_now)]
@@ -196,11 +196,11 @@ def _write_file(
     lines += [import_line("typing", ["TYPE_CHECKING", "Protocol"] if lazy else ["Protocol"])]
     lines += sorted({_import_of(inference, variable) for variable in eager})
     lines += ["", "if TYPE_CHECKING:", *lazy] if lazy else []
-    workspace.write(path, newline_of(cls.module.text).join([*lines, "", "", source]).encode())
+    draft.write(path, newline_of(cls.module.text).join([*lines, "", "", source]).encode())
 
 
 def _write_beside(
-    workspace: Workspace, inference: Inference, cls: Class, name: str, source: str, needs: list[Variable]
+    draft: Draft, inference: Inference, cls: Class, name: str, source: str, needs: list[Variable]
 ) -> None:
     module, names = cls.module, inference.names
     newline = newline_of(module.text)
@@ -224,7 +224,7 @@ def _write_beside(
         edits.append(
             insert(module.path, offset, "".join(line + newline for line in imports) + newline * padding)
         )
-    workspace.apply(edits)
+    draft.apply(edits)
 
 
 def _import_position(module: Module) -> tuple[int, int]:

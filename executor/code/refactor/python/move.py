@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
+from executor.code.refactor.draft import Draft, Edit, insert, line_start, newline_of
 from executor.code.refactor.python import move_checks, safety
 from executor.code.refactor.python.imports import Import, import_line, imports_in, spell
 from executor.code.refactor.python.inference import Inference
@@ -17,40 +18,37 @@ from executor.code.refactor.python.relocation import Relocation
 from executor.code.refactor.python.strings import Strings, assigned_name, entry_points, spelled_at
 from executor.code.refactor.python.values import Namespace, Variable
 from executor.code.refactor.syntax import ancestors, field, words
-from executor.code.refactor.workspace import Edit, Workspace, insert, line_start, newline_of
 
 
-def move(workspace: Workspace, moves: dict[str, str]) -> None:
+def move(draft: Draft, moves: dict[str, str]) -> None:
     """Move files, with their stubs, and fix the imports of them and in them."""
-    before = Inference(Project(workspace))
+    before = Inference(Project(draft))
     stubs = {
-        f"{old}i": f"{new}i"
-        for old, new in moves.items()
-        if new.endswith(".py") and workspace.exists(f"{old}i")
+        f"{old}i": f"{new}i" for old, new in moves.items() if new.endswith(".py") and draft.exists(f"{old}i")
     }
     moves = moves | stubs
     move_checks.check_free(before, moves)
     for source, target in moves.items():
-        workspace.move(source, target)
-    _add_init_files(workspace, before.project, moves)
-    relocation = Relocation(before.project, Project(workspace), moves)
+        draft.move(source, target)
+    _add_init_files(draft, before.project, moves)
+    relocation = Relocation(before.project, Project(draft), moves)
     move_checks.check_unshadowed(relocation)
     move_checks.check_nothing_outside_hidden(relocation)
     mover = _Mover(before, relocation)
     edits = [*(edit for module in mover.affected for edit in mover.edits(module)), *mover.entry_point_edits()]
-    workspace.apply(Edit(moves.get(edit.path, edit.path), edit.start, edit.end, edit.text) for edit in edits)
+    draft.apply(Edit(moves.get(edit.path, edit.path), edit.start, edit.end, edit.text) for edit in edits)
 
     paths = [module.path for module in mover.affected]
-    result = Inference(Project(workspace))
+    result = Inference(Project(draft))
     after = safety.dangling(result, [moves.get(path, path) for path in paths], [])
     safety.check_nothing_dangles(safety.dangling(before, paths, []), after)
     move_checks.check_cycles(before, result, relocation)
     for source, target in moves.items():
-        if b"__file__" in workspace.text(target) and posixpath.dirname(source) != posixpath.dirname(target):
-            workspace.notes.append(f"{target} uses __file__. Check the paths that it builds from it.")
+        if b"__file__" in draft.text(target) and posixpath.dirname(source) != posixpath.dirname(target):
+            draft.notes.append(f"{target} uses __file__. Check the paths that it builds from it.")
 
 
-def _add_init_files(workspace: Workspace, before: Project, moves: dict[str, str]) -> None:
+def _add_init_files(draft: Draft, before: Project, moves: dict[str, str]) -> None:
     """Keep regular packages regular: new folders in one, or for a file from one, get an `__init__.py`."""
     for source, target in moves.items():
         home = posixpath.dirname(source)
@@ -60,12 +58,12 @@ def _add_init_files(workspace: Workspace, before: Project, moves: dict[str, str]
         for folder in reversed(list(folders_above(target))[:-1]):
             init = f"{folder}/__init__.py"
             is_new = folder not in before.locations or (folder == location_of(source) and folder != home)
-            inside = workspace.exists(posixpath.join(posixpath.dirname(folder), "__init__.py"))
+            inside = draft.exists(posixpath.join(posixpath.dirname(folder), "__init__.py"))
             is_top = was_regular and len(moves) == 1 and posixpath.basename(folder) != "src"
             needed = (is_new and (inside or is_top)) or (folder == home and was_regular and len(moves) == 1)
-            if needed and not workspace.exists(init):
-                workspace.write(init, b"")
-                workspace.notes.append(f"Added {init}, so that the folder is a package.")
+            if needed and not draft.exists(init):
+                draft.write(init, b"")
+                draft.notes.append(f"Added {init}, so that the folder is a package.")
 
 
 class _Mover:

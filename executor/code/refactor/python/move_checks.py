@@ -3,6 +3,7 @@
 import posixpath
 
 from executor.code.errors import FileAlreadyExistsError
+from executor.code.refactor.draft import quote_line
 from executor.code.refactor.errors import NameCollisionError, UnsafeRefactorError
 from executor.code.refactor.python.cycles import failing_import
 from executor.code.refactor.python.imports import Import, imports_in
@@ -11,7 +12,6 @@ from executor.code.refactor.python.move_names import ModuleUses
 from executor.code.refactor.python.project import SUFFIXES, folders_above, is_conventional_root, location_of
 from executor.code.refactor.python.relocation import Relocation
 from executor.code.refactor.python.values import Namespace, Variable
-from executor.code.refactor.workspace import quote_line
 
 IMPORT_CYCLE = "import_cycle"
 """The flag on a move after which the order of imports matters."""
@@ -25,8 +25,8 @@ def check_cycles(before: Inference, after: Inference, relocation: Relocation) ->
         if (failure := failing_import(after.names, package)) and not failing_import(before.names, home):
             raise UnsafeRefactorError(f"The move would make a circular import fail at {failure}")
         if (failure := failing_import(after.names, new)) and not failing_import(before.names, old):
-            after.project.workspace.flags.add(IMPORT_CYCLE)
-            after.project.workspace.notes.append(
+            after.project.draft.flags.add(IMPORT_CYCLE)
+            after.project.draft.notes.append(
                 f"The move makes a circular import. Importing {new} before {package} fails at {failure}"
             )
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
+from executor.code.refactor.draft import Edit, insert, line_end, line_start, newline_of, replace
 from executor.code.refactor.python.imports import Import, Imported, import_line, spell
 from executor.code.refactor.python.names import Names
 from executor.code.refactor.python.project import Module
 from executor.code.refactor.python.relocation import Relocation
 from executor.code.refactor.python.values import Namespace
 from executor.code.refactor.syntax import kind_of, text_of
-from executor.code.refactor.workspace import Edit, insert, line_end, line_start, newline_of, replace
 
 
 def rewrite_from(

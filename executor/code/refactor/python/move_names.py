@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
+from executor.code.refactor.draft import Edit, replace
 from executor.code.refactor.errors import NameCollisionError
 from executor.code.refactor.python.imports import Import, Imported, spell
 from executor.code.refactor.python.inference import Inference
@@ -17,7 +18,6 @@ from executor.code.refactor.python.scopes import binding_at
 from executor.code.refactor.python.strings import Strings, spelled_at
 from executor.code.refactor.python.values import Namespace, Variable
 from executor.code.refactor.syntax import node_at, words
-from executor.code.refactor.workspace import Edit, replace
 
 _STEP = re.compile(rb"\s*\.\s*([\w\x80-\xff]+)")
 

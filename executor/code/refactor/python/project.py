@@ -13,8 +13,8 @@ from functools import cache, cached_property
 
 from tree_sitter import Node
 
-from executor.code.refactor import languages
-from executor.code.refactor.workspace import Workspace, line_number
+from executor.code import languages
+from executor.code.refactor.draft import Draft, line_number
 
 SUFFIXES = languages.SUFFIXES["python"]
 SETTINGS = ("pyproject.toml", "setup.cfg", "setup.py", "pytest.ini", "tox.ini", "conftest.py")
@@ -51,12 +51,12 @@ class Module:
         self.path = path
         self.location = location_of(path)
         self.folder = posixpath.dirname(path)
-        self.text = project.workspace.text(path)
+        self.text = project.draft.text(path)
 
     @cached_property
     def root(self) -> Node:
         """The syntax tree."""
-        return self.project.workspace.parsed(self.path, self.text)
+        return self.project.draft.parsed(self.path, self.text)
 
     def where(self, offset: int) -> str:
         """`path:line` of a byte offset."""
@@ -64,11 +64,11 @@ class Module:
 
 
 class Project:
-    """A snapshot of the workspace's Python files. Make a new one after changing them."""
+    """A snapshot of the draft's Python files. Make a new one after changing them."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        self.workspace = workspace
-        self.modules = {path: Module(self, path) for path in workspace.paths(SUFFIXES)}
+    def __init__(self, draft: Draft) -> None:
+        self.draft = draft
+        self.modules = {path: Module(self, path) for path in draft.paths(SUFFIXES)}
         self.mentioning = cache(self._mentioning)
         self._files: dict[str, list[Module]] = defaultdict(list)
         for module in self.modules.values():
@@ -135,8 +135,8 @@ class Project:
 
     @cached_property
     def _path_settings(self) -> bytes:
-        paths = self.workspace.paths(SETTINGS)
-        return b"\n".join(_path_lines(self.workspace.text(path)) for path in paths)
+        paths = self.draft.paths(SETTINGS)
+        return b"\n".join(_path_lines(self.draft.text(path)) for path in paths)
 
     def import_root(self, location: str) -> str:
         """The folder from which the repository's code would name `location`."""

@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterator
 
 from executor.code.refactor import symbols
+from executor.code.refactor.draft import NAME_MATCH, Draft, Edit, compiles, line_number
 from executor.code.refactor.errors import SymbolNotFoundError, UnsafeRefactorError, listing
 from executor.code.refactor.python import safety
 from executor.code.refactor.python.family import family_of
@@ -11,6 +12,7 @@ from executor.code.refactor.python.guesses import Guesses
 from executor.code.refactor.python.imports import STATEMENTS
 from executor.code.refactor.python.inference import Inference
 from executor.code.refactor.python.names import Names
+from executor.code.refactor.python.outsiders import handovers
 from executor.code.refactor.python.project import Module, Project
 from executor.code.refactor.python.references import Reference, References
 from executor.code.refactor.python.scopes import binding_at
@@ -24,13 +26,12 @@ from executor.code.refactor.syntax import (
     parent_of,
     text_of,
 )
-from executor.code.refactor.workspace import NAME_MATCH, Edit, Workspace, compiles, line_number
 
 
-def rename(workspace: Workspace, path: str, symbol: str, new: str) -> None:
+def rename(draft: Draft, path: str, symbol: str, new: str) -> None:
     """Rename the symbol that `path` defines, and every reference to it."""
     safety.check_name(new)
-    inference = Inference(Project(workspace))
+    inference = Inference(Project(draft))
     seed = find_symbol(inference.names, path, symbol)
     references = References(inference, seed.name).everywhere()
     family = family_of(inference, seed, references)
@@ -40,12 +41,14 @@ def rename(workspace: Workspace, path: str, symbol: str, new: str) -> None:
     uses += _guessed(inference, family, references)
     safety.check_renamable(inference, family, uses, new)
     safety.check_collisions(inference, family, uses, new)
-    workspace.notes += _notes(inference, family)
+    draft.notes += _notes(inference, family)
+    for doubt in _outside_callers(inference, family):
+        draft.warn_of_old_name(doubt)
 
     paths = [module.path for module in inference.project.mentioning(seed.name)]
     before = safety.dangling(inference, paths, [seed.name, new])
-    workspace.apply(_edits(uses, seed.name, new))
-    after = safety.dangling(Inference(Project(workspace)), paths, [seed.name, new])
+    draft.apply(_edits(uses, seed.name, new))
+    after = safety.dangling(Inference(Project(draft)), paths, [seed.name, new])
     safety.check_nothing_dangles(before, after)
 
 
@@ -99,14 +102,12 @@ def _guessed(inference: Inference, family: list[Variable], references: list[Refe
     unknown = [use for use in references if use.unknown]
     if not unknown or not any(variable.scope.type == "class_definition" for variable in family):
         return []
-    guesses, workspace = Guesses(inference, family), inference.project.workspace
+    guesses, draft = Guesses(inference, family), inference.project.draft
     verdicts = {use: guesses.is_ours(use) for use in unknown}
-    workspace.flags.add(NAME_MATCH)
+    draft.flags.add(NAME_MATCH)
     for verdict, outcome in ((True, "were matched by name"), (False, "were left alone")):
-        if places := listing(
-            workspace.quote(u.module.path, u.start) for u in unknown if verdicts[u] == verdict
-        ):
-            workspace.notes.append(
+        if places := listing(draft.quote(u.module.path, u.start) for u in unknown if verdicts[u] == verdict):
+            draft.notes.append(
                 f"Check these uses of .{guesses.name}. The object's type is not known, "
                 f"and they {outcome}:{places}"
             )
@@ -118,14 +119,21 @@ def _notes(inference: Inference, family: list[Variable]) -> Iterator[str]:
     others = [found for found in family[1:] if any(b.kind != "import" for b in names.bindings(found))]
     if others:
         yield f"Renamed along with {family[0].qualified}:{listing(map(names.describe, others))}"
-    classes = [Class(found.module, found.scope) for found in family if found.scope.type == "class_definition"]
-    if outside := unique(map(inference.classes.unfamiliar_bases, classes)):
-        yield f"Check that these base classes from outside do not expect {name}: {', '.join(outside)}."
-    if classes and hasattr(io.TextIOWrapper, name):
+    if any(found.scope.type == "class_definition" for found in family) and hasattr(io.TextIOWrapper, name):
         yield f"Files have a {name} too. Check that no library is handed one of these objects as a file."
     for module in inference.project.mentioning(name):
         if module.root.has_error and not compiles(module.text):
             yield f"{module.path} has a syntax error, so uses of {name} in it may have been missed."
+
+
+def _outside_callers(inference: Inference, family: list[Variable]) -> Iterator[str]:
+    name, draft = family[0].name, inference.project.draft
+    classes = [Class(found.module, found.scope) for found in family if found.scope.type == "class_definition"]
+    if outside := unique(map(inference.classes.unfamiliar_bases, classes)):
+        yield f"Check that these base classes from outside do not expect {name}: {', '.join(outside)}."
+    handed = handovers(inference, family) if classes else ()
+    if places := listing(dict.fromkeys(draft.quote(module.path, node.start_byte) for module, node in handed)):
+        yield f"Check that the library which is handed the object here does not call its {name}:{places}"
 
 
 def _edits(uses: list[Reference], old: str, new: str) -> Iterator[Edit]:

@@ -7,6 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from executor.code.refactor.draft import quote_line
 from executor.code.refactor.errors import InvalidNameError, NameCollisionError, UnsafeRefactorError, listing
 from executor.code.refactor.python.imports import imports_in
 from executor.code.refactor.python.inference import Inference
@@ -16,7 +17,6 @@ from executor.code.refactor.python.references import Reference, References
 from executor.code.refactor.python.scopes import decorators_of
 from executor.code.refactor.python.values import Class, Variable
 from executor.code.refactor.syntax import contains, text_of
-from executor.code.refactor.workspace import quote_line
 
 # Importing these does something besides defining names.
 _NEVER_IMPORTED = {"antigravity", "this", "idlelib", "turtledemo", "__main__"}

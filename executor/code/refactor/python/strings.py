@@ -200,7 +200,7 @@ def entry_points(inference: Inference) -> list[tuple[Module, re.Match[bytes]]]:
     """Each `pkg.mod:attribute` in the packaging settings, with the module and the attribute as groups."""
     project = inference.project
     files = [
-        Module(project, path) for path in project.workspace.paths(("pyproject.toml", "setup.cfg", "setup.py"))
+        Module(project, path) for path in project.draft.paths(("pyproject.toml", "setup.cfg", "setup.py"))
     ]
     return [(file, match) for file in files for match in _ENTRY_POINT.finditer(file.text)]
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from executor.code.refactor.languages import SCRIPTS
+from executor.code.languages import SCRIPTS
+from executor.code.refactor.draft import Edit, insert, replace
 from executor.code.refactor.servers.session import Place, Session
 from executor.code.refactor.syntax import (
     ancestors,
@@ -18,7 +19,6 @@ from executor.code.refactor.syntax import (
     text_of,
     words,
 )
-from executor.code.refactor.workspace import Edit, insert, replace
 
 _TAKES_MEMBER = re.compile(r"(^|\.)(spyOn|spy|stub|replaceProperty|mock\.method)$")
 _MOCKS_MODULE = re.compile(r"(jest|vi)\.(mock|doMock|unstable_mockModule)|mock\.module")
@@ -46,11 +46,11 @@ def edits_of_doubles(session: Session, old: str, new: str, renamed: set[Place]) 
 
 
 def _doubles(session: Session, old: str, new: str) -> Iterator[_Double]:
-    workspace = session.workspace
-    for path in workspace.paths(SCRIPTS):
-        text = workspace.text(path)
+    draft = session.draft
+    for path in draft.paths(SCRIPTS):
+        text = draft.text(path)
         for offset in words(text, old):
-            node = node_at(workspace.parsed(path), offset)
+            node = node_at(draft.parsed(path), offset)
             if text_of(node) != old:
                 continue
             key = f"{new}: {old}" if node.type.startswith("shorthand") else new

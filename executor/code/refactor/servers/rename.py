@@ -1,19 +1,21 @@
 """rename_symbol through a language server, whose answer is completed and then checked."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from pathlib import PurePosixPath
 
 from tree_sitter import Node
 
+from executor.code.refactor.declarations import qualified
+from executor.code.refactor.draft import NAME_MATCH, Edit
 from executor.code.refactor.errors import NameCollisionError, UnsafeRefactorError, listing
 from executor.code.refactor.matching import identifiers_named
-from executor.code.refactor.servers import structural
+from executor.code.refactor.servers import structural, twins
 from executor.code.refactor.servers.catalog import GOPLS, TYPESCRIPT
 from executor.code.refactor.servers.client import RequestRefused
 from executor.code.refactor.servers.doubles import edits_of_doubles
 from executor.code.refactor.servers.session import Place, Session
 from executor.code.refactor.syntax import ancestors, descendants, enclosing, field, kind_of, node_at, text_of
-from executor.code.refactor.workspace import NAME_MATCH, Edit
 from executor.text import storable
 
 _COLLISION = re.compile(r"conflict|shadow|redeclar|already|[Dd]uplicate")
@@ -32,10 +34,10 @@ class ServerRename:
 
     def __init__(self, session: Session, path: str, old: str, new: str) -> None:
         self.session = session
-        self.workspace = session.workspace
+        self.draft = session.draft
         self.path, self.old, self.new = path, old, new
         self.nodes = {
-            (file, node.start_byte): node for file, node in identifiers_named(self.workspace, path, old)
+            (file, node.start_byte): node for file, node in identifiers_named(self.draft, path, old)
         }
         self.texts: dict[Place, str] = {}
         self.other_edits: set[Edit] = set()
@@ -46,31 +48,47 @@ class ServerRename:
     def run(self, declarations: list[Node]) -> None:
         """Rename the symbol that these identifiers of the file declare."""
         rivals = [
-            (file, node.start_byte) for file, node in identifiers_named(self.workspace, self.path, self.new)
+            (file, node.start_byte) for file, node in identifiers_named(self.draft, self.path, self.new)
         ]
         files = sorted({file for file, _ in [*self.nodes, *rivals]})
         self.session.open(files)
         definitions = {place: self.session.locations(place) for place in [*self.nodes, *rivals]}
-        self._gather([(self.path, node.start_byte) for node in declarations], definitions)
+        starts = [(self.path, node.start_byte) for node in declarations]
+        self._gather(starts + twins.in_typings(self.nodes, self.path, declarations[0]), definitions)
         if self._overruled_gopls:
             # A value can be given to an interface in a file that never names the method.
-            files = self.workspace.paths((".go",))
+            files = self.draft.paths((".go",))
         errors = self.session.errors(files)
         if self.session.server is TYPESCRIPT:
             self._add_doubles()
             if declarations[0].type == "property_identifier":
                 self._add_structural(definitions, files, errors.total())
         self._settle_unresolved(declarations[0], definitions)
+        if self.session.server is TYPESCRIPT:
+            left = {place: node for place, node in self.nodes.items() if place not in self.texts}
+            twins.warn_of_unchecked(self.draft, left, self.path, declarations[0])
         expected = {
             place: self.session.lines(found)
             for place, found in definitions.items()
             if place not in self._keys
         }
         edits = self._edits()
-        self.workspace.apply(edits)
+        namesakes = self._namesakes()
+        self.draft.apply(edits)
         self.session.sync()
-        self._check_definitions(expected, edits)
-        check_no_new_errors(errors, self.session.errors(files))
+        try:
+            self._check_definitions(expected, edits)
+            check_no_new_errors(errors, self.session.errors(files))
+        except UnsafeRefactorError as error:
+            raise UnsafeRefactorError(f"{error}{namesakes}") from None
+
+    def _namesakes(self) -> str:
+        """For a refusal: the server leads from a union's member to only one of the types that have it."""
+        left = {place: node for place, node in self.nodes.items() if place not in self.texts}
+        places = listing(
+            self.draft.quote(*member) for member in structural.candidates(left, defaultdict(list))
+        )
+        return places and f"\nThese keep the name {self.old}, and may be in one union with it:{places}"
 
     def _edits(self) -> list[Edit]:
         return [*(self._edit(place, text) for place, text in self.texts.items()), *self.other_edits]
@@ -103,8 +121,8 @@ class ServerRename:
         for member in needed:
             self.texts.update({place: self._as_key(place) for place in members[member]})
             self._keys.update(members[member])
-        if places := listing(self.workspace.quote(*member) for member in needed):
-            self.workspace.notes.append(f"Renamed too, since their types must keep the same shape:{places}")
+        if places := listing(self.draft.quote(*member) for member in needed):
+            self.draft.notes.append(f"Renamed too, since their types must keep the same shape:{places}")
 
     def _gather(self, starts: list[Place], definitions: dict[Place, list[Place]]) -> None:
         """Rename from the declaration, then from each use that the server passed over or only aliased."""
@@ -124,6 +142,11 @@ class ServerRename:
                 )
             ]
             if not waiting:
+                # `{ old: new } = object` would read a property that no longer exists.
+                halves = [place for place, text in self.texts.items() if text == f"{self.old}: {self.new}"]
+                for place in (at for at in halves if renamed.intersection(definitions[at])):
+                    if self.nodes[place].type == "shorthand_property_identifier_pattern":
+                        self.texts[place] = self.new
                 return
             asked.add(waiting[0])
             node = self.nodes[waiting[0]]
@@ -186,7 +209,7 @@ class ServerRename:
             if place in self.nodes and self.nodes[place].end_byte == edit.end:
                 # Renamed from both sides, `new as old` and `old as new` become plain `new`.
                 self.texts[place] = edit.text if self.texts.get(place, edit.text) == edit.text else self.new
-            elif not _is_prose(node_at(self.workspace.parsed(edit.path), edit.start)):
+            elif not _is_prose(node_at(self.draft.parsed(edit.path), edit.start)):
                 self.other_edits.add(edit)
 
     def _widened(self, edit: Edit) -> Edit:
@@ -211,6 +234,7 @@ class ServerRename:
         matched = (
             [] if rivals else [place for place in unknown if _is_blind_spot(self.nodes[place], is_member)]
         )
+        matched += [at for at in unknown if at not in matched and self._is_spelled_out(at, declaration)]
         self.texts.update(dict.fromkeys(matched, self.new))
         if self.session.server is TYPESCRIPT and not is_member:
             built = self._through_build_output(unknown)
@@ -220,11 +244,19 @@ class ServerRename:
         skipped = [place for place in unknown if place not in self.texts]
         for places, outcome in ((matched, "were matched by name"), (skipped, "were left alone")):
             if places:
-                self.workspace.flags.add(NAME_MATCH)
-                self.workspace.notes.append(
+                self.draft.flags.add(NAME_MATCH)
+                self.draft.notes.append(
                     f"Check these uses of {self.old}. The server could not tell what they refer to, and they "
-                    f"{outcome}:{listing(self.workspace.quote(*place) for place in places)}"
+                    f"{outcome}:{listing(self.draft.quote(*place) for place in places)}"
                 )
+
+    def _is_spelled_out(self, place: Place, declaration: Node) -> bool:
+        """Whether a Rust macro names it after its own type or module, as in `$crate::Type::name`."""
+        module = PurePosixPath(self.path.removesuffix("/mod.rs")).stem
+        owner = ["crate" if module in ("lib", "main") else module, *qualified(declaration).split(".")][-2]
+        before = self.draft.text(place[0])[max(0, place[1] - 200) : place[1]]
+        is_after_owner = re.search(rf"\b{re.escape(owner)}\s*::\s*$".encode(), before)
+        return bool(is_after_owner and enclosing(self.nodes[place], "macro_definition"))
 
     def _through_build_output(self, unknown: list[Place]) -> list[Place]:
         """The uses of a renamed export in files that import the compiled package, which git does not have."""
@@ -244,7 +276,7 @@ class ServerRename:
         return [place for place in keys if place[0] in blind] + imports
 
     def _imports_missing_script(self, path: str, within: Node | None) -> bool:
-        strings = descendants(within or self.workspace.parsed(path), "string_fragment")
+        strings = descendants(within or self.draft.parsed(path), "string_fragment")
         return any(
             all("://" in found for found, _ in self.session.locations((path, node.start_byte)))
             for node in strings
@@ -261,9 +293,9 @@ class ServerRename:
             place = (path, start + shift + inner)
             after = self.session.lines(self.session.locations(place)) if before else set()
             if before and not after:
-                dangling.append(self.workspace.quote(*place))
+                dangling.append(self.draft.quote(*place))
             elif before and after.isdisjoint(before):
-                changed.append(self.workspace.quote(*place))
+                changed.append(self.draft.quote(*place))
         if changed:
             raise NameCollisionError(
                 f"The name {self.new} would collide: these would refer to something else:{listing(changed)}"

@@ -1,4 +1,4 @@
-"""A language server working on a private copy of the workspace, addressed by path and byte offset."""
+"""A language server working on a private copy of the draft, addressed by path and byte offset."""
 
 import re
 from collections import Counter
@@ -10,12 +10,12 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import unquote, urlparse
 
+from executor.code.languages import language_of
+from executor.code.refactor.draft import Draft, Edit, line_number, line_start
 from executor.code.refactor.errors import UnsafeRefactorError
-from executor.code.refactor.languages import language_of
-from executor.code.refactor.servers.catalog import RUST_ANALYZER, SERVERS, Server, locate
+from executor.code.refactor.servers.catalog import RUST_ANALYZER, SERVERS, TYPESCRIPT, Server, locate
 from executor.code.refactor.servers.client import Client, RequestRefused
 from executor.code.refactor.servers.setups import setup_for
-from executor.code.refactor.workspace import Edit, Workspace, line_number, line_start
 
 Place = tuple[str, int]
 """A path, and a byte offset in its text."""
@@ -35,17 +35,17 @@ _CREATED, _CHANGED, _DELETED = 1, 2, 3
 
 
 class Session:
-    """One server, kept in step with the workspace for the length of a plan."""
+    """One server, kept in step with the draft for the length of a plan."""
 
-    def __init__(self, server: Server, program: Path, workspace: Workspace, cleanup: ExitStack) -> None:
+    def __init__(self, server: Server, program: Path, draft: Draft, cleanup: ExitStack) -> None:
         self.server = server
-        self.workspace = workspace
+        self.draft = draft
         scratch = Path(
             cleanup.enter_context(TemporaryDirectory(prefix="refactor-", ignore_cleanup_errors=True))
         )
         self._copy = scratch.resolve() / "copy"
         self._copy.mkdir()
-        self._setup = setup_for(server, program, workspace, self._copy)
+        self._setup = setup_for(server, program, draft, self._copy)
         self._copied: dict[str, bytes] = {}
         self._open: set[str] = set()
         self._idle = server is not RUST_ANALYZER
@@ -74,7 +74,10 @@ class Session:
         )
 
     def _write_changes(self) -> dict[str, int]:
-        texts = {path: self.workspace.text(path) for path in self.workspace.paths(self._setup.suffixes)}
+        # Servers differ on whether a lone CR ends a line. Its stand-in means the same, at the same offset.
+        same = b"\n" if self.server is TYPESCRIPT else b" "
+        paths = self.draft.paths(self._setup.suffixes)
+        texts = {path: re.sub(rb"\r(?!\n)", same, self.draft.text(path)) for path in paths}
         changes = {path: _DELETED for path in self._copied if path not in texts}
         for path in changes:
             (self._copy / path).unlink()
@@ -87,7 +90,7 @@ class Session:
         return changes
 
     def sync(self) -> None:
-        """Tell the server what has changed in the workspace."""
+        """Tell the server what has changed in the draft."""
         changes = self._write_changes()
         for path in sorted(self._open.intersection(changes)):
             self._open.remove(path)
@@ -100,12 +103,12 @@ class Session:
     @contextmanager
     def trying(self, edits: list[Edit]) -> Iterator[None]:
         """Show the server these edits for the length of the block."""
-        before = {edit.path: self.workspace.text(edit.path) for edit in edits}
-        self.workspace.apply(edits)
+        before = {edit.path: self.draft.text(edit.path) for edit in edits}
+        self.draft.apply(edits)
         self.sync()
         yield
         for path, text in before.items():
-            self.workspace.write(path, text)
+            self.draft.write(path, text)
         self.sync()
 
     def open(self, paths: Iterable[str]) -> None:
@@ -160,7 +163,7 @@ class Session:
     def lines(self, places: Iterable[Place]) -> set[Place]:
         """Places as lines, which a rename does not shift."""
         return {
-            (path, at if "://" in path else line_number(self.workspace.text(path), at)) for path, at in places
+            (path, at if "://" in path else line_number(self.draft.text(path), at)) for path, at in places
         }
 
     def rename(self, place: Place, name: str) -> list[Edit]:
@@ -215,17 +218,17 @@ def _line_starts(text: bytes) -> list[int]:
 class Sessions(ExitStack):
     """Starts each server when a plan first needs it, and ends them all with the plan."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, draft: Draft) -> None:
         super().__init__()
-        self._workspace = workspace
+        self._draft = draft
         self._running: dict[Server, Session] = {}
 
     def get(self, language: str) -> Session | None:
-        """The language's server, up to date with the workspace; None if it is not installed."""
+        """The language's server, up to date with the draft; None if it is not installed."""
         server = SERVERS[language]
         if server not in self._running:
-            if not (program := locate(server, self._workspace.tree.root)):
+            if not (program := locate(server, self._draft.tree.root)):
                 return None
-            self._running[server] = Session(server, program, self._workspace, self)
+            self._running[server] = Session(server, program, self._draft, self)
         self._running[server].sync()
         return self._running[server]

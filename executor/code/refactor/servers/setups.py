@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from executor.code.languages import SCRIPTS
 from executor.code.refactor.cargo import crates
-from executor.code.refactor.languages import SCRIPTS
+from executor.code.refactor.draft import Draft
 from executor.code.refactor.servers.catalog import GOPLS, TYPESCRIPT, Server, rust_library, search_path
-from executor.code.refactor.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -21,27 +21,27 @@ class Setup:
     environment: dict[str, str] = field(default_factory=dict)
 
 
-def setup_for(server: Server, program: Path, workspace: Workspace, copy: Path) -> Setup:
+def setup_for(server: Server, program: Path, draft: Draft, copy: Path) -> Setup:
     """Prepare `copy`, the folder that the server will see, and say how to start it."""
     if server is TYPESCRIPT:
-        return _typescript(workspace, copy)
-    return _go(workspace) if server is GOPLS else _rust(program, workspace, copy)
+        return _typescript(draft, copy)
+    return _go(draft) if server is GOPLS else _rust(program, draft, copy)
 
 
-def _typescript(workspace: Workspace, copy: Path) -> Setup:
-    for manifest in workspace.paths(("package.json",)):
+def _typescript(draft: Draft, copy: Path) -> Setup:
+    for manifest in draft.paths(("package.json",)):
         installed = Path(manifest).with_name("node_modules")
-        _link_packages(workspace.tree.root.resolve(), installed, copy)
+        _link_packages(draft.tree.root.resolve(), installed, copy)
     settings = {
         "runExternalCode": False,
         "disableAutomaticTypeAcquisition": True,
         "tsserver": {"automaticTypeAcquisition": {"enabled": False}},
     }
-    return Setup((*SCRIPTS, ".json"), settings, {"PATH": os.pathsep.join(search_path(workspace.tree.root))})
+    return Setup((*SCRIPTS, ".json"), settings, {"PATH": os.pathsep.join(search_path(draft.tree.root))})
 
 
 def _link_packages(root: Path, folder: Path, copy: Path) -> None:
-    """Let the server read installed packages' types. A workspace's own packages lead to their copies."""
+    """Let the server read installed packages' types. A draft's own packages lead to their copies."""
     if not (root / folder).is_dir():
         return
     (copy / folder).mkdir(parents=True, exist_ok=True)
@@ -54,11 +54,11 @@ def _link_packages(root: Path, folder: Path, copy: Path) -> None:
             (copy / folder / entry.name).symlink_to(copy / real.relative_to(root) if is_own else real)
 
 
-def _go(workspace: Workspace) -> Setup:
+def _go(draft: Draft) -> Setup:
     home = Path.home()
     cache = os.environ.get("XDG_CACHE_HOME") or str(home / ".cache")
     environment = {
-        "PATH": os.pathsep.join(search_path(workspace.tree.root)),
+        "PATH": os.pathsep.join(search_path(draft.tree.root)),
         "XDG_CACHE_HOME": cache,
         "GOPATH": os.environ.get("GOPATH", str(home / "go")),
         "GOMODCACHE": os.environ.get("GOMODCACHE", ""),
@@ -75,9 +75,9 @@ def _go(workspace: Workspace) -> Setup:
     return Setup((".go", "go.mod", "go.sum", "go.work", "vendor/modules.txt"), settings, environment)
 
 
-def _rust(program: Path, workspace: Workspace, copy: Path) -> Setup:
+def _rust(program: Path, draft: Draft, copy: Path) -> Setup:
     """Describe the crates ourselves. With nothing on PATH, neither cargo nor rustc can be started."""
-    found = crates(workspace)
+    found = crates(draft)
     index = {crate.root: position for position, crate in enumerate(found)}
     system = ["unix", 'target_family="unix"', 'target_os="linux"', 'target_pointer_width="64"']
     described = [
@@ -86,7 +86,7 @@ def _rust(program: Path, workspace: Workspace, copy: Path) -> Setup:
             "edition": crate.edition,
             "deps": [{"crate": index[root], "name": name} for name, root in crate.uses.items()],
             "cfg": ["test", "debug_assertions", *system, *(f'feature="{name}"' for name in crate.features)],
-            "is_workspace_member": True,
+            "is_draft_member": True,
             "source": {"include_dirs": [str(copy)], "exclude_dirs": []},
         }
         for crate in found

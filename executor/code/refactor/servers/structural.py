@@ -2,9 +2,9 @@
 
 from tree_sitter import Node
 
+from executor.code.refactor.draft import Edit
 from executor.code.refactor.servers.session import Place, Session
 from executor.code.refactor.syntax import kind_of
-from executor.code.refactor.workspace import Edit
 
 _DECLARING = (
     "pair",

@@ -171,7 +171,7 @@ def test_unsupported_operations(project, operation):
     assert "not supported" in project.refusal(errors.UnsupportedOperationError, operation)
 
 
-@pytest.mark.parametrize("key", ["from", "to", "symbol"])
+@pytest.mark.parametrize("key", ["to", "symbol"])
 def test_a_missing_field_is_named(project, key):
     operation = rename("a.py", "old", "new") | {key: None}
     assert f"`{key}` is missing" in project.write({"a.py": "old = 1\n"}).refusal(
