@@ -1,5 +1,9 @@
 """The browser executor: isolated Playwright sessions that reach only the hosts they name.
 
-Start from `manager.SessionManager` for interactive sessions, or `replay.run_plan` for a BrowserPlan.
-Nothing is imported here, so that reading a plan or finding a browser does not load Playwright.
+Start from `SessionManager` for interactive sessions, or `run_plan` for a BrowserPlan.
 """
+
+import lazy_loader
+
+# The public names are in __init__.pyi, and each is loaded on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

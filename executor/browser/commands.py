@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from enum import auto
 from typing import Any, Self
 
@@ -206,8 +206,15 @@ class Command(Document):
 Parameters.model_rebuild()  # It refers to Command, so its fields are complete only now.
 
 
-def parse_command(data: object) -> Command:
-    """Check `{action, parameters}`. Raise BrowserError, naming the field, if it is malformed."""
+def parse_command(data: object, session_ids: Collection[object] = ()) -> Command:
+    """Check `{action, parameters}`. Raise BrowserError, naming the field, if it is malformed.
+
+    It may have a `sessionId` too, which must be one of `session_ids`.
+    """
+    if isinstance(data, Mapping) and "sessionId" in data and session_ids:
+        if data["sessionId"] not in session_ids:
+            raise BrowserError(Code.INVALID_COMMAND, "sessionId: it names another session than this one")
+        data = {key: value for key, value in data.items() if key != "sessionId"}
     try:
         return Command.model_validate(data)
     except ValidationError as error:

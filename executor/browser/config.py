@@ -16,7 +16,7 @@ from pydantic import (
 
 from executor.browser.errors import BrowserError, Code
 from executor.browser.hosts import HostPattern
-from executor.browser.log import Level
+from executor.browser.log import Level, LoggingConfig
 from executor.browser.schema import Document, explain
 from executor.browser.variables import check_name
 
@@ -143,6 +143,7 @@ class SessionConfig(PageOptions):
     storage_state: dict[str, Any] | None = Field(None, repr=False)
     forbidden_hosts: list[Host] = Field(default_factory=list)
     sockets: dict[Host, str] = Field(default_factory=dict)
+    metadata: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _secrets_stay_secret(self) -> Self:
@@ -169,11 +170,29 @@ class BrowserConfig(Document):
     max_sessions: int = Field(10, gt=0)
 
 
+class PerformanceConfig(Document):
+    """`maxConcurrentOperations` bounds the commands that run at once, over all sessions.
+
+    Every reply has its duration, and none is ever cached, so the other three allow only what says so.
+    """
+
+    max_concurrent_operations: int = Field(1000, gt=0)
+    cache_enabled: Literal[False] = False
+    cache_ttl_ms: Literal[0] = Field(0, alias="cacheTTLMs")
+    metrics_enabled: Literal[True] = True
+
+
 class ExecutorConfig(Document):
     """A manager. `screenshots` and `timeouts` serve the sessions that do not set their own."""
 
+    module_id: Literal["executor"] = "executor"
+    version: str = "1.0.0"
+    enabled: bool = True
     browser: BrowserConfig = BrowserConfig()
     screenshots: ScreenshotConfig = ScreenshotConfig()
     timeouts: Timeouts = Timeouts()
+    logging: LoggingConfig | None = None
+    performance: PerformanceConfig = PerformanceConfig()
+    #: Short for `logging.level`.
     log_level: Level = "INFO"
     commands_per_second: float = Field(100, gt=0)

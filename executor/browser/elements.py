@@ -6,8 +6,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Any
 
-from playwright.async_api import Error, Locator, Position
-from playwright.async_api import TimeoutError as PlaywrightTimeout
+from playwright.async_api import Error, Locator, Position, TimeoutError as PlaywrightTimeout
 
 from executor.browser.errors import BrowserError, Code, headline
 from executor.browser.scripts import script

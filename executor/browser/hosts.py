@@ -9,6 +9,7 @@ from typing import Self
 from urllib.parse import urlsplit
 
 DEFAULT_PORTS = {"http": 80, "ws": 80, "https": 443, "wss": 443}
+NO_HOSTS = 'it was opened with no hosts. Name those that it may reach, as in hosts=["example.com"]'
 _PATTERN = re.compile(
     r"(?:(?P<scheme>https?|wss?)://)?(?P<name>\[[0-9a-f:.]+\]|(?:\*\.)?[\w.-]+)(?::(?P<port>[0-9]{1,5}|\*))?/?"
 )

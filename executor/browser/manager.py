@@ -17,6 +17,7 @@ from executor.browser.config import ExecutorConfig, SessionConfig
 from executor.browser.errors import BrowserError, Code, headline
 from executor.browser.flow import run_command
 from executor.browser.pool import BrowserPool
+from executor.browser.processor import picture
 from executor.browser.results import CommandResponse, Recordings, StepResult
 from executor.browser.session import Hooks, Session, Status
 
@@ -36,6 +37,7 @@ class SessionManager:
     def __init__(self, config: ExecutorConfig | None = None) -> None:
         self.config = config or ExecutorConfig()
         self._sessions: dict[str, Session] = {}
+        self._operations = asyncio.Semaphore(self.config.performance.max_concurrent_operations)
         self._pool = BrowserPool(headless=self.config.browser.headless)
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="browser", daemon=True)
@@ -58,13 +60,16 @@ class SessionManager:
     ) -> str:
         """Open an isolated session and return its id. Raise BrowserError if it cannot be opened."""
         config, session_id = config or SessionConfig(), session_id or str(uuid.uuid4())
+        if not self.config.enabled:
+            raise BrowserError(Code.INVALID_CONFIG, "The executor is switched off: `enabled` is false")
         if not re.fullmatch(r"[\w-]{1,64}", session_id):
             raise BrowserError(Code.INVALID_CONFIG, "A session's id is 1 to 64 letters, digits, _ or -")
         inherited = {
             name: getattr(self.config, name) for name in {"screenshots", "timeouts"} - config.model_fields_set
         }
         config = config.replace(browser=config.browser or self.config.browser.type, **inherited)
-        session = Session(session_id, workflow_session_id, config, hooks or Hooks(), self.config.log_level)
+        logging = self.config.logging or self.config.log_level
+        session = Session(session_id, workflow_session_id, config, hooks or Hooks(), logging)
         self._call(self._start(session))
         return session_id
 
@@ -79,9 +84,16 @@ class SessionManager:
         )
         return self._sessions.get(session_id) or next(linked, None)
 
+    get_executor_session = get_session
+
     def session_exists(self, session_id: str) -> bool:
         """Say whether a session is open."""
         return self.get_session(session_id) is not None
+
+    @property
+    def unsandboxed(self) -> str:
+        """Why Chromium was started without its own sandbox, if it was."""
+        return self._pool.unsandboxed
 
     def list_active_sessions(self) -> list[str]:
         """Return the ids of the open sessions."""
@@ -94,12 +106,25 @@ class SessionManager:
         """
         return self._call(self._run(self._require(session_id), command, rate_limited))
 
-    def execute(self, session_id: str, command: Mapping[str, Any]) -> CommandResponse:
-        """Run `{action, parameters}` and return the reply. Every failure is a reply."""
+    def execute(
+        self, session_id: str | Mapping[str, Any], command: Mapping[str, Any] | None = None
+    ) -> CommandResponse:
+        """Run `{action, parameters}` and return the reply. Every failure is a reply.
+
+        A command that has its own `sessionId` may be the only argument.
+        """
+        if not isinstance(session_id, str):
+            return self.execute(str(session_id.get("sessionId", "")), session_id)
         try:
-            return self.run(session_id, parse_command(command)).response
+            session = self._require(session_id)
+            parsed = parse_command(command, (session.session_id, session.linked_workflow_session_id))
+            return self.run(session_id, parsed).response
         except BrowserError as error:
             return CommandResponse.refusal(error)
+
+    def capture_screenshot(self, session_id: str, action_type: Action | str = Action.GET_DOM) -> str:
+        """Picture the page as it is, and return the id of the image, which is named after `action_type`."""
+        return self._call(self._capture(self._require(session_id), Action(action_type)))
 
     def open_page(self, session_id: str, url: str) -> CommandResponse:
         """Go to `url`."""
@@ -167,13 +192,18 @@ class SessionManager:
     async def _run(self, session: Session, command: Command, rate_limited: bool) -> StepResult:
         if rate_limited:
             self._count_command(session)
-        async with session.lock:
+        async with session.lock, self._operations:
             deadline = self._loop.time() + session.config.timeouts.command / 1000 * (1 - _REPLY_MARGIN)
             result = await run_command(session, command, deadline)
             session.touch()
         if session.status == "crashed":
             await self._end(session, "crashed")
         return result
+
+    async def _capture(self, session: Session, action: Action) -> str:
+        async with session.lock:
+            deadline = self._loop.time() + session.config.timeouts.command / 1000
+            return (await picture(session, action, deadline)).id
 
     def _count_command(self, session: Session) -> None:
         now, limit = time.monotonic(), self.config.commands_per_second

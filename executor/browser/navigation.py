@@ -8,12 +8,11 @@ from collections.abc import Awaitable
 from http import HTTPStatus
 from urllib.parse import unquote, urljoin, urlsplit
 
-from playwright.async_api import Error, Request, Response
-from playwright.async_api import TimeoutError as PlaywrightTimeout
+from playwright.async_api import Error, Request, Response, TimeoutError as PlaywrightTimeout
 
 from executor.browser.errors import BrowserError, Code
 from executor.browser.events import UNSAFE_REDIRECT
-from executor.browser.hosts import HostPolicy, endpoint
+from executor.browser.hosts import NO_HOSTS, HostPolicy, endpoint
 from executor.browser.proxy import VERDICT_HEADER
 from executor.browser.step import Step
 
@@ -237,7 +236,7 @@ def _load_ms(step: Step) -> float:
 def _not_allowed(step: Step, url: str) -> BrowserError:
     step.session.events.block(url)
     hosts = step.session.config.hosts
-    reason = f"it reaches only {', '.join(hosts) or 'no host'}"
+    reason = f"it reaches only {', '.join(hosts)}" if hosts else NO_HOSTS
     if HostPolicy(hosts).allows_url(url):
         reason = "that address is the dashboard's, or otherwise closed to sessions"
     message = f"This session may not open {url}: {reason}"

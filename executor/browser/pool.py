@@ -83,6 +83,8 @@ class BrowserPool:
     """Hands out isolated contexts. Use it from one event loop."""
 
     def __init__(self, *, headless: bool) -> None:
+        #: Why Chromium runs without its own sandbox, if it does.
+        self.unsandboxed = ""
         self._headless = headless
         self._lock = asyncio.Lock()
         self._playwright: Playwright | None = None
@@ -146,10 +148,13 @@ class BrowserPool:
         launcher = self._playwright[engine]
         options = self._launch_options(engine, installation)
         try:
-            if engine == "chromium" and os.geteuid() != 0:
-                # Chromium's own sandbox needs user namespaces, which many containers lack.
-                with contextlib.suppress(Exception):
+            if engine == "chromium" and os.geteuid() == 0:
+                self.unsandboxed = "Chromium has no sandbox of its own when root runs it."
+            elif engine == "chromium":
+                try:
                     return await launcher.launch(**options, chromium_sandbox=True)
+                except Exception as error:  # It needs user namespaces, which many containers lack.
+                    self.unsandboxed = f"Chromium's own sandbox did not start: {headline(error)}"
             return await launcher.launch(**options)
         except Exception:
             await self._stop_unused_driver()

@@ -10,7 +10,7 @@ from executor.browser.commands import Action, Command
 from executor.browser.errors import BrowserError, Code, headline
 from executor.browser.observation import Observation, observe
 from executor.browser.reply import bare_result, step_result
-from executor.browser.results import StepResult
+from executor.browser.results import Screenshot, StepResult
 from executor.browser.session import Session
 from executor.browser.step import Step
 from executor.browser.tabs import Tab
@@ -70,6 +70,17 @@ async def run_step(session: Session, command: Command, deadline: float, tab: Tab
     if failure := result.response.error:
         session.log.write("ERROR", f"{command.action} failed: {failure.message}")
     return result
+
+
+async def picture(session: Session, action: Action, deadline: float) -> Screenshot:
+    """Picture the active tab as after `action`, without acting. Raise BrowserError if that fails."""
+    command, seen = Command.model_construct(action=action), Observation()
+    step = Step(session, command, await session.tabs.get(), action_deadline(session, deadline))
+    failure = await _attempt(step, _look(step, seen), deadline)
+    await _save(session, seen)
+    if seen.screenshot:
+        return seen.screenshot
+    raise failure or seen.screenshot_error or BrowserError(Code.SCREENSHOT_FAILED, "Screenshots are off")
 
 
 def as_browser_error(session: Session, error: Exception) -> BrowserError:

@@ -17,8 +17,8 @@ from executor.browser.config import SessionConfig
 from executor.browser.congestion import Congestion
 from executor.browser.errors import BrowserError, Code, headline
 from executor.browser.events import PageEvents
-from executor.browser.hosts import HostPolicy
-from executor.browser.log import Level, LogSink, SessionLog
+from executor.browser.hosts import NO_HOSTS, HostPolicy
+from executor.browser.log import Level, LoggingConfig, LogSink, SessionLog
 from executor.browser.pool import BrowserPool, proxy_settings
 from executor.browser.proxy import HostFilter
 from executor.browser.redaction import Redactor
@@ -44,16 +44,23 @@ class Hooks:
 class Session:
     """The state of one session. Its methods run on the manager's event loop."""
 
+    module_id = "executor"
     context: BrowserContext
     tabs: Tabs
 
     def __init__(
-        self, session_id: str, workflow_id: str | None, config: SessionConfig, hooks: Hooks, log_level: Level
+        self,
+        session_id: str,
+        workflow_id: str | None,
+        config: SessionConfig,
+        hooks: Hooks,
+        log_level: Level | LoggingConfig,
     ) -> None:
         self.session_id = session_id
         self.linked_workflow_session_id = workflow_id
         self.config = config
         self.hooks = hooks
+        self.metadata = dict(config.metadata)
         self.status: Status = "active"
         self.created_at = self.last_activity = datetime.now(UTC)
         self.used_at = time.monotonic()
@@ -76,7 +83,10 @@ class Session:
         except BaseException:
             await self._release()
             raise
-        self.log.write("INFO", f"Session started in {self.config.browser} for {', '.join(self.config.hosts)}")
+        if hosts := ", ".join(self.config.hosts):
+            self.log.write("INFO", f"Session started in {self.config.browser} for {hosts}")
+        else:
+            self.log.write("WARN", f"Session started, but can open no page: {NO_HOSTS}")
 
     def touch(self) -> None:
         """Note that the session is in use, which puts off its expiry."""

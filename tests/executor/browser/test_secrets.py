@@ -4,8 +4,7 @@ import json
 from urllib.parse import parse_qs, quote, quote_plus
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from PIL import Image
 
 from executor.browser.images import OCR_HINT, can_read_text, read_text
