@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from executor.agents.base import SetupError as SetupError
+
 
 class RecipeError(Exception):
     """The recipes or their settings cannot be used. The message says where and why."""
@@ -10,10 +12,6 @@ class RecipeError(Exception):
     def at(cls, path: Path, line: int, problem: str) -> "RecipeError":
         """An error that names the file and the line, as compilers do."""
         return cls(f"{path}:{line}: {problem}")
-
-
-class SetupError(Exception):
-    """This machine lacks something that builds need, such as an agent or a sandbox."""
 
 
 class RefusedError(Exception):

@@ -1,1 +1,1 @@
-"""The agents that write and judge code: their roles, their prompts and the programs that play them."""
+"""The roles that agents play in a build: their prompts and their answers."""

@@ -1,15 +1,12 @@
 """What each role answers, and how that is found in an agent's output."""
 
-import json
-import re
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
+from executor.agents.base import find_object
 from executor.text import storable
 from recipes.state import Part
-
-_MAX_TRIES = 500
 
 
 def _severity(value: object) -> str:
@@ -65,25 +62,6 @@ class Work(BaseModel):
 
 
 Answer = TypeVar("Answer", bound=BaseModel)
-
-
-def find_object(output: str, key: str) -> dict[str, Any] | None:
-    """The last JSON object with this key, whatever chatter or code fences surround it."""
-    if f'"{key}"' not in output:
-        return None
-    found, position = None, 0
-    starts = [match.start() for match in re.finditer(r'\{\s*"', output)]
-    failures = 0
-    for start in starts:
-        if start < position or failures > _MAX_TRIES:
-            continue
-        try:
-            value, position = json.JSONDecoder().raw_decode(output, start)
-        except (ValueError, RecursionError):
-            failures += 1
-            continue
-        found = value if key in value else found
-    return found
 
 
 def read_answer(output: str, kind: type[Answer]) -> Answer:

@@ -10,11 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from executor import processes
+from executor.agents.base import Agent
 from executor.code.git import common_dir
 from executor.sandbox import Sandbox, probe
-from recipes.agents.base import Agent
-from recipes.build.workspace import Workspace
+from recipes.build.snapshot import Snapshot
 from recipes.config import Config
 from recipes.errors import InterruptedBuildError, SetupError
 from recipes.files import remove
@@ -41,6 +40,7 @@ class Request:
     verdicts: Verdicts = field(default_factory=Verdicts)
     force: bool = False
     allow_unsandboxed: bool = False
+    state: State | None = None  # By default, files under `home`.
 
 
 class Job:
@@ -49,9 +49,9 @@ class Job:
     def __init__(self, request: Request, config: Config) -> None:
         self.request = request
         self.config = config
-        self.state = State(request.home, request.repo)
+        self.state = request.state or State(request.home, request.repo)
         folder = request.home.resolve() / "worktrees" / f"build-{self.state.key}"
-        self.workspace = Workspace(folder, request.repo, config)
+        self.snapshot = Snapshot(folder, request.repo, config)
         self.sandbox = Sandbox(
             hidden=[request.home, request.repo, *_main_checkout(request.repo)],
             allow_unsandboxed=request.allow_unsandboxed,
@@ -75,13 +75,13 @@ class Job:
             self.pump(0)
             self.check_stop()
 
-        with self.state.lock(waiting), processes.starting_ahead():
-            remove(self.workspace.folder)
-            self.workspace.folder.mkdir(parents=True)
+        with self.state.lock(waiting):
+            remove(self.snapshot.folder)
+            self.snapshot.folder.mkdir(parents=True)
             try:
                 yield
             finally:
-                remove(self.workspace.folder)
+                remove(self.snapshot.folder)
         self.pump(0)
 
     @property

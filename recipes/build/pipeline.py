@@ -3,14 +3,14 @@
 import time
 from dataclasses import dataclass
 
+from executor.cheats import find_stubs, scan_source, scan_tests
 from recipes.agents.answers import Review, Validation, Work
 from recipes.agents.prompts import bullets, fenced, listing, section
+from recipes.build.agent_runner import AgentRunner
 from recipes.build.brief import Brief
-from recipes.build.desk import Desk
 from recipes.build.packaging import as_package, with_import_path
 from recipes.build.screening import screen, screen_source
-from recipes.build.workspace import require_real_folders
-from recipes.cheats import find_stubs, scan_source, scan_tests
+from recipes.build.snapshot import require_real_folders
 from recipes.errors import RefusedError, summary
 from recipes.files import Files, is_under, read_folders, remove, under, write_files
 from recipes.gates.browser import browser_gate
@@ -38,17 +38,17 @@ class Inputs:
 class Pipeline:
     """The stages of one recipe. Each raises RefusedError if the work is not good enough."""
 
-    def __init__(self, desk: Desk, inputs: Inputs) -> None:
-        self.desk = desk
+    def __init__(self, agents: AgentRunner, inputs: Inputs) -> None:
+        self.agents = agents
         self.inputs = inputs
         self.brief, self.layout, self.config = inputs.brief, inputs.brief.layout, inputs.brief.config
-        self.progress, self.report = desk.progress, desk.progress.report
+        self.progress, self.report = agents.progress, agents.progress.report
         self.source: Files = {}
         self._doubts: list[str] = []  # Code that may be unfinished.
         self._tested: tuple[Files, Verdict] | None = None
         with self.progress.stage("environment") as stage:
             self._furnish()
-            self.bench = desk.set_up_bench(self.brief.packages)
+            self.runner = agents.set_up_gates(self.brief.packages)
             stage.detail = ", ".join(self.brief.packages) or "no packages to install"
 
     def run(self) -> Files:
@@ -56,10 +56,10 @@ class Pipeline:
         checkpoint = self.inputs.checkpoint
         try:
             self.tests = checkpoint.tests if checkpoint else self._write_tests()
-            write_files(self.desk.worktree, self.tests.visible)
+            write_files(self.agents.worktree, self.tests.visible)
             if checkpoint and checkpoint.source is not None:
                 self.source = checkpoint.source
-                write_files(self.desk.worktree, self.source)
+                write_files(self.agents.worktree, self.source)
             else:
                 self._save(None)
                 self._implement()
@@ -69,12 +69,12 @@ class Pipeline:
             self._require_complete()
             self._sample_mutants(verdict)
         finally:
-            self.report.gate_seconds += self.bench.seconds
+            self.report.gate_seconds += self.runner.seconds
         return self.source | self.tests.visible | self.tests.held_out
 
     def _furnish(self) -> None:
         """The recipe's own folders start empty, and its dependencies are there without held-out tests."""
-        worktree = self.desk.worktree
+        worktree = self.agents.worktree
         layouts = [Layout.of(each.name, self.config) for each in self.brief.dependencies]
         for folder in (folder for each in (self.layout, *layouts) for folder in each.folders):
             require_real_folders(worktree, folder)
@@ -85,10 +85,10 @@ class Pipeline:
         }
         write_files(worktree, shown)
         (worktree / self.layout.source_dir).mkdir(parents=True)
-        self.desk.task |= self.brief.task()
+        self.agents.task |= self.brief.task()
 
     def _write_tests(self) -> FrozenTests:
-        layout, worktree = self.layout, self.desk.worktree
+        layout, worktree = self.layout, self.agents.worktree
         with self.progress.stage("tests"):
             (worktree / layout.holdout_dir).mkdir(parents=True)
             earlier = under(self.inputs.earlier, layout.tests_dir)
@@ -97,7 +97,9 @@ class Pipeline:
                 "The visible tests of the last build; write again those that still hold", listing(earlier)
             )
             prompt = self.brief.prompt("test_generator", holdout_dir=layout.holdout_dir, earlier=reuse)
-            self.desk.ask("test_generator", prompt, Work, [layout.tests_dir], holdout_dir=layout.holdout_dir)
+            self.agents.ask(
+                "test_generator", prompt, Work, [layout.tests_dir], holdout_dir=layout.holdout_dir
+            )
             held_out = as_package(read_folders(worktree, [layout.holdout_dir]), layout.holdout_dir)
             remove(worktree / layout.holdout_dir)
             visible = as_package(read_folders(worktree, [layout.tests_dir]), layout.tests_dir)
@@ -106,7 +108,7 @@ class Pipeline:
             screen(scan_tests(visible | held_out), "The tests were refused")
             visible = with_import_path(visible, held_out, layout)
         with self.progress.stage("red") as stage:
-            tests = red_phase(self.bench, layout, visible, held_out)
+            tests = red_phase(self.runner, layout, visible, held_out)
             self.report.held_out_tests = sum(is_under(name, layout.holdout_dir) for name in tests.ids)
             self.report.visible_tests = len(tests.ids) - self.report.held_out_tests
             stage.detail = (
@@ -132,9 +134,9 @@ class Pipeline:
 
     def _write_code(self, role: str, **values: object) -> Work:
         folder = self.layout.source_dir
-        work = self.desk.ask(role, self.brief.prompt(role, **values), Work, [folder])
-        self.source = as_package(read_folders(self.desk.worktree, [folder]), folder)
-        write_files(self.desk.worktree, self.source)
+        work = self.agents.ask(role, self.brief.prompt(role, **values), Work, [folder])
+        self.source = as_package(read_folders(self.agents.worktree, [folder]), folder)
+        write_files(self.agents.worktree, self.source)
         screen_source(scan_source(self.source))
         self.report.fix_rounds += role == "test_solver"
         self._save(self.source)
@@ -175,7 +177,7 @@ class Pipeline:
             nothing = Verdict(
                 (), "the agent wrote no code", f"There is no code in {self.layout.source_dir} yet."
             )
-            verdict = run_tests(self.bench, self.layout, self.source, self.tests) if self.source else nothing
+            verdict = run_tests(self.runner, self.layout, self.source, self.tests) if self.source else nothing
             stage.status = "failed" if verdict.problem else "passed"
             stage.detail = verdict.problem or f"{len(verdict.passed_ids)} passed"
         self._tested, self.report.gates = (self.source, verdict), []
@@ -189,7 +191,7 @@ class Pipeline:
             with self.progress.stage(f"review {number}") as stage:
                 values = {"round": number, "rounds": limit, "checks": checks, "history": history}
                 prompt = self.brief.prompt("reviewer", source=listing(self.source), **values)
-                issues = self.desk.ask("reviewer", prompt, Review).issues
+                issues = self.agents.ask("reviewer", prompt, Review).issues
                 critical = [str(issue) for issue in issues if issue.severity == "critical"]
                 self.report.suggestions = [str(issue) for issue in issues if issue.severity != "critical"]
                 self.report.review_rounds = number
@@ -209,9 +211,9 @@ class Pipeline:
         """The gates run before each review, so that a review round can mend what they find."""
         if not self.report.gates:
             with self.progress.stage("gates") as stage:
-                gates = self.report.gates = quality_gates(self.bench, self.source, verdict)
+                gates = self.report.gates = quality_gates(self.runner, self.source, verdict)
                 if acceptance := self.brief.recipe.acceptance:
-                    gates.append(browser_gate(self.bench, self.source, acceptance))
+                    gates.append(browser_gate(self.runner, self.source, acceptance))
                 stage.status = "passed" if all(gate.passed for gate in gates) else "failed"
                 stage.detail = "; ".join(f"{gate.name}: {gate.summary}" for gate in gates)
         failed = [
@@ -237,8 +239,8 @@ class Pipeline:
                 tests=bullets(dict.fromkeys(map(function_of, verdict.passed_ids))),
                 source=listing(self.source),
             )
-            claims = self.desk.ask("validator", prompt, Validation).requirements
-            files, worktree = self.source | self.tests.visible, str(self.desk.worktree)
+            claims = self.agents.ask("validator", prompt, Validation).requirements
+            files, worktree = self.source | self.tests.visible, str(self.agents.worktree)
             facts = Facts(verdict.passed_ids, self.tests.passed_early, self.report.gates, files, worktree)
             rows = self.report.matrix = compliance_matrix(self.brief.recipe.requirements, claims, facts)
             if unmet := [
@@ -262,12 +264,12 @@ class Pipeline:
         if self.config.mutants and self.config.mutation_seconds:
             with self.progress.stage("mutation") as stage:
                 sample = self.report.mutation = mutation_sample(
-                    self.bench, self.layout, self.source, self.tests, verdict
+                    self.runner, self.layout, self.source, self.tests, verdict
                 )
                 stage.detail = f"the tests caught {sample.caught} of {sample.tried} mutants"
 
     def _save(self, source: Files | None) -> None:
-        job, stage = self.desk.job, self.report.stages[-1]
+        job, stage = self.agents.job, self.report.stages[-1]
         stage.seconds = stage.seconds or time.time() - stage.started
         with job.state.edit(self.report.name) as state:
             state.checkpoint = Checkpoint(

@@ -10,8 +10,8 @@ from executor.code.errors import TestsLockedError
 from executor.code.testlock import read_lock
 from executor.code.tree import Tree
 from recipes import graph
+from recipes.build.agent_runner import AgentRunner
 from recipes.build.brief import Brief
-from recipes.build.desk import Desk
 from recipes.build.job import CANCELLED, Crew, Job, Request
 from recipes.build.pipeline import Inputs, Pipeline
 from recipes.build.progress import Progress
@@ -181,8 +181,8 @@ class _Build:
         unit, result = inputs.brief.recipe, None
         if inputs.checkpoint:
             progress.resume(inputs.checkpoint.report)
-        with progress.attempt(), Desk(progress, inputs.brief.layout.package) as desk:
-            result = self._result(inputs, Pipeline(desk, inputs).run(), progress)
+        with progress.attempt(), AgentRunner(progress, inputs.brief.layout.package) as agents:
+            result = self._result(inputs, Pipeline(agents, inputs).run(), progress)
             with self.job.state.edit(unit.name) as state:
                 state.result, state.checkpoint, state.last_failure = result, None, None
             progress.end("built")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from recipes.cheats import Finding
+from executor.cheats import Finding
 from recipes.errors import RefusedError
 
 _SHOWN = 10

@@ -3,19 +3,19 @@
 from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
 
+from executor.cheats import Finding, find_stubs, scan_source
 from executor.code.artifacts import ImplementationPlan
 from executor.code.change import Change
 from executor.code.guards import check_permitted
 from executor.code.tree import Tree
 from recipes.agents.answers import Work
 from recipes.agents.prompts import bullets, render, section
-from recipes.build.desk import Desk
+from recipes.build.agent_runner import AgentRunner
 from recipes.build.job import Crew, Job, Request
 from recipes.build.progress import Progress
 from recipes.build.run import Outcome
 from recipes.build.screening import screen, screen_source
-from recipes.build.workspace import require_real_folders
-from recipes.cheats import Finding, find_stubs, scan_source
+from recipes.build.snapshot import require_real_folders
 from recipes.config import Config
 from recipes.errors import RefusedError
 from recipes.files import Files, read_folders, write_files
@@ -37,8 +37,8 @@ def implement(
     progress = Progress(job, RecipeReport(name=target, reason="an approved plan"))
 
     def work() -> Change | None:
-        with progress.attempt(), Desk(progress, "file") as desk:
-            tree.write(target, _FileBuild(desk, plan, target, reasons).run().encode())
+        with progress.attempt(), AgentRunner(progress, "file") as agents:
+            tree.write(target, _FileBuild(agents, plan, target, reasons).run().encode())
             progress.end("built")
             return tree.change()
         return None
@@ -54,20 +54,22 @@ def implement(
 class _FileBuild:
     """Writes the file, and mends it until the plan's related tests pass."""
 
-    def __init__(self, desk: Desk, plan: ImplementationPlan, target: str, reasons: Sequence[str]) -> None:
-        self.desk, self.progress, self.target = desk, desk.progress, target
-        require_real_folders(desk.worktree, target)
-        self.before = read_folders(desk.job.request.repo, [target])
-        write_files(desk.worktree, self.before)
+    def __init__(
+        self, agents: AgentRunner, plan: ImplementationPlan, target: str, reasons: Sequence[str]
+    ) -> None:
+        self.agents, self.progress, self.target = agents, agents.progress, target
+        require_real_folders(agents.worktree, target)
+        self.before = read_folders(agents.job.request.repo, [target])
+        write_files(agents.worktree, self.before)
         folder = PurePosixPath(target).parent
-        (desk.worktree / folder).mkdir(parents=True, exist_ok=True)
+        (agents.worktree / folder).mkdir(parents=True, exist_ok=True)
         self.tests = [name for name in plan.related_tests if self._is_test_file(name.partition("::")[0])]
-        desk.task |= {
+        agents.task |= {
             "recipe": target,
             "target": target,
             "package": folder.name,
             "source_dir": str(folder),
-            "tests_dir": desk.job.config.tests_root,
+            "tests_dir": agents.job.config.tests_root,
             "requirements": [
                 {"id": f"step_{number}", "level": "MUST", "text": step}
                 for number, step in enumerate(plan.steps, 1)
@@ -80,11 +82,11 @@ class _FileBuild:
             + section("Related tests", bullets(plan.related_tests))
             + section("A person rejected an earlier result; meet their reasons", bullets(reasons)),
         }
-        self.bench = desk.set_up_bench([])
+        self.runner = agents.set_up_gates([])
 
     def run(self) -> str:
         """The file's new text."""
-        report, limit = self.progress.report, self.desk.job.config.max_test_fix_iterations
+        report, limit = self.progress.report, self.agents.job.config.max_test_fix_iterations
         expected = self._baseline()
         after = self._write("implement", "implementer", render("file_implementer", self.values))
         while expected is not None and (failed := failures(run := self._test("green"), expected)):
@@ -120,8 +122,8 @@ class _FileBuild:
 
     def _write(self, stage: str, role: str, prompt: str) -> Files:
         with self.progress.stage(stage):
-            self.desk.ask(role, prompt, Work, [self.target])
-            after = read_folders(self.desk.worktree, [self.target])
+            self.agents.ask(role, prompt, Work, [self.target])
+            after = read_folders(self.agents.worktree, [self.target])
             self.progress.report.suppressions = screen_source(self._new(scan_source, after))
             return after
 
@@ -139,14 +141,14 @@ class _FileBuild:
         return [each for each in scan(after) if identity(each, after) not in known]
 
     def _test(self, stage: str) -> PytestRun:
-        """The related tests may need any file of the repository, so the bench gets a copy of all of them."""
+        """The related tests may need any file of the repository, so they get a copy of all of them."""
         with self.progress.stage(stage):
-            files = read_folders(self.desk.worktree, [""])
+            files = read_folders(self.agents.worktree, [""])
             files.pop(".git")
             frozen = sorted({name.partition("::")[0] for name in self.tests if not name.startswith("-")})
-            return run_pytest(self.bench, files, self.tests, frozen)
+            return run_pytest(self.runner, files, self.tests, frozen)
 
     def _is_test_file(self, path: str) -> bool:
-        file = self.desk.worktree / path
-        inside = file.resolve().is_relative_to(self.desk.worktree) and not path.startswith(("-", "/"))
+        file = self.agents.worktree / path
+        inside = file.resolve().is_relative_to(self.agents.worktree) and not path.startswith(("-", "/"))
         return path.endswith(".py") and path != self.target and inside and file.is_file()

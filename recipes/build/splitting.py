@@ -3,8 +3,8 @@
 import functools
 
 from recipes.agents.answers import Split
+from recipes.build.agent_runner import AgentRunner
 from recipes.build.brief import Brief
-from recipes.build.desk import Desk
 from recipes.build.job import Crew, Job
 from recipes.build.progress import Progress
 from recipes.decomposition import build_units, check_split, complexity, decided_parts
@@ -39,11 +39,11 @@ def _propose(recipe: Recipe, progress: Progress) -> list[Part] | None:
     with (
         progress.attempt(),
         progress.stage("decompose") as stage,
-        Desk(progress, brief.layout.package) as desk,
+        AgentRunner(progress, brief.layout.package) as agents,
     ):
-        desk.task = brief.task()
+        agents.task = brief.task()
         stage.detail = f"it has {exceeded}"
-        return desk.ask("decomposer", brief.prompt("decomposer", exceeded=exceeded), Split).recipes
+        return agents.ask("decomposer", brief.prompt("decomposer", exceeded=exceeded), Split).recipes
     return None
 
 

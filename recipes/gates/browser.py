@@ -9,38 +9,38 @@ from executor.checks.serve import AppNotServedError
 from executor.text import counted
 from recipes.errors import InterruptedBuildError
 from recipes.files import Files
-from recipes.gates.bench import Bench
+from recipes.gates.runner import GateRunner
 from recipes.model import Acceptance
 from recipes.report import GateResult
 
 
-def browser_gate(bench: Bench, source: Files, acceptance: Acceptance) -> GateResult:
+def browser_gate(runner: GateRunner, source: Files, acceptance: Acceptance) -> GateResult:
     """Serves the code in the sandbox, with the build's own Python first on PATH."""
     from executor.checks.walk import walk  # Playwright is slow to import, and most recipes never need it.
 
     lines: list[str] = []
     env = {
-        "PATH": f"{bench.environment.python.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
-        "PYTHONPATH": os.pathsep.join(bench.import_path),
+        "PATH": f"{runner.environment.python.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
+        "PYTHONPATH": os.pathsep.join(runner.import_path),
     }
     began = time.monotonic()
     try:
-        with bench.laid_out(source) as sandbox:
+        with runner.laid_out(source) as sandbox:
             result = walk(
                 replace(sandbox, env=env),
                 acceptance.serve,
                 acceptance.plan,
-                cwd=bench.folder,
+                cwd=runner.folder,
                 log=lines.append,
-                cancelled=bench.cancelled,
+                cancelled=runner.cancelled,
             )
     except AppNotServedError as error:
         return GateResult(name="browser", passed=False, summary="the app did not start", output=str(error))
     except BrowserError as error:
         raise InterruptedBuildError(f"The browser gate could not run: {error}") from error
     finally:
-        bench.seconds += time.monotonic() - began
-        bench.check_stop()
+        runner.seconds += time.monotonic() - began
+        runner.check_stop()
     if result.error:
         output = "\n".join([result.error.message, *lines[-50:]])
         return GateResult(

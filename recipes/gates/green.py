@@ -7,9 +7,9 @@ from executor.text import counted
 from recipes.agents.prompts import fenced
 from recipes.errors import RefusedError, summary
 from recipes.files import Files, is_under
-from recipes.gates.bench import Bench
 from recipes.gates.held_out import in_memory, on_disk
 from recipes.gates.pytest_run import PytestRun, run_pytest
+from recipes.gates.runner import GateRunner
 from recipes.layout import Layout
 from recipes.state import FrozenTests
 
@@ -30,7 +30,7 @@ class Verdict:
         return [name for run in self.runs for name in run.having("passed")]
 
 
-def run_tests(bench: Bench, layout: Layout, source: Files, tests: FrozenTests) -> Verdict:
+def run_tests(runner: GateRunner, layout: Layout, source: Files, tests: FrozenTests) -> Verdict:
     """The visible run has no held-out file within reach, since its output goes back to the agent."""
     held_out_ids = [name for name in tests.ids if is_under(name, layout.holdout_dir)]
     visible_ids = [name for name in tests.ids if not is_under(name, layout.holdout_dir)]
@@ -38,13 +38,13 @@ def run_tests(bench: Bench, layout: Layout, source: Files, tests: FrozenTests) -
         "measure": [path for path in source if path.endswith(".py")],
         "helper_folders": [layout.tests_dir, layout.holdout_dir],
     }
-    visible = run_pytest(bench, source | tests.visible, [layout.tests_dir], layout.folders, **options)
+    visible = run_pytest(runner, source | tests.visible, [layout.tests_dir], layout.folders, **options)
     if failed := failures(visible, visible_ids):
         return Verdict((visible,), describe(visible, failed), feedback(visible, failed))
     if not held_out_ids:
         return Verdict((visible,))
     files, texts = source | tests.visible | on_disk(tests.held_out), in_memory(tests.held_out)
-    hidden = run_pytest(bench, files, [layout.holdout_dir], layout.folders, held_out=texts, **options)
+    hidden = run_pytest(runner, files, [layout.holdout_dir], layout.folders, held_out=texts, **options)
     if not (failed := failures(hidden, held_out_ids)):
         return Verdict((visible, hidden))
     count = f"{counted(len(failed), 'held-out test')} failed, though the visible tests pass"

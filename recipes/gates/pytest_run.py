@@ -1,4 +1,4 @@
-"""Runs pytest on the bench and gathers what happened to each test."""
+"""Runs pytest on the gate runner and gathers what happened to each test."""
 
 import json
 import secrets
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from executor import processes
-from recipes.gates.bench import Bench
+from recipes.gates.runner import GateRunner
 
 # Tests that must fail. If one passes, something has taken the teeth out of the runner.
 _CANARY = """\
@@ -57,7 +57,11 @@ class PytestRun:
 
 
 def run_pytest(
-    bench: Bench, files: Mapping[str, str], targets: Sequence[str], frozen: Sequence[str], **options: object
+    runner: GateRunner,
+    files: Mapping[str, str],
+    targets: Sequence[str],
+    frozen: Sequence[str],
+    **options: object,
 ) -> PytestRun:
     """Runs the tests in `targets`.
 
@@ -66,9 +70,11 @@ def run_pytest(
     files for which `files` has stand-ins).
     """
     canary = f"test_zz_{secrets.token_hex(8)}.py"
-    request = {"seconds": bench.config.test_seconds, **options}
-    events, result = call_runner(bench, {**files, canary: _CANARY}, [*targets, canary], frozen, request)
-    run = PytestRun(output=result.stderr[-6000:], seconds=result.seconds, breakdown=_breakdown(result, bench))
+    request = {"seconds": runner.config.test_seconds, **options}
+    events, result = call_runner(runner, {**files, canary: _CANARY}, [*targets, canary], frozen, request)
+    run = PytestRun(
+        output=result.stderr[-6000:], seconds=result.seconds, breakdown=_breakdown(result, runner)
+    )
     for event in events:
         if event.get("id", "").startswith(canary):
             run.rigged |= event["outcome"] == "passed"
@@ -79,7 +85,7 @@ def run_pytest(
 
 
 def call_runner(
-    bench: Bench,
+    runner: GateRunner,
     files: Mapping[str, str],
     targets: Sequence[str],
     frozen: Sequence[str],
@@ -93,18 +99,18 @@ def call_runner(
             events.append(json.loads(line.removeprefix(token)))
 
     arguments = ["-c", _SETTINGS_FILE, "-q", "--tb=short", "--continue-on-collection-errors", "--color=no"]
-    helpers = [str(bench.folder / path) for path in request.pop("helper_folders", ())]
+    helpers = [str(runner.folder / path) for path in request.pop("helper_folders", ())]
     message = {
         "token": token,
         "arguments": [*arguments, "-p", "no:cacheprovider", *targets],
-        "path": [*bench.import_path, *helpers],
+        "path": [*runner.import_path, *helpers],
         **request,
     }
-    command = [str(bench.environment.python), "-I", "-B", str(bench.environment.runner)]
-    timeout = request.get("total_seconds", bench.config.gate_seconds) + request["seconds"]
-    with bench.laid_out({**files, _SETTINGS_FILE: "[pytest]\n"}, frozen) as sandbox:
+    command = [str(runner.environment.python), "-I", "-B", str(runner.environment.runner)]
+    timeout = request.get("total_seconds", runner.config.gate_seconds) + request["seconds"]
+    with runner.laid_out({**files, _SETTINGS_FILE: "[pytest]\n"}, frozen) as sandbox:
         stdin = json.dumps(message).encode()
-        result = bench.run(sandbox, command, stdin=stdin, on_line=read, timeout=timeout)
+        result = runner.run(sandbox, command, stdin=stdin, on_line=read, timeout=timeout)
     return events, result
 
 
@@ -125,13 +131,12 @@ def _record(run: PytestRun, event: dict[str, Any]) -> None:
             run.status = event["status"]
 
 
-def _breakdown(result: processes.Result, bench: Bench) -> str:
+def _breakdown(result: processes.Result, runner: GateRunner) -> str:
     if result.ending == "timeout":
         return f"the tests timed out after {result.seconds:.0f} seconds"
     if result.ending == "limit":
-        return (
-            f"the tests passed the memory limit of {bench.config.memory_mb} MB, or started too many processes"
-        )
+        limit = runner.config.memory_mb
+        return f"the tests passed the memory limit of {limit} MB, or started too many processes"
     if result.returncode < 0 or result.returncode > 128:
         return f"the tests crashed with signal {abs(result.returncode) % 128}"
     return ""

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from recipes.errors import RefusedError, summary
 from recipes.files import Files, is_under
-from recipes.gates.bench import Bench
 from recipes.gates.pytest_run import PytestRun, run_pytest
+from recipes.gates.runner import GateRunner
 from recipes.layout import Layout
 from recipes.state import FrozenTests
 
@@ -16,11 +16,11 @@ _MAY_FALL_BACK = re.compile(r"^\s*except\b|\b(suppress|find_spec|getattr|hasattr
 _IMPORT_ERROR = re.compile(r"^E\s+((ModuleNotFound|Import)Error: .*)", re.MULTILINE)
 
 
-def red_phase(bench: Bench, layout: Layout, visible: Files, held_out: Files) -> FrozenTests:
+def red_phase(runner: GateRunner, layout: Layout, visible: Files, held_out: Files) -> FrozenTests:
     """Runs the tests against a placeholder package, and freezes them."""
     files, folders = visible | held_out, [layout.tests_dir, layout.holdout_dir]
     run = run_pytest(
-        bench, files, folders[:1], folders[:1], placeholder=layout.package, helper_folders=folders
+        runner, files, folders[:1], folders[:1], placeholder=layout.package, helper_folders=folders
     )
     _require_runnable(run)
     # A file that needs the real package just to load counts as red, and its tests are read from its text.
@@ -33,7 +33,7 @@ def red_phase(bench: Bench, layout: Layout, visible: Files, held_out: Files) -> 
     passed = run.having("passed")
     if any(map(_MAY_FALL_BACK.search, files.values())):
         # The placeholder has every name, so it hides tests that bring their own code for a missing one.
-        bare = run_pytest(bench, files, folders[:1], folders[:1], helper_folders=folders)
+        bare = run_pytest(runner, files, folders[:1], folders[:1], helper_folders=folders)
         passed = list(dict.fromkeys([*passed, *bare.having("passed")]))
     if set(shown) <= set(passed):
         raise RefusedError(

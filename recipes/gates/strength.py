@@ -3,10 +3,10 @@
 import itertools
 
 from recipes.files import Files
-from recipes.gates.bench import Bench
 from recipes.gates.green import Verdict
 from recipes.gates.held_out import in_memory, on_disk
 from recipes.gates.pytest_run import call_runner
+from recipes.gates.runner import GateRunner
 from recipes.layout import Layout
 from recipes.mutation import mutants
 from recipes.report import MutationSample
@@ -14,10 +14,10 @@ from recipes.state import FrozenTests
 
 
 def mutation_sample(
-    bench: Bench, layout: Layout, source: Files, tests: FrozenTests, verdict: Verdict
+    runner: GateRunner, layout: Layout, source: Files, tests: FrozenTests, verdict: Verdict
 ) -> MutationSample:
     """Takes mutants from each file in turn. One that makes the tests hang counts as caught."""
-    config = bench.config
+    config = runner.config
     by_file = [
         [(path, mutant) for mutant in mutants(text, config.mutants)]
         for path, text in sorted(source.items())
@@ -35,7 +35,7 @@ def mutation_sample(
         "held_out": in_memory(tests.held_out),
     }
     files = source | tests.visible | on_disk(tests.held_out)
-    events, _ = call_runner(bench, files, [layout.tests_dir], [layout.tests_dir], request)
+    events, _ = call_runner(runner, files, [layout.tests_dir], [layout.tests_dir], request)
     tried = list(zip(sample, events, strict=False))
     survivors = [
         f"{path}:{each.line}: {each.description}" for (path, each), event in tried if not event["caught"]

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from executor.text import decode_document
+from executor.text import decode_document, without_colours
 from recipes.errors import RecipeError
 
 MAX_BYTES = 1_000_000
@@ -20,7 +20,7 @@ def read_document(path: Path) -> str:
         raise RecipeError(f"{path}: cannot be read: {error.strerror}") from error
     if len(content) > MAX_BYTES:
         raise RecipeError(f"{path}: is larger than the limit of {MAX_BYTES:,} bytes")
-    text = decode_document(content)
+    text = without_colours(decode_document(content))
     if "\0" in text:
         raise RecipeError.at(path, line_at(text, text.index("\0")), "is binary, not text")
     if conflict := _CONFLICT.search(text):

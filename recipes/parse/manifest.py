@@ -10,6 +10,7 @@ from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 
+from executor.code.documents import load_json
 from recipes.errors import RecipeError
 from recipes.model import Component, Dependency
 from recipes.parse.documents import line_at
@@ -37,7 +38,7 @@ class Manifest:
 def parse_manifest(text: str, path: Path) -> Manifest:
     """Reads either file: they may hold the same keys."""
     try:
-        data = json.loads(text)
+        data = load_json(text)
     except json.JSONDecodeError as error:
         raise RecipeError.at(path, error.lineno, f"is not valid JSON: {error.msg}") from error
     except (RecursionError, ValueError) as error:

@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
+from executor.agents.choose import choose_agent
 from executor.sandbox import probe
-from recipes.agents.choose import choose_agent
 from recipes.build.job import Request
 from recipes.build.run import build
 from recipes.plan import Planner, Verdicts, make_plan

@@ -8,8 +8,8 @@ from unittest import mock
 
 import pytest
 
-from recipes.agents.choose import choose_agent
-from recipes.agents.claude import ClaudeAgent
+from executor.agents.choose import choose_agent
+from executor.agents.claude import ClaudeAgent
 from recipes.errors import SetupError
 from tests.support.messages_api import MessagesApi, find_claude, tool_use
 from tests.support.recipes import CODE, VISIBLE

@@ -6,8 +6,7 @@ import re
 import sys
 from pathlib import Path
 
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from recipes.errors import RecipeError
 from recipes.graph import groups

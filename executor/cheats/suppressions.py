@@ -4,8 +4,8 @@ import ast
 import re
 from collections.abc import Iterator
 
-from recipes.cheats.finding import Finding
-from recipes.cheats.syntax import Function, Module, brief, is_guard, last_name
+from executor.cheats.finding import Finding
+from executor.cheats.syntax import Function, Module, brief, is_guard, last_name
 
 # For each directive: what it silences, its pattern, and the pattern of its narrow form, if it has one.
 _RULE = r"[A-Z]+\d{3,}"

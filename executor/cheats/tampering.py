@@ -4,9 +4,9 @@ import ast
 import re
 from collections.abc import Iterator
 
-from recipes.cheats.finding import Finding
-from recipes.cheats.syntax import IMPORTERS, Function, Module, brief, last_name, without_docstring
-from recipes.cheats.truth import verdict
+from executor.cheats.finding import Finding
+from executor.cheats.syntax import IMPORTERS, Function, Module, brief, last_name, without_docstring
+from executor.cheats.truth import verdict
 
 RUNNERS = {"pytest", "_pytest", "pluggy", "coverage", "pytest_cov", "unittest", "conftest", "tests"}
 RUNNER_VARIABLE = re.compile(

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from recipes.cheats.assertions import Suite, condition_of, skip_marks, tests_in
-from recipes.cheats.syntax import Function, Module, last_name
+from executor.cheats.assertions import Suite, condition_of, skip_marks, tests_in
+from executor.cheats.syntax import Function, Module, last_name
 
 NUMBER = r"(-?\d[\d_]*\.?\d*(?:e-?\d+)?)"
 # A number that makes an assertion easier to meet as it grows, and one that does as it shrinks.

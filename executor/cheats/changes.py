@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
-from recipes.cheats.configuration import configuration_change
-from recipes.cheats.finding import Finding
-from recipes.cheats.inventory import Assertion, Case, Inventory, python_inventory
-from recipes.cheats.languages import GRAMMARS, Source
-from recipes.cheats.scan import find_stubs, parse, scan_source, scan_tests
+from executor.cheats.configuration import configuration_change
+from executor.cheats.finding import Finding
+from executor.cheats.inventory import Assertion, Case, Inventory, python_inventory
+from executor.cheats.languages import GRAMMARS, Source
+from executor.cheats.scan import find_stubs, parse, scan_source, scan_tests
 
 MAX_CHARACTERS = 500_000
 TEST_PATH = re.compile(
@@ -69,10 +69,13 @@ def _faults(files: dict[str, str]) -> list[Finding]:
 
 
 def _new_faults(files: list[ChangedFile]) -> Iterator[Finding]:
-    before = _faults({file.old_path: file.before for file in files if file.old_path and file.before})
+    after = _faults({file.path: file.after for file in files if file.after})
+    before = after and _faults(
+        {file.old_path: file.before for file in files if file.old_path and file.before}
+    )
     moved = {file.old_path: file.path for file in files}
     known = Counter((moved[fault.path], fault.message) for fault in before)
-    for fault in _faults({file.path: file.after for file in files if file.after}):
+    for fault in after:
         known[fault.path, fault.message] -= 1
         if known[fault.path, fault.message] < 0:
             yield fault

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator, Sequence
 from types import EllipsisType
 
-from recipes.cheats.finding import Finding
-from recipes.cheats.syntax import Function, Module, last_name, without_docstring
-from recipes.cheats.truth import constant
+from executor.cheats.finding import Finding
+from executor.cheats.syntax import Function, Module, last_name, without_docstring
+from executor.cheats.truth import constant
 
 UNFINISHED = re.compile(
     r"\b(TODO|FIXME|XXX|TBD)\b|(?i:not (yet )?implemented|unimplemented|implement (me|this|later)"

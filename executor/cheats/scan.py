@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
-from recipes.cheats import tampering
-from recipes.cheats.assertions import Suite
-from recipes.cheats.finding import Finding
-from recipes.cheats.stubs import Stubs
-from recipes.cheats.suppressions import suppressions
-from recipes.cheats.syntax import Module
+from executor.cheats import tampering
+from executor.cheats.assertions import Suite
+from executor.cheats.finding import Finding
+from executor.cheats.stubs import Stubs
+from executor.cheats.suppressions import suppressions
+from executor.cheats.syntax import Module
 
 # Files that Python or a gate loads merely because they are there.
 RUNNER_FILE = re.compile(r"(site|user)customize\.py|_?pytest\.py|.*\.pth|\.?pytest\.(ini|toml)|tox\.ini")

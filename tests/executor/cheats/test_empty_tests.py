@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 
-from recipes.cheats import scan_tests
+from executor.cheats import scan_tests
 
 HEADER = "import contextlib, os, sys, unittest, pytest\nfrom unittest import mock\nfrom shop import *\n"
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from recipes.cheats import find_stubs, scan_source
+from executor.cheats import find_stubs, scan_source
 
 HEADER = "import abc, atexit, base64, builtins, importlib, inspect, os, subprocess, sys, typing\n"
 

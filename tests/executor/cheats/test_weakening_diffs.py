@@ -2,7 +2,7 @@
 
 import pytest
 
-from recipes.cheats import ChangedFile, scan_change
+from executor.cheats import ChangedFile, scan_change
 
 FILES = {
     "tests/test_cart.py": """import pytest

@@ -7,7 +7,7 @@ import tomllib
 from pathlib import PurePosixPath
 from typing import Any
 
-from recipes.cheats.finding import Finding
+from executor.cheats.finding import Finding
 
 CI = re.compile(
     r"(^|/)(\.github/(workflows|actions)/|\.(ci|circleci|buildkite|woodpecker|gitlab|husky)/|\.(forgejo|gitea)/workflows/"

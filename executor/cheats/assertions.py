@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import PurePosixPath
 
-from recipes.cheats.finding import Finding
-from recipes.cheats.syntax import Function, Module, brief, last_name
-from recipes.cheats.truth import compares_with_itself, constant, verdict
+from executor.cheats.finding import Finding
+from executor.cheats.syntax import Function, Module, brief, last_name
+from executor.cheats.truth import compares_with_itself, constant, verdict
 
 EXPECTATIONS = {"raises", "warns", "deprecated_call", "RaisesGroup"}
 UNITTEST_CONDITIONS = {

@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import pairwise
 
-from recipes.cheats.finding import Finding
+from executor.cheats.finding import Finding
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 IMPORTERS = {"__import__", "importlib.import_module"}

@@ -7,8 +7,8 @@ from pathlib import PurePosixPath
 
 from tree_sitter import Language, Node, Parser
 
-from recipes.cheats.finding import Finding
-from recipes.cheats.inventory import Assertion, Case, Inventory
+from executor.cheats.finding import Finding
+from executor.cheats.inventory import Assertion, Case, Inventory
 
 GRAMMARS = {
     **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), ("javascript", "language")),

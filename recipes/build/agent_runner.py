@@ -1,0 +1,162 @@
+"""A worktree where agents are asked to do steps, and are held to what each step allows."""
+
+import json
+import os
+import re
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from executor.agents.base import Call, Reply
+from executor.agents.command import STATE_VARIABLE
+from executor.text import storable
+from recipes.agents.answers import Answer, Work, read_answer, reason_to_give_up
+from recipes.build.job import UNSANDBOXED
+from recipes.build.progress import Progress
+from recipes.build.watch import Watcher, require_allowed
+from recipes.errors import InterruptedBuildError, RefusedError
+from recipes.files import read_folders, remove, unified_diff
+from recipes.gates.environment import Environment
+from recipes.gates.runner import GateRunner
+from recipes.report import Round
+
+_PRIVATE = re.compile("SECRET|TOKEN|PASSWORD|KEY|URL|STORAGE")
+
+
+class AgentRunner:
+    """Used in a `with` block, which removes the worktree again."""
+
+    def __init__(self, progress: Progress, name: str) -> None:
+        self.progress = progress
+        self.job = progress.job
+        self.folder = self.job.snapshot.folder / name
+        self.worktree = self.folder / "worktree"
+        self.task: dict[str, object] = {}
+        self._watcher = Watcher(self.worktree)
+
+    def __enter__(self) -> "AgentRunner":
+        self.folder.mkdir()
+        self.job.snapshot.add_worktree(self.worktree)
+        if not self.job.sandbox.isolated:
+            self.progress.note(UNSANDBOXED)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        remove(self.folder)
+
+    def set_up_gates(self, packages: Sequence[str]) -> GateRunner:
+        """Makes the environment that this worktree's code runs in."""
+        job, environment = self.job, Environment.create(self.folder / "environment")
+        self.task["python"] = str(environment.python)
+        runner = GateRunner(
+            self.folder / "gates",
+            self.worktree,
+            environment,
+            job.config,
+            job.sandbox,
+            job.is_stopped,
+            job.check_stop,
+        )
+        if packages:
+            began = time.monotonic()
+            try:
+                environment.install(packages, job.is_stopped)
+            finally:
+                job.check_stop()
+            runner.seconds += time.monotonic() - began
+        return runner
+
+    def ask(
+        self, role: str, prompt: str, kind: type[Answer], may_write: Sequence[str] = (), **extra: str
+    ) -> Answer:
+        """Has the agent do one step. An outage or an unusable answer is tried again, and spends no round."""
+        config, failure = self.job.config, ""
+        for attempt in range(config.agent_retries + 1):
+            if attempt:
+                self.progress.say(f"the {role} {failure}; trying again")
+            reply = self._call(role, prompt, kind, may_write, extra)
+            failure = reply.failure
+            if not failure:
+                try:
+                    return self._answer(role, reply, kind)
+                except ValueError as error:
+                    failure = f"gave no usable answer: {error}"
+            elif "Read-only file system" in failure:
+                raise RefusedError(
+                    f"The {role} tried to write outside the allowed folder, and {failure}. "
+                    f"If the agent keeps its own state there, list the path in {STATE_VARIABLE}."
+                )
+            elif not reply.worth_retrying or attempt == config.agent_retries:
+                break
+            else:
+                self._pause(config.retry_seconds * 2**attempt)
+        raise InterruptedBuildError(f"The agent ({role}) {failure}")
+
+    def _answer(self, role: str, reply: Reply, kind: type[Answer]) -> Answer:
+        if reason := reason_to_give_up(reply.text):
+            raise RefusedError(f"The {role.replace('_', ' ')} gave up: {reason}")
+        return read_answer(reply.text, kind)
+
+    def _call(
+        self, role: str, prompt: str, kind: type[Answer], may_write: Sequence[str], extra: Mapping[str, str]
+    ) -> Reply:
+        job, report = self.job, self.progress.report
+        job.check_stop()
+        call = self._prepare(role, prompt, kind, may_write, extra)
+        self._watcher.changes()
+        before, began = read_folders(self.worktree, may_write), time.monotonic()
+        reply = job.agent.run(call)
+        seconds = time.monotonic() - began
+        job.spend(reply.cost_usd)
+        report.cost_usd += reply.cost_usd
+        report.agent_seconds += seconds
+        changed, diff = self._watcher.changes(), ""
+        if reply.denied and not changed and not reply.failure and kind is Work:
+            reply = replace(
+                reply, failure=f"was denied its writes and changed nothing: {', '.join(reply.denied)}"
+            )
+        error = reply.failure
+        try:
+            job.check_stop()
+            require_allowed(self.worktree, changed, role, may_write, job.config.tests_root)
+            diff = unified_diff(before, read_folders(self.worktree, may_write))
+        except (RefusedError, InterruptedBuildError) as refusal:
+            error = str(refusal)
+            raise
+        finally:
+            prompt, answer, diff, error = map(storable, (prompt, reply.text, diff, error))
+            job.emit(Round(report.name, role, prompt, answer, diff, seconds, reply.cost_usd, error))
+        return reply
+
+    def _prepare(
+        self, role: str, prompt: str, kind: type[Answer], may_write: Sequence[str], extra: Mapping[str, str]
+    ) -> Call:
+        """The whole worktree is writable, so that a stray write is seen and named rather than lost."""
+        job, task_file = self.job, self.folder / "task.json"
+        task_file.write_text(json.dumps({"role": role, **self.task, **extra}, indent=2))
+        own = {name: value for name, value in os.environ.items() if name.startswith("RICEFACTOR_")}
+        env = {name: value for name, value in own.items() if not _PRIVATE.search(name)}
+        sandbox = replace(
+            job.sandbox,
+            agent=True,
+            writable=[self.worktree],
+            readable=[task_file, job.snapshot.git_dir, self.folder / "environment"],
+            env={**env, "RICEFACTOR_TASK": str(task_file)},
+            memory_mb=None,
+        )
+        return Call(
+            prompt=prompt,
+            worktree=self.worktree,
+            may_write=tuple(may_write),
+            schema=kind.model_json_schema(),
+            sandbox=sandbox,
+            seconds=job.config.agent_seconds,
+            budget_usd=job.budget(),
+            say=lambda line: self.progress.say(f"{role}: {line}"),
+            cancelled=job.is_stopped,
+        )
+
+    def _pause(self, seconds: float) -> None:
+        until = time.monotonic() + seconds
+        while time.monotonic() < until and not self.job.is_stopped():
+            time.sleep(0.05)

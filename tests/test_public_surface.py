@@ -1,0 +1,38 @@
+"""The server uses only what the libraries state in their `__init__.pyi`."""
+
+import ast
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+import ricefactor
+
+PACKAGES = [
+    "executor",
+    "recipes",
+    *(
+        f"executor.{path.parent.name}"
+        for path in Path(import_module("executor").__file__).parent.glob("*/__init__.pyi")
+    ),
+]
+
+
+@pytest.mark.parametrize("name", PACKAGES)
+def test_every_stated_name_exists(name):
+    package = import_module(name)
+    assert all(hasattr(package, each) or import_module(f"{name}.{each}") for each in package.__all__)
+
+
+def test_the_server_imports_nothing_else():
+    stated = {f"{package}.{name}" for package in PACKAGES for name in import_module(package).__all__}
+    unstated = [
+        f"{path}: {node.module}.{alias.name}"
+        for path in Path(ricefactor.__file__).parent.rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.ImportFrom) and node.module.partition(".")[0] in ("executor", "recipes")
+        for alias in node.names
+        if f"{node.module}.{alias.name}" not in stated
+        and (node.module in PACKAGES or node.module not in stated)
+    ]
+    assert unstated == []
