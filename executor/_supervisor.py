@@ -41,10 +41,10 @@ def _become(control: int, command: list[str], env: dict[str, str], memory: int |
         for number in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)
         if memory and sys.platform == "linux":
-            # Not RLIMIT_AS: V8 and Go reserve far more address space than they ever use.
-            hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
-            cap = memory if hard == resource.RLIM_INFINITY else min(memory, hard)
-            resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
+            # The caller watches the memory in use. A kernel limit would count what is merely reserved too,
+            # and a program that is built with a sanitizer reserves terabytes.
+            with open("/proc/self/oom_score_adj", "w") as score:
+                score.write("1000")  # Should the machine run out first, the kernel kills this and not us.
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         os.execvpe(command[0], command, env)
     except (OSError, ValueError) as error:
@@ -103,7 +103,7 @@ def _kill_survivors(child: int) -> None:
 
 
 def main(control: int) -> None:
-    """Read one request from the control socket, run it, and answer with its exit code."""
+    """Read one request from the control socket, run it, and answer with its exit code and peak size."""
     os.set_inheritable(control, False)
     with open(control, "rb", closefd=False) as requests:
         command, env, memory, caller = marshal.load(requests)
@@ -119,7 +119,7 @@ def main(control: int) -> None:
     os.close(0)
     code = _wait(child, control, signals, caller)
     _kill_survivors(child)
-    os.write(control, f"exit {code}\n".encode())
+    os.write(control, f"exit {code}\n{resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss}".encode())
 
 
 if __name__ == "__main__":

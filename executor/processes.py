@@ -1,22 +1,24 @@
 """Run commands with a deadline and bounded output, leaving no process behind."""
 
+import marshal
 import os
 import selectors
 import signal
 import socket
+import subprocess
+import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypedDict, Unpack
 
 import psutil
 
-from executor._capture import Capture, Stream
-from executor._capture import OnLine as OnLine
-from executor._launch import reserve
+from executor._capture import Capture, OnLine as OnLine, Stream
 
 Ending = Literal["exited", "timeout", "cancelled", "finished", "limit"]
 
@@ -24,7 +26,9 @@ POLL_SECONDS = 0.2
 MAX_OUTPUT = 1_000_000
 MAX_PROCESSES = 1000
 
-starting_ahead = reserve.kept
+SUPERVISOR = Path(__file__).with_name("_supervisor.py")
+#: A block that does nothing, for programs that use it.
+starting_ahead = nullcontext
 
 
 class CommandNotFoundError(OSError):
@@ -65,6 +69,26 @@ class Result:
         return self.ending == "finished" or (self.ending == "exited" and self.returncode == 0)
 
 
+def _start_supervisor(cwd: Path | None, stdin: bytes) -> tuple[socket.socket, "subprocess.Popen[bytes]"]:
+    """A process that waits to be told what to run. Closing the socket ends it, and whatever it runs."""
+    control, theirs = socket.socketpair()
+    with ExitStack() as on_failure, theirs, tempfile.TemporaryFile() as given:
+        on_failure.enter_context(control)
+        given.write(stdin)
+        given.seek(0)
+        process = subprocess.Popen(
+            [sys.executable, "-I", "-S", SUPERVISOR, str(theirs.fileno())],
+            stdin=given,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            cwd=cwd,
+            pass_fds=[theirs.fileno()],
+            start_new_session=True,
+        )
+        on_failure.pop_all()
+    return control, process
+
+
 class _Job:
     """A command under its supervisor."""
 
@@ -78,20 +102,25 @@ class _Job:
         self.memory = memory_mb * 1024 * 1024 if memory_mb else None
         self.both = Capture(watch.get("max_output", MAX_OUTPUT))
         self.streams = [Stream(name, self.both, watch.get("on_line")) for name in ("stdout", "stderr")]
-        self.started = self.measured = time.monotonic()
+        self.started = time.monotonic()
         self.finished_at: float | None = None
         try:
-            supervisor = reserve.take(cwd)
+            self.control, self.process = _start_supervisor(cwd, watch.get("stdin", b""))
         except OSError as error:
             raise CommandNotFoundError(f"Cannot run {self.program} in {cwd}: {error.strerror}.") from error
-        self.control, self.process = supervisor.control, supervisor.process
-        supervisor.run(command, os.environ if env is None else env, self.memory, watch.get("stdin", b""))
+        request = (
+            list(map(str, command)),
+            dict(os.environ if env is None else env),
+            self.memory,
+            os.getpid(),
+        )
+        with suppress(OSError):  # If the supervisor has died, `wait` reports that.
+            self.control.sendall(marshal.dumps(request))
 
     def _over_limit(self) -> bool:
-        """Whether the processes together pass the cap that the kernel applies to each one."""
-        if not self.memory or time.monotonic() - self.measured < 1:
+        """Whether the processes together use more memory than they may, or are too many."""
+        if not self.memory:
             return False
-        self.measured = time.monotonic()
         with suppress(psutil.Error):
             tree = psutil.Process(self.process.pid).children(recursive=True)
             if len(tree) > MAX_PROCESSES:
@@ -158,7 +187,15 @@ class _Job:
                 self._stop()
         for stream in self.streams:
             stream.feed(b"")
-        word, _, detail = report.decode(errors="replace").partition("\n")[0].partition(" ")
+        outcome, _, peak_kib = report.decode(errors="replace").partition("\n")
+        word, _, detail = outcome.partition(" ")
+        if (
+            self.memory
+            and sys.platform == "linux"
+            and peak_kib.isdigit()
+            and int(peak_kib) * 1024 > self.memory
+        ):
+            ending = "limit"  # Between two looks.
         if word == "error":
             raise CommandNotFoundError(f"Cannot run {self.program}: {detail}.")
         return Result(

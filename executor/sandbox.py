@@ -24,8 +24,11 @@ AGENT_TMP = Path("/run/tmp")
 
 INSTALL_HINT = "Install it with `sudo apt install bubblewrap` or `sudo dnf install bubblewrap`."
 NAMESPACE_HINT = (
-    "Allow unprivileged user namespaces. On Ubuntu 24.04 and later, load the AppArmor profile "
-    "bwrap-userns-restrict. In Docker, use `--security-opt seccomp=unconfined --security-opt "
+    "Allow unprivileged user namespaces. On Ubuntu 24.04 and later: `sudo apt install "
+    "apparmor-profiles`, copy "
+    "/usr/share/apparmor/extra-profiles/bwrap-userns-restrict to /etc/apparmor.d/, and load it with `sudo "
+    "apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict`. In Docker, use "
+    "`--security-opt seccomp=unconfined --security-opt "
     "apparmor=unconfined --security-opt systempaths=unconfined`."
 )
 
@@ -56,6 +59,7 @@ def probe() -> Availability:
     if program not in _working:
         trial = [program, *ISOLATION, "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev"]
         try:
+            trial += [*_size(program, 64), "--tmpfs", "/dev/shm", "--remount-ro", "/dev", "--chdir", "/"]
             result = processes.run([*trial, "/bin/sh", "-c", ":"], timeout=30)
         except processes.CommandNotFoundError as error:
             return Availability(False, str(error), INSTALL_HINT)
@@ -66,8 +70,18 @@ def probe() -> Availability:
     return Availability(True)
 
 
+def _size(program: str, megabytes: int | None) -> list[str]:
+    """The option that limits the next temporary folder. Bubblewrap has it from 0.7 on."""
+    return ["--size", str(megabytes * 1024 * 1024)] if megabytes and "--size" in _usage(program) else []
+
+
+@cache
+def _usage(program: str) -> str:
+    return processes.run([program, "--help"], timeout=30).output
+
+
 def can_overlay() -> bool:
-    """Whether `Sandbox.overlays` works here. It takes bubblewrap 0.10 and Linux 5.11."""
+    """Whether `Sandbox.overlays` works here. It takes bubblewrap 0.11 and Linux 5.11."""
     return probe().available and _overlay_works(shutil.which("bwrap") or "bwrap")
 
 
@@ -231,7 +245,7 @@ class Sandbox:
             self._views[search_path] = _View.of(search_path)
         view = _View([Path("/")], set()) if self.agent else self._views[search_path]
         layers = _pinned(self._layers(view.folders))
-        size = ["--size", str(self.memory_mb * 1024 * 1024)] if self.memory_mb else []
+        size = _size(shutil.which("bwrap") or "bwrap", self.memory_mb)
         options = ["--ro-bind", "/", "/"] if layers.pop(Path("/"), None) else []
         options += ["--proc", "/proc", "--dev", "/dev", *size, "--tmpfs", "/dev/shm"]
         sealed = ["/dev"] if self.agent else ["/dev", "/"]

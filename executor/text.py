@@ -4,27 +4,30 @@ import codecs
 import re
 from typing import Any
 
-# UTF-32 comes first: its little-endian mark starts with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
+import chardet
+
+#: What files are commonly saved in. With fewer to choose from, short samples are read right more often.
+ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *("cp1252", "cp1251", "gb18030", "big5hkscs", "cp932", "euc_jis_2004", "cp949"),
 )
-# Which of the first four bytes are zero when unmarked text starts with two Latin characters.
-_ZEROS = {"0111": "utf-32-le", "1110": "utf-32-be", "0101": "utf-16-le", "1010": "utf-16-be"}
 # Windows-1252 as browsers read it: its five unassigned bytes stand for themselves.
 _WINDOWS = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256))
-_WINDOWS_BYTES = codecs.charmap_build(_WINDOWS)
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+def encoding_of(data: bytes) -> str:
+    """The codec that `data` was saved with. A tie, as for one accented word, goes to Windows-1252."""
+    choices = ("ascii", *ENCODINGS)
+    found = chardet.detect_all(data, include_encodings=choices, max_bytes=len(data) + 1, compat_names=False)
+    best = max(found, key=lambda each: (each["confidence"], each["encoding"] == "cp1252"))["encoding"]
+    return best if best and best != "ascii" else "utf-8"
 
 
 def wide_encoding(data: bytes) -> str | None:
     """The UTF-16 or UTF-32 codec that `data` was saved with, if any."""
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    return _ZEROS.get("".join("0" if byte else "1" for byte in data[:4]))
+    encoding = encoding_of(data)
+    return encoding if encoding.startswith(("utf-16", "utf-32")) else None
 
 
 def is_utf8(data: bytes) -> bool:
@@ -43,24 +46,22 @@ def decode_windows(data: bytes) -> str:
 
 def encode_windows(text: str) -> bytes:
     """The inverse of `decode_windows`. Raises UnicodeEncodeError for other characters."""
-    return codecs.charmap_encode(text, "strict", _WINDOWS_BYTES)[0]
+    return codecs.charmap_encode(text, "strict", codecs.charmap_build(_WINDOWS))[0]
 
 
 def decode_bytes(data: bytes) -> str:
-    """Decode UTF-8, or else Windows-1252, changing nothing."""
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return decode_windows(data)
+    """The text that `data` holds."""
+    return data.decode(encoding_of(data), "replace")
 
 
 def decode_document(data: bytes) -> str:
     """The text of a document in any common encoding, with no byte order mark and with LF endings."""
-    if encoding := wide_encoding(data):
-        text = data.decode(encoding, "replace")
-    else:
-        text = decode_bytes(data.removeprefix(codecs.BOM_UTF8))
-    return re.sub(r"\r\r?\n|\r", "\n", text.lstrip("\ufeff"))
+    return re.sub(r"\r\r?\n|\r", "\n", decode_bytes(data).lstrip("\ufeff"))
+
+
+def without_colours(text: str) -> str:
+    """Text that was meant for a terminal, or copied from one, without its escape codes."""
+    return re.sub(r"\x1b\[[0-9;?]*[ -/]*[@-~]", "", text)
 
 
 def storable(text: str, limit: int | None = None) -> str:
@@ -84,3 +85,8 @@ def storable_json(value: object) -> Any:
 def counted(number: int, noun: str) -> str:
     """`1 file`, `2 files`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def lines_of(text: str) -> list[str]:
+    """The items of a list that was typed one a line."""
+    return [line.strip() for line in text.splitlines() if line.strip()]

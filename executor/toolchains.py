@@ -12,7 +12,8 @@ ETC = (
     "alternatives", "ca-certificates", "crypto-policies", "fonts", "group", "hosts", "java*", "ld.so.*",
     "localtime", "mime.types", "nsswitch.conf", "os-release", "passwd", "perl", "php", "pki/ca-trust",
     "pki/tls/certs", "protocols", "python3*", "resolv.conf", "services", "ssl/cert.pem", "ssl/certs",
-    "ssl/openssl.cnf",
+    "ssl/openssl.cnf", "maven/m2.conf", "maven/logging", "maven/toolchains.xml", "ant", "clang*", "R",
+    "ImageMagick*", "texmf", "timezone", "locale.alias", "magic", "ruby*", "mono", "erlang", "ghc",
 )  # fmt: skip
 
 # Version managers, whose shims need the whole folder.

@@ -1,1 +1,6 @@
 """Try a change before anyone approves it: run commands, and serve the app, on a sandboxed scratch copy."""
+
+import lazy_loader
+
+# The public names are in __init__.pyi, and each is loaded on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -11,10 +11,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from executor.checks.scratch import locked, remove_tree
 from executor.code.errors import ExecutorError
 from executor.code.files import parents, read_state
 from executor.code.globs import matches
+from executor.repositories.scratch import locked, remove_tree
 
 FORMAT_VERSION = 1
 DEFAULT_INPUTS = (

@@ -9,13 +9,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from executor import processes, toolchains
-from executor.checks.scratch import copy_tree, imitate_repository, remove_tree, scratch_folder, sweep
 from executor.checks.setup import Installed, Setup, SetupFailedError, cached
 from executor.code.change import Change
-from executor.code.errors import RepositoryBusyError, StaleChangeError
+from executor.code.errors import StaleChangeError
 from executor.code.files import parents
-from executor.code.git import common_dir
-from executor.code.worktree import tree_fingerprint
+from executor.code.git import Position
+from executor.repositories.codebase import Codebase
+from executor.repositories.scratch import (
+    imitate_repository,
+    object_folders,
+    scratch_folder,
+    sweep,
+)
+from executor.repositories.working_tree import WorkingTree
 from executor.sandbox import Sandbox, can_overlay, probe
 
 # Every copy appears at one path, so that what the set-up command installed works in each of them.
@@ -27,10 +33,14 @@ BORROWED = {".venv": "bin", "venv": "bin", "node_modules": ".bin"}
 INTERPRETERS = ("python", "sh", "bash", "node", "ruby", "perl")
 SETUP_SECONDS = 1800
 SETUP_KEPT_SECONDS = 14 * 24 * 3600
+CERTIFICATE_VARIABLES = (
+    "ssl_cert_file", "ssl_cert_dir", "requests_ca_bundle", "curl_ca_bundle", "node_extra_ca_certs",
+    "pip_cert", "git_ssl_cainfo", "cargo_http_cainfo", "npm_config_cafile",
+)  # fmt: skip
 # How the set-up command reaches a package index. No other command gets these.
 NETWORK_VARIABLES = (
     "http_proxy", "https_proxy", "no_proxy", "pip_index_url", "uv_default_index", "uv_index_url", "goproxy",
-    "npm_config_registry", "ssl_cert_file", "requests_ca_bundle", "node_extra_ca_certs", "pip_cert",
+    "npm_config_registry", *CERTIFICATE_VARIABLES,
 )  # fmt: skip
 
 
@@ -44,6 +54,8 @@ class Project:
     hidden: tuple[Path, ...] = ()
     memory_mb: int = 4096
     allow_unsandboxed: bool = False
+    #: For a remote, whose clone `root` then is: the repository, and the commit to copy.
+    remote: tuple[Codebase, Position] | None = None
 
 
 @dataclass(frozen=True)
@@ -89,25 +101,22 @@ def explain(result: processes.Result, timeout: float) -> str:
     }.get(result.ending, f"exited with status {result.returncode}")
 
 
-def _snapshot(root: Path, target: Path, change: Change | None) -> tuple[str, list[str]]:
+def _snapshot(project: Project, target: Path, change: Change | None) -> tuple[str, list[str]]:
     """Copy the repository as it was at one moment. Returns its fingerprint and its paths."""
-    for _ in range(5):
-        tree = tree_fingerprint(root)
-        paths = copy_tree(root, target)
-        stale = change.stale_paths(root) if change else []
-        if tree_fingerprint(root) == tree:
-            if stale:
-                raise StaleChangeError(f"{', '.join(stale[:5])} changed after the proposal was prepared.")
-            return tree, paths
-        remove_tree(target)
-    raise RepositoryBusyError(f"{root} kept changing while it was being copied. Try again.")
+    if project.remote:
+        return project.remote[0].copy(project.remote[1].commit, target)
+    copied = WorkingTree(project.root).copy("", target)
+    if change and (stale := change.stale_paths(project.root)):
+        raise StaleChangeError(f"{', '.join(stale[:5])} changed after the proposal was prepared.")
+    return copied
 
 
 def _enclose(project: Project, copy: Path, home: Path | None, tree: str) -> Workspace:
     """A workspace around `copy`. Given a `home`, tools keep their downloads there and not in the user's."""
     isolated = probe().available
-    cwd, objects = INSIDE if isolated else copy, common_dir(project.root) / "objects"
-    imitate_repository(project.root, copy, OBJECTS_INSIDE if isolated else objects)
+    cwd, (objects, *borrowed) = INSIDE if isolated else copy, object_folders(project.root)
+    at = project.remote[1] if project.remote else None
+    imitate_repository(project.root, copy, OBJECTS_INSIDE if isolated else objects, at)
     programs = [str(cwd / name / folder) for name, folder in BORROWED.items()]
     env = {"CI": "true", "NO_COLOR": "1", "PYTHONUNBUFFERED": "1"}
     env["PATH"] = os.pathsep.join([*programs, os.environ.get("PATH", os.defpath)])
@@ -118,7 +127,7 @@ def _enclose(project: Project, copy: Path, home: Path | None, tree: str) -> Work
         env["PYTHONPATH"] = os.pathsep.join([str(copy / "src"), str(copy)])
     sandbox = Sandbox(
         writable_at={INSIDE: copy, **({HOME_INSIDE: home} if home else {})},
-        readable_at={OBJECTS_INSIDE: objects},
+        readable_at={OBJECTS_INSIDE: objects, **{folder: folder for folder in borrowed}},
         hidden=[project.root, project.store, *project.hidden],
         env=env,
         memory_mb=project.memory_mb,
@@ -194,7 +203,13 @@ def _installed(
         shutil.copytree(copy, tree, symlinks=True)
         space = _enclose(project, tree, home, "")
         proxies = {name: value for name, value in os.environ.items() if name.lower() in NETWORK_VARIABLES}
-        sandbox = replace(space.sandbox, network=True, env={**proxies, **space.sandbox.env})
+        certificates = [
+            Path(value) for name, value in proxies.items() if name.lower() in CERTIFICATE_VARIABLES
+        ]
+        env = {**proxies, **space.sandbox.env}
+        sandbox = replace(
+            space.sandbox, network=True, env=env, readable=[*filter(Path.is_absolute, certificates)]
+        )
         result = replace(space, sandbox=sandbox).run(
             setup.command, timeout=SETUP_SECONDS, log=log, cancelled=cancelled
         )
@@ -223,7 +238,7 @@ def open_workspace(
     with ExitStack() as stack:
         folder = stack.enter_context(scratch_folder(project.store / "scratch"))
         copy, home = folder / "tree", folder / "home" if project.setup else None
-        tree, paths = _snapshot(project.root, copy, change)
+        tree, paths = _snapshot(project, copy, change)
         overlays = {}
         if change and set_up_change:
             change.write_to(copy)

@@ -10,13 +10,22 @@ from pathlib import Path
 
 from executor.code import index
 from executor.code.change import Change, FileChange
-from executor.code.commit import CommitInfo, clear_ref_locks, commit_files, is_committed, read_base
-from executor.code.errors import RepositoryBusyError, file_errors
-from executor.code.git import ObjectReader, git_dir, object_reader
-from executor.code.guards import check_change, check_current
+from executor.code.commit import (
+    CommitInfo,
+    check_position,
+    clear_ref_locks,
+    commit_files,
+    is_committed,
+    read_base,
+)
+from executor.code.errors import RepositoryBusyError, UncommittedChangesError, file_errors
+from executor.code.files import share
+from executor.code.git import git_dir, object_reader
+from executor.code.guards import check_change, check_current, name_some
 from executor.code.journal import Journal, begin, discard, finish, has_journal, reopen
 from executor.code.locking import repository_lock
 from executor.code.port import Log, no_log
+from executor.code.sources import Source, source_of
 from executor.code.writer import restore_files, write_files
 
 __all__ = [
@@ -53,40 +62,53 @@ class Recovered:
     conflicts: tuple[str, ...] = ()
 
 
-def check_applicable(root: Path, change: Change, *, commit: bool = False) -> None:
+def check_applicable(root: Path | Source, change: Change, *, commit: bool = False, branch: str = "") -> None:
     """Refuse what `apply_change` would refuse, writing nothing."""
-    check_change(root, change)
-    check_current(root, change)
-    if commit and change.files:
-        with object_reader(root) as objects:
-            read_base(root, change, objects)
+    source = source_of(root)
+    commit = commit and bool(change.files)
+    with object_reader(source.root) if commit or branch else nullcontext() as objects:
+        head = check_position(source.root, branch, objects) if objects else ""
+        check_change(source, change)
+        check_current(source, change)
+        if objects and commit:
+            read_base(source.root, change, head, objects)
 
 
 def apply_change(
-    root: Path, change: Change, *, apply_id: str, commit: CommitInfo | None = None, log: Log = no_log
+    root: Path | Source,
+    change: Change,
+    *,
+    apply_id: str,
+    commit: CommitInfo | None = None,
+    log: Log = no_log,
+    branch: str = "",
+    written: bool = False,
 ) -> Applied:
-    """Write `change`, and commit it if asked. If this raises, nothing has changed."""
+    """Write `change`, and commit it if asked. If this raises, nothing has changed.
+
+    Given a `branch`, it refuses on any other. A change that is `written` already is only committed.
+    """
+    source = source_of(root)
+    top = source.root
     with file_errors("apply the change"):
-        if has_journal(root):
-            raise RepositoryBusyError(f"An earlier apply in {root} has to be recovered first. Try again.")
-        check_applicable(root, change)
+        if has_journal(top):
+            raise RepositoryBusyError(f"An earlier apply in {top} has to be recovered first. Try again.")
+        if not written:
+            check_applicable(source, change, branch="" if commit and change.files else branch)
         if not change.files:
             return Applied(None)
         if commit:
-            git_dir(root)  # refuses a plain folder
-        with (
-            object_reader(root) if commit else nullcontext() as objects,  # git starts while the journal syncs
-            begin(root, apply_id, change, commits=commit is not None) as journal,
-        ):
+            git_dir(top)  # refuses a plain folder
+        with begin(top, apply_id, change, commits=commit is not None, writes=not written) as journal:
             try:
-                _land(root, journal, commit, objects)
+                _land(top, journal, commit, branch, written)
             except BaseException as error:
-                if not _settle(root, journal).landed or not isinstance(error, Exception):
+                if not _settle(top, journal).landed or not isinstance(error, Exception):
                     raise
-    for file in change.files:
+    for file in () if written else change.files:
         log(describe(file))
     if journal.commit:
-        log(f"committed {journal.commit[:12]}")
+        log(f"committed {journal.commit[:12]}; git's hooks were skipped, so it holds just what was approved")
     return Applied(journal.commit)
 
 
@@ -109,12 +131,21 @@ def describe(file: FileChange) -> str:
     return f"{'created' if not file.before else 'changed' if file.after else 'deleted'} {file.path}"
 
 
-def _land(root: Path, journal: Journal, commit: CommitInfo | None, objects: ObjectReader | None) -> None:
+def _land(root: Path, journal: Journal, commit: CommitInfo | None, branch: str, written: bool) -> None:
     journal.scratch.mkdir()
-    if commit and objects:
-        index.lock_index(root)
-        head = read_base(root, journal.change, objects)
-        write_files(root, journal)
+    share(journal.scratch)
+    if commit:
+        index.lock_index(root)  # From here on, nobody can switch branches.
+        with object_reader(root) as objects:
+            head = read_base(
+                root, journal.change, check_position(root, branch, objects), objects, written=written
+            )
+        if not written:
+            write_files(root, journal)
+        elif edited := journal.change.reversed().stale_paths(root):
+            raise UncommittedChangesError(
+                f"{name_some(edited)} changed after this was applied. Commit by hand."
+            )
         commit_files(root, journal, head, commit)
         index.publish(root, journal)
     else:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from executor.code.errors import file_errors
-from executor.code.files import FileState, create_file
+from executor.code.files import FileState, create_file, share
 from executor.code.git import common_dir, is_repository
 from executor.code.locking import named_lock
 from executor.code.paths import DIFFS_PATH, LOG_PATH, own_path, state_dir
@@ -176,6 +176,7 @@ def _position(entry: Entry | None) -> tuple[int, str]:
 def _remember(root: Path, last: Entry) -> None:
     seq, digest = _position(last)
     descriptor = os.open(state_dir(root) / _HEAD, os.O_WRONLY | os.O_CREAT, 0o666)
+    share(state_dir(root) / _HEAD)
     with open(descriptor, "wb") as file:  # overwritten in place, which needs no free space
         file.write(encode({"version": 1, "seq": seq, "hash": digest}).ljust(160))
 

@@ -1,15 +1,17 @@
 """Which refactor operations are supported for which language, with a project's own override."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator, model_validator
 
 from executor.code.artifacts import RefactorOperation, describe_problems
 from executor.code.documents import load_document
 from executor.code.errors import ExecutorCapabilityError, ExecutorError, UnsupportedOperationError
+from executor.code.languages import SUFFIXES
 from executor.code.paths import OVERRIDE_PATH
 
 Support = bool | Literal["partial"]
@@ -17,7 +19,16 @@ Table = dict[str, dict[str, Support]]
 
 
 class _Language(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
     operations: dict[str, Support]
+
+    @model_validator(mode="after")
+    def _nothing_misplaced(self) -> Self:
+        for name, value in (self.model_extra or {}).items():
+            if isinstance(value, bool) and "_" in name.replace("-", "_"):
+                raise ValueError(f"{name} must be indented under operations")
+        return self
 
     @field_validator("operations", mode="before")
     @classmethod
@@ -41,6 +52,9 @@ class CapabilityRegistry:
         self.overridden = bool(override and override.exists())
         if override and self.overridden:
             for language, operations in _read(override, OVERRIDE_PATH).items():
+                _require_known(language, {*SUFFIXES, *_bundled()}, "language")
+                for operation in operations:
+                    _require_known(operation, _bundled()["python"], "operation")
                 self._table.setdefault(language, {}).update(operations)
 
     def table(self) -> Table:
@@ -74,6 +88,14 @@ def check_all_capabilities(
     """A sentence for each operation that is not fully supported for the language."""
     refused = (step for step in operations if not registry.check_capability(step.type, language))
     return [f"{step.type} not supported for {language}" for step in refused]
+
+
+def _require_known(name: str, known: Collection[str], kind: str) -> None:
+    """A misspelt name would leave allowed what its author meant to forbid."""
+    if name not in known:
+        close = get_close_matches(name, known, n=1)
+        advice = f"Did you mean {close[0]}?" if close else f"Use one of: {', '.join(sorted(known))}."
+        raise ExecutorCapabilityError(f"{OVERRIDE_PATH} names the unknown {kind} {name[:80]}. {advice}")
 
 
 @cache

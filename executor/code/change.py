@@ -3,6 +3,8 @@
 import hashlib
 import io
 import json
+import os
+import stat
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -11,9 +13,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from executor.code.errors import ExecutorArtifactError
-from executor.code.files import SYMLINK, FileState, create_file, make_room, read_state, remove_file
-from executor.code.render import render_header, render_hunks
-from executor.text import decode_bytes, is_utf8, storable
+from executor.code.files import SUBMODULE, FileState, create_file, make_room, read_state, remove_file
+from executor.code.render import render_binary, render_binary_notice, render_header, render_hunks, shown_as
+from executor.text import encoding_of, is_utf8, storable
 
 __all__ = ["Change", "FileChange", "FileState", "Prepared", "States", "Stats"]
 
@@ -56,19 +58,37 @@ class FileChange:
 
     @property
     def diff_text(self) -> str:
-        """`diff` for display. Lines are decoded one by one if need be, since the sides may differ."""
-        diff = self.diff
-        text = diff.decode() if is_utf8(diff) else "\n".join(map(decode_bytes, diff.split(b"\n")))
-        return storable(text)
+        """`diff` for display. Each side is read in its own encoding."""
+        if self.is_binary:
+            return storable(
+                os.fsdecode(render_binary_notice(self.old_path, self.new_path, self.before, self.after))
+            )
+        if is_utf8(diff := self.diff):
+            return storable(diff.decode())
+        old, new = (encoding_of(state.data) if state else "utf-8" for state in (self.before, self.after))
+        text = []
+        for header, hunks in self._sections:
+            text += [
+                os.fsdecode(header),
+                *(line.decode(old if line[:1] == b"-" else new, "replace") for line in hunks),
+            ]
+        return storable("".join(text))
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether either side is not text."""
+        return any(state and b"\0" in state.data for state in (self.before, self.after))
 
     @cached_property
     def _sections(self) -> list[tuple[bytes, list[bytes]]]:
         before, after = self.before, self.after
-        if before and after and (before.mode == SYMLINK) != (after.mode == SYMLINK):
+        if before and after and stat.S_IFMT(before.mode) != stat.S_IFMT(after.mode):
             # git spells a change between file and link as a deletion and a creation.
             deletion = FileChange(self.old_path, None, before, None)
             return deletion._sections + FileChange(None, self.new_path, None, after)._sections
-        hunks = render_hunks(before.data if before else b"", after.data if after else b"")
+        if self.is_binary:
+            return [(render_binary(self.old_path, self.new_path, before, after), [])]
+        hunks = render_hunks(shown_as(before), shown_as(after))
         return [(render_header(self.old_path, self.new_path, before, after), hunks)]
 
 
@@ -150,7 +170,7 @@ class Change:
             if read_state(directory, path):
                 remove_file(directory, path)
         for path, state in self.after.items():
-            if state:
+            if state and state.mode != SUBMODULE:
                 target = directory / path
                 if not target.parent.resolve().is_relative_to(directory.resolve()):
                     raise ExecutorArtifactError(f"{path} leads out of {directory}.")

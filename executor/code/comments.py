@@ -46,6 +46,10 @@ _ACTIVE = re.compile(
 )
 
 
+# Unseen, yet part of a word or an emoji: the joiners, and the tags of a flag.
+_JOINS = re.compile("[\u200c\u200d\U000e0020-\U000e007f]")
+
+
 def header_for(path: str, description: str, kind: str) -> str | None:
     """What the new file holds, or None if its language has no comment that we know of."""
     file = PurePosixPath(path)
@@ -80,6 +84,6 @@ def _language(file: PurePosixPath) -> str:
 def _comment_lines(text: str) -> list[str]:
     lines = []
     for paragraph in text.splitlines():
-        printable = "".join(character if character.isprintable() else " " for character in paragraph)
+        printable = "".join(each if each.isprintable() or _JOINS.match(each) else " " for each in paragraph)
         lines += textwrap.wrap(printable, 76, break_long_words=False, break_on_hyphens=False)
     return [_ACTIVE.sub(r"\g<0> ", line.strip()).rstrip("\\ ") or "." for line in lines]

@@ -1,26 +1,44 @@
 """Commits exactly the reviewed files: no hooks, and nothing else that is staged or edited."""
 
+import os
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from executor.code import index
 from executor.code.change import Change
-from executor.code.errors import GitApplyError, UncommittedChangesError
-from executor.code.git import ObjectReader, blob_id, common_dir, git, git_dir, git_paths, object_reader
+from executor.code.errors import GitApplyError, UncommittedChangesError, WrongBranchError
+from executor.code.files import parents
+from executor.code.git import (
+    DURABLY,
+    ObjectReader,
+    common_dir,
+    git,
+    git_dir,
+    git_paths,
+    git_text,
+    object_reader,
+    position,
+)
 from executor.code.guards import name_some
-from executor.code.head import Entry, HeadTree
 from executor.code.journal import Journal
+from executor.code.objects import Entry, entries_at, write_tree
 from executor.text import storable
 
 _UNFINISHED = {
     "MERGE_HEAD": "merge",
     "CHERRY_PICK_HEAD": "cherry-pick",
     "REVERT_HEAD": "revert",
-    "rebase-merge": "rebase",
-    "rebase-apply": "rebase",
 }
+# Git itself tells these by their files, and has no command that reports them.
+_UNFINISHED_FILES = {"rebase-merge": "rebase", "rebase-apply": "rebase", "BISECT_LOG": "bisect"}
+# Only we may say who approved, so a description's lines of that kind are quoted.
+_OUR_TRAILER = re.compile(r"(?im)^(?:Approved-by|Proposed-by|Rice-Factor-[\w-]+)\s*:")
+# What a terminal would obey, or what would reorder the text around it.
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 _FALLBACK_IDENTITY = ("-c", "user.name=Rice Factor", "-c", "user.email=rice-factor@localhost")
 
 
@@ -31,65 +49,143 @@ class CommitInfo:
     message: str
     approved_by: Sequence[str] = ()
     trailers: Mapping[str, str] = field(default_factory=dict)
+    #: `Name <address>`; by default the committer.
+    author: str = ""
 
     def text(self) -> str:
         """The whole commit message."""
         pairs = [*(("Approved-by", name) for name in self.approved_by), *self.trailers.items()]
         trailers = "\n".join(" ".join(f"{key}: {value}".split()) for key, value in pairs)
-        return storable(f"{self.message.strip() or 'Apply an approved change'}\n\n{trailers}".strip() + "\n")
+        message = self.message.replace("\r\n", "\n").strip() or "Apply an approved change"
+        message = _OUR_TRAILER.sub(r"> \g<0>", message)
+        text = storable(f"{message}\n\n{trailers}".strip() + "\n")
+        return _CONTROL.sub(lambda found: f"[U+{ord(found[0]):04X}]", text)
 
 
-def read_base(root: Path, change: Change, objects: ObjectReader) -> HeadTree:
-    """HEAD, once it is certain that a commit on it would hold only `change`."""
-    folder = git_dir(root)
-    for marker, operation in _UNFINISHED.items():
-        if (folder / marker).exists():
-            raise UncommittedChangesError(
-                f"A {operation} is in progress. Finish it, or apply without a commit."
-            )
-    head = HeadTree(root, objects)
+class Head(NamedTuple):
+    """The commit that is checked out, which is empty on a new branch, and its files that a change touches."""
+
+    commit: str
+    files: dict[str, Entry]
+
+
+def check_position(root: Path, branch: str, objects: ObjectReader) -> str:
+    """The commit at HEAD, once git is known to be at rest, and on `branch` if that is not empty."""
+    unfinished = [name for marker, name in _UNFINISHED_FILES.items() if (git_dir(root) / marker).exists()]
+    unfinished += [name for marker, name in _UNFINISHED.items() if objects.read(marker)]
+    refusal = WrongBranchError if branch else UncommittedChangesError
+    if unfinished:
+        raise refusal(f"A {unfinished[0]} is in progress in {root}. Finish or abort it, then apply again.")
+    now = position(root)
+    if branch and now.branch != branch:
+        raise wrong_branch(root, branch, now.branch)
+    return now.commit
+
+
+def read_base(
+    root: Path, change: Change, commit: str, objects: ObjectReader, *, written: bool = False
+) -> Head:
+    """HEAD, once it is certain that a commit on it would hold only `change`, perhaps `written` already."""
+    head = Head(commit, entries_at(root, commit, change.paths))
     differing, doubtful = [], []
     for path, state in change.before.items():
-        entry, staged = head.file(path), objects.read(f":0:{path}")
-        if not (entry and staged and state):
-            differing += [path] if entry or staged or state else []
-        elif staged.id != entry.id or not index.is_stored_form(entry.id, state.data, head.algorithm):
+        entry, staged = head.files.get(path), objects.read(f":0:{path}")
+        if not (entry and state):
+            differing += [path] if entry or state or (staged and not written) else []
+        elif not index.is_stored_form(entry.id, state.data):
             differing.append(path)
-        elif entry != (state.mode, blob_id(state.data, head.algorithm)):
+        elif written:
+            continue
+        elif not staged or staged.id != entry.id:
+            differing.append(path)
+        elif entry != (state.mode, index.blob_like(entry.id, state.data)):
             doubtful.append(path)
     if doubtful:  # only git knows whether its settings explain other line endings or another mode
         changed = git_paths(root, "status", "--porcelain", "-z", "--no-renames", "-uno", "--", *doubtful)
         differing += [line[3:] for line in changed]
     if differing:
+        advice = (
+            "It may be committed already." if written else "Commit them first, or apply without a commit."
+        )
         raise UncommittedChangesError(
             f"There are uncommitted changes in {name_some(sorted(differing))}, and a commit holds only what "
-            "was reviewed. Commit them first, or apply without a commit."
+            f"was reviewed. {advice}"
         )
+    _check_folders(change, head, objects)
     return head
 
 
-def commit_files(root: Path, journal: Journal, head: HeadTree, info: CommitInfo) -> None:
+def _check_folders(change: Change, head: Head, objects: ObjectReader) -> None:
+    """A file that was removed without a commit may stand where the commit needs a folder, or the reverse."""
+    created = {path for path, state in change.after.items() if state and not change.before[path]}
+    clashes = {
+        folder for path in head.files.keys() - change.after.keys() for folder in parents(path)
+    } & created
+    for folder in {folder for path in created for folder in parents(path)} - change.after.keys():
+        if (
+            head.commit
+            and objects.read(f"{head.commit}:{folder}")
+            and not objects.read(f"{head.commit}:{folder}/")
+        ):
+            clashes.add(folder)
+    if clashes:
+        raise UncommittedChangesError(
+            f"{min(clashes)} would be both a file and a folder in the commit. "
+            "Commit its removal first, or apply without a commit."
+        )
+
+
+def wrong_branch(root: Path, wanted: str, found: str) -> WrongBranchError:
+    """The refusal of a change that is for another branch than the one that is checked out."""
+    wanted, found = (
+        "a detached HEAD" if name == "HEAD" else f"the branch {name}" for name in (wanted, found)
+    )
+    return WrongBranchError(
+        f"This change is for {wanted}, but {root} is on {found}. Switch to it, and try again."
+    )
+
+
+def make_commit(
+    root: Path, tree: str, parent: str, info: CommitInfo, *options: str, key: str | None = None
+) -> str:
+    """Store a commit, by the user that git is set up with or else by Rice Factor.
+
+    `key` signs it: the path of an SSH key, the id of a GPG key, or if empty the key of git's own set-up.
+    """
+    options += ("-c", "user.useConfigOnly=true", "-c", "i18n.commitEncoding=UTF-8")
+    options += ("-c", "gpg.format=ssh") if key and os.path.isfile(key) else ()
+    command = [
+        "commit-tree",
+        tree,
+        *(["-p", parent] if parent else []),
+        *([] if key is None else [f"-S{key}"]),
+    ]
+    name, address = parse_author(info.author)
+    env = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": address} if info.author else {}
+    try:
+        return git_text(root, *options, *command, input=info.text().encode(), env=env)
+    except GitApplyError:
+        return git_text(root, *options, *_FALLBACK_IDENTITY, *command, input=info.text().encode(), env=env)
+
+
+def parse_author(author: str) -> tuple[str, str]:
+    """The two parts of `Name <address>`. Git takes no name that is only punctuation."""
+    name, _, address = author.removesuffix(">").partition(" <")
+    return name if re.search(r"[^\W_]", name) else "Unnamed", address
+
+
+def commit_files(root: Path, journal: Journal, head: Head, info: CommitInfo) -> None:
     """Commit the written files on `head`. Moving the branch is the step that makes the apply count."""
     modes = _modes(journal.change, head)
-    blobs = index.stage(root, journal, modes, head.algorithm)
+    blobs = index.stage(root, journal, modes)
     entries = {
         path: Entry(modes[path], blobs[path]) if path in modes else None for path in journal.change.paths
     }
-    command = [
-        "commit-tree",
-        head.write(entries, journal.scratch),
-        *(["-p", head.commit] if head.commit else []),
-    ]
-    settings = ("-c", "user.useConfigOnly=true", "-c", "i18n.commitEncoding=UTF-8")
-    message = info.text()
-    try:
-        output = git(root, *settings, *command, input=message.encode())
-    except GitApplyError:
-        output = git(root, *settings, *_FALLBACK_IDENTITY, *command, input=message.encode())
-    commit = output.decode().strip()
+    commit = make_commit(root, write_tree(root, head.commit, entries, *DURABLY), head.commit, info, *DURABLY)
     journal.note_commit(commit)
-    reason = f"rice-factor: {message.splitlines()[0][:200]}"
-    git(root, "update-ref", "-m", reason, "HEAD", commit, head.commit or "", pass_fds=[journal.file.fileno()])
+    reason = f"rice-factor: {info.text().splitlines()[0][:200]}"
+    move = ("update-ref", "-m", reason, "HEAD", commit, head.commit)
+    git(root, *DURABLY, *move, pass_fds=[journal.file.fileno()])
 
 
 def is_committed(root: Path, commit: str | None) -> bool:
@@ -104,20 +200,18 @@ def is_committed(root: Path, commit: str | None) -> bool:
 
 def clear_ref_locks(root: Path, commit: str) -> None:
     """Remove what a killed `update-ref` leaves. No other commit can be under way while we hold the index."""
-    head = git_dir(root) / "HEAD"
-    branch = head.read_text().removeprefix("ref:").strip()
-    for lock in (head.with_suffix(".lock"), common_dir(root) / f"{branch}.lock"):
+    for lock in (git_dir(root) / "HEAD.lock", common_dir(root) / f"refs/heads/{position(root).branch}.lock"):
         with suppress(FileNotFoundError, NotADirectoryError):
             if lock.read_text().strip() in ("", commit) and index.holds_index(root):
                 lock.unlink()
 
 
-def _modes(change: Change, head: HeadTree) -> dict[str, int]:
+def _modes(change: Change, head: Head) -> dict[str, int]:
     """Each file's mode to commit: HEAD's unless the change sets one, as the disk may not keep modes."""
     modes = {}
     for file in change.files:
         if file.after:
             kept = file.old_path and file.before and file.before.mode == file.after.mode
-            entry = head.file(file.old_path or "") if kept else None
+            entry = head.files.get(file.old_path or "") if kept else None
             modes[file.path] = entry.mode if entry else file.after.mode
     return modes

@@ -18,8 +18,10 @@ _FENCED = re.compile(r"\A\s*```[a-z]*\n(.*)\n```\s*\Z", re.DOTALL)
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
 _JSON_TOKEN = re.compile(rf"{_STRING}|[,\[{{]", re.DOTALL)
 _JSON_COMMENT = re.compile(rf"({_STRING})|(?<![^\s,{{\[])(?://[^\n]*|/\*.*?(?:\*/|\Z))", re.DOTALL)
+_TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[}}\]])", re.DOTALL)
 _JSON_START = re.compile(r"\s*+(?:[{\[]|/[/*])")
 _ODD_INDENT = re.compile(r"(?m)^ *+[\t\xa0]")
+_ODD_SEPARATOR = re.compile(r"(?m)^( *+(?:- )*+(?:[\w-]+:|-))\xa0")
 _TAB_INDENT = re.compile(r"(?m)^\t{1,200}")
 # Dates stay text, and so do YAML 1.1's surprises: `no`, `on`, `12:30` and `007`.
 _SCALARS = (
@@ -47,6 +49,8 @@ def load_document(data: bytes, name: str) -> Any:
     """The value in a JSON or YAML file, however it was saved. `name` is what errors call the file."""
     limits.enforce(len(data), limits.MAX_DOCUMENT_BYTES, f"bytes in {name}")
     text = _FENCED.sub(r"\1", decode_document(data))
+    if not _JSON_START.match(text):
+        text = _plain_separators(text)
     try:
         value = _parse_json(text, name) if _JSON_START.match(text) else _parse_indented(text, name)
     except json.JSONDecodeError as error:
@@ -64,6 +68,14 @@ def load_document(data: bytes, name: str) -> Any:
         raise ArtifactSchemaError(f"Cannot read {name}: {error}.") from error
     check_plain(value, name)
     return value
+
+
+def load_json(text: str) -> Any:
+    """The value in JSON as editors allow it, with comments and trailing commas. Raises as `json` does."""
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError:
+        return json.loads(_TRAILING_COMMA.sub(r"\1", _without_comments(text)))
 
 
 def check_plain(value: object, name: str) -> None:
@@ -84,11 +96,34 @@ def check_plain(value: object, name: str) -> None:
             raise ArtifactSchemaError(f"In {name}, {'.'.join(map(str, where))} is not a JSON value.")
 
 
-def _enforce_shape(depth: int, values: int, name: str) -> None:
+def _enforce_shape(depth: int, values: int, name: str, aliases: int = 0) -> None:
     if depth > limits.MAX_NESTING:
         raise LimitExceededError(f"Nesting is too deep in {name}: the limit is {limits.MAX_NESTING} levels.")
     if values > limits.MAX_VALUES:
-        limits.enforce(values, limits.MAX_VALUES, f"values in {name}, with aliases expanded")
+        limits.enforce(
+            values, limits.MAX_VALUES, f"values in {name}{', with aliases expanded' * bool(aliases)}"
+        )
+
+
+def _plain_separators(text: str) -> str:
+    """Text copied from a page can have a no-break space after a key or a dash, which YAML does not take."""
+    mended = _ODD_SEPARATOR.sub(r"\1 ", text)
+    if mended != text:
+        with suppress(yaml.YAMLError):
+            # Inside a block of text, such as a patch, it is content and must stay.
+            blocks = [
+                range(token.start_mark.line + 1, token.end_mark.line + (token.end_mark.column > 0))
+                for token in yaml.scan(mended, _Loader)
+                if isinstance(token, yaml.ScalarToken)
+            ]
+            content = {number for block in blocks for number in block}
+            pairs = enumerate(zip(text.split("\n"), mended.split("\n"), strict=True))
+            return "\n".join(old if number in content else new for number, (old, new) in pairs)
+    return mended
+
+
+def _without_comments(text: str) -> str:
+    return _JSON_COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
 
 
 def _parse_json(text: str, name: str) -> Any:
@@ -100,7 +135,7 @@ def _parse_json(text: str, name: str) -> Any:
         _enforce_shape(limits.MAX_NESTING + 1, 0, name)
     except json.JSONDecodeError as error:
         # Editors allow comments in JSON. YAML's flow style reads trailing commas and single quotes.
-        plain = _JSON_COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
+        plain = _without_comments(text)
         with suppress(json.JSONDecodeError, RecursionError):
             return json.loads(plain, object_pairs_hook=_unique, strict=False)
         try:
@@ -163,7 +198,7 @@ def _measure_yaml(text: str, name: str) -> None:
             anchored[anchor] = (values - values_before, characters - characters_before)
         elif isinstance(event, yaml.DocumentStartEvent):
             values += 1
-        _enforce_shape(len(opened), values, name)
+        _enforce_shape(len(opened), values, name, aliases)
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

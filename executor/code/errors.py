@@ -94,6 +94,24 @@ class RepositoryBusyError(ExecutorPreconditionError):
     code = "REPOSITORY_BUSY"
 
 
+class WrongBranchError(ExecutorPreconditionError):
+    """The working tree is not on the branch that the change is for, or git is in the middle of something."""
+
+    code = "WRONG_BRANCH"
+
+
+class SparseCheckoutError(ExecutorPreconditionError):
+    """A file is tracked, but a sparse checkout keeps it off the disk."""
+
+    code = "SPARSE_CHECKOUT"
+
+
+class ConflictError(ExecutorPreconditionError):
+    """A change no longer merges with its branch."""
+
+    code = "CONFLICT"
+
+
 class NotARepositoryError(ExecutorPreconditionError):
     """A folder is not in a git work tree."""
 

@@ -4,6 +4,7 @@ import errno
 import os
 import shutil
 import stat
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,12 +15,13 @@ REGULAR = 0o100644
 EXECUTABLE = 0o100755
 SYMLINK = 0o120000
 SUBMODULE = 0o160000
+FOLDER = 0o040000
 STOPOVER = ".rice-factor-incoming"
 
 
 @dataclass(frozen=True)
 class FileState:
-    """A file's bytes and its git mode. A symbolic link's bytes are its target."""
+    """A file's bytes and its git mode. The bytes of a link are its target, and of a submodule its commit."""
 
     data: bytes
     mode: int = REGULAR
@@ -109,10 +111,19 @@ def replace_file(path: Path, data: bytes) -> None:
     temporary.unlink(missing_ok=True)
     try:
         create_file(temporary, FileState(data), sync=True)
+        share(temporary)
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
     sync_path(path.parent)
+
+
+def share(path: Path) -> None:
+    """Give others the access to one of our own files that they have to its folder, whatever the umask."""
+    with suppress(PermissionError):  # Someone else made it, and has done so.
+        allowed = path.parent.stat().st_mode
+        if allowed & stat.S_ISGID:
+            path.chmod(stat.S_IMODE(path.stat().st_mode) | allowed & (0o2077 if path.is_dir() else 0o066))
 
 
 def sync_path(path: Path) -> None:

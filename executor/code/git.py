@@ -5,17 +5,25 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple, cast
 
+from executor.code import limits
 from executor.code.errors import GitApplyError, NotARepositoryError
 
 _OPTIONS = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false")
+#: Options that have git sync what it writes. By default a power cut can lose a commit that it has reported.
+DURABLY = ("-c", "core.fsync=all", "-c", "core.fsyncMethod=batch")
+#: Past this many paths, listing everything is quicker than naming them.
+MOST_NAMED_PATHS = 200
 _SETTINGS = {"GIT_LITERAL_PATHSPECS": "1", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
 # Any other GIT_ variable may aim git at another repository, as happens inside a hook.
-_INHERITED = ("GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_CONFIG", "GIT_EXEC_PATH")
+_INHERITED = (
+    *("GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_CONFIG_", "GIT_EXEC_PATH"),
+    *("GIT_SSH", "GIT_SSL_", "GIT_ASKPASS", "GIT_PROXY_"),
+)
 _NEARLY_FULL = 4 * 1024 * 1024
 
 
@@ -24,6 +32,22 @@ class GitObject(NamedTuple):
 
     id: str
     data: bytes
+
+
+class IndexEntry(NamedTuple):
+    """A path in git's index. Of one that is `skipped` or `assumed` unchanged, git ignores the disk."""
+
+    mode: int
+    id: str
+    skipped: bool
+    assumed: bool
+
+
+class Position(NamedTuple):
+    """A branch, or "HEAD" for none, and its commit, which is empty before the first."""
+
+    branch: str
+    commit: str
 
 
 def find_root(path: Path) -> Path:
@@ -38,6 +62,15 @@ def find_root(path: Path) -> Path:
 def is_repository(root: Path) -> bool:
     """Whether `root` is the top of a git work tree."""
     return os.path.isfile(f"{root}/.git/HEAD") or os.path.isfile(f"{root}/.git")
+
+
+def is_bare(path: Path) -> bool:
+    """Whether `path` is a repository that has no working tree."""
+    with suppress(GitApplyError, ValueError):
+        return (
+            os.path.isfile(f"{path}/HEAD") and git_text(path, "rev-parse", "--is-bare-repository") == "true"
+        )
+    return False
 
 
 def git_dir(root: Path) -> Path:
@@ -59,8 +92,43 @@ def common_dir(root: Path) -> Path:
 
 def hash_name(root: Path) -> str:
     """The hash function that names the repository's objects."""
-    config = (common_dir(root) / "config").read_bytes()
-    return "sha256" if re.search(rb"(?im)^[ \t]*objectformat *= *sha256", config) else "sha1"
+    return git_text(root, "rev-parse", "--show-object-format")
+
+
+def shared_permissions(root: Path) -> int:
+    """The bits that `core.sharedRepository` adds to a folder."""
+    value = git_text(root, "config", "--default=umask", "core.sharedRepository").lower()
+    if re.fullmatch("0[0-7]{3}", value):
+        return 0o2000 | int(value, 8) | (int(value, 8) & 0o444) >> 2
+    everyone = dict.fromkeys(("all", "world", "everybody", "2"), 0o2075)
+    return 0 if value in ("umask", "false", "no", "off", "0") else everyone.get(value, 0o2070)
+
+
+def position(root: Path) -> Position:
+    """What a working tree has checked out."""
+    try:
+        commit, name = git_text(root, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--").split()[:2]
+    except GitApplyError:
+        commit, name = "", git_text(root, "symbolic-ref", "HEAD")
+    return Position(name.removeprefix("refs/heads/"), commit)
+
+
+def is_busy(root: Path) -> bool:
+    """Whether a git command is changing the working tree just now."""
+    return os.path.lexists(git_dir(root) / "index.lock")
+
+
+def index_entries(
+    root: Path, paths: Collection[str] = (), env: Mapping[str, str] | None = None
+) -> dict[str, IndexEntry]:
+    """At least the entries at and below `paths`; without any, all."""
+    named = paths if len(paths) <= MOST_NAMED_PATHS else ()
+    listing = os.fsdecode(git(root, "ls-files", "-z", "-v", "--stage", "--", *named, env=env))
+    entries = {}
+    for facts, path in (line.split("\t", 1) for line in listing.split("\0")[:-1]):
+        tag, mode, blob, _ = facts.split()
+        entries[path] = IndexEntry(int(mode, 8), blob, tag in "Ss", tag.islower())
+    return entries
 
 
 def blob_id(data: bytes, algorithm: str) -> str:
@@ -76,7 +144,7 @@ def git(
     pass_fds: Sequence[int] = (),
 ) -> bytes:
     """Run git and return its output. Raises GitApplyError, in git's own words, when it fails."""
-    with _start(root, args, env or {}, pass_fds) as process:
+    with start_git(root, args, env or {}, pass_fds) as process:
         output, complaint = process.communicate(input)
     if process.returncode:
         reason = complaint.decode(errors="replace").strip() or f"exit status {process.returncode}"
@@ -93,6 +161,11 @@ def _lack_of_space(root: Path) -> str:
     return ""
 
 
+def git_text(root: Path, *args: str, input: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+    """What a git command prints, such as an id, without the line break."""
+    return os.fsdecode(git(root, *args, input=input, env=env)).strip()
+
+
 def git_paths(root: Path, *args: str) -> list[str]:
     """The NUL-separated fields that a git command prints with `-z`."""
     return os.fsdecode(git(root, *args)).split("\0")[:-1]
@@ -106,8 +179,11 @@ class ObjectReader:
         self._replies = cast(IO[bytes], process.stdout)
         self._complaints = cast(IO[bytes], process.stderr)
 
-    def read(self, name: str) -> GitObject | None:
-        """The object with this id or revision name, if there is one."""
+    def read(self, name: str, limit: int | None = None, what: str = "") -> GitObject | None:
+        """The object with this id or revision name, if there is one.
+
+        Past `limit`, the reader is of no more use.
+        """
         try:
             os.write(self._requests.fileno(), os.fsencode(name) + b"\n")
             header = self._replies.readline().split()
@@ -117,31 +193,44 @@ class ObjectReader:
             raise GitApplyError(f"git failed: {self._complaints.read().decode(errors='replace').strip()}")
         if not header[-1].isdigit():
             return None
+        if limit:
+            limits.enforce(int(header[-1]), limit, what)
         return GitObject(header[0].decode(), self._replies.read(int(header[-1]) + 1)[:-1])
 
 
 @contextmanager
 def object_reader(root: Path) -> Iterator[ObjectReader]:
     """An `ObjectReader` on the repository."""
-    with _start(root, ("cat-file", "--batch"), {}, ()) as process:
+    with start_git(root, ("cat-file", "--batch"), {}) as process:
         yield ObjectReader(process)
 
 
-def _start(
-    root: Path, args: Sequence[str], env: Mapping[str, str], pass_fds: Sequence[int]
-) -> "subprocess.Popen[bytes]":
+def git_environment(env: Mapping[str, str]) -> dict[str, str]:
+    """Our own environment with `env`, less what could aim git elsewhere."""
     inherited = {
         name: value
         for name, value in os.environ.items()
         if not name.startswith("GIT_") or name.startswith(_INHERITED)
     }
+    return {**inherited, **_SETTINGS, **env}
+
+
+def git_command(root: Path, *args: str) -> list[str]:
+    """The command line that runs git in `root`."""
+    return ["git", "-C", str(root), *_OPTIONS, *args]
+
+
+def start_git(
+    root: Path, args: Sequence[str], env: Mapping[str, str], pass_fds: Sequence[int] = ()
+) -> "subprocess.Popen[bytes]":
+    """Start git, with a pipe for each of its streams."""
     try:
         return subprocess.Popen(
-            ["git", "-C", root, *_OPTIONS, *args],
+            git_command(root, *args),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            env={**inherited, **_SETTINGS, **env},
+            env=git_environment(env),
             pass_fds=pass_fds,
         )
     except OSError as error:

@@ -1,46 +1,54 @@
 """The rules that every change must meet, whatever made it. They run at prepare and again at apply."""
 
-import os
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from executor.code import errors, limits
 from executor.code.change import Change
-from executor.code.files import SYMLINK, FileState, parents
+from executor.code.files import FOLDER, SUBMODULE, SYMLINK, FileState, parents
 from executor.code.globs import matches
-from executor.code.paths import check_unprotected, clean_path, fold, holds_protected
+from executor.code.paths import check_unprotected, clean_path, fold, holds_protected, is_plain
+from executor.code.sources import Source, in_submodule, source_of
 from executor.code.testlock import read_lock
 from executor.code.tree import Tree
 from executor.text import wide_encoding
 
 
-def check_change(root: Path, change: Change, declared: Sequence[str] | None = None) -> None:
+def check_change(root: Path | Source, change: Change, declared: Sequence[str] | None = None) -> None:
     """Refuse a change that breaks a rule. With `declared` globs, it must stay within them."""
+    source = source_of(root)
     limits.enforce(len(change.files), limits.MAX_FILES, "files in one change")
     for path in change.before:
         if clean_path(path) != path:
             raise errors.InvalidPathError(f"{path} is not a plain path. Write it as {clean_path(path)}.")
         check_unprotected(path)
-    _check_links(root, change)
-    check_submodules(root, change.paths)
-    check_permitted(root, change.paths, declared)
-    for path, state in (*change.before.items(), *change.after.items()):
-        check_text(path, state)
+    _check_links(source, change)
+    sides = (*change.before.items(), *change.after.items())
+    pointers = {path for path, state in sides if state and state.mode == SUBMODULE}
+    if pointers and not source.moves_submodules:
+        raise in_submodule(min(pointers))
+    check_submodules(source, [path for path in change.paths if path not in pointers])
+    check_permitted(source, change.paths, declared)
+    for path, state in sides:
+        if state and b"\0" in state.data and matches(path, source.binary_files):
+            limits.enforce(len(state.data), limits.MAX_FILE_BYTES, f"bytes in {path}")
+        else:
+            check_text(path, state)
     for path, state in change.after.items():
         if state and not change.before[path]:
-            _check_room(root, change, path)
+            _check_room(source, change, path)
 
 
-def check_current(root: Path, change: Change) -> None:
+def check_current(root: Path | Source, change: Change) -> None:
     """Refuse a change whose files have moved on since it was prepared."""
-    if stale := change.stale_paths(root):
+    source = source_of(root)
+    if stale := [path for path, state in change.before.items() if source.read(path) != state]:
         raise errors.StaleChangeError(
             f"Changed since this was prepared: {name_some(stale)}. Prepare and review it again."
         )
 
 
-def check_permitted(root: Path, paths: Sequence[str], declared: Sequence[str] | None) -> None:
+def check_permitted(root: Path | Source, paths: Sequence[str], declared: Sequence[str] | None) -> None:
     """Refuse paths that are locked tests, or outside the declared globs."""
     lock = read_lock(root)
     if lock and (locked := [path for path in paths if lock.covers(path)]):
@@ -55,16 +63,20 @@ def check_permitted(root: Path, paths: Sequence[str], declared: Sequence[str] | 
         )
 
 
-def check_submodules(root: Path, paths: Iterable[str]) -> None:
-    """Refuse paths that belong to another repository."""
-    listing = root / ".gitmodules"
-    text = os.fsdecode(listing.read_bytes()) if listing.is_file() else ""
-    listed = {name.strip().strip('"') for name in re.findall(r"(?m)^[ \t]*path *=(.*)", text)}
+def check_submodules(root: Path | Source, paths: Iterable[str]) -> None:
+    """Refuse paths that belong to another repository, or that are not checked out."""
+    source, paths = source_of(root), list(paths)
     for folder in sorted({folder for path in paths for folder in (*parents(path), path)}):
-        if folder in listed or os.path.lexists(f"{root}/{folder}/.git"):
-            raise errors.ProtectedPathError(
-                f"{folder} is a submodule or another repository. Propose the change to that one."
-            )
+        if source.mode(folder) == SUBMODULE:
+            raise in_submodule(folder)
+    source.check_present([path for path in paths if is_plain(path)])
+
+
+def binary_refusal(path: str, kind: str) -> errors.BinaryFileError:
+    """The refusal of a file that is not text."""
+    return errors.BinaryFileError(
+        f"{path} is {kind}. Only changes to text can be reviewed, unless the policy's binary_files names it."
+    )
 
 
 def check_text(path: str, state: FileState | None) -> None:
@@ -75,7 +87,7 @@ def check_text(path: str, state: FileState | None) -> None:
     if b"\0" in state.data:
         wide = state.data.startswith((b"\xff\xfe", b"\xfe\xff")) and wide_encoding(state.data)
         kind = f"{wide.upper()}, which git treats as binary" if wide else "a binary file"
-        raise errors.BinaryFileError(f"{path} is {kind}. Only changes to text can be reviewed.")
+        raise binary_refusal(path, kind)
     limits.enforce(state.data.count(b"\n"), limits.MAX_LINES, f"lines in {path}")
 
 
@@ -84,7 +96,7 @@ def name_some(names: Sequence[str]) -> str:
     return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
 
 
-def _check_links(root: Path, change: Change) -> None:
+def _check_links(root: Source, change: Change) -> None:
     """No file may be reached through a link, and no new link may lead out or to a protected place."""
     before, after = Tree(root), Tree(root)
     for path, state in change.after.items():
@@ -106,17 +118,16 @@ def _check_links(root: Path, change: Change) -> None:
             check_unprotected(after.real_path(path, follow_last=True))
 
 
-def _check_room(root: Path, change: Change, path: str) -> None:
+def _check_room(source: Source, change: Change, path: str) -> None:
     """A new file needs folders above it, and a place that holds nothing once the change is made."""
     for folder in parents(path):
-        full = f"{root}/{folder}"
-        if change.after.get(folder, os.path.lexists(full) and not os.path.isdir(full)):
+        if change.after.get(folder, source.mode(folder) not in (None, FOLDER, SYMLINK)):
             raise errors.FileAlreadyExistsError(f"Cannot create {path}: {folder} is a file, not a folder.")
-    place = root / path
-    if any(folder in change.after for folder in parents(path)) or place.is_symlink() or place.is_file():
+    if any(folder in change.after for folder in parents(path)) or source.read(path):
         return
-    for found in place.rglob("*") if place.is_dir() else [place] * place.exists():
-        if (found.is_symlink() or not found.is_dir()) and not change.before.get(str(found.relative_to(root))):
-            raise errors.FileAlreadyExistsError(
-                f"Cannot create {path}: {found.relative_to(root)} is in the way."
-            )
+    pending = [path] if source.mode(path) else []
+    while pending:
+        if source.mode(found := pending.pop()) == FOLDER:
+            pending += [f"{found}/{name}" for name in source.names_in(found)]
+        elif not change.before.get(found):
+            raise errors.FileAlreadyExistsError(f"Cannot create {path}: {found} is in the way.")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from executor.code.errors import GitApplyError, RepositoryBusyError
 from executor.code.files import EXECUTABLE, REGULAR, SYMLINK
-from executor.code.git import blob_id, git, git_dir
+from executor.code.git import DURABLY, blob_id, git, git_dir, index_entries
 from executor.code.journal import Journal
 from executor.code.locking import attempts
 
@@ -39,7 +39,7 @@ def unlock_index(root: Path) -> None:
         (git_dir(root) / "index.lock").unlink()
 
 
-def stage(root: Path, journal: Journal, modes: Mapping[str, int], algorithm: str) -> dict[str, str]:
+def stage(root: Path, journal: Journal, modes: Mapping[str, int]) -> dict[str, str]:
     """Stage the written files in the copy, and return the ids of their blobs, checked against the change."""
     index, copy = git_dir(root) / "index", journal.scratch / "index"
     if index.exists():
@@ -52,17 +52,12 @@ def stage(root: Path, journal: Journal, modes: Mapping[str, int], algorithm: str
     for mode, option in ((SYMLINK, "--add"), (REGULAR, "--chmod=-x"), (EXECUTABLE, "--chmod=+x")):
         arguments += [option, *(f"./{path}" for path in modes if modes[path] == mode)]
     env = {"GIT_INDEX_FILE": str(copy.absolute())}
-    git(root, "update-index", *arguments, env=env, pass_fds=[journal.file.fileno()])
+    git(root, *DURABLY, "update-index", *arguments, env=env, pass_fds=[journal.file.fileno()])
 
     contents = {path: state.data for path, state in journal.change.after.items() if state}
-    blobs = {path: blob_id(data, algorithm) for path, data in contents.items()}
-    if len(blobs) <= 32 and _lists(copy.read_bytes(), blobs):
-        return blobs
-    listing = git(root, "ls-files", "-z", "--stage", env=env).split(b"\0")[:-1]
-    staged = {path: entry.split()[1].decode() for entry, path in (line.split(b"\t", 1) for line in listing)}
+    blobs = {path: entry.id for path, entry in index_entries(root, contents, env).items()} if contents else {}
     for path, data in contents.items():
-        blobs[path] = staged.get(path.encode(), "")
-        if not is_stored_form(blobs[path], data, algorithm):
+        if not is_stored_form(blobs.get(path, ""), data):
             raise GitApplyError(
                 f"git would not commit {path} as it was reviewed: a filter in .gitattributes or a sparse "
                 "checkout is in the way. Apply without a commit."
@@ -81,12 +76,11 @@ def publish(root: Path, journal: Journal) -> None:
     unlock_index(root)
 
 
-def is_stored_form(blob: str, data: bytes, algorithm: str) -> bool:
+def is_stored_form(blob: str, data: bytes) -> bool:
     """Whether `blob` holds `data`, as it is or with the line endings that git may convert."""
-    return blob in (blob_id(data, algorithm), blob_id(data.replace(b"\r\n", b"\n"), algorithm))
+    return blob in (blob_like(blob, data), blob_like(blob, data.replace(b"\r\n", b"\n")))
 
 
-def _lists(index: bytes, blobs: Mapping[str, str]) -> bool:
-    """Whether each blob is seen next to its name, as a plain index entry has it. Saves asking git."""
-    names = {path.encode(): bytes.fromhex(blob) for path, blob in blobs.items()}
-    return all(blob + len(name).to_bytes(2) + name + b"\0" in index for name, blob in names.items())
+def blob_like(other: str, data: bytes) -> str:
+    """The id of `data`, by the hash function that made the id `other`."""
+    return blob_id(data, "sha256" if len(other) == 64 else "sha1")

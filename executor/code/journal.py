@@ -62,10 +62,10 @@ def has_journal(root: Path) -> bool:
 
 
 @contextmanager
-def begin(root: Path, apply_id: str, change: Change, commits: bool) -> Iterator[Journal]:
-    """Durably record what is about to happen."""
+def begin(root: Path, apply_id: str, change: Change, commits: bool, writes: bool = True) -> Iterator[Journal]:
+    """Durably record what is about to happen. Without `writes`, files that are in place are committed."""
     stored = change.to_bytes()
-    header = {"version": _VERSION, "id": apply_id, "commits": commits, "size": len(stored)}
+    header = {"version": _VERSION, "id": apply_id, "commits": commits, "writes": writes, "size": len(stored)}
     discard(root)
     replace_file(_path(root), json.dumps(header).encode() + b"\n" + stored)
     with _locked(root) as file:
@@ -88,9 +88,8 @@ def reopen(root: Path) -> Iterator[Journal]:
         change = Change.from_bytes(rest[: header["size"]])
         notes = rest[header["size"] :].decode(errors="replace").split("\n")[:-1]
         commit = next((note.removeprefix("commit ") for note in notes if note.startswith("commit ")), None)
-        yield Journal(
-            file, _scratch(root), header["id"], change, header["commits"], commit, "landed" in notes
-        )
+        progress = commit, "landed" in notes, header.get("writes", True)
+        yield Journal(file, _scratch(root), header["id"], change, header["commits"], *progress)
 
 
 def finish(root: Path, apply_id: str) -> None:

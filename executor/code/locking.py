@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from executor.code.errors import RepositoryBusyError, file_errors
+from executor.code.files import share
 from executor.code.paths import state_dir
 
 
@@ -21,6 +22,7 @@ def named_lock(root: Path, name: str, holder: str, timeout: float) -> Iterator[N
     """Hold one of the repository's locks. Not re-entrant."""
     with file_errors(f"lock {root}"):
         descriptor = os.open(state_dir(root) / name, os.O_RDWR | os.O_CREAT, 0o666)
+        share(state_dir(root) / name)
     try:
         if not acquire(descriptor, timeout):
             owner = os.pread(descriptor, 512, 0).decode(errors="replace").strip() or "another process"

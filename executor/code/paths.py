@@ -4,16 +4,18 @@ import os
 import re
 import unicodedata
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from executor.code.errors import InvalidPathError, PathEscapesRepoError, ProtectedPathError
-from executor.code.git import git_dir, is_repository
+from executor.code.git import git_dir, is_repository, shared_permissions
 
 LOG_PATH = "audit/executions.log"
 DIFFS_PATH = "audit/diffs"
 LOCK_PATH = ".project/.lock"
 APPROVALS_PATH = "artifacts/_meta/approvals.json"
 OVERRIDE_PATH = "tools/registry/capability_registry.yaml"
+STATE_NAME = "rice-factor"
 _STATE_PATH = "audit/.state"
 
 _PROTECTED = {
@@ -32,11 +34,14 @@ _MAX_LINKS = 40
 
 def state_dir(root: Path) -> Path:
     """Where locks and the journal live: in the git directory, or under audit/ in a plain folder."""
-    folder = git_dir(root) / "rice-factor" if is_repository(root) else own_path(root, _STATE_PATH)
+    folder = git_dir(root) / STATE_NAME if is_repository(root) else own_path(root, _STATE_PATH)
     if not folder.is_dir():
         if not root.is_dir():
             raise InvalidPathError(f"{root} is not a folder. Was the repository moved?")
         folder.mkdir(parents=True, exist_ok=True)
+        if is_repository(root) and (shared := shared_permissions(root)):
+            with suppress(PermissionError):
+                folder.chmod(folder.stat().st_mode | shared)
     return folder
 
 
@@ -75,6 +80,14 @@ def clean_path(path: str) -> str:
     if len(names) > 100 or len(path.encode()) > 2048 or any(len(name.encode()) > 255 for name in names):
         raise InvalidPathError(f"The file name {path[:80]}... is too long.")
     return "/".join(names)
+
+
+def is_plain(path: str) -> bool:
+    """Whether `path` is already as `clean_path` would give it."""
+    try:
+        return clean_path(path) == path
+    except (InvalidPathError, PathEscapesRepoError):
+        return False
 
 
 def protection(path: str) -> str | None:

@@ -141,6 +141,13 @@ class ScaffoldExecutor(Executor):
         return super()._prepare(root, envelope, log)
 
 
+class RefactorExecutor(Executor):
+    """Runs an approved RefactorPlan."""
+
+    name = "refactor_executor"
+    artifact_type = "RefactorPlan"
+
+
 def _locate(artifact_path: Path, root: Path) -> Path:
     """A relative path is looked for in the current folder, then in the repository."""
     path = Path(artifact_path)

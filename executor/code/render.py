@@ -1,13 +1,19 @@
 """Writes one file's change in git's diff format."""
 
+import base64
 import os
 import re
+import string
+import zlib
 from collections.abc import Iterator
 
-from executor.code.files import FileState
+from executor.code.files import SUBMODULE, FileState
+from executor.code.git import blob_id
 from executor.code.linediff import Edit, find_edits, split_lines
 
 _CONTEXT = 3
+#: A line of a binary patch starts with the letter for its number of bytes.
+_LENGTHS = (string.ascii_uppercase + string.ascii_lowercase).encode()
 _NEEDS_QUOTING = re.compile(rb'[\x00-\x1f\x7f"\\]')
 _ESCAPES = {b"\t": rb"\t", b"\n": rb"\n", b'"': rb"\"", b"\\": rb"\\"}
 
@@ -29,6 +35,37 @@ def render_header(
     if (before.data if before else b"") != (after.data if after else b""):
         lines += [b"--- " + _label("a/", old_path), b"+++ " + _label("b/", new_path)]
     return b"\n".join(lines) + b"\n"
+
+
+def shown_as(state: FileState | None) -> bytes:
+    """The text that stands for one side of a file in its diff."""
+    if state and state.mode == SUBMODULE:
+        return b"Subproject commit %s\n" % state.data
+    return state.data if state else b""
+
+
+def render_binary(
+    old_path: str | None, new_path: str | None, before: FileState | None, after: FileState | None
+) -> bytes:
+    """A binary file's whole part of the diff, in the form that `git apply` takes."""
+    header, labelled, _ = render_header(old_path, new_path, before, after).partition(b"\n--- ")
+    if not labelled:
+        return header
+    old, new = (blob_id(state.data, "sha1") if state else "0" * 40 for state in (before, after))
+    packed = zlib.compress(shown_as(after))
+    lines = [header, f"index {old}..{new}\nGIT binary patch\nliteral {len(shown_as(after))}".encode()]
+    for chunk in (packed[start : start + 52] for start in range(0, len(packed), 52)):
+        lines.append(_LENGTHS[len(chunk) - 1 : len(chunk)] + base64.b85encode(chunk, pad=True))
+    return b"\n".join(lines) + b"\n\n"
+
+
+def render_binary_notice(
+    old_path: str | None, new_path: str | None, before: FileState | None, after: FileState | None
+) -> bytes:
+    """What stands for a binary file where people read the diff."""
+    header, labelled, _ = render_header(old_path, new_path, before, after).partition(b"\n--- ")
+    names = (_label("a/", old_path).rstrip(b"\t"), _label("b/", new_path).rstrip(b"\t"))
+    return header + (b"\nBinary files %s and %s differ\n" % names if labelled else b"")
 
 
 def render_hunks(before: bytes, after: bytes) -> list[bytes]:

@@ -1,6 +1,5 @@
 """Prepares a ScaffoldPlan: new files that hold a header comment and nothing more."""
 
-import os
 import re
 from pathlib import Path, PurePosixPath
 
@@ -10,6 +9,7 @@ from executor.code.change import Prepared
 from executor.code.comments import header_for
 from executor.code.errors import FileAlreadyExistsError
 from executor.code.paths import check_unprotected
+from executor.code.sources import Source
 from executor.code.tree import Tree
 
 _GO_KEYWORD = re.compile(
@@ -18,14 +18,14 @@ _GO_KEYWORD = re.compile(
 )
 
 
-def prepare_scaffold(root: Path, plan: ScaffoldPlan) -> Prepared:
+def prepare_scaffold(root: Path | Source, plan: ScaffoldPlan) -> Prepared:
     """The change that creates the plan's files. One that exists is skipped with a note, never overwritten."""
     limits.enforce(len(plan.files), limits.MAX_FILES, "files in one plan")
     tree, notes = Tree(root), []
     for file in plan.files:
         path = tree.real_path(file.path.strip().replace("\\", "/"))
         check_unprotected(tree.real_path(path, follow_last=True))
-        if os.path.lexists(root / path):
+        if tree.source.mode(path):
             if plan.strict:
                 raise FileAlreadyExistsError(
                     f"{path} already exists. Remove it from the plan, or drop strict."
@@ -53,8 +53,8 @@ def _contents(tree: Tree, path: str, file: ScaffoldFile) -> str | None:
 
 def _go_package(tree: Tree, folder: PurePosixPath) -> str:
     """A Go file needs a package clause, and it must agree with its neighbours'."""
-    for neighbour in sorted((tree.root / folder).glob("*.go")):
-        state = tree.read(str(folder / neighbour.name))
+    for neighbour in tree.source.names_in("/".join(folder.parts)):
+        state = tree.read(str(folder / neighbour)) if neighbour.endswith(".go") else None
         if state and (found := re.search(rb"(?m)^package (\w+)", state.data)):
             return found[1].decode().removesuffix("_test")
     name = re.sub(r"[^a-z0-9]", "", folder.name.lower()).lstrip("0123456789")

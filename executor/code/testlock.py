@@ -1,4 +1,7 @@
-"""The test lock: while `.project/.lock` exists, no change may add, edit, move or delete a test."""
+"""The test lock: while it is in force, no change may add, edit, move or delete a test.
+
+It is the file `.project/.lock`. `keep_lock` adds a copy in the git directory, which outlasts `git clean`.
+"""
 
 import hashlib
 import json
@@ -10,8 +13,10 @@ from pathlib import Path
 from executor.code.audit import timestamp
 from executor.code.errors import ExecutorError, TestsLockedError, file_errors
 from executor.code.files import replace_file
+from executor.code.git import is_repository
 from executor.code.globs import matches
-from executor.code.paths import LOCK_PATH, fold, own_path
+from executor.code.paths import LOCK_PATH, fold, own_path, state_dir
+from executor.code.sources import KEPT_LOCK, Source, source_of
 from executor.code.tree import Tree
 from executor.text import decode_document
 
@@ -37,42 +42,62 @@ class TestLock:
         """The locked files that were edited or removed by other means than a proposal."""
         return [path for path, recorded in sorted(self.files.items()) if _hash(root / path) != recorded]
 
+    def to_bytes(self) -> bytes:
+        """The stored form."""
+        stored = {
+            "version": 1,
+            "test_plan_id": self.test_plan_id,
+            "locked_at": self.locked_at,
+            "patterns": self.patterns,
+            "test_files": self.files,
+        }
+        return json.dumps(stored, indent=2).encode() + b"\n"
+
 
 def lock_tests(
     root: Path, test_plan_id: str | None = None, patterns: Sequence[str] = DEFAULT_PATTERNS
 ) -> TestLock:
     """Lock every file that `patterns` cover, replacing any earlier lock."""
     with file_errors("write the test lock"):
-        files = {path: _hash(root / path) for path in sorted(_test_files(Tree(root), patterns))}
-        lock = TestLock(files, tuple(patterns), test_plan_id, timestamp())
-        stored = {
-            "version": 1,
-            "test_plan_id": test_plan_id,
-            "locked_at": lock.locked_at,
-            "patterns": lock.patterns,
-            "test_files": files,
-        }
+        lock = make_lock(root, test_plan_id, patterns)
         place = own_path(root, LOCK_PATH)
         place.parent.mkdir(exist_ok=True)
-        replace_file(place, json.dumps(stored, indent=2).encode() + b"\n")
+        replace_file(place, lock.to_bytes())
+        if is_repository(root) and (state_dir(root) / KEPT_LOCK).exists():
+            keep_lock(root)
     return lock
+
+
+def make_lock(root: Path, test_plan_id: str | None, patterns: Sequence[str]) -> TestLock:
+    """A lock on the tests that are in `root` now. It is in force once it is stored."""
+    files = {path: _hash(root / path) for path in sorted(_test_files(Tree(root), patterns))}
+    return TestLock(files, tuple(patterns), test_plan_id, timestamp())
+
+
+def keep_lock(root: Path) -> None:
+    """Bring the copy in the git directory up to date with the file, if there is one."""
+    if is_repository(root) and (root / LOCK_PATH).is_file():
+        stored, copy = (root / LOCK_PATH).read_bytes(), state_dir(root) / KEPT_LOCK
+        if not copy.exists() or copy.read_bytes() != stored:
+            replace_file(copy, stored)
 
 
 def unlock_tests(root: Path) -> bool:
     """Remove the lock, even a damaged one. Returns whether there was one."""
-    if not os.path.lexists(root / LOCK_PATH):
-        return False
+    kept = [state_dir(root) / KEPT_LOCK] if is_repository(root) else []
+    places = list(filter(os.path.lexists, [root / LOCK_PATH, *kept]))
     with file_errors("remove the test lock"):
-        (root / LOCK_PATH).unlink()
-    return True
+        for place in places:
+            place.unlink()
+    return bool(places)
 
 
-def read_lock(root: Path) -> TestLock | None:
+def read_lock(root: Path | Source) -> TestLock | None:
     """The lock, if tests are locked. A damaged lock raises, since nobody can tell what it covered."""
-    if not os.path.lexists(root / LOCK_PATH):
-        return None
     try:
-        stored = json.loads(decode_document((root / LOCK_PATH).read_bytes()))
+        if (data := source_of(root).test_lock()) is None:
+            return None
+        stored = json.loads(decode_document(data))
         files = {path.replace("\\", "/"): str(digest) for path, digest in stored["test_files"].items()}
         patterns = stored.get("patterns", list(DEFAULT_PATTERNS))
         if not isinstance(patterns, list) or stored.get("version", 1) != 1:

@@ -5,21 +5,23 @@ from pathlib import Path
 
 from executor.code import errors, limits
 from executor.code.change import Change
-from executor.code.files import REGULAR, SYMLINK, FileState, git_mode, parents, read_state
+from executor.code.files import REGULAR, SYMLINK, FileState, git_mode, parents
 from executor.code.paths import check_unprotected, clean_path, resolve
-from executor.code.worktree import change_from_worktree, list_files, tree_fingerprint
+from executor.code.sources import Source, source_of
+from executor.code.worktree import change_from_worktree, tree_fingerprint
 
 __all__ = ["Tree", "change_from_worktree", "tree_fingerprint"]
 
 
 class Tree:
-    """Reads fall through to the disk; writes stay here until `change()` collects them.
+    """Reads fall through to the source; writes stay here until `change()` collects them.
 
     Paths are relative to the root, with forward slashes. Links are never followed: see `real_path`.
     """
 
-    def __init__(self, root: Path) -> None:
-        self.root = Path(root)
+    def __init__(self, root: Path | Source) -> None:
+        self.source = source_of(root)
+        self.root = self.source.root
         self._disk: dict[str, FileState | None] = {}
         self._edits: dict[str, FileState | None] = {}
         self._moves: dict[str, str] = {}
@@ -36,7 +38,7 @@ class Tree:
         path = clean_path(path)
         if path not in self._disk:
             check_unprotected(path)
-            self._disk[path] = read_state(self.root, path)
+            self._disk[path] = self.source.read(path)
         return self._disk[path]
 
     def write(self, path: str, data: bytes, mode: int | None = None) -> None:
@@ -76,7 +78,7 @@ class Tree:
     def paths(self) -> list[str]:
         """Every file that git tracks or would offer to add, as the edits leave them, sorted."""
         if self._listing is None:
-            self._listing = list_files(self.root)
+            self._listing = self.source.paths()
         untouched = (path for path in self._listing if path not in self._edits)
         return sorted([*untouched, *(path for path, state in self._edits.items() if state)])
 
@@ -105,7 +107,5 @@ class Tree:
         if path in self._edits:
             state = self._edits[path]
             return os.fsdecode(state.data) if state and state.mode == SYMLINK else None
-        try:
-            return os.readlink(f"{self.root}/{path}")
-        except (OSError, ValueError):
-            return None
+        link = self.source.read(path) if self.source.mode(path) == SYMLINK else None
+        return os.fsdecode(link.data) if link else None

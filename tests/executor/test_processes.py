@@ -120,19 +120,8 @@ def supervisors():
     return [child for child in psutil.Process().children() if "_supervisor" in " ".join(child.cmdline())]
 
 
-def test_a_supervisor_started_ahead_runs_the_next_command_and_none_is_left():
+def test_a_command_gets_its_environment_and_input_and_no_supervisor_is_left():
     with processes.starting_ahead():
-        shell("true", cwd=Path("/"))
-        [waiting] = supervisors()
-        result = shell("echo $PPID $WORD; cat", cwd=Path("/"), env={"WORD": "late"}, stdin=b"input")
-        assert result.stdout == f"{waiting.pid} late\ninput"
-    assert not supervisors()
-
-
-def test_a_supervisor_that_died_while_it_waited_is_replaced():
-    with processes.starting_ahead():
-        shell("true", cwd=Path("/"))
-        [waiting] = supervisors()
-        waiting.kill()
-        eventually(lambda: waiting.status() == psutil.STATUS_ZOMBIE)
-        assert shell("echo alive", cwd=Path("/")).stdout == "alive\n"
+        result = shell("echo $WORD; cat", cwd=Path("/"), env={"WORD": "late"}, stdin=b"input")
+        assert result.stdout == "late\ninput"
+        assert not supervisors()

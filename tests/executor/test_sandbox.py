@@ -108,7 +108,36 @@ def test_an_agent_sees_the_host_less_what_is_hidden(work, tmp_path, monkeypatch)
 
 @needs_sandbox
 def test_memory_is_capped(work):
-    assert "MemoryError" in python(work, "bytearray(600_000_000)", memory_mb=256).stderr
+    assert python(work, "bytearray(600_000_000)", memory_mb=256).ending == "limit"
+
+
+@needs_sandbox
+@pytest.mark.skipif(not shutil.which("gcc"), reason="gcc is not installed")
+def test_a_program_that_only_reserves_much_memory_runs(work):
+    (work / "main.c").write_text('#include <stdio.h>\nint main() { puts("ran"); }\n')
+    result = shell(
+        work, "gcc -fsanitize=address main.c && ASAN_OPTIONS=detect_leaks=0 ./a.out", memory_mb=1024
+    )
+    assert (result.ok, result.output) == (True, "ran\n")
+
+
+@needs_sandbox
+@pytest.mark.skipif(not shutil.which("mvn"), reason="Maven is not installed")
+def test_the_systems_maven_finds_its_settings(work):
+    assert "Apache Maven" in shell(work, "mvn --version").stdout
+
+
+@needs_sandbox
+def test_a_bubblewrap_without_size_limits_is_probed_and_used_as_it_is(work, tmp_path, monkeypatch):
+    old, real = tmp_path / "bin/bwrap", shutil.which("bwrap")
+    old.parent.mkdir()
+    old.write_text(
+        f'#!/bin/sh\ncase " $* " in *" --size "*) echo "Unknown option --size" >&2; exit 1;;\n'
+        f'*" --help "*) {real} --help | grep -v -e --size; exit;; esac\nexec {real} "$@"\n'
+    )
+    old.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{old.parent}:{os.environ['PATH']}")
+    assert shell(work, "echo works").output == "works\n"
 
 
 @needs_sandbox

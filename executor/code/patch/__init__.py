@@ -14,10 +14,11 @@ from executor.code.patch.model import Report
 from executor.code.patch.parse import parse_patch
 from executor.code.patch.sections import apply_sections
 from executor.code.patch.transport import restore_text
+from executor.code.sources import Source
 from executor.code.tree import Tree
 
 
-def read_patch(root: Path, patch: bytes, declared: Sequence[str] | None) -> Prepared:
+def read_patch(root: Path | Source, patch: bytes, declared: Sequence[str] | None) -> Prepared:
     """The change that `patch` makes to the work tree. The caller still has to run the guards on it."""
     limits.enforce(len(patch), limits.MAX_PATCH_BYTES, "bytes in one patch")
     report, tree = Report(), Tree(root)

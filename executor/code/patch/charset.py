@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from executor.code.errors import MalformedPatchError
 from executor.code.patch.model import Hunk, Report
-from executor.text import decode_windows, encode_windows, is_utf8
+from executor.text import ENCODINGS, encoding_of, is_utf8
 
 _DECLARED = re.compile(rb"""\A(?:.*\n)?(?:[ \t]*#|<\?xml).{0,200}?coding[:=][ \t]*["']?([\w.-]+)""")
-# Western text has its accents one or two at a time. Longer runs are another script.
-_NOT_WESTERN = re.compile(rb"[\xc0-\xff]{4}|(?:[\x81-\x9f][\x40-\xfc]){3}")
+
+_LEGACY = [encoding for encoding in ENCODINGS if not encoding.startswith("utf")]
 
 
 def in_encoding_of(data: bytes, hunks: list[Hunk], path: str, report: Report) -> list[Hunk]:
@@ -20,21 +20,44 @@ def in_encoding_of(data: bytes, hunks: list[Hunk], path: str, report: Report) ->
     new = [line for hunk in hunks for line in hunk.readings[0].new if not line.isascii()]
     if not (old or new) or (old and old[0].rstrip() in data):
         return hunks  # if its old lines are in the file's encoding, its new ones are meant as they are
-    declared = _declared_encoding(data)
-    file_is_utf8 = is_utf8(data) and not (declared and data.isascii())
-    if is_utf8(b"".join(old + new)):
-        if file_is_utf8:
-            return hunks
-        report.repair(f"{path}: converted the patch to the file's encoding, {declared or 'Windows-1252'}.")
-        if not declared and _NOT_WESTERN.search(data):
-            raise MalformedPatchError(
-                f"{path} is in an unknown encoding. Send the patch in the file's encoding."
-            )
-        return _converted(hunks, lambda line: _encode(line.decode(errors="replace"), declared, path))
-    if file_is_utf8 and not data.isascii():
-        report.repair(f"{path}: converted the patch's lines from Windows-1252 to the file's encoding, UTF-8.")
-        return _converted(hunks, lambda line: line if is_utf8(line) else decode_windows(line).encode())
-    return hunks
+    source, target = encoding_of(b"".join(old + new)), _encoding_of_file(data, old)
+    if source.startswith("utf-8") == target.startswith("utf-8") or (data.isascii() and target == "utf-8"):
+        return hunks
+    if target.startswith("utf-8"):
+        source = next((each for each in (source, *_LEGACY) if _fits(old, each, "utf-8", data)), source)
+        report.repair(
+            f"{path}: converted the patch's lines from {_name(source)} to the file's encoding, UTF-8."
+        )
+        return _converted(
+            hunks, lambda line: line if is_utf8(line) else line.decode(source, "replace").encode()
+        )
+    report.repair(f"{path}: converted the patch to the file's encoding, {_name(target)}.")
+    try:
+        return _converted(hunks, lambda line: line.decode(errors="replace").encode(target))
+    except UnicodeEncodeError as error:
+        raise MalformedPatchError(
+            f"{path} is in {_name(target)}, which cannot hold {error.object[error.start]!r}. "
+            "Leave that character out, or convert the file to UTF-8 first."
+        ) from error
+
+
+def _encoding_of_file(data: bytes, quoted: list[bytes]) -> str:
+    """What the file declares or looks like, unless the lines that the patch quotes from it show another."""
+    likely = _declared_encoding(data) or encoding_of(data)
+    if likely.startswith("utf-8"):
+        return "utf-8"
+    return next((each for each in (likely, *_LEGACY) if _fits(quoted, "utf-8", each, data)), likely)
+
+
+def _fits(quoted: list[bytes], source: str, target: str, data: bytes) -> bool:
+    try:
+        return bool(quoted) and quoted[0].rstrip().decode(source).encode(target) in data
+    except UnicodeError:
+        return False
+
+
+def _name(encoding: str) -> str:
+    return encoding.replace("cp125", "Windows-125")
 
 
 def _declared_encoding(data: bytes) -> str | None:
@@ -45,16 +68,6 @@ def _declared_encoding(data: bytes) -> str | None:
         return name if not name.startswith(("utf", "ascii")) and "+ a\n".encode(name) == b"+ a\n" else None
     except (LookupError, ValueError):
         return None
-
-
-def _encode(line: str, encoding: str | None, path: str) -> bytes:
-    try:
-        return line.encode(encoding) if encoding else encode_windows(line)
-    except UnicodeEncodeError as error:
-        raise MalformedPatchError(
-            f"{path} is in {encoding or 'Windows-1252'}, which cannot hold {line[error.start]!r}. "
-            "Leave that character out, or convert the file to UTF-8 first."
-        ) from error
 
 
 def _converted(hunks: list[Hunk], convert: Callable[[bytes], bytes]) -> list[Hunk]:

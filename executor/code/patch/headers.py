@@ -32,7 +32,10 @@ _MAX_SPACES = 100
 
 def read_git_names(line: bytes) -> tuple[str, str] | None:
     """The two names on a `diff --git` line, if it can be told where one ends."""
-    text = line[:_MAX_LENGTH].removeprefix(b"diff --git").strip()
+    plain = read_git_names(line.rstrip()) if line != line.rstrip() else None
+    if plain and same_file(*plain) and not plain[1].startswith(" "):
+        return plain  # The space at the end belongs to no name.
+    text = line[:_MAX_LENGTH].removeprefix(b"diff --git").lstrip()
     if found := re.fullmatch(rb'(%s|[^"]+?) (%s)' % (_QUOTED, _QUOTED), text) or re.fullmatch(
         rb"(%s) (.+)" % _QUOTED, text
     ):

@@ -80,6 +80,7 @@ class Section:
     old_blob: str = ""
     new_blob: str = ""
     binary: bool = False
+    binary_patch: bytes = b""  # what follows git's `GIT binary patch` line
     hunks: list[Hunk] = field(default_factory=list)
 
 

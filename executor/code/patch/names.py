@@ -1,10 +1,10 @@
 """Decides which files a section means, whatever prefixes its names carry."""
 
-import os
 import re
 from typing import NamedTuple
 
 from executor.code.errors import MalformedPatchError
+from executor.code.files import FOLDER, SUBMODULE, SYMLINK
 from executor.code.patch.headers import same_file
 from executor.code.patch.model import Report, Section
 from executor.code.paths import check_unprotected, clean_path
@@ -89,7 +89,7 @@ class NameReader:
         """The same name on both sides has no prefix, unless only the shorter one makes sense."""
         folder, rest = _split(name)
         if folder in ("a/", "b/") and not self._exists(name):
-            is_real = (self._tree.root / folder).is_dir()
+            is_real = self._is_folder(folder)
             if self._exists(rest) or not (is_real or section.git_names):
                 return rest
         self._report.repair("Read the names as having no a/ and b/ prefixes.")
@@ -120,7 +120,7 @@ class NameReader:
             return name
         if section.deletes:
             return name if self._exists(name) and not self._exists(rest) else rest
-        if not (self._tree.root / folder).is_dir():
+        if not self._is_folder(folder):
             return rest
         if folder == "a/":
             return name
@@ -142,7 +142,10 @@ class NameReader:
         """Whether `b/src\\x` means a file in `src`. Elsewhere a backslash can be part of a name."""
         path = name[2:] if _GIT_PREFIX.match(name) else name
         folder = path.partition("\\")[0]
-        return os.path.isdir(self._tree.root / folder) and not os.path.lexists(self._tree.root / path)
+        return self._is_folder(folder) and not self._tree.source.mode(path)
+
+    def _is_folder(self, path: str) -> bool:
+        return self._tree.source.mode(path.rstrip("/")) in (FOLDER, SUBMODULE, SYMLINK)
 
     def _exists(self, path: str) -> bool:
         return path in self._made or self._tree.read(self._tree.real_path(path)) is not None

@@ -47,6 +47,7 @@ class _Parser:
         self.fence: bytes | None = None  # the language of the open code fence
         self.detached = False  # other text came after the last file's header or hunk
         self.after_hunk = False  # no empty line since the last hunk
+        self.padded = True  # spaces at the end of a header line mean nothing
 
     def run(self) -> list[Section]:
         readers = (self._read_header, self._read_instruction, self._read_hunk, self._read_inset)
@@ -72,7 +73,9 @@ class _Parser:
 
     def _read_header(self, line: bytes) -> bool:
         if line.startswith(b"diff --git "):
-            self._begin().git_names = headers.read_git_names(line)
+            # A name can end in a space, but then git's next line does not.
+            self.padded = b"".join(self.lines[self.at + 1 : self.at + 2]).rstrip(b"\r\n").endswith(b" ")
+            self._begin().git_names = headers.read_git_names(self._with_its_spaces(line))
         elif hunks.starts_file(self.lines, self.at):
             headers.read_labels(self._current(), self.lines[self.at], self.lines[self.at + 1])
             self.at += 2
@@ -88,9 +91,23 @@ class _Parser:
             section.binary = True
             if found[1] and not section.git_names:
                 section.old_name = section.new_name = decode_bytes(found[1])
-        elif not (self.in_header and headers.read_field(self.sections[-1], line)):
+            if not found[1]:
+                return self._read_binary_patch(section)
+        elif not (self.in_header and headers.read_field(self.sections[-1], self._with_its_spaces(line))):
             return False
         self.at += 1
+        return True
+
+    def _with_its_spaces(self, line: bytes) -> bytes:
+        names_a_file = line.startswith((b"diff --git ", b"rename ", b"copy "))
+        return self.lines[self.at].rstrip(b"\t\r\n") if names_a_file and not self.padded else line
+
+    def _read_binary_patch(self, section: Section) -> bool:
+        """Up to the first empty line. The reverse patch that may follow is passed over as other text is."""
+        start = self.at = self.at + 1
+        while self.at < len(self.lines) and self.lines[self.at].strip():
+            self.at += 1
+        section.binary_patch = b"".join(line.strip() + b"\n" for line in self.lines[start : self.at])
         return True
 
     def _is_stray_action(self, line: bytes) -> bool:

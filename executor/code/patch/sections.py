@@ -7,12 +7,15 @@ from itertools import groupby
 from executor.code import errors
 from executor.code.files import REGULAR, SUBMODULE, SYMLINK, FileState
 from executor.code.git import blob_id
-from executor.code.guards import check_permitted, check_submodules, check_text
+from executor.code.globs import matches
+from executor.code.guards import binary_refusal, check_permitted, check_submodules, check_text
+from executor.code.patch.binary import patch_binary
 from executor.code.patch.edit import edit_text, new_text
 from executor.code.patch.locate import already_applied
 from executor.code.patch.model import Report, Section
 from executor.code.patch.names import NameReader, Names
 from executor.code.paths import check_unprotected
+from executor.code.sources import Source
 from executor.code.tree import Tree
 
 
@@ -23,20 +26,20 @@ def apply_sections(
     reader = NameReader(tree, sections, report)
     named = [(section, reader.read(section)) for section in sections]
     for section, names in named:
-        _check_kind(section, names.target)
+        _check_kind(tree.source, section, names.target)
     touched = {path for section, names in named for path in (names[1:] if section.copies else names)}
-    check_submodules(tree.root, touched)
-    check_permitted(tree.root, sorted(touched), None)
-    check_permitted(tree.root, sorted(path for path in touched if not tree.crosses_link(path)), declared)
+    check_submodules(tree.source, touched)
+    check_permitted(tree.source, sorted(touched), None)
+    check_permitted(tree.source, sorted(path for path in touched if not tree.crosses_link(path)), declared)
     for _, commit in groupby(named, lambda pair: pair[0].commit):
         _Commit(tree, list(commit), report).run()
 
 
-def _check_kind(section: Section, path: str) -> None:
-    if section.binary:
-        raise errors.BinaryFileError(f"{path} is a binary file. Only changes to text can be reviewed.")
+def _check_kind(source: Source, section: Section, path: str) -> None:
+    if section.binary and not matches(path, source.binary_files):
+        raise binary_refusal(path, "a binary file")
     if SUBMODULE in (section.old_mode, section.new_mode):
-        raise errors.ProtectedPathError(f"{path} is a submodule, which a proposal cannot change.")
+        raise errors.ProtectedPathError(f"{path} is a submodule, which a patch cannot change.")
     if section.creates and section.deletes:
         raise errors.MalformedPatchError(f"The patch both creates and deletes {path} in one step.")
 
@@ -85,7 +88,7 @@ class _Commit:
             check_unprotected(behind)
             real = real if section.creates or names.source != names.target else behind
         if real != path:
-            check_permitted(self._tree.root, [real], None)
+            check_permitted(self._tree.source, [real], None)
             self._report.repair(f"{path} is reached through a symbolic link; the file is {real}.")
         return real
 
@@ -99,7 +102,12 @@ class _Commit:
         return True
 
     def _create(self, section: Section, path: str) -> None:
-        state = _state(new_text(section.hunks, path, self._report), section.new_mode or REGULAR)
+        data = (
+            patch_binary(b"", section, path)
+            if section.binary
+            else new_text(section.hunks, path, self._report)
+        )
+        state = _state(data, section.new_mode or REGULAR)
         if not state.data and section.new_blob and not _names_blob(section.new_blob, b""):
             raise errors.MalformedPatchError(f"The patch creates {path} but has no contents for it.")
         current = self._tree.read(path)
@@ -117,7 +125,7 @@ class _Commit:
             raise errors.ContextNotFoundError(
                 f"The patch deletes {path}, but the file has lines that it does not list."
             )
-        if not section.hunks and state.data:
+        if not section.hunks and state.data and not section.binary:
             if _names_blob(section.old_blob, b""):
                 raise errors.ContextNotFoundError(
                     f"The patch deletes {path} as an empty file, but it is not empty."
@@ -139,7 +147,7 @@ class _Commit:
             self._tree.note_move(source, target)
 
     def _edit(self, section: Section, path: str) -> None:
-        if not section.hunks and section.new_mode is None:
+        if not (section.hunks or section.binary) and section.new_mode is None:
             raise errors.MalformedPatchError(
                 f"The patch names {path} but has no hunk for it. Is it cut short?"
             )
@@ -152,8 +160,9 @@ class _Commit:
         self._put(path, edited)
 
     def _edited(self, section: Section, path: str, state: FileState) -> FileState:
-        check_text(path, state)
-        data = state.data
+        if section.hunks or not matches(path, self._tree.source.binary_files):
+            check_text(path, state)
+        data = patch_binary(state.data, section, path) if section.binary else state.data
         if section.hunks:
             proven = _names_blob(section.old_blob, data)
             if not proven and _names_blob(section.new_blob, data):

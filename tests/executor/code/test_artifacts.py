@@ -2,8 +2,7 @@ import json
 
 import pytest
 import yaml
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from executor.code.artifacts import PAYLOADS, load_envelope, looks_like_envelope, parse_envelope
 from executor.code.errors import ArtifactSchemaError

@@ -2,8 +2,7 @@ import random
 import zlib
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from executor.code.change import Change
 from executor.code.errors import ExecutorArtifactError

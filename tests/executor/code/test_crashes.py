@@ -85,9 +85,11 @@ def test_a_kill_of_the_worker_and_git_at_random_moments(root):
             assert crash("kill", 10_000) == 0
             duration = time.monotonic() - started
             assert settle(root, "commit")
+        endings = []
         for _ in range(20):
-            assert crash("timer", chance.uniform(0, duration)) in (0, -9)
+            endings.append(crash("timer", chance.uniform(0, duration)))
             settle(root, "commit")
+    assert set(endings) <= {0, -9} and -9 in endings
 
 
 def test_a_disk_that_fills_at_any_operation_needs_no_recovery(root):

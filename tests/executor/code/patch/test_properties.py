@@ -4,8 +4,7 @@ import tempfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from hypothesis import assume, given, settings
-from hypothesis import strategies as st
+from hypothesis import assume, given, settings, strategies as st
 
 from executor.code.errors import AlreadyAppliedError, AmbiguousContextError, ExecutorError
 from executor.code.git import blob_id

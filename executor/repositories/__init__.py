@@ -1,0 +1,6 @@
+"""The repositories that changes are made for: a working tree on this machine, or a remote."""
+
+import lazy_loader
+
+# The public names are in __init__.pyi, and each is loaded on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

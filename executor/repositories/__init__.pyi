@@ -1,0 +1,23 @@
+from .codebase import Codebase as Codebase, Step as Step
+from .forges import (
+    Forge as Forge,
+    ForgeUnavailable as ForgeUnavailable,
+    PullRequest as PullRequest,
+    find_forge as find_forge,
+)
+from .merging import (
+    merge_change as merge_change,
+    merge_commit as merge_commit,
+    scratch_commit as scratch_commit,
+)
+from .network import (
+    Credentials as Credentials,
+    InvalidRemoteError as InvalidRemoteError,
+    RemoteError as RemoteError,
+    is_url as is_url,
+    split_url as split_url,
+)
+from .remote import PushRefusedError as PushRefusedError, Remote as Remote
+from .scratch import remove_tree as remove_tree, scratch_folder as scratch_folder
+from .trees import change_between as change_between
+from .working_tree import WorkingTree as WorkingTree

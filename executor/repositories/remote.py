@@ -1,0 +1,200 @@
+"""A repository that lives elsewhere. The remote is the truth, and our bare clone only a cache of it."""
+
+import fcntl
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from executor import processes
+from executor.code.commit import make_commit
+from executor.code.errors import ExecutorError
+from executor.code.git import Position, git, git_text, index_entries, object_reader, position
+from executor.code.guards import name_some
+from executor.code.port import Log
+from executor.code.sources import Folder, Source
+from executor.repositories.codebase import Step
+from executor.repositories.merging import scratch_commit
+from executor.repositories.network import Credentials, InvalidRemoteError, RemoteError, ask_remote, complaint
+from executor.repositories.scratch import imitate_repository, remove_tree, scratch_folder
+from executor.repositories.trees import StoredTree
+from executor.text import counted
+
+# Checks and refactors must see the very bytes that git stores, and no filter may reach for the network.
+_BYTE_FOR_BYTE = "* -text -filter -ident -working-tree-encoding\n"
+_EVERYTHING = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+
+
+class PushRefusedError(ExecutorError):
+    """A push did not go through. A fetch tells whether the branch has moved, or it arrived after all."""
+
+    code = "PUSH_REFUSED"
+
+
+class _Checkout(Folder):
+    """A temporary checkout, under the rules of the repository that it is from."""
+
+    lock: bytes | None = None
+
+    def test_lock(self) -> bytes | None:
+        return self.lock
+
+
+@dataclass(frozen=True)
+class Remote:
+    """A `Codebase`. Its clone is at `root`, and is made again whenever it is missing."""
+
+    url: str
+    root: Path
+    branch: str = ""
+    credentials: Credentials = field(default_factory=Credentials)
+    test_lock: bytes | None = None
+    binary_files: Sequence[str] = ()
+    #: See `make_commit`. Without one, commits are signed if git's own `commit.gpgSign` says so.
+    signing_key: str = ""
+
+    def fetch(self) -> None:
+        """Bring the clone up to date. Raises RemoteError."""
+        with self.exclusively():
+            if not self.is_cloned:
+                self._clone()
+                return
+            command = ("fetch", "--quiet", "--prune", "--no-write-fetch-head", "--", self.url, *_EVERYTHING)
+            result = self._ask(self.root, *command)
+            if not result.ok and ".lock" in result.stderr:  # A fetch was killed. Only we write these.
+                for left in (*self.root.glob("*.lock"), *self.root.glob("refs/**/*.lock")):
+                    left.unlink(missing_ok=True)
+                result = self._ask(self.root, *command)
+            self._require(result)
+
+    @contextmanager
+    def exclusively(self) -> Iterator[None]:
+        """Take turns with whatever else writes the clone's refs."""
+        self.root.parent.mkdir(parents=True, exist_ok=True)
+        with self.root.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+    @property
+    def is_cloned(self) -> bool:
+        """Whether this machine has the clone."""
+        return (self.root / "info" / "attributes").exists()
+
+    def default_branch(self) -> str:
+        """The branch that the remote's HEAD named when it was cloned, or else its only one."""
+        named, branches = position(self.root).branch, self.branches()
+        return next(iter(branches)) if named not in branches and len(branches) == 1 else named
+
+    def branches(self, pattern: str = "") -> dict[str, str]:
+        """Each branch's commit, as of the last fetch."""
+        if not self.is_cloned:
+            self.fetch()
+        form = "--format=%(refname:strip=2) %(objectname)"
+        listed = git_text(self.root, "for-each-ref", form, f"refs/heads/{pattern}")
+        return dict(line.split(" ") for line in listed.splitlines())
+
+    def position(self, branch: str = "") -> Position:
+        branch = branch or self.branch
+        if commit := self.branches(branch).get(branch):
+            return Position(branch, commit)
+        if known := name_some(list(self.branches())):
+            raise InvalidRemoteError(f"The remote has no branch {branch}. It has {known}.")
+        raise InvalidRemoteError("The remote has no branch yet. Push a first commit to it.")
+
+    def has(self, commit: str) -> bool:
+        """Whether the clone has this commit."""
+        if not self.is_cloned:
+            return False
+        with object_reader(self.root) as objects:
+            return bool(objects.read(f"{commit}^{{tree}}"))
+
+    def contains(self, tip: str, commit: str) -> bool:
+        """Whether `commit` is in the history of `tip`."""
+        return self.has(commit) and not git(self.root, "rev-list", "--max-count=1", commit, "--not", tip)
+
+    @contextmanager
+    def read(self, at: str) -> Iterator[Source]:
+        with object_reader(self.root) as objects:
+            yield StoredTree(self.root, at, objects, self.test_lock, self.binary_files)
+
+    @contextmanager
+    def checkout(self, at: str) -> Iterator[Source]:
+        with scratch_folder(self.root.parent / "scratch") as folder:
+            self.copy(at, folder / "tree")
+            commit = (
+                at if self._kind(at) == "commit" else scratch_commit(self.root, at, self.position().commit)
+            )
+            imitate_repository(
+                self.root, folder / "tree", self.root / "objects", Position(self.branch, commit)
+            )
+            source = _Checkout(folder / "tree", self.binary_files)
+            source.lock = self.test_lock
+            yield source
+
+    def fingerprint(self, at: str) -> str:
+        return git_text(self.root, "rev-parse", "--verify", f"{at}^{{tree}}")
+
+    def copy(self, at: str, target: Path) -> tuple[str, list[str]]:
+        target.mkdir(parents=True)
+        env = {"GIT_INDEX_FILE": f"{target}.index", "GIT_WORK_TREE": str(target), "GIT_DIR": str(self.root)}
+        git(target, "-c", "core.sparseCheckout=false", "read-tree", "--reset", "-u", at, env=env)
+        paths = list(index_entries(target, env=env))
+        os.unlink(env["GIT_INDEX_FILE"])
+        return self.fingerprint(at), paths
+
+    def land(
+        self, onto: Position, steps: Sequence[Step], ready: Callable[[list[str]], None], log: Log
+    ) -> list[str | None]:
+        commits = self.commit(onto.commit, steps)
+        ready(commits)
+        # The commits descend from the expected one, so this forces nothing: it only refuses any other.
+        self.push(commits[-1], onto.branch, expected=onto.commit)
+        log(f"Pushed {counted(len(commits), 'commit')}; {onto.branch} is now at {commits[-1][:12]}.")
+        return [*commits]
+
+    def commit(self, parent: str, steps: Sequence[Step]) -> list[str]:
+        """A commit for each step, one on top of the other."""
+        signs = git_text(self.root, "config", "--type=bool", "--default=false", "commit.gpgSign") == "true"
+        key, commits = self.signing_key or ("" if signs else None), [parent]
+        for step in steps:
+            assert step.commit is not None
+            commits.append(make_commit(self.root, step.tree, commits[-1], step.commit, key=key))
+        return commits[1:]
+
+    def push(self, commit: str, branch: str, *, expected: str) -> None:
+        """Move a branch that is at `expected`, or that does not exist if that is empty.
+
+        No commit removes it.
+        """
+        name = f"refs/heads/{branch}"
+        options = ("--porcelain", "--no-follow-tags", "--no-signed", f"--force-with-lease={name}:{expected}")
+        result = self._ask(self.root, "push", *options, "--", self.url, f"{commit}:{name}")
+        if not result.ok:
+            verdict = " ".join(
+                line.rpartition("\t")[2] for line in result.stdout.splitlines() if line[:1] == "!"
+            )
+            raise PushRefusedError(
+                f"The remote did not take the push to {branch}. {verdict} {complaint(result)}"
+            )
+
+    def _clone(self) -> None:
+        """Beside its place, so that an interrupted clone is never taken for a whole one."""
+        draft = self.root.with_suffix(".draft")
+        for folder in (draft, self.root):
+            remove_tree(folder)
+        options = ("--quiet", "--bare", "--no-local", "--template=")
+        self._require(self._ask(draft.parent, "clone", *options, "--", self.url, str(draft)))
+        (draft / "info").mkdir(exist_ok=True)
+        (draft / "info" / "attributes").write_text(_BYTE_FOR_BYTE)
+        draft.rename(self.root)
+
+    def _kind(self, name: str) -> str:
+        return git_text(self.root, "cat-file", "-t", name)
+
+    def _ask(self, folder: Path, *args: str) -> processes.Result:
+        return ask_remote(folder, self.url, self.credentials, self.root.with_name("known_hosts"), *args)
+
+    def _require(self, result: processes.Result) -> None:
+        if not result.ok:
+            raise RemoteError(f"{self.url} could not be read. {complaint(result)}")
