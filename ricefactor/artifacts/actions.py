@@ -1,36 +1,51 @@
 """Submitting artifacts, and submitting them again."""
 
+import copy
 import json
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 from django.db import transaction
 
-from executor.code import limits
-from executor.code.artifacts import Diff, Envelope, load_envelope, looks_like_envelope, parse_envelope
-from executor.code.change import Change, Prepared
-from ricefactor import live
+from executor.code import (
+    Change,
+    ConflictError,
+    Diff,
+    Edit,
+    Envelope,
+    Prepared,
+    limits,
+    load_envelope,
+    looks_like_envelope,
+    parse_envelope,
+)
+from executor.repositories import change_between
+from executor.text import storable
 from ricefactor.accounts.models import User
 from ricefactor.approvals import gate
-from ricefactor.approvals.models import FINAL, REVIEWABLE, Proposal, Status
-from ricefactor.approvals.policy import checks_of
-from ricefactor.artifacts import signals
-from ricefactor.artifacts.models import Artifact, Revision
+from ricefactor.approvals.actions import MAX_REMARK
+from ricefactor.approvals.gate import checks_of
+from ricefactor.approvals.models import FINAL, REVIEWABLE, Decision, Proposal, Status
+from ricefactor.approvals.rulebook import rules
+from ricefactor.artifacts.commits import commit_of, merge
+from ricefactor.artifacts.models import CHANGE_TYPES, Artifact, Revision
 from ricefactor.artifacts.preparation import prepare_at_once, settle_or_enqueue
 from ricefactor.artifacts.staleness import refresh_staleness
-from ricefactor.audit.actions import recording_refusals
-from ricefactor.db import find_by_id, find_exactly, take_turns
-from ricefactor.errors import Invalid, NotFound, Refusal
+from ricefactor.audit.actions import record, recording_refusals
+from ricefactor.lib.db import find_by_id, take_turns
+from ricefactor.lib.errors import Invalid, NotFound, Refusal
+from ricefactor.messaging import wakeups
 from ricefactor.repos.models import Repository
+from ricefactor.repos.remotes import fetch_if_possible
 from ricefactor.runs.models import Run
-from ricefactor.text import storable
 
 
 @dataclass(frozen=True)
 class Submission:
-    """What is proposed. Set exactly one of the first four."""
+    """What is proposed. Set exactly one of the first five."""
 
     #: A patch as it arrived, however mangled.
     patch: bytes | None = None
@@ -38,17 +53,20 @@ class Submission:
     envelope: object = None
     #: The bytes of a file, which may hold either.
     file: bytes | None = None
-    #: A change that the product made itself, such as a build's result.
+    #: A change that is known whole, such as a build's result or a push.
     change: Change | None = None
+    edits: Sequence[Edit] | None = None
     #: Globs that a patch or change must stay within.
     files: Sequence[str] = field(default_factory=tuple)
+    #: None leaves a revised artifact's as it is.
+    description: str | None = None
+    branch: str = ""
+    #: Fields of the revision that say where a remote's `change` comes from, such as `base`.
+    origin: Mapping[str, Any] = field(default_factory=dict)
 
 
 def find_artifact(user: User, identifier: object) -> Artifact:
     """The artifact with this id, or with this id in its submitted file, if the user may see it."""
-    artifact = find_exactly(Artifact, identifier)
-    if artifact and artifact.loaded().repo.is_visible_to(user):
-        return artifact
     rows = Artifact.objects.visible_to(user).select_related("repository", "author", "current")
     try:
         return find_by_id(rows, identifier, "artifact")
@@ -77,7 +95,7 @@ def await_artifact(artifact: Artifact, timeout: float) -> Artifact:
         return not is_busy()
 
     if timeout and is_busy():
-        live.wait_until(artifact.pk, has_settled, timeout)
+        wakeups.wait_until(artifact.pk, has_settled, timeout)
         artifact.refresh_from_db()
     refresh_staleness(artifact)
     return artifact
@@ -94,16 +112,21 @@ def submit(
     with recording_refusals("artifact.submit", actor, repository=repository):
         repository.require_reachable()
         revision, envelope = _draft(actor, submission)
-    artifact = Artifact(
-        repository=repository,
-        author=actor,
-        type=envelope.artifact_type if envelope else "Diff",
-        status=Status.PREPARING,
-        reverts=reverts,
-        external_id=storable(str(envelope.id), 200) if envelope and envelope.id else "",
-    )
-    outcome = prepare_at_once(artifact, revision, submission.change)
-    artifact.title = _one_line(title) or _one_line(_default_title(artifact, envelope, outcome))
+        artifact = Artifact(
+            repository=repository,
+            author=actor,
+            type=envelope.artifact_type if envelope else "Diff",
+            title=_one_line(title),
+            description=_description(submission.description or ""),
+            branch=_branch(submission.branch) or repository.branch,
+            status=Status.PREPARING,
+            reverts=reverts,
+            external_id=storable(str(envelope.id), 200) if envelope and envelope.id else "",
+        )
+        if artifact.type in CHANGE_TYPES and not submission.origin:
+            fetch_if_possible(repository)
+        outcome = prepare_at_once(artifact, revision, submission.change)
+    artifact.title = artifact.title or _one_line(_default_title(artifact, envelope, outcome))
     with transaction.atomic():
         with suppress(ValueError):
             take_turns(str(wanted := uuid.UUID(artifact.external_id)))
@@ -116,7 +139,7 @@ def submit(
 
 
 def revise(actor: User, artifact: Artifact, submission: Submission, title: str = "") -> None:
-    """Replace what an artifact proposes. Decisions on earlier revisions stop counting."""
+    """Replace what an artifact proposes. Decisions stop counting, unless it is the same change."""
     with recording_refusals("artifact.revise", actor, subject=artifact):
         if actor != artifact.author:
             actor.require_reviewer("revise the proposals of others")
@@ -124,7 +147,27 @@ def revise(actor: User, artifact: Artifact, submission: Submission, title: str =
         if (envelope.artifact_type if envelope else "Diff") != artifact.type:
             raise Invalid("TYPE_MISMATCH", f"A revision of this artifact must be a {artifact.type} too.")
         revision.declared = revision.declared or artifact.revision.declared
-        _supersede(actor, artifact, revision, submission.change, title)
+        if not submission.origin:
+            revision.stacked_on = _still_stacked_on(artifact)
+            fetch_if_possible(artifact.repo)
+        _supersede(actor, artifact, revision, submission, title)
+
+
+def describe(actor: User, artifact: Artifact, title: str | None, description: str | None) -> None:
+    """Change what an artifact says of itself, which becomes its commit message."""
+    with recording_refusals("artifact.describe", actor, subject=artifact), transaction.atomic():
+        if actor != artifact.author:
+            actor.require_reviewer("describe the proposals of others")
+        artifact.lock()
+        if artifact.status in FINAL:
+            raise gate.refusal_for(artifact, "describe")
+        gate.require_not_started(artifact)
+        words: dict[str, Any] = {
+            "title": _one_line(title or "") or artifact.title,
+            "description": artifact.description if description is None else _description(description),
+        }
+        artifact.move_to(Status(artifact.status), **words)
+        record("artifact.described", actor, f"Described {artifact}", subject=artifact, **words)
 
 
 def prepare_again(actor: User, artifact: Artifact) -> None:
@@ -136,14 +179,30 @@ def prepare_again(actor: User, artifact: Artifact) -> None:
                 "NOT_STALE", f"“{artifact}” is {artifact.status}; there is nothing to prepare again."
             )
         old = artifact.revision
-        new = Revision(
-            author=actor,
-            reprepared=True,
-            source=bytes(old.source),
-            is_patch=old.is_patch,
-            declared=old.declared,
-        )
-        _supersede(actor, artifact, new, None, "")
+        kept = {name: getattr(old, name) for name in ("is_patch", "has_edits", "declared", "commit_authors")}
+        new = Revision(author=actor, reprepared=True, source=bytes(old.source), **kept)
+        new.stacked_on = _still_stacked_on(artifact)
+        fetch_if_possible(artifact.repo)
+        _supersede(actor, artifact, new, Submission(change=_merged_again(artifact, new)), "")
+
+
+def _still_stacked_on(artifact: Artifact) -> Revision | None:
+    parent = artifact.parent
+    return parent.revision if parent and parent.status in REVIEWABLE else None
+
+
+def _merged_again(artifact: Artifact, new: Revision) -> Change | None:
+    """A remote's diff on the branch as it is now, if git can merge it. Otherwise its source is read again."""
+    if artifact.type == "Diff" and artifact.revision.head:
+        with suppress(ConflictError):
+            remote = artifact.repo.remote()
+            base = (
+                commit_of(remote, new.stacked_on)
+                if new.stacked_on
+                else remote.position(artifact.branch).commit
+            )
+            return merge(remote, artifact, base).change
+    return None
 
 
 def undo(actor: User, artifact: Artifact) -> Artifact:
@@ -154,21 +213,37 @@ def undo(actor: User, artifact: Artifact) -> Artifact:
             raise Refusal("NOT_APPLIED", f"Only an applied change can be undone; this is {artifact.status}.")
         if change is None:
             raise Refusal("NOT_APPLIED", f"“{artifact}” wrote no files here, so there is no diff to reverse.")
-    return submit(actor, artifact.repo, Submission(change=change.reversed()), f"Undo: {artifact}", artifact)
+        if waiting := artifact.undos.filter(status__in=(*REVIEWABLE, Status.PREPARING)).first():
+            return waiting
+        reverse = Submission(change=change.reversed())
+        if artifact.repo.is_remote:
+            fetch_if_possible(artifact.repo)
+            reverse = replace(reverse, branch=artifact.branch)
+            if artifact.repo.remote().has(artifact.commit):  # What landed is a merge, which may differ.
+                landed = change_between(artifact.repo.root, f"{artifact.commit}^", artifact.commit)
+                reverse = replace(reverse, change=landed.reversed(), origin={"base": artifact.commit})
+    return submit(actor, artifact.repo, reverse, f"Undo: {artifact}", artifact)
 
 
-def _supersede(actor: User, artifact: Artifact, revision: Revision, made: Change | None, title: str) -> None:
+def _supersede(actor: User, artifact: Artifact, revision: Revision, sent: Submission, title: str) -> None:
     artifact.repo.require_reachable()
-    outcome, replaced = prepare_at_once(artifact, revision, made), artifact.current_id
+    description = None if sent.description is None else _description(sent.description)
+    draft = copy.copy(artifact)  # The artifact itself changes only once it is locked.
+    draft.branch, draft.title = _branch(sent.branch) or artifact.branch, _one_line(title) or artifact.title
+    outcome = prepare_at_once(draft, revision, sent.change)
     with transaction.atomic():
         artifact.lock()
         if artifact.status in FINAL:
             raise gate.refusal_for(artifact, "revise")
-        if revision.reprepared and artifact.current_id != replaced:
-            raise Refusal("NOT_STALE", f"“{artifact}” has just been revised or prepared by someone else.")
-        gate.require_not_started(artifact)
-        gate.void_decisions(artifact)
-        artifact.title = _one_line(title) or artifact.title
+        if artifact.current_id != draft.current_id:
+            if revision.reprepared:
+                raise Refusal("NOT_STALE", f"“{artifact}” has just been revised or prepared by someone else.")
+            revision.same_as = []
+        gate.recall(artifact, actor)
+        if artifact.branch not in ("", draft.branch):  # Nobody has approved it for that branch.
+            gate.void_decisions(artifact, Decision.Verdict.APPROVE)
+        artifact.branch, artifact.title = draft.branch, _one_line(title) or artifact.title
+        artifact.description = artifact.description if description is None else description
         revision.number = artifact.revision.number + 1
         settle_or_enqueue(actor, artifact, revision, outcome)
 
@@ -177,7 +252,10 @@ def _draft(actor: User, submission: Submission) -> tuple[Revision, Envelope | No
     """An unsaved revision that holds the submission, and its envelope if it has one."""
     envelope, declared = None, [storable(glob) for glob in submission.files]
     patch = submission.change.diff if submission.change else submission.patch
-    if submission.file is not None and looks_like_envelope(submission.file):
+    if submission.edits is not None:
+        patch = json.dumps([asdict(edit) for edit in submission.edits]).encode()
+        limits.enforce(len(patch), limits.MAX_DOCUMENT_BYTES, "bytes in the edits")
+    elif submission.file is not None and looks_like_envelope(submission.file):
         envelope = load_envelope(submission.file)
     elif submission.file is not None:
         patch = submission.file
@@ -187,12 +265,14 @@ def _draft(actor: User, submission: Submission) -> tuple[Revision, Envelope | No
     limits.enforce(len(globs), limits.MAX_FILES, "declared files")
     limits.enforce(sum(map(len, globs)), limits.MAX_DECLARED_LENGTH, "characters in the declared files")
     if envelope is None:
-        return Revision(author=actor, source=patch or b"", is_patch=True, declared=declared), None
+        form = {"is_patch": True, "has_edits": submission.edits is not None, **submission.origin}
+        return Revision(author=actor, source=patch or b"", declared=declared, **form), None
     if declared and not isinstance(envelope.payload, Diff):
         raise Invalid(
             "INVALID_REQUEST", f"files: only a patch declares files, not a {envelope.artifact_type}."
         )
-    signals.validating.send(Artifact, envelope=envelope)
+    for requirement in rules().submission:
+        requirement(envelope)
     source = json.dumps(envelope.to_dict()).encode()
     return Revision(author=actor, source=source, is_patch=False, declared=declared), envelope
 
@@ -202,9 +282,32 @@ def _default_title(artifact: Artifact, envelope: Envelope | None, outcome: objec
     paths = outcome.change.paths if isinstance(outcome, Prepared) else []
     more = f" and {len(paths) - 1} more" if len(paths) > 1 else ""
     verb = "Scaffold" if artifact.type == "ScaffoldPlan" else "Change"
-    fallback = f"{verb} {paths[0]}{more}" if paths else f"Untitled {artifact.type}"
+    fallback = f"{verb} {paths[0]}{more}" if paths else summarize_plan(envelope)
     return next((text for text in named if isinstance(text, str) and text.strip()), fallback)
 
 
 def _one_line(title: str) -> str:
     return storable(" ".join(title.split()), 300)
+
+
+def summarize_plan(envelope: Envelope | None) -> str:
+    """A title for a plan that has none, from the first thing that it lists."""
+    payload = envelope.to_dict()["payload"] if envelope else {}
+    kinds = {"files": "Scaffold", "tests": "Tests of", "operations": "Refactor"}
+    for key, verb in kinds.items():
+        if (items := payload.get(key)) and isinstance(items, list) and isinstance(items[0], dict):
+            subject = next(filter(None, map(items[0].get, ("path", "target", "symbol", "from", "id"))), "")
+            return f"{verb} {subject}" + (f" and {len(items) - 1} more" if len(items) > 1 else "")
+    return f"Untitled {envelope.artifact_type if envelope else 'Diff'}"
+
+
+def _description(text: str) -> str:
+    if len(text) > MAX_REMARK:
+        raise Invalid("LIMIT_EXCEEDED", f"description: at most {MAX_REMARK:,} characters are allowed.")
+    return storable(text.replace("\r\n", "\n").strip())
+
+
+def _branch(name: str) -> str:
+    if not name.isprintable() or len(name) > 255:
+        raise Invalid("INVALID_REQUEST", "branch: give a branch's name, of at most 255 characters.")
+    return name.strip().removeprefix("refs/heads/")

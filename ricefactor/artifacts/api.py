@@ -4,18 +4,18 @@ from typing import Any
 
 from ninja import Router
 
-from executor.code.port import ExecutionMode
+from executor.code import ExecutionMode
 from ricefactor.approvals import actions as review
 from ricefactor.approvals.models import Status
-from ricefactor.approvals.schemas import CommentOut, ProposalOut, RejectIn
+from ricefactor.approvals.schemas import CommentOut, DismissIn, ProposalOut, RejectIn
 from ricefactor.artifacts import actions, schemas
 from ricefactor.artifacts.actions import find_artifact
 from ricefactor.artifacts.models import Artifact
 from ricefactor.artifacts.running import start_run
 from ricefactor.artifacts.schemas import ArtifactOut, describe_artifact
+from ricefactor.lib.schemas import Page
 from ricefactor.repos.actions import find_repository
 from ricefactor.runs.schemas import RunOut
-from ricefactor.schemas import Page
 from ricefactor.web.api import MAX_WAIT, ApiRequest, Limit, Wait, paginate
 
 router = Router(tags=["Artifacts"])
@@ -56,7 +56,7 @@ def approve(request: ApiRequest, id: str, body: schemas.ApproveIn) -> ArtifactOu
 def reject(request: ApiRequest, id: str, body: RejectIn) -> ArtifactOut:
     """End it for good."""
     artifact = find_artifact(request.auth, id)
-    review.reject(request.auth, artifact, body.reason)
+    review.reject(request.auth, artifact, body.reason, body.digest)
     return describe_artifact(artifact)
 
 
@@ -76,7 +76,7 @@ def comment(request: ApiRequest, id: str, body: schemas.CommentIn) -> CommentOut
 
 @router.post("/artifacts/{id}/revisions", response=ArtifactOut)
 def revise(request: ApiRequest, id: str, body: schemas.RevisionIn) -> ArtifactOut:
-    """Replace what it proposes with a whole new patch or plan. This voids its approvals."""
+    """Replace what it proposes with a whole new patch or plan. Only a rebase keeps its approvals."""
     artifact = find_artifact(request.auth, id)
     actions.revise(request.auth, artifact, body.submission(), body.title or "")
     return describe_artifact(artifact)
@@ -98,6 +98,33 @@ def undo(request: ApiRequest, id: str) -> ArtifactOut:
 
 @router.post("/artifacts/{id}/runs", response=RunOut)
 def run(request: ApiRequest, id: str, body: schemas.RunIn) -> RunOut:
-    """Dry-run or apply an approved artifact."""
+    """Dry-run or apply an approved artifact.
+
+    For a remote, an apply joins the merge queue and always commits.
+    """
     artifact = find_artifact(request.auth, id)
     return RunOut.of(start_run(request.auth, artifact, ExecutionMode(body.mode), commit=bool(body.commit)))
+
+
+@router.patch("/artifacts/{id}", response=ArtifactOut)
+def describe(request: ApiRequest, id: str, body: schemas.DescriptionIn) -> ArtifactOut:
+    """Change its title or description."""
+    artifact = find_artifact(request.auth, id)
+    actions.describe(request.auth, artifact, body.title, body.description)
+    return describe_artifact(artifact)
+
+
+@router.post("/artifacts/{id}/withdraw", response=ArtifactOut)
+def withdraw(request: ApiRequest, id: str) -> ArtifactOut:
+    """Take your own proposal back, for good."""
+    artifact = find_artifact(request.auth, id)
+    review.withdraw(request.auth, artifact)
+    return describe_artifact(artifact)
+
+
+@router.post("/artifacts/{id}/dismiss", response=ArtifactOut)
+def dismiss(request: ApiRequest, id: str, body: DismissIn) -> ArtifactOut:
+    """Lift a reviewer's request for changes. Admins only; the reason is audited."""
+    artifact = find_artifact(request.auth, id)
+    review.dismiss(request.auth, artifact, body.reviewer, body.reason)
+    return describe_artifact(artifact)

@@ -3,18 +3,16 @@
 import os
 from pathlib import Path
 
-from executor.code.change import Change
-from executor.code.errors import GitApplyError, NoChangesError
-from executor.code.git import common_dir, git, git_dir, is_repository
-from executor.code.worktree import change_from_worktree
-from ricefactor.errors import Invalid
+from executor.code import Change, GitApplyError, NoChangesError, change_from_worktree
+from executor.code.git import Position, common_dir, git, git_dir, is_repository, position
+from ricefactor.lib.errors import Invalid
 
 _SEARCHED_COMMITS = 1000
 
 
 def work_in(checkout: Path, root: Path, base: str | None = None) -> Change:
     """All that was changed in `checkout` since `base`, or since it parted from the repository at `root`."""
-    change = change_from_worktree(checkout, base or _fork_point(checkout, root))
+    change = change_from_worktree(checkout, base or fork_point(checkout, root, position(root)))
     if not change.files:
         raise NoChangesError(f"Nothing was changed in {checkout}.")
     return change
@@ -32,14 +30,19 @@ def original_of(checkout: Path) -> Path:
     return source
 
 
-def _fork_point(checkout: Path, root: Path) -> str | None:
+def fork_point(checkout: Path, root: Path, at: Position) -> str | None:
     """The newest commit of `checkout` that the branch at `root` also has; None if they share none.
 
     Comparing with it takes in what was committed in the checkout, as well as what was not.
     """
     try:
         theirs = git(checkout, "rev-list", f"--max-count={_SEARCHED_COMMITS}", "HEAD").split()
-        ours = set(git(root, "rev-list", f"--max-count={_SEARCHED_COMMITS * 100}", "HEAD").split())
+        ours = set(
+            git(root, "rev-list", f"--max-count={_SEARCHED_COMMITS * 100}", at.commit or "HEAD").split()
+        )
+        # The checkout may have pulled commits of that branch which `root` has yet to.
+        pulled = f"--remotes=*/{at.branch}"
+        ours |= set(git(checkout, "rev-list", f"--max-count={_SEARCHED_COMMITS}", pulled).split())
     except GitApplyError:  # One of them has no commits.
         return None
     return next((commit.decode() for commit in theirs if commit in ours), None)

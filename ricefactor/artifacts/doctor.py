@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from django.conf import settings
 
-from executor.code.refactor import capability_table
-from ricefactor.findings import Finding
+from executor.code import capability_table
+from ricefactor.lib.findings import Finding
 
 _SERVED = {"typescript": "JavaScript and TypeScript", "go": "Go", "rust": "Rust"}
 

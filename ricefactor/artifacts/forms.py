@@ -2,6 +2,7 @@
 
 from django import forms
 
+from executor.text import lines_of
 from ricefactor.artifacts.actions import Submission
 from ricefactor.repos.forms import RepositoryChoiceForm
 
@@ -12,6 +13,10 @@ class RevisionForm(forms.Form):
     title = forms.CharField(
         max_length=300, required=False, help_text="Optional. It is also the commit message."
     )
+    description = forms.CharField(
+        max_length=20_000, required=False, widget=forms.Textarea({"rows": 2}), help_text="Optional. Say why."
+    )
+    branch = forms.CharField(max_length=255, required=False, help_text="Empty: the repository's usual one.")
     text = forms.CharField(
         label="Patch or artifact",
         required=False,
@@ -38,7 +43,8 @@ class RevisionForm(forms.Form):
         data = self.cleaned_data
         # A browser sends every line break of a textarea as CRLF.
         source = data["upload"].read() if data["upload"] else data["text"].replace("\r\n", "\n").encode()
-        return Submission(file=source, files=[*filter(None, map(str.strip, data["globs"].splitlines()))])
+        words = {name: data[name] for name in ("description", "branch")}
+        return Submission(file=source, files=lines_of(data["globs"]), **words)
 
 
 class ProposalForm(RepositoryChoiceForm, RevisionForm):

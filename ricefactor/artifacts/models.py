@@ -3,18 +3,22 @@
 from functools import cached_property
 
 from django.db import models
+from django.db.models import Q
 
-from executor.code.artifacts import Envelope, load_envelope
-from executor.code.change import Change
-from ricefactor import quick
+from executor.code import Change, Envelope, Prepared, load_envelope
+from executor.repositories import Codebase
+from executor.text import storable_json
 from ricefactor.accounts.models import User
-from ricefactor.approvals.models import Proposal, ProposalQuerySet
-from ricefactor.artifacts.packing import unpack
+from ricefactor.approvals.models import REVIEWABLE, Policy, Proposal, ProposalQuerySet
 from ricefactor.repos.models import Repository
 from ricefactor.runs.models import Run, RunQuerySet
 
 #: The types that are prepared into a diff.
 CHANGE_TYPES = ("Diff", "ScaffoldPlan", "RefactorPlan")
+#: Where the runs that apply changes to a remote wait. The job "land" takes them from there.
+LANDING_QUEUE = "landing"
+#: Overlaps are looked for among this many of the newest open proposals.
+_COMPARED = 500
 
 
 class Artifact(Proposal):
@@ -29,6 +33,16 @@ class Artifact(Proposal):
     reverts = models.ForeignKey("self", null=True, blank=True, on_delete=models.PROTECT, related_name="undos")
     commit = models.CharField(max_length=64, blank=True, help_text="The commit that its apply made.")
 
+    description = models.TextField(blank=True)
+    branch = models.CharField(
+        max_length=255, blank=True, help_text="Where it lands. HEAD stands for no branch."
+    )
+    merged_on = models.CharField(
+        max_length=200, blank=True, help_text="What it was last merged with, to see that it still fits."
+    )
+    merged_paths = models.JSONField(default=list, blank=True, help_text="What it touches after that merge.")
+    pull_request = models.JSONField(null=True, blank=True, help_text="A `PullRequest`, once one is opened.")
+
     objects = ProposalQuerySet["Artifact"].as_manager()  # type: ignore[misc]
 
     def get_absolute_url(self) -> str:
@@ -37,12 +51,7 @@ class Artifact(Proposal):
     @classmethod
     def of_run(cls, run: Run) -> "Artifact":
         """The artifact that a run is about."""
-        [artifact] = quick.select(cls, id=run.subject_id)
-        return artifact.loaded()
-
-    def loaded(self) -> "Artifact":
-        """Itself, with the rows that nearly every use of it needs."""
-        return quick.load(self, "repository", "current", "author")
+        return cls.objects.select_related("repository", "current", "author").get(pk=str(run.subject_id))
 
     @property
     def repo(self) -> Repository:
@@ -61,8 +70,54 @@ class Artifact(Proposal):
         """Every run about it."""
         return Run.objects.filter(subject_id=self.pk)
 
+    @property
+    def parent(self) -> "Artifact | None":
+        """The proposal that it is stacked on."""
+        return self.revision.stacked_on.artifact if self.revision.stacked_on else None
+
+    def codebase(self) -> Codebase:
+        """The files of its repository, under that one's policy."""
+        return Policy.of(self.repo).codebase()
+
+    def overlaps(self) -> list["Artifact"]:
+        """The other open proposals for its branch that touch one of its files, apart from its own stack."""
+        if self.status not in REVIEWABLE or not (paths := set(self.touched_paths())):
+            return []
+        rivals = Artifact.objects.filter(
+            repository=self.repository_id, branch=self.branch, status__in=REVIEWABLE
+        )
+        rows = rivals.order_by("-created_at").values_list(
+            "pk", "current__files", "current__stacked_on__artifact"
+        )
+        found = {pk: (files, parent) for pk, files, parent in rows[:_COMPARED]}
+
+        def stack_of(pk: object) -> list[object]:
+            stack = [pk]
+            while stack[-1] in found and (parent := found[stack[-1]][1]) not in stack:  # type: ignore[index]
+                stack.append(parent)
+            return stack
+
+        related = [pk for pk, (files, _) in found.items() if not paths.isdisjoint(files)]
+        others = [pk for pk in related if pk not in stack_of(self.pk) and self.pk not in stack_of(pk)]
+        return list(Artifact.objects.filter(pk__in=others).order_by("created_at")) if others else []
+
+    def digests(self) -> list[str]:
+        return [self.digest, *self.revision.same_as] if self.digest else [""]
+
+    def tried_digests(self) -> list[str]:
+        """The digests whose checks stand for it.
+
+        A merge that we made keeps them, until they run to land it.
+        """
+        return self.digests() if self.revision.merged else [self.digest]
+
     def touched_paths(self) -> list[str]:
-        return list(self.revision.files)
+        """A rename on the branch can carry an edit to another path."""
+        return list(dict.fromkeys([*self.revision.files, *self.merged_paths]))
+
+    def can_be_recalled(self) -> bool:
+        waiting = Q(queue=LANDING_QUEUE, status=Run.Status.QUEUED)
+        return not self.runs.active().filter(params__mode="apply").exclude(waiting).exists()
 
     def changed_lines(self) -> int | None:
         return self.revision.added + self.revision.removed if self.type in CHANGE_TYPES else None
@@ -71,18 +126,7 @@ class Artifact(Proposal):
         return {self.author_id, *self.revisions.filter(reprepared=False).values_list("author_id", flat=True)}
 
     def has_started(self) -> bool:
-        runs = quick.select(Run, subject_id=self.pk)
-        return any(run.is_active and run.params.get("mode") == "apply" for run in runs)
-
-    def refresh_staleness(self) -> None:
-        from ricefactor.artifacts.staleness import refresh_staleness
-
-        refresh_staleness(self)
-
-    def on_approved(self, actor: User | None) -> None:
-        from ricefactor.artifacts.running import apply_if_policy_says
-
-        apply_if_policy_says(self, actor)
+        return self.runs.active().filter(params__mode="apply").exists()
 
 
 class Revision(models.Model):
@@ -94,6 +138,19 @@ class Revision(models.Model):
     reprepared = models.BooleanField(default=False, help_text="The previous source, prepared again.")
     source = models.BinaryField(help_text="The patch byte for byte, or the envelope as JSON.")
     is_patch = models.BooleanField()
+    has_edits = models.BooleanField(default=False, help_text="The source is a list of edits, as JSON.")
+    merged = models.BooleanField(default=False, help_text="The previous change, merged with newer files.")
+    same_as = models.JSONField(default=list, blank=True, help_text="Earlier digests whose approvals count.")
+    base = models.CharField(max_length=64, blank=True, help_text="The commit that it was made on.")
+    stacked_on = models.ForeignKey("self", null=True, blank=True, on_delete=models.PROTECT, related_name="+")
+    head = models.CharField(max_length=64, blank=True, db_index=True, help_text="Its commit in our clones.")
+    commit_object = models.BinaryField(
+        null=True, help_text="That commit, so that any machine can rebuild it."
+    )
+    pushed = models.CharField(
+        max_length=64, blank=True, db_index=True, help_text="The commit that was pushed."
+    )
+    commit_authors = models.JSONField(default=list, blank=True, help_text="As the pushed commits name them.")
     declared = models.JSONField(
         default=list, blank=True, help_text="The globs that a patch must stay within."
     )
@@ -119,10 +176,19 @@ class Revision(models.Model):
     def __str__(self) -> str:
         return f"revision {self.number}"
 
+    def take(self, prepared: Prepared) -> None:
+        """Hold what preparing gave. The caller saves it."""
+        self.change = change = prepared.change
+        self.digest, self.packed_change, self.diff = change.digest, change.to_bytes(), change.diff_text
+        self.added, self.removed = change.stats.added, change.stats.removed
+        self.files, self.repairs = storable_json(change.paths), storable_json(prepared.repairs)
+        self.notes, self.flags = storable_json(prepared.notes), list(prepared.flags)
+        self.tree = prepared.tree or ""
+
     @cached_property
     def change(self) -> Change | None:
         """The files before and after; None for a document, or until it is prepared."""
-        return unpack(bytes(self.packed_change)) if self.packed_change else None
+        return Change.from_bytes(bytes(self.packed_change)) if self.packed_change else None
 
     @cached_property
     def envelope(self) -> Envelope | None:

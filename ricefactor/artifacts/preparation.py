@@ -2,32 +2,44 @@
 
 import hashlib
 import json
-from contextlib import suppress
+import pickle
+import sys
+import tempfile
+import threading
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
 
 from django.db import transaction
 
-from executor.code.change import Change, Prepared
-from executor.code.errors import ExecutorError
+from executor import processes
+from executor.code import Change, ExecutorError, Prepared, StaleChangeError
 from executor.code.prepare import prepare_change
-from ricefactor import quick
+from executor.repositories import Codebase
+from executor.text import storable
 from ricefactor.accounts.models import User
 from ricefactor.approvals import gate
-from ricefactor.approvals.models import Proposal, Status
-from ricefactor.artifacts import signals
-from ricefactor.artifacts.isolated import prepare_source
-from ricefactor.artifacts.isolation import prepare_in_subprocess
+from ricefactor.approvals.models import Status
+from ricefactor.approvals.rulebook import rules
+from ricefactor.artifacts import preparer
+from ricefactor.artifacts.carrying import rebased_from, void_outdated_decisions
+from ricefactor.artifacts.commits import commit_of, record_commit
 from ricefactor.artifacts.models import CHANGE_TYPES, Artifact, Revision
-from ricefactor.artifacts.packing import pack
+from ricefactor.artifacts.staleness import follow_remote
 from ricefactor.audit.actions import record
 from ricefactor.audit.models import AuditEntry
-from ricefactor.errors import Refusal
+from ricefactor.lib.errors import Refusal
+from ricefactor.repos.remotes import fetch_if_possible
 from ricefactor.runs.actions import enqueue
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
-from ricefactor.text import storable, storable_json
+from ricefactor.web.bodies import LARGE_BYTES
 
 #: Up to this size, a patch is prepared within its request; that is quicker than waking a worker.
 _AT_ONCE_BYTES = 256 * 1024
+_TIMEOUT_SECONDS = 15 * 60
+#: Large patches take turns, since one takes twenty times its size in memory.
+_large = threading.Lock()
 
 #: A change, or why there is none. None stands for a document, and for work left to a worker.
 Outcome = Prepared | Refusal | None
@@ -35,16 +47,50 @@ Outcome = Prepared | Refusal | None
 
 def prepare_at_once(artifact: Artifact, revision: Revision, made: Change | None) -> Outcome:
     """The outcome, if it can be had here and quickly. `made` is the change behind the source, if known."""
-    if artifact.type not in CHANGE_TYPES or not artifact.repo.is_local:
+    if artifact.type not in CHANGE_TYPES or not artifact.repo.is_here:
         return None
-    root = artifact.repo.root
-    # If the files have moved on or a rule is broken, the source below still fits, or says why not.
-    with suppress(ExecutorError, OSError):
-        if made is not None:
-            return prepare_change(root, made, revision.declared)
+    work = _locate(artifact, revision)
+    if made is not None:
+        try:
+            with work.codebase.read(work.at) as files:
+                return _with_commit(artifact, revision, prepare_change(files, made, revision.declared))
+        except (ExecutorError, OSError) as error:
+            # If the files have moved on, the source below may still fit, or it says why not.
+            if isinstance(error, ExecutorError) and not isinstance(error, StaleChangeError):
+                return Refusal(error.code, str(error))
     if artifact.type == "RefactorPlan" or len(revision.source) > _AT_ONCE_BYTES:
         return None
-    return prepare_source(root, bytes(revision.source), revision.is_patch, revision.declared)
+    return _with_commit(artifact, revision, preparer.prepare_source(work))
+
+
+def _locate(artifact: Artifact, revision: Revision) -> preparer.Work:
+    """Settle the artifact's branch and the revision's base, where they are still open."""
+    codebase, remote = artifact.codebase(), artifact.repo.remote() if artifact.repo.is_remote else None
+    artifact.branch, tip = codebase.position(artifact.branch)
+    if remote and revision.stacked_on:
+        revision.base = commit_of(remote, revision.stacked_on)
+    elif not (remote and revision.base):
+        revision.base = tip
+    elif not remote.has(revision.base):
+        remote.fetch()
+    return work_for(codebase, revision.base, revision)
+
+
+def work_for(codebase: Codebase, at: str, revision: Revision) -> preparer.Work:
+    """What it takes to prepare the revision on these files."""
+    return preparer.Work(
+        codebase, at, bytes(revision.source), revision.is_patch, revision.has_edits, revision.declared
+    )
+
+
+def _with_commit(artifact: Artifact, revision: Revision, outcome: Prepared | Refusal) -> Prepared | Refusal:
+    """Do git's part here, before the transaction that stores the outcome."""
+    if isinstance(outcome, Prepared):
+        revision.artifact, revision.change = artifact, outcome.change
+        if artifact.repo.is_remote:
+            record_commit(artifact.repo.remote(), revision, artifact.title)
+        revision.same_as = rebased_from(artifact, revision)
+    return outcome
 
 
 def settle_or_enqueue(actor: User, artifact: Artifact, revision: Revision, outcome: Outcome) -> None:
@@ -54,7 +100,7 @@ def settle_or_enqueue(actor: User, artifact: Artifact, revision: Revision, outco
         _settle(actor, artifact, revision, outcome)
         return
     _make_current(artifact, revision, Status.PREPARING)
-    params = {"revision": revision.number}
+    params = {"revision": revision.number, "large": len(revision.source) > LARGE_BYTES}
     title = f"Prepare: {artifact}"
     enqueue(actor, "prepare", title, repository=artifact.repo, subject_id=artifact.pk, params=params)
     record("artifact.submitted", actor, f"Submitted {revision} of {artifact}", subject=artifact)
@@ -62,22 +108,54 @@ def settle_or_enqueue(actor: User, artifact: Artifact, revision: Revision, outco
 
 def prepare_in_background(run: Run, log: RunLog) -> None:
     """The job for refactors, large patches, and repositories that only a worker has."""
-    artifact = Artifact.of_run(run)
-    revision = artifact.revisions.get(number=run.params["revision"])
-    _settle_if_awaited(run, prepare_in_subprocess(artifact.repo.root, revision, log))
+    with _large if run.params.get("large") else nullcontext():
+        artifact = Artifact.of_run(run)
+        if _is_awaited(run, artifact):
+            if artifact.repo.is_remote and not artifact.repo.remote().has(artifact.revision.base):
+                fetch_if_possible(artifact.repo)
+            prepared = prepare_in_subprocess(_locate(artifact, artifact.revision), log)
+            _settle_if_awaited(run, artifact, _with_commit(artifact, artifact.revision, prepared))
+
+
+def prepare_in_subprocess(work: preparer.Work, log: RunLog) -> Prepared:
+    """Prepare in a child process, where it cannot slow the server's requests, or raise why it cannot."""
+    with tempfile.TemporaryDirectory(prefix="ricefactor-") as folder:
+        answer = Path(folder) / "answer"
+        result = processes.run(
+            [sys.executable, "-P", "-m", preparer.__name__, str(answer)],
+            stdin=pickle.dumps(work),
+            timeout=_TIMEOUT_SECONDS,
+            on_line=lambda stream, line: log(line, "INFO" if stream == "stdout" else "WARN"),
+            cancelled=log.cancelled.is_set,
+        )
+        if result.ending == "cancelled":
+            raise Refusal("CANCELLED", "Preparing was cancelled.")
+        if result.ending == "timeout":
+            raise Refusal("TIMEOUT", f"Preparing took more than {_TIMEOUT_SECONDS // 60} minutes.")
+        if not result.ok:
+            raise Refusal("PREPARE_FAILED", f"Preparing stopped unexpectedly: {result.stderr[-500:]}")
+        outcome: Prepared | Refusal = pickle.loads(answer.read_bytes())
+    if isinstance(outcome, Refusal):
+        raise outcome
+    return outcome
 
 
 def preparation_failed(run: Run) -> None:
     """Whatever ended the run is why its artifact is invalid."""
-    _settle_if_awaited(run, Refusal(run.error_code, "\n".join(run.errors)))
+    _settle_if_awaited(run, Artifact.of_run(run), Refusal(run.error_code, "\n".join(run.errors)))
+
+
+def _is_awaited(run: Run, artifact: Artifact) -> bool:
+    return artifact.status == Status.PREPARING and artifact.revision.number == run.params["revision"]
 
 
 @transaction.atomic
-def _settle_if_awaited(run: Run, outcome: Outcome) -> None:
-    artifact = Artifact.of_run(run)
+def _settle_if_awaited(run: Run, artifact: Artifact, outcome: Outcome) -> None:
+    revision, branch = artifact.revision, artifact.branch
     artifact.lock()
-    if artifact.status == Status.PREPARING and artifact.revision.number == run.params["revision"]:
-        _settle(artifact.revision.author, artifact, artifact.revision, outcome)
+    if _is_awaited(run, artifact):
+        artifact.branch = branch
+        _settle(revision.author, artifact, revision, outcome)
 
 
 def _settle(actor: User, artifact: Artifact, revision: Revision, outcome: Outcome) -> None:
@@ -90,27 +168,22 @@ def _settle(actor: User, artifact: Artifact, revision: Revision, outcome: Outcom
     if outcome is None:
         revision.digest = _document_digest(revision)
     else:
-        _store(revision, outcome)
+        revision.take(outcome)
+    void_outdated_decisions(artifact, revision)
     _make_current(artifact, revision, Status.PENDING)
-    signals.prepared.send(Artifact, artifact=artifact, actor=actor)
+    for gather in rules().evidence:
+        gather(artifact, actor)
     gate.present(artifact, actor)
+    if revision.head and (
+        revision.stacked_on or revision.pushed or artifact.reverts_id or revision.number > 1
+    ):
+        transaction.on_commit(partial(follow_remote, artifact.repo), robust=True)
 
 
 def _make_current(artifact: Artifact, revision: Revision, status: Status) -> None:
     revision.save()
-    artifact.current, artifact.digest = revision, revision.digest
-    quick.update(Artifact, {"proposal_ptr": artifact.pk}, current=revision.pk)
-    quick.update(Proposal, {"id": artifact.pk}, digest=artifact.digest, title=artifact.title)
-    artifact.move_to(status)
-
-
-def _store(revision: Revision, result: Prepared) -> None:
-    revision.change = change = result.change
-    revision.digest, revision.packed_change, revision.diff = change.digest, pack(change), change.diff_text
-    revision.added, revision.removed = change.stats.added, change.stats.removed
-    revision.files, revision.repairs = storable_json(change.paths), storable_json(result.repairs)
-    revision.notes, revision.flags = storable_json(result.notes), list(result.flags)
-    revision.tree = result.tree or ""
+    kept = {name: getattr(artifact, name) for name in ("title", "description", "branch")}
+    artifact.move_to(status, current=revision, digest=revision.digest, merged_on="", merged_paths=[], **kept)
 
 
 def _document_digest(revision: Revision) -> str:

@@ -1,23 +1,24 @@
 """Starting the run that carries out an approved artifact."""
 
-import uuid
-from collections.abc import Iterator
 from contextlib import suppress
 
 from django.db import transaction
-from django.db.models import Q
 
-from executor.code.port import ExecutionMode
+from executor.code import ExecutionMode
 from ricefactor.accounts.models import User
 from ricefactor.approvals import gate
 from ricefactor.approvals.actions import approve
 from ricefactor.approvals.models import Status
-from ricefactor.approvals.policy import policy_of
-from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
+from ricefactor.approvals.rulebook import rules
+from ricefactor.artifacts.models import CHANGE_TYPES, LANDING_QUEUE, Artifact
 from ricefactor.artifacts.staleness import refresh_staleness
 from ricefactor.audit.actions import recording_refusals
-from ricefactor.errors import Refusal
+from ricefactor.lib.db import take_turns
+from ricefactor.lib.errors import Refusal
+from ricefactor.repos.models import Repository
 from ricefactor.runs.actions import enqueue
+from ricefactor.runs.ending import fail
+from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
 
 #: The job that carries out each type. Its run's params are `mode`, `commit` and the approved `digest`.
@@ -41,11 +42,18 @@ def start_run(actor: User, artifact: Artifact, mode: ExecutionMode, *, commit: b
         refresh_staleness(artifact)
         with transaction.atomic():
             artifact.lock()
-            gate.require_approved(artifact)
-            gate.require_not_started(artifact)
-            for needed in _unmet_dependencies(artifact):
-                raise Refusal("DEPENDENCY_UNMET", f"It depends on “{needed}”, which is {needed.status}.")
+            if commit and mode is ExecutionMode.APPLY and awaits_commit(artifact):
+                gate.require_not_started(artifact)
+                return _enqueue(actor, artifact, mode, commit)
+            for requirement in rules().start:
+                requirement(artifact)
             return _enqueue(actor, artifact, mode, commit)
+
+
+def awaits_commit(artifact: Artifact) -> bool:
+    """Whether it was written to a working tree without a commit, which can still be made."""
+    written = artifact.status == Status.APPLIED and artifact.type in CHANGE_TYPES and artifact.revision.files
+    return bool(written and artifact.revision.digest and not artifact.commit and not artifact.repo.is_remote)
 
 
 def approve_and_apply(actor: User, artifact: Artifact, digest: str, *, commit: bool = False) -> Run | None:
@@ -60,36 +68,44 @@ def approve_and_apply(actor: User, artifact: Artifact, digest: str, *, commit: b
 
 def apply_if_policy_says(artifact: Artifact, actor: User | None) -> None:
     """Queue the apply of a change that has just become approved, where the policy asks for that."""
-    policy = policy_of(artifact)
-    wanted = policy.apply_on_approval and artifact.type in CHANGE_TYPES
-    if wanted and not artifact.has_started() and not any(_unmet_dependencies(artifact)):
-        _enqueue(actor, artifact, ExecutionMode.APPLY, policy.commit_on_approval)
+    policy = gate.last_standing(artifact).policy
+    if policy.apply_on_approval and artifact.type in CHANGE_TYPES:
+        with suppress(Refusal):  # It stays approved, and Apply will say what it waits for.
+            for requirement in rules().start:
+                requirement(artifact)
+            _enqueue(actor, artifact, ExecutionMode.APPLY, policy.commit_on_approval)
+
+
+def recall(artifact: Artifact, actor: User) -> None:
+    """Take a change out of the merge queue, unless it is being pushed."""
+    waiting = artifact.runs.filter(queue=LANDING_QUEUE, status=Run.Status.QUEUED)
+    for run in waiting.select_for_update(no_key=True):
+        fail(
+            run, RunLog(run), "NOT_NEEDED", f"{actor} took it out of the queue, by a decision or a revision."
+        )
+
+
+def start_landing(repository: Repository, branch: str) -> None:
+    """Inside a transaction: see to it that a run is working on the queue of this branch."""
+    take_turns(f"landing {repository.pk}")
+    if not repository.runs.active().filter(kind="land", params__branch=branch).exists():
+        enqueue(None, "land", f"Land on {branch}", repository=repository, params={"branch": branch})
 
 
 def _enqueue(actor: User | None, artifact: Artifact, mode: ExecutionMode, commit: bool) -> Run:
-    verb = "Dry run" if mode is ExecutionMode.DRY_RUN else "Apply" if artifact.type in CHANGE_TYPES else "Run"
-    return enqueue(
+    is_change, is_dry = artifact.type in CHANGE_TYPES, mode is ExecutionMode.DRY_RUN
+    lands = is_change and not is_dry and artifact.repo.is_remote
+    params = {"mode": mode.value, "commit": commit or lands, "digest": artifact.digest}
+    params |= {"branch": artifact.branch} if lands else {"written": True} if awaits_commit(artifact) else {}
+    run = enqueue(
         actor,
         RUN_KINDS[artifact.type],
-        f"{verb}: {artifact}",
+        f"{'Dry run' if is_dry else 'Apply' if is_change else 'Run'}: {artifact}",
         repository=artifact.repo,
         subject_id=artifact.pk,
-        params={"mode": mode.value, "commit": commit, "digest": artifact.digest},
+        params=params,
+        held_in=LANDING_QUEUE if lands else "",
     )
-
-
-def _unmet_dependencies(artifact: Artifact) -> Iterator[Artifact]:
-    """The changes in `depends_on` that are not applied, and the documents that are not approved.
-
-    An id that this repository does not know refers to something kept elsewhere, and holds nothing up.
-    """
-    envelope = artifact.revision.envelope
-    for name in map(str, envelope.depends_on or ()) if envelope else ():
-        named = Q(external_id=name)
-        with suppress(ValueError):
-            named |= Q(pk=uuid.UUID(name))
-        needed = Artifact.objects.filter(named, repository=artifact.repo).order_by("-created_at").first()
-        if needed is None or needed.status == Status.APPLIED:
-            continue
-        if needed.type in CHANGE_TYPES or needed.status != Status.APPROVED:
-            yield needed
+    if lands:
+        start_landing(artifact.repo, artifact.branch)
+    return run

@@ -6,31 +6,56 @@ from uuid import UUID
 
 from pydantic import BaseModel, Field
 
-from ricefactor import quick
-from ricefactor.approvals.models import REVIEWABLE, Comment
-from ricefactor.approvals.policy import checks_of, decisions_on, standing
+from executor.code import Edit
+from ricefactor.approvals.gate import last_standing
+from ricefactor.approvals.models import REVIEWABLE, Status
 from ricefactor.approvals.schemas import CommentOut, DecisionOut, ProposalOut, describe
-from ricefactor.approvals.signals import CheckSummary
+from ricefactor.approvals.standing import CheckSummary
 from ricefactor.artifacts.actions import Submission
 from ricefactor.artifacts.models import Artifact
-from ricefactor.errors import Invalid
-from ricefactor.home import site_url
-from ricefactor.schemas import ErrorDetail
+from ricefactor.lib.errors import Invalid
+from ricefactor.lib.home import site_url
+from ricefactor.lib.schemas import ErrorDetail
+
+
+class EditIn(BaseModel):
+    path: str
+    old: str = Field(description="Text that occurs exactly once in the file. Empty creates the file.")
+    new: str | None = Field(description="What replaces it. Null deletes the file.")
+
+
+class DescriptionIn(BaseModel):
+    """What is left out stays as it is."""
+
+    title: str | None = None
+    description: str | None = None
 
 
 class RevisionIn(BaseModel):
-    """Give exactly one of `patch`, `patch_base64` and `artifact`."""
+    """Give exactly one of `patch`, `patch_base64`, `edits` and `artifact`."""
 
     title: str | None = None
+    description: str | None = Field(None, description="Why; it becomes the body of the commit message.")
+    branch: str | None = Field(
+        None, description="Where it is to land; by default the repository's usual one."
+    )
+    edits: list[EditIn] | None = None
     patch: str | None = None
     patch_base64: str | None = Field(None, description="For a patch that is not UTF-8.")
     artifact: dict[str, Any] | None = Field(None, description="`{artifact_type, artifact_version, payload}`")
     files: list[str] | None = Field(None, description="Globs that the patch must stay within.")
 
     def submission(self) -> Submission:
-        if [self.patch, self.patch_base64, self.artifact].count(None) != 2:
-            raise Invalid("INVALID_REQUEST", "Give exactly one of patch, patch_base64 and artifact.")
-        return Submission(patch=self._patch_bytes(), envelope=self.artifact, files=self.files or ())
+        if [self.patch, self.patch_base64, self.artifact, self.edits].count(None) != 3:
+            raise Invalid("INVALID_REQUEST", "Give exactly one of patch, patch_base64, edits and artifact.")
+        return Submission(
+            patch=self._patch_bytes(),
+            envelope=self.artifact,
+            edits=None if self.edits is None else [Edit(**edit.model_dump()) for edit in self.edits],
+            files=self.files or (),
+            description=self.description,
+            branch=self.branch or "",
+        )
 
     def _patch_bytes(self) -> bytes | None:
         try:
@@ -44,7 +69,7 @@ class RevisionIn(BaseModel):
 
 
 class ArtifactIn(RevisionIn):
-    """Give exactly one of `patch`, `patch_base64` and `artifact`."""
+    """Give exactly one of `patch`, `patch_base64`, `edits` and `artifact`."""
 
     repo: str
 
@@ -70,7 +95,19 @@ class RunIn(BaseModel):
     commit: bool | None = False
 
 
+class PullRequestOut(BaseModel):
+    number: int
+    url: str
+    state: Literal["open", "merged", "closed"]
+
+
 class ArtifactOut(ProposalOut):
+    description: str
+    branch: str | None
+    base: str | None = Field(description="The commit that it was made on.")
+    stacked_on: UUID | None = Field(description="The proposal that has to land first.")
+    overlaps: list[UUID] = Field(description="Other open proposals that touch one of its files.")
+    pull_request: PullRequestOut | None
     revision: int
     diff: str
     files: list[str]
@@ -93,9 +130,16 @@ def describe_artifact(artifact: Artifact) -> ArtifactOut:
     """Everything that its author or a reviewer needs to know about an artifact."""
     revision = artifact.revision
     envelope = None if artifact.type == "Diff" else revision.envelope
-    missing = standing(artifact).missing if artifact.status in REVIEWABLE else []
+    standing = last_standing(artifact)
+    missing = standing.missing if artifact.status in REVIEWABLE else []
     return ArtifactOut(
         **dict(ProposalOut.of(artifact)),
+        description=artifact.description,
+        branch=artifact.branch or None,
+        base=revision.base or None,
+        stacked_on=revision.stacked_on.artifact_id if revision.stacked_on else None,
+        overlaps=[other.pk for other in artifact.overlaps()],
+        pull_request=PullRequestOut(**request) if "url" in (request := artifact.pull_request or {}) else None,
         revision=revision.number,
         diff=revision.diff,
         files=revision.files,
@@ -103,14 +147,22 @@ def describe_artifact(artifact: Artifact) -> ArtifactOut:
         notes=revision.notes,
         flags=revision.flags,
         payload=envelope.to_dict()["payload"] if envelope else None,
-        checks=checks_of(artifact),
+        checks=standing.checks,
         missing=[item.message for item in missing],
-        decisions=[DecisionOut.of(decision) for decision in decisions_on(artifact)],
-        comments=[CommentOut.of(comment) for comment in quick.select(Comment, proposal=artifact.pk)],
-        error=ErrorDetail(code=revision.error_code, message=revision.error_message)
-        if revision.error_code
-        else None,
+        decisions=[DecisionOut.of(decision) for decision in standing.decisions],
+        comments=[CommentOut.of(comment) for comment in artifact.comments.select_related("author")],
+        error=error_of(artifact),
         commit=artifact.commit or None,
         reverts=artifact.reverts_id,
         url=site_url(artifact.get_absolute_url()),
+    )
+
+
+def error_of(artifact: Artifact) -> ErrorDetail | None:
+    """Why it is invalid or stale."""
+    if artifact.status == Status.STALE and artifact.stale_code:
+        return ErrorDetail(code=artifact.stale_code, message=artifact.stale_reason)
+    revision = artifact.revision
+    return (
+        ErrorDetail(code=revision.error_code, message=revision.error_message) if revision.error_code else None
     )

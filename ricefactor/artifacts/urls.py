@@ -14,5 +14,8 @@ urlpatterns = [
     path("artifacts/<str:pk>/approve-and-apply/", steps.approve_and_apply, name="approve_and_apply"),
     path("artifacts/<str:pk>/run/", steps.run, name="run"),
     path("artifacts/<str:pk>/prepare/", steps.prepare_again, name="prepare"),
+    path("artifacts/<str:pk>/withdraw/", steps.withdraw, name="withdraw"),
+    path("artifacts/<str:pk>/describe/", steps.describe, name="describe"),
+    path("artifacts/<str:pk>/image/", review.image, name="image"),
     path("artifacts/<str:pk>/undo/", steps.undo, name="undo"),
 ]

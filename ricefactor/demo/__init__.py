@@ -52,20 +52,31 @@ def _write_sample(root: Path) -> None:
     draft.rename(root)
 
 
+def sample_root() -> Path:
+    """Where the shop's working tree is."""
+    return Path(settings.RICEFACTOR_HOME) / "demo" / "hillside-tea"
+
+
+def _python() -> str:
+    return "python3" if shutil.which("python3") else shlex.quote(sys.executable)
+
+
+def add_tests(administrator: User, repository: Repository) -> None:
+    """With no sandbox the check cannot run unasked, so it is then not required."""
+    command = f"{_python()} -m unittest -v"
+    configuration.save_check(administrator, repository, "tests", command=command, required=probe().available)
+
+
 def _configure(administrator: User, repository: Repository) -> None:
-    python = "python3" if shutil.which("python3") else shlex.quote(sys.executable)
-    # With no sandbox the check cannot run unasked, and would then block every proposal.
-    configuration.save_check(
-        administrator, repository, "tests", command=f"{python} -m unittest -v", required=probe().available
-    )
+    add_tests(administrator, repository)
     plan = configuration.read_plan((HERE / "walkthrough.yaml").read_bytes(), "walkthrough.yaml")
     configuration.save_walkthrough(administrator, repository, "Shop front", plan)
-    configuration.save_environment(administrator, repository, serve_command=f"{python} -m shop")
+    configuration.save_environment(administrator, repository, serve_command=f"{_python()} -m shop")
 
 
 def create_demo(administrator: User) -> None:
     """Add what is missing of the demo. What has been decided or changed since stays as it is."""
-    root = Path(settings.RICEFACTOR_HOME) / "demo" / "hillside-tea"
+    root = sample_root()
     if not is_repository(root):
         _write_sample(root)
     repository = repository_at(administrator, root)

@@ -1,31 +1,35 @@
-"""Registering repositories, granting access, and locking their tests."""
+"""Registering working trees, following one that has moved, and granting access."""
 
-import re
-from itertools import count
+import uuid
+from contextlib import suppress
 from pathlib import Path
 
 from django.conf import settings
-from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import Q
 
-from executor.code import testlock
-from executor.code.apply import repository_lock
-from executor.code.git import find_root
-from executor.code.paths import has_room_for_audit
-from ricefactor import quick
+from executor.code import ExecutorError, replace_file
+from executor.code.audit import last_entry
+from executor.code.git import find_root, is_bare
+from executor.code.paths import has_room_for_audit, state_dir
+from executor.code.testlock import keep_lock
+from executor.repositories import Credentials, is_url
+from executor.text import storable
 from ricefactor.accounts.models import User
 from ricefactor.audit.actions import record
-from ricefactor.db import take_turns
-from ricefactor.errands import errand
-from ricefactor.errors import Invalid, NotFound, Refusal
+from ricefactor.audit.models import AuditEntry
+from ricefactor.lib.db import take_turns
+from ricefactor.lib.errors import Invalid, NotFound, Refusal
+from ricefactor.repos.elsewhere import at_working_tree
 from ricefactor.repos.models import Repository
-from ricefactor.text import counted, storable
+from ricefactor.repos.naming import unused_name, validate
+from ricefactor.repos.remotes import NO_CREDENTIALS, add_remote
 
 
 def find_repository(user: User, name: str) -> Repository:
     """The repository of that name, if the user has access to it."""
-    repository = quick.first(Repository, name=storable(name))
-    if repository is None or not repository.is_visible_to(user):
+    repository = Repository.objects.visible_to(user).filter(name=storable(name)).first()
+    if repository is None:
         raise NotFound(f"There is no repository named {storable(name, 100)} that you can reach.")
     return repository
 
@@ -37,19 +41,29 @@ def add_repository(actor: User, name: str, path: str | Path) -> Repository:
     repository = Repository(name=storable(name), path=str(_working_tree(str(path))))
     repository.mirror_audit = has_room_for_audit(repository.root)
     take_turns("repositories")
-    if known := Repository.objects.filter(path=repository.path).first():
-        if known.name == name:
-            return known
-        raise Refusal("REPOSITORY_EXISTS", f"{known.path} is already registered as {known.name}.")
-    if Repository.objects.filter(name=repository.name).exists():
-        raise Refusal("REPOSITORY_EXISTS", f"Another repository is already named {name}.")
-    try:
-        repository.full_clean()
-    except ValidationError as error:
-        raise Invalid.from_fields("INVALID_REQUEST", error.message_dict) from None
+    if known := Repository.objects.filter(path=repository.path, name=repository.name).first():
+        return known
+    validate(repository)
+    repository.identity = _identity(repository.root)
     repository.save()
+    with suppress(OSError):
+        keep_lock(repository.root)
     record("repository.added", actor, f"Registered {repository.path} as {name}", subject=repository)
     return repository
+
+
+def register(
+    actor: User, name: str, place: str, branch: str = "", credentials: Credentials = NO_CREDENTIALS
+) -> Repository:
+    """Add a working tree by its path, or a remote by its URL or by the path of a bare repository."""
+    actor.require_admin("add repositories")
+    if is_url(place) or is_bare(Path(place)):
+        return add_remote(actor, name, place, branch, credentials)
+    if branch or credentials != NO_CREDENTIALS:
+        raise Invalid(
+            "INVALID_REQUEST", "A working tree takes no branch or credentials. Give a URL to use them."
+        )
+    return add_repository(actor, name or unused_name(Path(place).name), place)
 
 
 def repository_at(actor: User, path: Path) -> Repository:
@@ -61,10 +75,62 @@ def repository_at(actor: User, path: Path) -> Repository:
         return known
     with transaction.atomic():
         take_turns("repositories")
-        taken = set(Repository.objects.exclude(path=str(root)).values_list("name", flat=True))
-        stem = re.sub(r"[^\w. -]+", "-", root.name).strip(". -")[:90] or "repository"
-        names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-        return add_repository(actor, next(name for name in names if name not in taken), root)
+        if known := Repository.objects.filter(path=str(root)).first():
+            return known
+        if moved := _moved_to(root):
+            move_repository(actor, moved, str(root))
+            return moved
+        return add_repository(actor, unused_name(root.name), root)
+
+
+def _moved_to(root: Path) -> Repository | None:
+    """The registered repository that this working tree is, if it has left its place. A copy has not."""
+    last = last_entry(root) if has_room_for_audit(root) else None
+    logged = (
+        AuditEntry.objects.filter(hash=str(last.get("hash")), seq=last["seq"])
+        if last and isinstance(last.get("seq"), int)
+        else AuditEntry.objects.none()
+    )
+    same = Q(identity=_identity(root)) | Q(identity="", pk__in=logged.values("repository"))
+    for known in Repository.objects.filter(same, url=""):
+        if not known.is_local or (known.identity and _identity(known.root) != known.identity):
+            return known
+    return None
+
+
+@at_working_tree
+def _identity(root: Path) -> str:
+    """A random mark in the git directory, made on first use."""
+    with suppress(OSError):
+        if not (mark := state_dir(root) / "identity").exists():
+            replace_file(mark, uuid.uuid4().hex.encode())
+        return mark.read_text()[:32]
+    return uuid.uuid4().hex
+
+
+def mark_working_trees() -> None:
+    """Give the working trees on this machine what outlasts a move or `git clean`, if they lack it."""
+    for repository in Repository.objects.all():
+        if repository.is_local:
+            with suppress(OSError, ExecutorError):
+                keep_lock(repository.root)
+            if not repository.identity:
+                Repository.objects.filter(pk=repository.pk).update(identity=_identity(repository.root))
+
+
+@transaction.atomic
+def move_repository(actor: User, repository: Repository, path: str) -> None:
+    """Follow a working tree to its new place. Its checks, policy and proposals stay with it."""
+    actor.require_admin("change repositories")
+    if repository.is_remote:
+        raise Refusal("NOT_A_WORKING_TREE", f"{repository} is a remote; give its new URL, not a folder.")
+    take_turns("repositories")
+    old, repository.path = repository.path, str(_working_tree(path))
+    validate(repository)
+    repository.identity = _identity(repository.root)
+    repository.save(update_fields=["path", "identity"])
+    summary = f"{repository} has moved from {old} to {repository.path}"
+    record("repository.moved", actor, summary, subject=repository, old=old, new=repository.path)
 
 
 def _working_tree(path: str) -> Path:
@@ -73,7 +139,7 @@ def _working_tree(path: str) -> Path:
     return _top_folder(Path(path))
 
 
-@errand
+@at_working_tree
 def _top_folder(path: Path) -> Path:
     try:
         folder = path.expanduser().resolve(strict=True)
@@ -101,9 +167,7 @@ def update_repository(
     actor.require_admin("change repositories")
     changes = {"test_patterns": storable(test_patterns), "mirror_audit": mirror_audit}
     if path and not Repository.objects.filter(pk=repository.pk, path=path).exists():
-        changes["path"] = str(_working_tree(path))
-        if other := Repository.objects.filter(path=changes["path"]).exclude(pk=repository.pk).first():
-            raise Refusal("REPOSITORY_EXISTS", f"{other.path} is already registered as {other.name}.")
+        move_repository(actor, repository, path)
     Repository.objects.filter(pk=repository.pk).update(**changes)
     repository.refresh_from_db()
     record("repository.changed", actor, f"Changed {repository}", subject=repository, settings=changes)
@@ -119,37 +183,3 @@ def set_access(actor: User, repository: Repository, user: User, *, allowed: bool
     else:
         repository.members.remove(user)
         record("access.removed", actor, f"Took away {user}'s access to {repository}", subject=repository)
-
-
-def lock_tests(actor: User, repository: Repository, test_plan_id: str | None = None) -> testlock.TestLock:
-    """Refuse every change to the repository's test files from now on."""
-    actor.require_reviewer("lock tests")
-    return _lock_tests(repository, actor, test_plan_id)
-
-
-@errand
-def _lock_tests(repository: Repository, actor: User, test_plan_id: str | None) -> testlock.TestLock:
-    root = repository.require_local()
-    patterns = [line.strip() for line in repository.test_patterns.splitlines() if line.strip()]
-    with repository_lock(root, f"{actor}, locking tests"):
-        lock = testlock.lock_tests(root, test_plan_id, patterns or testlock.DEFAULT_PATTERNS)
-    summary = f"Locked {counted(len(lock.files), 'test file')}"
-    record("tests.locked", actor, summary, subject=repository, test_plan=test_plan_id)
-    return lock
-
-
-def unlock_tests(actor: User, repository: Repository, reason: str) -> None:
-    """Lift the test lock, for a reason that goes on record."""
-    actor.require_admin("unlock tests")
-    if not reason.strip():
-        raise Invalid("INVALID_REQUEST", "reason: say why the tests are being unlocked.")
-    _unlock_tests(repository, actor, reason)
-
-
-@errand
-def _unlock_tests(repository: Repository, actor: User, reason: str) -> None:
-    root = repository.require_local()
-    with repository_lock(root, f"{actor}, unlocking tests"):
-        if not testlock.unlock_tests(root):
-            raise Refusal("NOT_LOCKED", f"The tests of {repository} are not locked.")
-    record("tests.unlocked", actor, f"Unlocked the tests: {reason}", subject=repository, reason=reason)

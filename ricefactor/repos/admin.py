@@ -14,12 +14,12 @@ from ricefactor.repos.models import Repository
 class RepositoryAdmin(ActionAdmin):
     """The name is fixed once registered, since agents refer to it; the path can follow a move."""
 
-    list_display = ["name", "path", "created_at"]
-    fields = ["name", "path", "members", "test_patterns", "mirror_audit"]
+    list_display = ["name", "place", "created_at"]
+    fields = ["name", "path", "url", "members", "test_patterns", "mirror_audit"]
     filter_horizontal = ["members"]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Repository | None = None) -> list[str]:
-        return ["name"] if obj else []
+        return ["url", *(["name"] if obj else []), *(["path"] if obj and obj.is_remote else [])]
 
     def save_model(self, request: HttpRequest, obj: Repository, form: Any, change: bool) -> None:
         actor, data = acting_user(request), form.cleaned_data

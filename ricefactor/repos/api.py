@@ -3,20 +3,36 @@
 from typing import Any
 
 from ninja import Router
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from ricefactor.repos import actions
+from executor.repositories import Credentials
+from ricefactor.lib.errors import Invalid
+from ricefactor.lib.schemas import Page
+from ricefactor.repos import actions, remotes, testlock
 from ricefactor.repos.models import Repository
 from ricefactor.repos.schemas import LockOut, RepositoryOut
-from ricefactor.schemas import Page
 from ricefactor.web.api import ApiRequest, Limit, paginate
 
 router = Router(tags=["Repositories"])
 
 
-class RepositoryIn(BaseModel):
+class RepositoryChange(BaseModel):
+    """`path` is for a working tree, and all else for a remote. Credentials are stored encrypted."""
+
+    path: str = ""
+    url: str = Field("", description="HTTPS, SSH, file:// or the path of a bare repository.")
+    branch: str | None = Field("", description="By default, the one that the remote's HEAD names.")
+    username: str = ""
+    password: str | None = Field(None, description="Or a token. Pull requests are opened with it too.")
+    ssh_key: str | None = Field(None, description="A private key that has no passphrase.")
+
+    def credentials(self) -> Credentials | None:
+        given = self.password is not None or self.ssh_key is not None
+        return Credentials(self.username, self.password or "", self.ssh_key or "") if given else None
+
+
+class RepositoryIn(RepositoryChange):
     name: str
-    path: str
 
 
 class UnlockIn(BaseModel):
@@ -31,8 +47,28 @@ def list_repositories(request: ApiRequest, limit: Limit, cursor: str = "") -> di
 
 @router.post("/repos", response=RepositoryOut)
 def add_repository(request: ApiRequest, body: RepositoryIn) -> RepositoryOut:
-    """Register a git working tree on the server. Admins only."""
-    return RepositoryOut.of(actions.add_repository(request.auth, body.name, body.path))
+    """Register a remote by its `url`, or a working tree on the server by its `path`. Admins only."""
+    request.auth.require_admin("add repositories")
+    if bool(body.url) == bool(body.path):
+        raise Invalid("INVALID_REQUEST", "Give either url or path.")
+    add = remotes.add_remote if body.url else actions.register
+    credentials = body.credentials() or remotes.NO_CREDENTIALS
+    return RepositoryOut.of(
+        add(request.auth, body.name, body.url or body.path, body.branch or "", credentials)
+    )
+
+
+@router.patch("/repos/{name}", response=RepositoryOut)
+def change_repository(request: ApiRequest, name: str, body: RepositoryChange) -> RepositoryOut:
+    """Follow a repository that has moved, or change a remote's branch or credentials. Admins only."""
+    repository = actions.find_repository(request.auth, name)
+    if body.path:
+        actions.move_repository(request.auth, repository, body.path)
+    else:
+        remotes.change_remote(
+            request.auth, repository, url=body.url, branch=body.branch or "", credentials=body.credentials()
+        )
+    return RepositoryOut.of(repository)
 
 
 @router.get("/repos/{name}", response=RepositoryOut)
@@ -44,11 +80,11 @@ def get_repository(request: ApiRequest, name: str) -> RepositoryOut:
 @router.post("/repos/{name}/lock", response=LockOut)
 def lock_tests(request: ApiRequest, name: str) -> LockOut:
     """Refuse changes to test files from now on. Reviewers and admins."""
-    return LockOut.of(actions.lock_tests(request.auth, actions.find_repository(request.auth, name)))
+    return LockOut.of(testlock.lock_tests(request.auth, actions.find_repository(request.auth, name)))
 
 
 @router.post("/repos/{name}/unlock", response=LockOut)
 def unlock_tests(request: ApiRequest, name: str, body: UnlockIn) -> LockOut:
     """Lift the test lock. Admins only."""
-    actions.unlock_tests(request.auth, actions.find_repository(request.auth, name), body.reason)
+    testlock.unlock_tests(request.auth, actions.find_repository(request.auth, name), body.reason)
     return LockOut(locked=False)

@@ -1,14 +1,20 @@
 """Repositories and access to them."""
 
+import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
+from urllib.parse import quote
 
 from django.conf import settings
 from django.core.validators import RegexValidator
 from django.db import models
 
+from executor.repositories import Codebase, Credentials, Remote, WorkingTree
 from ricefactor.accounts.models import Role, Token, User
-from ricefactor.errors import Refusal
+from ricefactor.lib.errors import Refusal
+from ricefactor.lib.home import site_url
+from ricefactor.lib.sealing import unseal
 
 
 class RepositoryQuerySet(models.QuerySet["Repository"]):
@@ -18,15 +24,36 @@ class RepositoryQuerySet(models.QuerySet["Repository"]):
         return rows.filter(tokens=user.token) if user.is_confined else rows
 
 
+class RepositoryManager(models.Manager["Repository"]):
+    """Leaves out those that were removed. Their rows stay, for the history that refers to them."""
+
+    def get_queryset(self) -> RepositoryQuerySet:
+        return RepositoryQuerySet(self.model, using=self._db).filter(removed_at=None)
+
+    def visible_to(self, user: User) -> RepositoryQuerySet:
+        return self.get_queryset().visible_to(user)
+
+
 class Repository(models.Model):
-    """A git working tree that approved changes are applied to."""
+    """Where approved changes land: a git working tree at `path`, or a remote at `url`."""
 
     name = models.CharField(
         max_length=100,
         unique=True,
         validators=[RegexValidator(r"\A\w[\w. -]*\Z", "Use letters, digits, spaces, '.', '-' and '_'.")],
     )
-    path = models.CharField(max_length=2000, unique=True)
+    path = models.CharField(max_length=2000, blank=True)
+    identity = models.CharField(
+        max_length=32, blank=True, editable=False, help_text="What a working tree is known by after a move."
+    )
+    url = models.CharField("URL", max_length=2000, blank=True)
+    branch = models.CharField(
+        max_length=255, blank=True, help_text="Where a remote's proposals go by default."
+    )
+    sealed_credentials = models.TextField(blank=True, editable=False)
+    test_lock = models.TextField(blank=True, editable=False, help_text="A working tree keeps its own.")
+    fetched_at = models.DateTimeField(null=True, blank=True, editable=False)
+    fetch_error = models.TextField(blank=True, editable=False)
     members = models.ManyToManyField(User, blank=True, related_name="repositories")
     tokens = models.ManyToManyField(Token, blank=True, editable=False, related_name="repositories")
     test_patterns = models.TextField(
@@ -36,39 +63,86 @@ class Repository(models.Model):
         default=True, help_text="Keep audit/executions.log and audit/diffs/ in the repository."
     )
     created_at = models.DateTimeField(auto_now_add=True)
+    removed_at = models.DateTimeField(null=True, blank=True, editable=False)
 
-    objects = RepositoryQuerySet.as_manager()
+    objects = RepositoryManager()
 
     class Meta:
         ordering = ["name"]
         verbose_name_plural = "repositories"
+        constraints = [
+            models.UniqueConstraint(fields=["path"], condition=~models.Q(path=""), name="path_once")
+        ]
 
     def __str__(self) -> str:
         return self.name
 
     @property
+    def is_remote(self) -> bool:
+        """Whether it is known by its URL."""
+        return bool(self.url)
+
+    @property
+    def place(self) -> str:
+        """Its URL, or its path."""
+        return self.url or self.path
+
+    @property
+    def git_url(self) -> str:
+        """Where a remote is served to git by us."""
+        return site_url(f"/git/{quote(self.name)}.git") if self.is_remote else ""
+
+    @property
     def root(self) -> Path:
-        """The top of the working tree."""
+        """The top of the working tree, or this machine's clone of the remote."""
+        if self.is_remote:
+            name = hashlib.sha256(self.url.encode()).hexdigest()[:12]
+            return Path(settings.RICEFACTOR_HOME, "cache", "remotes", f"{self.pk or 0}-{name}.git")
         return Path(self.path)
 
     @property
     def is_local(self) -> bool:
         """Whether this machine has the working tree. In a scaled-out set-up only some workers do."""
-        return (self.root / ".git").exists()
+        return bool(self.path) and (self.root / ".git").exists()
+
+    @property
+    def is_here(self) -> bool:
+        """Whether this machine can work on it. Any machine can clone a remote."""
+        return self.is_remote or self.is_local
+
+    @property
+    def credentials(self) -> Credentials:
+        """How we get into the remote."""
+        return Credentials(**unseal(self.sealed_credentials)) if self.sealed_credentials else Credentials()
+
+    def codebase(self, binary_files: Sequence[str] = ()) -> Codebase:
+        """Its files. `binary_files` are the globs of those that a change may touch."""
+        return (
+            self.remote(binary_files) if self.is_remote else WorkingTree(self.require_local(), binary_files)
+        )
+
+    def remote(self, binary_files: Sequence[str] = ()) -> Remote:
+        """`codebase`, for what only a remote can do."""
+        lock, key = self.test_lock.encode() or None, settings.RICEFACTOR_SIGNING_KEY
+        return Remote(self.url, self.root, self.branch, self.credentials, lock, binary_files, key)
 
     def is_visible_to(self, user: User) -> bool:
         """Whether the user has access to it."""
         return user.sees_everything or Repository.objects.visible_to(user).filter(pk=self.pk).exists()
 
     def require_local(self) -> Path:
-        """`root`, or a refusal if it is not on this machine."""
+        """`root`, or a refusal if it is not a working tree on this machine."""
+        if self.removed_at:
+            raise Refusal("REPOSITORY_UNAVAILABLE", "This repository has been removed.")
+        if self.is_remote:
+            raise Refusal("NOT_A_WORKING_TREE", f"{self.name} is a remote, and this needs a working tree.")
         if not self.is_local:
             raise Refusal("REPOSITORY_UNAVAILABLE", f"{self.name} is not on this machine at {self.path}.")
         return self.root
 
     def require_reachable(self) -> None:
         """Refuse if the working tree is not here and there are no separate workers that might have it."""
-        if not settings.REDIS_URL:
+        if self.removed_at or not (settings.REDIS_URL or self.is_remote):
             self.require_local()
 
 

@@ -1,20 +1,28 @@
 """Repositories as the API, the command line and MCP show them."""
 
-from typing import Self
+from typing import Any, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from executor.code.testlock import TestLock
 from ricefactor.repos.models import Repository
 
+_REMOTES_ONLY: dict[str, Any] = {"exclude_if": lambda value: value is None}
+
 
 class RepositoryOut(BaseModel):
     name: str
-    path: str
+    path: str = Field(description="Empty for a remote.")
+    url: str | None = Field(None, **_REMOTES_ONLY)
+    branch: str | None = Field(None, description="Where its proposals go by default.", **_REMOTES_ONLY)
+    git_url: str | None = Field(None, description="Where to clone it from us, and to push.", **_REMOTES_ONLY)
+    fetch_error: str | None = Field(None, description="Why it could not be read last time.", **_REMOTES_ONLY)
 
     @classmethod
     def of(cls, repository: Repository) -> Self:
-        return cls(name=repository.name, path=repository.path)
+        remote = {"url": repository.url, "branch": repository.branch, "fetch_error": repository.fetch_error}
+        known = {name: value or None for name, value in {**remote, "git_url": repository.git_url}.items()}
+        return cls(name=repository.name, path=repository.path, **known)
 
 
 class LockOut(BaseModel):

@@ -1,6 +1,8 @@
 """The list of repositories, and each one's page."""
 
+import tempfile
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 from django.db.models import Model, QuerySet
@@ -8,10 +10,8 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from executor.code.errors import ExecutorError
+from executor.code import Change, ExecutorError, FileChange, Tree, capability_table
 from executor.code.paths import OVERRIDE_PATH
-from executor.code.refactor import capability_table
-from executor.code.testlock import read_lock
 from ricefactor.accounts.actions import find_user
 from ricefactor.accounts.models import Role, User
 from ricefactor.dashboard.views import (
@@ -23,10 +23,10 @@ from ricefactor.dashboard.views import (
     reporting,
     typed_text,
 )
-from ricefactor.errands import errand
-from ricefactor.errors import Refusal
-from ricefactor.repos import actions
-from ricefactor.repos.forms import RepositoryForm
+from ricefactor.lib.errors import Refusal
+from ricefactor.repos import actions, remotes, testlock
+from ricefactor.repos.elsewhere import at_working_tree
+from ricefactor.repos.forms import RemoteForm, RepositoryForm
 from ricefactor.repos.models import Repository
 
 Row = TypeVar("Row", bound=Model)
@@ -43,7 +43,9 @@ def repository_list(request: PageRequest) -> HttpResponse:
     form = RepositoryForm(posted(request))
     if form.is_valid():
         with refusals_on(form):
-            return redirect("repos:detail", actions.add_repository(request.user, **form.cleaned_data).pk)
+            data, credentials = form.cleaned_data, form.credentials() or remotes.NO_CREDENTIALS
+            added = actions.register(request.user, data["name"], data["path"], data["branch"], credentials)
+            return redirect("repos:detail", added.pk)
     context = {"form": form, "repositories": Repository.objects.visible_to(request.user)}
     return render(request, "repos/list.html", context)
 
@@ -51,14 +53,23 @@ def repository_list(request: PageRequest) -> HttpResponse:
 def repository_page(request: PageRequest, pk: int) -> HttpResponse:
     """Members, the test lock, capabilities, and what other apps add."""
     repository = _find(request, pk)
+    if request.method == "POST":
+        request.user.require_admin("change repositories")
+    form = RemoteForm(posted(request), initial={"path": repository.url, "branch": repository.branch})
+    if form.is_valid():
+        with refusals_on(form):
+            address = {"url": form.cleaned_data["path"], "branch": form.cleaned_data["branch"]}
+            remotes.change_remote(request.user, repository, **address, credentials=form.credentials())
+            return redirect("repos:detail", pk)
     limited = User.objects.filter(is_active=True, all_repositories=False).exclude(role=Role.ADMIN)
     context = {
         "repository": repository,
+        "form": form,
         "members": limited.filter(repositories=repository).order_by("username"),
         "others": limited.exclude(repositories=repository).order_by("username"),
     }
     if not is_live_refresh(request):
-        with suppress(Refusal):
+        with suppress(Refusal, ExecutorError):
             context |= _from_tree(repository)
     return render(request, "repos/detail.html", context)
 
@@ -78,7 +89,7 @@ def set_access(request: PageRequest, pk: int) -> HttpResponse:
 def lock(request: PageRequest, pk: int) -> HttpResponse:
     """Lock the tests."""
     with reporting(request, "The tests are locked."):
-        actions.lock_tests(request.user, _find(request, pk))
+        testlock.lock_tests(request.user, _find(request, pk))
     return redirect("repos:detail", pk)
 
 
@@ -86,7 +97,7 @@ def lock(request: PageRequest, pk: int) -> HttpResponse:
 def unlock(request: PageRequest, pk: int) -> HttpResponse:
     """Unlock the tests, for a reason."""
     with reporting(request, "The tests are unlocked."):
-        actions.unlock_tests(request.user, _find(request, pk), typed_text(request, "reason"))
+        testlock.unlock_tests(request.user, _find(request, pk), typed_text(request, "reason"))
     return redirect("repos:detail", pk)
 
 
@@ -94,25 +105,28 @@ def _find(request: PageRequest, pk: int) -> Repository:
     return get_object_or_404(Repository.objects.visible_to(request.user), pk=pk)
 
 
-@errand
+@at_working_tree
 def _from_tree(repository: Repository) -> dict[str, Any]:
-    repository.require_local()
+    repository.codebase().position()
     return {"reachable": True} | _test_lock(repository) | _capabilities(repository)
 
 
 def _test_lock(repository: Repository) -> dict[str, Any]:
     try:
-        return {"lock": read_lock(repository.root)}
+        return {"lock": testlock.current_lock(repository)}
     except ExecutorError as error:
         return {"lock_error": str(error)}
 
 
 def _capabilities(repository: Repository) -> dict[str, Any]:
+    codebase = repository.codebase()
     try:
-        table = capability_table(repository.root)
+        with codebase.read(codebase.position().commit) as files, tempfile.TemporaryDirectory() as folder:
+            if override := files.read(Tree(files).real_path(OVERRIDE_PATH, follow_last=True)):
+                Change((FileChange(None, OVERRIDE_PATH, None, override),)).write_to(Path(folder))
+            table = capability_table(Path(folder) if repository.is_remote else repository.root)
     except ExecutorError as error:
         return {"capability_error": str(error)}
     operations = list(dict.fromkeys(operation for row in table for operation in row.operations))
     rows = [(row, [row.operations.get(operation) for operation in operations]) for row in table]
-    overridden = (repository.root / OVERRIDE_PATH).exists()
-    return {"operations": operations, "capabilities": rows, "overridden": overridden}
+    return {"operations": operations, "capabilities": rows, "overridden": bool(override)}

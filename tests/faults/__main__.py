@@ -1,6 +1,6 @@
 """The full form of the fault harness.
 
-    python -m tests.faults [--seed N] [--applies 200] [--only sqlite|postgresql|disk]
+    python -m tests.faults [--seed N] [--applies 200] [--landings 100] [--only PART]
 
 The seed fixes the changes and the points aimed at. Where a fault lands also depends on scheduling, so it
 is read off the disk each time, and counted.
@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.faults import applies, builds, disk, duplicates, races, sessions
+from tests.faults import applies, builds, disk, duplicates, landings, races, sessions
 from tests.faults.stage import staged
 
 
@@ -33,16 +33,24 @@ def on_either_database(folder, seed, kills, *, scaled):
     return stage.report()
 
 
+def on_a_remote(folder, seed, kills):
+    with staged(folder, seed, scaled=True) as stage:
+        landings.kill_landings(stage, kills, checked=True)
+    return stage.report()
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--applies", type=int, default=200, help="to be hit by a kill, half on each database")
-    parser.add_argument("--only", choices=("sqlite", "postgresql", "disk"))
+    parser.add_argument("--only", choices=("sqlite", "postgresql", "landings", "disk"))
+    parser.add_argument("--landings", type=int, default=100, help="to be hit by a kill")
     options = parser.parse_args()
     seed, kills = options.seed, -(-options.applies // 2)
     parts = {
         "sqlite": lambda folder: on_either_database(folder, seed, kills, scaled=False),
         "postgresql": lambda folder: on_either_database(folder, seed, kills, scaled=True),
+        "landings": lambda folder: on_a_remote(folder, seed, options.landings),
         "disk": lambda folder: disk.fill_disk(folder, seed, 15),
     }
     for name in [options.only] if options.only else parts:

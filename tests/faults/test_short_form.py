@@ -1,7 +1,7 @@
 """A few of each fault, on both databases. The promises are asserted by the harness as it goes."""
 
 from executor.browser.discovery import find_browser
-from tests.faults import applies, builds, disk, duplicates, races, sessions
+from tests.faults import applies, builds, disk, duplicates, landings, races, sessions
 from tests.faults.stage import staged
 from tests.support.sandbox import needs_sandbox
 from tests.support.services import unavailable
@@ -28,6 +28,13 @@ def test_kills_races_and_outages_on_postgresql_and_redis(tmp_path):
         duplicates.duplicate_applies(stage, 1)
 
     assert stage.tally["connections dropped"] and stage.tally["messages delivered twice"]
+
+
+def test_kills_during_landings(tmp_path):
+    with staged(tmp_path, SEED, scaled=True) as stage:
+        landings.kill_landings(stage, 3)
+
+    assert stage.tally["changes landed"] >= 9
 
 
 def test_a_full_disk(tmp_path):

@@ -18,7 +18,8 @@ import httpx
 
 from tests.support import services
 
-BIN = Path(sys.executable).parent
+#: Where the commands under test are. `scripts/try-lowest-versions` names another environment's.
+BIN = Path(os.environ.get("TEST_PROGRAMS") or Path(sys.executable).parent)
 
 
 def eventually(condition, seconds=60):

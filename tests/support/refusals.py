@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 from executor.code.errors import ExecutorError
-from ricefactor.errors import Refusal
+from ricefactor.lib.errors import Refusal
 
 
 @contextmanager

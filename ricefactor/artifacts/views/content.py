@@ -4,10 +4,10 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from executor.code.change import Change, FileChange, FileState, States
-from executor.text import decode_bytes
+from executor.code import Change, FileChange, FileState, States
+from executor.text import decode_bytes, storable
+from ricefactor.artifacts.carrying import rebase
 from ricefactor.artifacts.models import Revision
-from ricefactor.text import storable
 
 _TABLES = {"ScaffoldPlan": "files", "RefactorPlan": "operations", "TestPlan": "tests"}
 _SOURCE_SHOWN = 50_000
@@ -45,11 +45,12 @@ def source_of(revision: Revision) -> str:
 
 
 def interdiff(earlier: Revision, later: Revision) -> Change:
-    """How the result of one revision differs from that of another. Documents are compared as JSON."""
+    """What the author changed from one revision to another. Documents are compared as JSON."""
     old, new = earlier.change, later.change
     if old is None or new is None:
         before, after = _as_file(earlier), _as_file(later)
         return Change(() if before == after else (FileChange("submitted", "submitted", before, after),))
+    old = rebase(earlier, later) or old  # So that what happened on the branch between them does not show.
     # A file that only one of them touches is, for the other, as it was found.
     left: States = {**new.before, **old.after}
     right: States = {**old.before, **new.after}

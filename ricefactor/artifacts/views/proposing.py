@@ -28,7 +28,13 @@ def new(request: PageRequest) -> HttpResponse:
 def revise(request: PageRequest, pk: str) -> HttpResponse:
     """Replace what an artifact proposes."""
     artifact = actions.find_artifact(request.user, pk)
-    initial = {"title": artifact.title, "globs": "\n".join(artifact.revision.declared)}
+    initial = {name: getattr(artifact, name) for name in ("title", "description", "branch")}
+    initial |= {
+        "globs": "\n".join(artifact.revision.declared),
+        "text": artifact.revision.diff
+        if artifact.type == "Diff" and len(artifact.revision.diff) <= 200_000
+        else "",
+    }
     form = RevisionForm(posted(request), request.FILES or None, initial=initial)
     if form.is_valid():
         with refusals_on(form):

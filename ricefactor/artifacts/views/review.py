@@ -6,12 +6,14 @@ from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
 
-from executor.code.change import Change
+from executor.code import Change
 from ricefactor.approvals.models import FINAL, Status
 from ricefactor.artifacts.actions import find_artifact
 from ricefactor.artifacts.models import CHANGE_TYPES, Artifact, Revision
+from ricefactor.artifacts.running import awaits_commit
 from ricefactor.artifacts.staleness import refresh_staleness
 from ricefactor.artifacts.views.content import interdiff, plan_of, source_of
+from ricefactor.dashboard.diffs.parse import parse_file
 from ricefactor.dashboard.diffs.views import diff_piece
 from ricefactor.dashboard.views import PageRequest, parameter
 
@@ -62,7 +64,10 @@ def review(request: PageRequest, pk: str) -> HttpResponse:
         .defer("source", "packed_change", "diff")
         .reverse(),
         "runs": artifact.runs.select_related("requested_by").order_by("-created_at")[:_RUNS_SHOWN],
-        "undos": artifact.undos.exclude(status=Status.REJECTED),
+        "undos": artifact.undos.exclude(status__in=[Status.REJECTED, Status.WITHDRAWN]),
+        "overlaps": artifact.overlaps(),
+        "moved_paths": [path for path in artifact.merged_paths if path not in artifact.revision.files],
+        "awaits_commit": awaits_commit(artifact),
     }
     return render(request, "artifacts/review.html", context)
 
@@ -76,6 +81,18 @@ def download(request: PageRequest, pk: str) -> HttpResponse:
     """The canonical diff, byte for byte."""
     diff = _change_asked_by(request, pk).diff
     return HttpResponse(diff, "text/x-diff", headers={"Content-Disposition": "attachment"})
+
+
+def image(request: PageRequest, pk: str) -> HttpResponse:
+    """One side of a changed picture. Only kinds that cannot hold a script are served."""
+    try:
+        file = parse_file(_change_asked_by(request, pk), request.GET["file"])
+    except (LookupError, ValueError):
+        raise Http404 from None
+    data = file.before if request.GET.get("side") == "old" else file.after
+    if not (file.image_type and data):
+        raise Http404
+    return HttpResponse(data, file.image_type, headers={"Content-Security-Policy": "sandbox"})
 
 
 def _change_asked_by(request: PageRequest, pk: str) -> Change:

@@ -5,9 +5,10 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
-from executor.code.port import ExecutionMode
+from executor.code import ExecutionMode
+from ricefactor.approvals import actions as review
 from ricefactor.artifacts import actions, running
-from ricefactor.dashboard.views import PageRequest, reporting
+from ricefactor.dashboard.views import PageRequest, reporting, typed_text
 
 
 @require_POST
@@ -47,4 +48,24 @@ def undo(request: PageRequest, pk: str) -> HttpResponse:
     artifact = actions.find_artifact(request.user, pk)
     with reporting(request, "The reverse change is proposed. It needs approval like any other."):
         return redirect(actions.undo(request.user, artifact))
+    return redirect(artifact)
+
+
+@require_POST
+def withdraw(request: PageRequest, pk: str) -> HttpResponse:
+    """Take one's own proposal back."""
+    artifact = actions.find_artifact(request.user, pk)
+    with reporting(request, "Withdrawn."):
+        review.withdraw(request.user, artifact)
+    return redirect(artifact)
+
+
+@require_POST
+def describe(request: PageRequest, pk: str) -> HttpResponse:
+    """Change the title and the description."""
+    artifact = actions.find_artifact(request.user, pk)
+    with reporting(request, "Saved."):
+        actions.describe(
+            request.user, artifact, typed_text(request, "title"), typed_text(request, "description")
+        )
     return redirect(artifact)

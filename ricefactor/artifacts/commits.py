@@ -1,0 +1,89 @@
+"""A remote's proposals as commits in this machine's clone, and merged with their branch.
+
+The database holds all that it takes to rebuild a revision's commit, so no machine depends on another's disk.
+"""
+
+from dataclasses import dataclass
+
+from executor.code import Change, CommitInfo, ConflictError, make_commit, write_tree
+from executor.code.git import git, git_text
+from executor.repositories import Remote, change_between, merge_commit, scratch_commit
+from ricefactor.approvals.models import FINAL, Status
+from ricefactor.artifacts.models import Artifact, Revision
+
+
+@dataclass(frozen=True)
+class Merged:
+    """A proposal on top of a commit or a tree."""
+
+    artifact: Artifact
+    onto: str
+    tree: str
+    change: Change
+
+
+def record_commit(remote: Remote, revision: Revision, title: str) -> None:
+    """Give a prepared revision its commit. One that was pushed as a single commit keeps that."""
+    assert revision.change is not None
+    tree = write_tree(remote.root, revision.base, revision.change.after)
+    pushed = bytes(revision.commit_object or b"")
+    if not pushed.startswith(f"tree {tree}\nparent {revision.base}\nauthor ".encode()):
+        made = make_commit(remote.root, tree, revision.base, CommitInfo(title, author=author_of(revision)))
+        revision.commit_object = git(remote.root, "cat-file", "commit", made)
+    revision.head = _store(remote, revision)
+
+
+def author_of(revision: Revision) -> str:
+    """As git names one: whoever wrote the last pushed commit, or else the proposal's author."""
+    user = revision.artifact.author
+    return next(
+        iter(revision.commit_authors), f"{user.username} <{user.email or 'unknown@rice-factor.invalid'}>"
+    )
+
+
+def commit_of(remote: Remote, revision: Revision) -> str:
+    """The revision's commit, which is in the clone afterwards."""
+    if not remote.has(revision.head):
+        if revision.stacked_on:
+            commit_of(remote, revision.stacked_on)
+        elif not remote.has(revision.base):
+            remote.fetch()
+        if not remote.has(revision.base) or revision.change is None:
+            raise ConflictError(
+                f"Its base, {revision.base[:12]}, is no longer in the remote. Prepare it again."
+            )
+        write_tree(remote.root, revision.base, revision.change.after)
+        _store(remote, revision)
+    return revision.head
+
+
+def merge(remote: Remote, artifact: Artifact, onto: str) -> Merged:
+    """The artifact's own change, on top of `onto`. Raises ConflictError."""
+    revision = artifact.revision
+    commit = commit_of(remote, revision)
+    if onto == revision.base and revision.change:
+        return Merged(artifact, onto, remote.fingerprint(commit), revision.change)
+    tree = merge_commit(remote.root, commit, onto, artifact.branch)
+    return Merged(artifact, onto, tree, change_between(remote.root, onto, tree))
+
+
+def ground_of(remote: Remote, artifact: Artifact, tip: str) -> str:
+    """The commit that the artifact would land on: `tip`, with the waiting proposals that it is stacked on."""
+    parent = artifact.parent
+    if parent is None or parent.status == Status.APPLIED:
+        return tip
+    if parent.status in FINAL or not parent.revision.head:
+        raise ConflictError(
+            f"It is stacked on “{parent}”, which is {parent.status}. Make it again without that."
+        )
+    below = ground_of(remote, parent, tip)
+    return (
+        parent.revision.head
+        if below == parent.revision.base and commit_of(remote, parent.revision)
+        else scratch_commit(remote.root, merge(remote, parent, below).tree, below)
+    )
+
+
+def _store(remote: Remote, revision: Revision) -> str:
+    stored = bytes(revision.commit_object or b"")
+    return git_text(remote.root, "hash-object", "-t", "commit", "-w", "--stdin", input=stored)

@@ -1,0 +1,184 @@
+"""Turning pushed commits into one proposal. They arrive in a throw-away repository, and are never kept."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from django.db.models import Q
+
+from executor import processes
+from executor.code import GitApplyError, limits
+from executor.code.git import git, git_command, git_environment, git_text, hash_name
+from executor.repositories import Remote, change_between, scratch_folder
+from executor.text import storable
+from ricefactor.accounts.models import User
+from ricefactor.approvals.actions import MAX_REMARK
+from ricefactor.approvals.models import REVIEWABLE, Status
+from ricefactor.artifacts import actions
+from ricefactor.artifacts.models import Artifact, Revision
+from ricefactor.gitserver.packets import Push
+from ricefactor.lib.errors import Forbidden, Invalid, Refusal
+from ricefactor.repos.models import Repository
+from ricefactor.repos.remotes import fetch_if_possible
+
+MAX_COMMITS = 250
+_UNPACK_SECONDS = 120
+_PREFIX = "refs/for/"
+_HOW = "Propose with: git push URL HEAD:refs/for/BRANCH"
+
+
+@dataclass(frozen=True)
+class _Commit:
+    id: str
+    author: str
+    message: str
+
+
+def propose(actor: User, repository: Repository, push: Push, body: IO[bytes]) -> Artifact:
+    """The proposal that the push makes or revises. Pushing the same again gives the same one."""
+    branch, commit, options = _read_request(push)
+    revised = actions.find_artifact(actor, options["revises"]) if "revises" in options else None
+    if revised and revised.repository_id != repository.pk:
+        raise Invalid("INVALID_REQUEST", f"revises: “{revised}” is a proposal for another repository.")
+    remote = repository.remote()
+    fetch_if_possible(repository)
+    tip = remote.position(branch).commit
+    with _received(remote, push, body) as inbox:
+        commits = _new_commits(inbox, commit, tip, branch)
+        known = _proposed_among(repository, branch, commits, revised)
+        if commit in known:
+            if revised is None:
+                return known[commit].artifact
+            raise Refusal(
+                "ALREADY_PROPOSED", f"That commit is already the proposal “{known[commit].artifact}”."
+            )
+        if (
+            revised
+            and commit in (revised.revision.pushed, revised.revision.head)
+            and revised.status in REVIEWABLE
+        ):
+            return revised
+        below = next((each.id for each in commits if each.id in known), None)
+        base = git_text(inbox, "merge-base", tip, commit)
+        if below and (base == git_text(inbox, "merge-base", tip, below)):
+            base, commits = below, _new_commits(inbox, commit, below, branch, tip)
+        origin = {
+            "base": base,
+            "stacked_on": known.get(base),
+            "pushed": commit,
+            "commit_object": git(inbox, "cat-file", "commit", commit),
+            "commit_authors": list(dict.fromkeys(each.author for each in commits)),
+        }
+        change = change_between(inbox, base, commit)
+    if not change.files:
+        raise Refusal("NO_CHANGES", f"These commits leave every file as it is on {branch}.")
+    title, description = _words(commits[::-1])
+    sent = actions.Submission(
+        change=change, description=options.get("description", description), branch=branch, origin=origin
+    )
+    if revised is None:
+        return actions.submit(actor, repository, sent, options.get("title", title))
+    actions.revise(actor, revised, sent, options.get("title", title))
+    return revised
+
+
+def _read_request(push: Push) -> tuple[str, str, dict[str, str]]:
+    if not all(name.startswith(_PREFIX) for name in push.updates):
+        raise Forbidden(f"Nobody can push to a branch or a tag through Rice Factor. {_HOW}")
+    if len(push.updates) != 1:
+        raise Invalid("INVALID_REQUEST", f"Push one proposal at a time. {_HOW}")
+    [(name, commit)] = push.updates.items()
+    if not re.fullmatch("[0-9a-f]{40,64}", commit) or not commit.strip("0"):
+        raise Invalid("INVALID_REQUEST", "A push cannot delete a proposal. Withdraw it.")
+    options = {key: value for key, _, value in (option.partition("=") for option in push.options)}
+    if unknown := options.keys() - {"revises", "title", "description"}:
+        raise Invalid(
+            "INVALID_REQUEST",
+            f"There is no push option {min(unknown)}; there are revises, title and description.",
+        )
+    return name.removeprefix(_PREFIX), commit, options
+
+
+@contextmanager
+def _received(remote: Remote, push: Push, body: IO[bytes]) -> Iterator[Path]:
+    """A repository that has the clone's objects and the pushed ones, which git has checked."""
+    with scratch_folder(remote.root.parent / "scratch") as inbox:
+        git(inbox, "init", "--quiet", "--bare", "--template=", f"--object-format={hash_name(remote.root)}")
+        (inbox / "objects/info/alternates").write_text(f"{remote.root / 'objects'}\n")
+        settings = (
+            "receive.fsckObjects=true",
+            "receive.advertisePushOptions=true",
+            "receive.autogc=false",
+            "receive.shallowUpdate=true",
+            "receive.unpackLimit=1",
+        )
+        options = [word for setting in settings for word in ("-c", setting)]
+        body.seek(0)
+        result = processes.run(
+            git_command(inbox, *options, "receive-pack", "--stateless-rpc", "."),
+            env=git_environment({}),
+            stdin=body.read(),
+            timeout=_UNPACK_SECONDS,
+            memory_mb=1024,
+        )
+        if not (result.ok and git(inbox, "for-each-ref")):
+            said = " ".join(re.findall(r"(?:error: |fatal: |ng refs/)[ -~]+", result.output))
+            raise Invalid(
+                "INVALID_PUSH", f"Git could not take the pushed objects ({result.ending}). {said[:1000]}"
+            )
+        (inbox / "shallow").unlink(missing_ok=True)  # The clone has the history that the pusher lacks.
+        yield inbox
+
+
+def _new_commits(inbox: Path, commit: str, known: str, branch: str, *others: str) -> list[_Commit]:
+    """Those that `known` and `others` lack, newest first."""
+    if git_text(inbox, "cat-file", "-t", commit) != "commit":
+        raise Invalid("INVALID_PUSH", "Push a commit, not a tag.")
+    try:
+        git(inbox, "merge-base", known, commit)
+    except GitApplyError:
+        raise Invalid("UNRELATED_HISTORY", f"These commits share no history with {branch}.") from None
+    listing = (
+        "log",
+        "-z",
+        "--topo-order",
+        "--no-show-signature",
+        "--encoding=UTF-8",
+        f"--max-count={MAX_COMMITS + 1}",
+    )
+    entries = git(inbox, *listing, "--format=%H%n%an <%ae>%n%B", commit, "--not", known, *others).split(
+        b"\0"
+    )[:-1]
+    limits.enforce(len(entries), MAX_COMMITS, "commits in one push")
+    if not entries:
+        raise Refusal("NO_CHANGES", f"{branch} already has these commits.")
+    return [_Commit(*storable(entry.decode(errors="replace")).split("\n", 2)) for entry in entries]
+
+
+def _proposed_among(
+    repository: Repository, branch: str, commits: list[_Commit], revised: Artifact | None
+) -> dict[str, Revision]:
+    """The commits that are waiting or landed proposals, other than the revised one and those above it."""
+    ids = [commit.id for commit in commits]
+    alive = Q(artifact__status__in=(*REVIEWABLE, Status.STALE, Status.APPLIED))
+    rows = Revision.objects.filter(
+        Q(pushed__in=ids) | Q(head__in=ids), alive, artifact__repository=repository, artifact__branch=branch
+    )
+    known: dict[str, Revision] = {}
+    for revision in rows.exclude(head="").order_by("pk"):
+        below: Artifact | None = revision.artifact
+        while below and below != revised:
+            below = below.parent
+        if below is None:
+            known |= {revision.pushed: revision, revision.head: revision}
+    return known
+
+
+def _words(commits: list[_Commit]) -> tuple[str, str]:
+    """The first commit's subject, and all else that the messages say."""
+    subject, _, rest = commits[0].message.strip().partition("\n")
+    others = [commit.message.strip() for commit in commits[1:]]
+    return subject, storable("\n\n".join(filter(None, [rest.strip(), *others])), MAX_REMARK)

@@ -1,0 +1,233 @@
+"""The three requests of git's smart HTTP protocol. The password is a token, and the user name is ignored."""
+
+import base64
+import gzip
+import os
+import re
+import subprocess
+import tempfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import wraps
+from pathlib import Path
+from typing import IO, Any
+
+from django.conf import settings
+from django.contrib.auth.decorators import login_not_required
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.views.decorators.cache import never_cache
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_GET, require_POST
+
+from executor.code import ConflictError, ExecutorError
+from executor.code.git import git, git_command, git_environment, git_text
+from ricefactor.accounts.models import User
+from ricefactor.approvals.models import FINAL, Status
+from ricefactor.artifacts.commits import commit_of
+from ricefactor.artifacts.models import Artifact, Revision
+from ricefactor.artifacts.schemas import error_of
+from ricefactor.audit.actions import recording_refusals
+from ricefactor.gitserver import packets, pushes
+from ricefactor.lib.db import release_connection
+from ricefactor.lib.errors import Invalid, NotFound, Refusal, RequestTooLarge, Unauthenticated
+from ricefactor.lib.home import site_url
+from ricefactor.repos.actions import find_repository
+from ricefactor.repos.models import Repository
+from ricefactor.repos.remotes import fetch_if_possible
+from ricefactor.web.admission import admit, bearer_secret
+from ricefactor.web.bodies import LARGE_BYTES
+
+_SERVICES = ("git-upload-pack", "git-receive-pack")
+#: Ended proposals can be fetched too, as far as they are among this many of the newest.
+_OFFERED = 1000
+_OPTIONS = (
+    "-c",
+    "receive.advertisePushOptions=true",
+    "-c",
+    "receive.advertiseAtomic=false",
+    "-c",
+    "uploadpack.allowFilter=true",
+)
+
+GitView = Callable[[HttpRequest, User, Repository], HttpResponseBase]
+
+
+def _for_git(view: GitView) -> Callable[[HttpRequest, str], HttpResponseBase]:
+    """Finds who asks for which repository. Git shows a refusal to its user if that is plain text."""
+
+    @csrf_exempt
+    @login_not_required
+    @never_cache
+    @wraps(view)
+    def answer(request: HttpRequest, name: str) -> HttpResponseBase:
+        try:
+            user = admit({"authorization": f"Bearer {_secret(request)}"})
+            repository = find_repository(user, name)
+            if not repository.is_remote:
+                raise NotFound(
+                    f"{repository} is a working tree. Only a repository that was added by URL is served."
+                )
+            return view(request, user, repository)
+        except Unauthenticated:
+            challenge = {"WWW-Authenticate": 'Basic realm="Rice Factor"'}
+            return HttpResponse(
+                "Give a Rice Factor token as the password.\n", "text/plain", status=401, headers=challenge
+            )
+        except (Refusal, ExecutorError) as error:
+            return HttpResponse(
+                f"{error}\n", "text/plain; charset=utf-8", status=getattr(error, "status", 502)
+            )
+
+    return answer
+
+
+def _secret(request: HttpRequest) -> str:
+    scheme, _, encoded = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() != "basic":
+        return bearer_secret(request.headers)
+    with suppress(ValueError):
+        return base64.b64decode(encoded).decode().partition(":")[2]
+    return ""
+
+
+@_for_git
+@require_GET
+def advertise(request: HttpRequest, user: User, repository: Repository) -> HttpResponseBase:
+    """The branches as the remote has them now, and the proposals."""
+    service = request.GET.get("service", "")
+    if service not in _SERVICES:
+        raise Invalid("INVALID_REQUEST", "Use git itself, version 2 or later.")
+    fetch_if_possible(repository)
+    _offer_proposals(repository)
+    env = _protocol(request) if service == "git-upload-pack" else {}
+    listing = git(
+        repository.root,
+        *_OPTIONS,
+        service.removeprefix("git-"),
+        "--stateless-rpc",
+        "--advertise-refs",
+        ".",
+        env=env,
+    )
+    heading = (
+        b""
+        if "version=2" in env.get("GIT_PROTOCOL", "")
+        else packets.packet(f"# service={service}\n".encode()) + packets.FLUSH
+    )
+    return HttpResponse(heading + listing, f"application/x-{service}-advertisement")
+
+
+@_for_git
+@require_POST
+def upload(request: HttpRequest, user: User, repository: Repository) -> HttpResponseBase:
+    """What a clone or a fetch asks for."""
+    with _body(request) as body:
+        asked = body.read()
+    wanted = re.findall(rb"want ([0-9a-f]{40,64})", asked)
+    remote = repository.remote()
+    # With several servers, the request before this one may have gone to another, which has fetched more.
+    lacking = not remote.is_cloned or (wanted and not remote.has(wanted[0].decode()))
+    if lacking or (settings.REDIS_URL and b"command=ls-refs" in asked):
+        fetch_if_possible(repository)
+        _offer_proposals(repository)
+    release_connection()
+    return StreamingHttpResponse(
+        _pack(repository.root, asked, _protocol(request)), "application/x-git-upload-pack-result"
+    )
+
+
+@_for_git
+@require_POST
+def receive(request: HttpRequest, user: User, repository: Repository) -> HttpResponseBase:
+    """A push, which becomes a proposal or is refused. No branch moves."""
+    with _body(request) as body:
+        push = packets.read_push(body)
+        if not push.updates:  # Before a large push, git makes sure that it is let in.
+            return HttpResponse(b"", "application/x-git-receive-pack-result")
+        try:
+            with recording_refusals("artifact.push", user, repository=repository):
+                artifact = pushes.propose(user, repository, push, body)
+            reply = _report(push, artifact)
+        except (Refusal, ExecutorError) as error:
+            reply = packets.answer(push, str(error), refusal=error.code)
+    return HttpResponse(reply, "application/x-git-receive-pack-result")
+
+
+def _report(push: packets.Push, artifact: Artifact) -> bytes:
+    artifact.refresh_from_db()
+    url, error = site_url(artifact.get_absolute_url()), error_of(artifact)
+    if error and artifact.status == Status.INVALID:
+        return packets.answer(push, f"{error.message}\n  {url}", refusal=error.code)
+    lines = [
+        f"Revision {artifact.revision.number} of “{artifact}” is {artifact.get_status_display().lower()}:",
+        f"  {url}",
+    ]
+    lines += (
+        [f"It is stacked on “{artifact.parent}”."]
+        if artifact.parent and artifact.parent.status not in FINAL
+        else []
+    )
+    lines += [f"It touches the same files as “{other}”." for other in artifact.overlaps()[:5]]
+    lines += [error.message] if error else []
+    lines.append(f"To revise it, push again with: -o revises={artifact.pk}")
+    return packets.answer(push, "\n".join(lines), proposal=f"refs/proposals/{artifact.pk}")
+
+
+def _offer_proposals(repository: Repository) -> None:
+    """Give the clone a ref for each proposal's newest revision, and make its HEAD the usual branch."""
+    remote = repository.remote()
+    listed = git_text(remote.root, "for-each-ref", "--format=%(refname) %(objectname)", "refs/proposals")
+    have = dict(line.split(" ") for line in listed.splitlines())
+    changes = Artifact.objects.filter(repository=repository).exclude(current__head="")
+    newest = changes.order_by("-created_at").values("pk")[:_OFFERED]
+    rows = changes.filter(Q(pk__in=newest) | ~Q(status__in=FINAL)).values_list(
+        "pk", "current", "current__head"
+    )
+    commands = []
+    for pk, revision, head in rows:
+        if have.get(f"refs/proposals/{pk}") != head:
+            with suppress(ConflictError):
+                commands.append(
+                    f"update refs/proposals/{pk} {commit_of(remote, Revision.objects.get(pk=revision))}\n"
+                )
+    with remote.exclusively():
+        git(remote.root, "symbolic-ref", "HEAD", f"refs/heads/{repository.branch}")
+        git(remote.root, "update-ref", "--stdin", input="".join(commands).encode())
+
+
+def _protocol(request: HttpRequest) -> dict[str, str]:
+    return {"GIT_PROTOCOL": "version=2"} if "version=2" in request.headers.get("Git-Protocol", "") else {}
+
+
+@contextmanager
+def _body(request: HttpRequest) -> Iterator[IO[bytes]]:
+    """The request's body, which git may have compressed, within the limit on any request."""
+    limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+    stream: Any = request
+    if request.headers.get("Content-Encoding") == "gzip":
+        stream = gzip.GzipFile(fileobj=stream)
+    with tempfile.SpooledTemporaryFile(LARGE_BYTES) as body:
+        try:
+            while body.tell() <= limit and (chunk := stream.read(LARGE_BYTES)):
+                body.write(chunk)
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            raise Invalid("INVALID_REQUEST", "The request is not valid gzip.") from None
+        if body.tell() > limit:
+            raise RequestTooLarge(limit)
+        body.seek(0)
+        yield body
+
+
+def _pack(root: Path, asked: bytes, env: dict[str, str]) -> Iterator[bytes]:
+    command = git_command(root, *_OPTIONS, "upload-pack", "--stateless-rpc", ".")
+    with tempfile.TemporaryFile() as given:
+        given.write(asked)
+        given.seek(0)
+        with subprocess.Popen(
+            command, stdin=given, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=git_environment(env)
+        ) as process:
+            assert process.stdout is not None
+            while chunk := os.read(process.stdout.fileno(), LARGE_BYTES):
+                yield chunk

@@ -1,0 +1,150 @@
+"""Registering a remote, changing how we reach it, and keeping this machine's clone of it fresh."""
+
+import copy
+import re
+from contextlib import suppress
+from dataclasses import asdict, replace
+from datetime import timedelta
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from django.db import transaction
+from django.utils import timezone
+
+from executor.code import ExecutorError
+from executor.code.git import find_root, git_text
+from executor.repositories import Credentials, RemoteError, scratch_folder, split_url
+from executor.text import storable
+from ricefactor.accounts.models import User
+from ricefactor.audit.actions import record
+from ricefactor.lib.db import release_connection, take_turns
+from ricefactor.lib.errors import Refusal
+from ricefactor.lib.sealing import seal
+from ricefactor.messaging import wakeups
+from ricefactor.repos.models import Repository
+from ricefactor.repos.naming import unused_name, validate
+
+#: Credentials that say to use the server's own git set-up.
+NO_CREDENTIALS = Credentials()
+
+
+def add_remote(
+    actor: User, name: str, url: str, branch: str = "", credentials: Credentials = NO_CREDENTIALS
+) -> Repository:
+    """Register a repository by its URL, once it has been cloned. The same again changes nothing."""
+    actor.require_admin("add repositories")
+    repository = Repository(mirror_audit=False, branch=storable(branch).removeprefix("refs/heads/"))
+    _set_address(repository, url, credentials)
+    repository.name = storable(name) or unused_name(_name_in(repository.url))
+    if known := Repository.objects.filter(url=repository.url).first():
+        if name in ("", known.name) and branch in ("", known.branch):
+            return known
+        raise Refusal("REPOSITORY_EXISTS", f"{known.url} is already registered as {known.name}.")
+    validate(repository)
+    with scratch_folder(repository.root.parent / "scratch") as folder:
+        trial = replace(repository.remote(), root=folder / "trial.git")
+        trial.fetch()
+        repository.branch = trial.position(repository.branch or trial.default_branch()).branch
+        with transaction.atomic():
+            take_turns("repositories")
+            validate(repository)
+            repository.fetched_at = timezone.now()
+            repository.save()
+            record(
+                "repository.added", actor, f"Registered {repository.url} as {repository}", subject=repository
+            )
+        with suppress(OSError):  # Another process has cloned it meanwhile.
+            trial.root.rename(repository.root)
+    return repository
+
+
+def change_remote(
+    actor: User,
+    repository: Repository,
+    *,
+    url: str = "",
+    branch: str = "",
+    credentials: Credentials | None = None,
+) -> None:
+    """Follow a remote that has moved, or replace its credentials or usual branch. They are tried first."""
+    actor.require_admin("change repositories")
+    if not repository.is_remote:
+        raise Refusal("NOT_A_REMOTE", f"{repository} is a working tree; it has no URL or credentials.")
+    changed = copy.copy(repository)
+    # Credentials are for one host, so they do not follow the repository to another.
+    same_host = not url or urlsplit(split_url(url)[0]).hostname == urlsplit(repository.url).hostname
+    kept = repository.credentials if credentials is None and same_host else NO_CREDENTIALS
+    _set_address(changed, url or repository.url, credentials or kept)
+    changed.remote().fetch()
+    changed.branch = changed.remote().position(branch).branch
+    with transaction.atomic():
+        take_turns("repositories")
+        validate(changed)
+        changed.fetch_error = ""
+        changed.save(update_fields=["url", "branch", "sealed_credentials", "fetch_error"])
+        settings = {"url": changed.url, "branch": changed.branch, "new_credentials": credentials is not None}
+        record("repository.changed", actor, f"Changed {repository}", subject=repository, settings=settings)
+    repository.refresh_from_db()
+
+
+def remote_cloned_at(path: Path) -> Repository | None:
+    """The registered remote that the checkout at `path` is a clone of, unless that is registered itself."""
+    remotes = list(Repository.objects.exclude(url=""))
+    if not remotes or Repository.objects.filter(path=storable(str(root := find_root(path)))).exists():
+        return None
+    with suppress(ExecutorError):
+        origin = split_url(git_text(root, "config", "--default=", "remote.origin.url"))[0].removesuffix(
+            ".git"
+        )
+        return next(
+            (
+                each
+                for each in remotes
+                if origin in (url.removesuffix(".git") for url in (each.url, each.git_url))
+            ),
+            None,
+        )
+    return None
+
+
+def fetch(repository: Repository) -> None:
+    """Bring this machine's clone up to date, and note how that went. Raises RemoteError."""
+    release_connection()
+    before, error = repository.fetch_error, ""
+    try:
+        repository.remote().fetch()
+    except (RemoteError, Refusal) as failure:
+        error = storable(str(failure), 2000)
+        raise
+    finally:
+        repository.fetched_at, repository.fetch_error = timezone.now(), error
+        repository.save(update_fields=["fetched_at", "fetch_error"])
+        if error != before:
+            wakeups.announce(wakeups.CHANGES)
+
+
+def fetch_if_possible(repository: Repository) -> None:
+    """For work that can go on with the branches as they last were. A working tree has nothing to fetch."""
+    if repository.is_remote:
+        try:
+            fetch(repository)
+        except RemoteError:
+            if not repository.remote().is_cloned:
+                raise
+
+
+def claim_fetch(repository: Repository, seconds: float) -> bool:
+    """Whether nobody has fetched for that long. If so, others are told that the caller is about to."""
+    now = timezone.now()
+    due = Repository.objects.filter(pk=repository.pk).exclude(fetched_at__gt=now - timedelta(seconds=seconds))
+    return bool(due.update(fetched_at=now))
+
+
+def _set_address(repository: Repository, url: str, credentials: Credentials) -> None:
+    repository.url, embedded = split_url(url)
+    chosen = embedded if embedded and not credentials.password else credentials
+    repository.sealed_credentials = "" if chosen == NO_CREDENTIALS else seal(asdict(chosen))
+
+
+def _name_in(url: str) -> str:
+    return re.split("[/:]", url.rstrip("/").removesuffix(".git").rstrip("/"))[-1]

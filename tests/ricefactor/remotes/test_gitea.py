@@ -1,0 +1,146 @@
+"""A private repository on a real Gitea: credentials, a protected branch, and pull requests."""
+
+import json
+
+import pytest
+from django.core import serializers
+
+from executor.repositories import Credentials
+from ricefactor.approvals.actions import request_changes, withdraw
+from ricefactor.audit.models import AuditEntry
+from ricefactor.repos.models import Repository
+from ricefactor.repos.remotes import add_remote, change_remote
+from ricefactor.runs.models import LogLine
+from tests.support.gitea import gitea
+from tests.support.installation import eventually
+from tests.support.refusals import refused
+from tests.support.repos import git
+from tests.support.team import Clone, setting
+
+
+@pytest.fixture(scope="module")
+def account():
+    return gitea().new_user()
+
+
+@pytest.fixture
+def hosted(account, origin):
+    made = account.repository(empty=True)
+    git(origin, "push", "-q", made.url_for(account), "main")
+    eventually(lambda: not made.api("GET")["empty"])
+    return made
+
+
+@pytest.fixture
+def repo(owner, hosted, account):
+    return add_remote(owner, "shop", hosted.url_for(account))
+
+
+@pytest.fixture
+def colleague(hosted, account, tmp_path):
+    return Clone(hosted.url_for(account), tmp_path / "colleague")
+
+
+@pytest.fixture
+def offered(edit, land, policy, hosted):
+    """A change whose pull request is open, and its run."""
+    policy(landing="pull_request")
+    artifact = edit(setting(1), title="Turn on one", description="@everyone closes #1")
+    return artifact, land(artifact)[0]
+
+
+def merge(hosted, how="merge"):
+    def merged():
+        path = f"/api/v1/repos/{hosted.owner.name}/{hosted.name}/pulls/1/merge"
+        return (
+            gitea()
+            .client.post(path, json={"do": how}, auth=(hosted.owner.name, hosted.owner.token))
+            .is_success
+        )
+
+    eventually(merged)  # It refuses until it has worked out that it can.
+
+
+def test_the_token_is_used_and_kept_nowhere_in_the_clear(
+    check, edit, land, repo, hosted, account, api, owner
+):
+    check("env; git config --list; cat .git/config")
+    [run] = land(artifact := edit(setting(1)))
+    assert hosted.api("GET", "/branches/main")["commit"]["id"] == run.result["commit"]
+    rows = [
+        *Repository.objects.all(),
+        *AuditEntry.objects.all(),
+        *LogLine.objects.all(),
+        *artifact.check_results.all(),
+    ]
+    seen = serializers.serialize("json", rows) + json.dumps(api(owner).get("/repos").json())
+    assert repo.url == hosted.url
+    assert account.token not in seen + (repo.root / "config").read_text()
+
+
+def test_wrong_credentials_are_refused_and_change_nothing(owner, repo, hosted, edit, land):
+    with refused("REMOTE_UNREACHABLE", "Authentication failed"):
+        change_remote(owner, repo, credentials=Credentials("someone", "wrong-token"))
+    assert land(edit(setting(1)))[0].status == "success"
+
+
+def test_a_private_repository_asks_for_credentials(owner, hosted):
+    with refused("REMOTE_UNREACHABLE", "asks for a user name"):
+        add_remote(owner, "shop", hosted.url)
+    assert not Repository.objects.exists()
+
+
+@pytest.mark.parametrize("how", ["merge", "squash"])
+def test_a_protected_branch_takes_a_pull_request(how, edit, land, policy, hosted, notice, api, agent):
+    hosted.protect()
+    artifact = edit(setting(1))
+    assert "pull_request" in land(artifact)[0].errors[0]
+
+    policy(landing="pull_request")
+    [run] = land(artifact)
+    shown = api(agent).get(f"/artifacts/{artifact.pk}").json()
+    assert (shown["status"], shown["pull_request"]["state"], run.is_active) == ("approved", "open", True)
+    merge(hosted, how)
+    notice(run, artifact)
+    assert (run.status, artifact.status) == ("success", "applied")
+    assert artifact.commit == hosted.api("GET", "/branches/main")["commit"]["id"]
+
+
+def test_the_request_carries_the_evidence_and_follows_the_branch(offered, hosted, colleague, notice):
+    body = hosted.api("GET", "/pulls/1")["body"]
+    assert "Approved by: teammate" in body and offered[0].get_absolute_url() in body
+    assert body.startswith("    @everyone closes #1")
+
+    commit = colleague.publish("By hand", **setting(5))
+    notice()
+    assert hosted.api("GET", f"/branches/rice-factor/{offered[0].pk}")["commit"]["id"] != commit
+    colleague.git("fetch", "-q")
+    assert colleague.git("rev-parse", f"origin/rice-factor/{offered[0].pk}^") == commit
+    assert len(hosted.api("GET", "/pulls")) == 1
+
+
+def test_closing_it_there_rejects_it_here(offered, hosted, notice):
+    hosted.api("PATCH", "/pulls/1", state="closed")
+    notice(*offered)
+    assert (offered[0].status, offered[1].error_code) == ("rejected", "PULL_REQUEST_CLOSED")
+
+
+def test_an_objection_here_is_shown_there(offered, hosted, notice, teammate, agent):
+    request_changes(teammate, offered[0], offered[0].digest, "Wait")
+    notice()
+    assert hosted.api("GET", "/pulls/1")["title"].startswith("WIP:")
+    withdraw(agent, offered[0])
+    notice()
+    assert hosted.api("GET", "/pulls/1")["state"] == "closed"
+
+
+def test_a_merge_with_someone_elses_commit_is_no_success(offered, hosted, colleague, notice):
+    colleague.git("fetch", "-q")
+    colleague.git("switch", "-q", f"rice-factor/{offered[0].pk}")
+    commit = colleague.commit("Unreviewed", **setting(9))
+    colleague.git("push", "-q")
+    eventually(lambda: hosted.api("GET", "/pulls/1")["head"]["sha"] == commit)
+    merge(hosted)
+    notice(*offered)
+    assert offered[1].error_code == "MERGED_WITH_OTHER_COMMITS"
+    assert offered[0].status != "applied"
