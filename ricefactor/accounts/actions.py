@@ -7,13 +7,13 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils import timezone
 
+from executor.text import storable
 from ricefactor.accounts.models import LOCAL_ADMINISTRATOR, Role, SignInLink, User
 from ricefactor.accounts.secrets import hash_secret, new_secret
 from ricefactor.audit.actions import record
-from ricefactor.db import take_turns
-from ricefactor.errors import Invalid, NotFound, Refusal
-from ricefactor.home import site_url
-from ricefactor.text import storable
+from ricefactor.lib.db import take_turns
+from ricefactor.lib.errors import Invalid, NotFound, Refusal
+from ricefactor.lib.home import site_url
 
 _LINKS = {
     SignInLink.Purpose.SIGN_IN: ("/sign-in/link/{}/", timedelta(hours=1)),
@@ -37,20 +37,31 @@ def find_user(name: str) -> User:
 
 
 @transaction.atomic
+def add_user(actor: User | None, name: str, role: str, *, all_repositories: bool, email: str = "") -> User:
+    """A new user, under a name that nobody could take for another's. The caller has checked who asks."""
+    take_turns("users")
+    folded = User.normalize_username(name).casefold()
+    for taken in (*User.objects.values_list("username", flat=True), LOCAL_ADMINISTRATOR):
+        if taken.casefold() == folded:
+            raise Refusal("USER_EXISTS", f"There is already a user named {taken}. Choose another name.")
+    user = User(username=name, role=role, all_repositories=all_repositories, email=email)
+    user.set_unusable_password()
+    try:
+        user.full_clean()
+    except ValidationError as error:
+        raise Invalid.from_fields("INVALID_USER", error.message_dict) from None
+    user.save()
+    record("user.added", actor, f"Added {name} as {role}", subject=user)
+    return user
+
+
+@transaction.atomic
 def ensure_user(actor: User, name: str, role: str, *, all_repositories: bool, email: str = "") -> User:
     """The active user of that name and role, created if new. An existing user is never changed."""
     actor.require_admin("add users")
     take_turns("users")
     user = User.objects.filter(username=storable(name)).first()
-    if user is None:
-        user = User(username=name, role=role, all_repositories=all_repositories, email=email)
-        user.set_unusable_password()
-        try:
-            user.full_clean()
-        except ValidationError as error:
-            raise Invalid.from_fields("INVALID_USER", error.message_dict) from None
-        user.save()
-        record("user.added", actor, f"Added {name} as {role}", subject=user)
+    user = user or add_user(actor, name, role, all_repositories=all_repositories, email=email)
     if user.role != role:
         raise Refusal("ROLE_CONFLICT", f"{name} already exists as {user.role}; choose another name.")
     if not user.is_active:
@@ -79,9 +90,19 @@ def update_user(actor: User, user: User, *, role: str, is_active: bool, all_repo
 
 @transaction.atomic
 def invite(actor: User, name: str, role: str, *, all_repositories: bool, email: str = "") -> tuple[User, str]:
-    """Add a person; returns them and the link at which they set a password (or a new one, if forgotten)."""
-    user = ensure_user(actor, name, role, all_repositories=all_repositories, email=email)
-    return user, _create_link(actor, user, SignInLink.Purpose.INVITATION)
+    """Add a person; returns them and the link at which they set a password."""
+    actor.require_admin("add users")
+    user = add_user(actor, name, role, all_repositories=all_repositories, email=email)
+    return user, create_password_link(actor, user)
+
+
+@transaction.atomic
+def create_password_link(actor: User, user: User) -> str:
+    """A link at which `user` sets a password. Earlier ones stop working."""
+    actor.require_admin("create password links")
+    take_turns("users")
+    user.links.filter(purpose=SignInLink.Purpose.INVITATION, used_at=None).update(expires_at=timezone.now())
+    return _create_link(actor, user, SignInLink.Purpose.INVITATION)
 
 
 @transaction.atomic

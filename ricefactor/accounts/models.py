@@ -5,7 +5,7 @@ from typing import Any
 from django.contrib.auth.models import AbstractUser
 from django.db import models
 
-from ricefactor.errors import Forbidden
+from ricefactor.lib.errors import Forbidden
 
 #: The account that the command line acts as.
 LOCAL_ADMINISTRATOR = "admin"

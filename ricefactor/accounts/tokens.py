@@ -2,22 +2,18 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING
+from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from ricefactor import quick
+from executor.text import storable
 from ricefactor.accounts.actions import ensure_user, update_user
 from ricefactor.accounts.models import Token, User
 from ricefactor.accounts.secrets import hash_secret, new_secret
 from ricefactor.audit.actions import record
-from ricefactor.errors import Forbidden
-from ricefactor.text import storable
-
-if TYPE_CHECKING:
-    from ricefactor.repos.models import Repository
+from ricefactor.lib.errors import Forbidden
 
 _LAST_USED_PRECISION = timedelta(minutes=1)
 
@@ -29,9 +25,7 @@ def visible_tokens(user: User) -> QuerySet[Token]:
 
 
 @transaction.atomic
-def create_token(
-    actor: User, user: User, name: str, repositories: Sequence["Repository"] = ()
-) -> tuple[Token, str]:
+def create_token(actor: User, user: User, name: str, repositories: Sequence[Any] = ()) -> tuple[Token, str]:
     """A token that acts as `user`, and its secret, which is never shown again.
 
     Naming `repositories` confines it to those of them that the user can reach.
@@ -55,9 +49,7 @@ def create_token(
 
 
 @transaction.atomic
-def issue_token(
-    actor: User, name: str, role: str, repositories: Sequence["Repository"] = ()
-) -> tuple[Token, str]:
+def issue_token(actor: User, name: str, role: str, repositories: Sequence[Any] = ()) -> tuple[Token, str]:
     """A token for the user `name`, who is added with `role` if new and given access to what it names."""
     user = ensure_user(actor, name, role, all_repositories=not repositories)
     user.repositories.add(*repositories)
@@ -83,8 +75,8 @@ def revoke_token(actor: User, token: Token) -> None:
 
 def user_for_token(secret: str) -> User | None:
     """Whom this secret acts as, with `token` set; None if it is unknown or revoked."""
-    token = quick.first(Token, secret_hash=hash_secret(secret))
-    if token is None or token.revoked_at or not quick.load(token, "user").user.is_active:
+    token = Token.objects.select_related("user").filter(secret_hash=hash_secret(secret)).first()
+    if token is None or token.revoked_at or not token.user.is_active:
         return None
     now = timezone.now()
     if token.last_used_at is None or now - token.last_used_at > _LAST_USED_PRECISION:

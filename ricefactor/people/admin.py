@@ -11,6 +11,7 @@ from ricefactor.accounts.actions import update_user
 from ricefactor.accounts.models import SignInLink, Token, User
 from ricefactor.accounts.tokens import revoke_token
 from ricefactor.dashboard.admin import ActionAdmin, ReadOnlyAdmin, acting_user
+from ricefactor.people.models import Identity, Provider
 
 # Roles decide everything, so groups would only mislead. The import above has registered them.
 admin.site.unregister(auth_admin.Group)  # type: ignore[attr-defined]
@@ -52,3 +53,7 @@ class SignInLinkAdmin(ReadOnlyAdmin):
     """Which links were made and used."""
 
     list_display = ["user", "purpose", "created_at", "expires_at", "used_at"]
+
+
+admin.site.register(Provider, ReadOnlyAdmin, exclude=["sealed_secret"])
+admin.site.register(Identity, ReadOnlyAdmin, list_display=["user", "issuer", "subject", "joined"])

@@ -4,6 +4,7 @@ from django import forms
 from django.http import QueryDict
 
 from ricefactor.accounts.models import Role, User
+from ricefactor.people.models import Provider
 from ricefactor.repos.models import Repository
 
 _PEOPLE = [(Role.REVIEWER, "Reviewer: proposes and decides"), (Role.ADMIN, "Admin: also manages everything")]
@@ -62,3 +63,30 @@ class PersonForm(forms.Form):
         super().__init__(data, initial={name: getattr(user, name) for name in self.base_fields})
         if not user.can_review:
             self.fields["role"] = forms.CharField(widget=forms.HiddenInput)
+
+
+class ProviderForm(forms.ModelForm[Provider]):
+    """The OpenID Connect provider."""
+
+    secret = forms.CharField(
+        label="Client secret",
+        required=False,
+        max_length=2000,
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+        help_text="Stored encrypted. Leave it empty to keep the stored one.",
+    )
+
+    class Meta:
+        model = Provider
+        fields = [
+            "name",
+            "issuer",
+            "client_id",
+            "secret",
+            "scopes",
+            "reviewers",
+            "admins",
+            "all_repositories",
+            "is_active",
+        ]
+        widgets = {name: forms.Textarea({"rows": 3, "class": "mono"}) for name in ("reviewers", "admins")}

@@ -3,12 +3,15 @@
 from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import path
 
-from ricefactor.accounts.views import people, sign_in, tokens
+from ricefactor.people.views import people, provider, sign_in, tokens
 
 app_name = "accounts"
 urlpatterns = [
     path("sign-in/", LoginView.as_view(template_name="accounts/sign_in.html"), name="login"),
     path("sign-in/link/<str:secret>/", sign_in.by_link, name="link"),
+    path("sign-in/sso/", provider.begin, name="sign_on"),
+    path("sign-in/sso/callback/", provider.finish),
+    path("people/sign-on/", provider.configure, name="provider"),
     path("sign-out/", LogoutView.as_view(), name="logout"),
     path("invitation/<str:secret>/", sign_in.invitation, name="invitation"),
     path("account/", sign_in.password, name="password"),

@@ -6,10 +6,10 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from ricefactor.accounts import tokens
-from ricefactor.accounts.forms import TokenForm
 from ricefactor.accounts.models import Role, User
 from ricefactor.dashboard.paging import paginate
 from ricefactor.dashboard.views import PageRequest, posted, refusals_on, reporting
+from ricefactor.people.forms import TokenForm
 
 
 @never_cache

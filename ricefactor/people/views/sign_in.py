@@ -12,7 +12,7 @@ from django.views.decorators.http import require_GET
 from ricefactor.accounts import actions
 from ricefactor.accounts.models import SignInLink, User
 from ricefactor.dashboard.views import PageRequest, posted, refusals_on
-from ricefactor.errors import NotFound
+from ricefactor.lib.errors import NotFound
 
 
 @login_not_required

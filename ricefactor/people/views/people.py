@@ -8,10 +8,10 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from ricefactor.accounts import actions
-from ricefactor.accounts.forms import InvitationForm, PersonForm
 from ricefactor.accounts.models import User
 from ricefactor.dashboard.paging import paginate
 from ricefactor.dashboard.views import PageRequest, posted, refusals_on, reporting
+from ricefactor.people.forms import InvitationForm, PersonForm
 from ricefactor.repos.actions import set_access
 
 
@@ -47,8 +47,7 @@ def invite_again(request: PageRequest, pk: int) -> HttpResponse:
     request.user.require_admin("manage people")
     user = get_object_or_404(User, pk=pk)
     with reporting(request):
-        invitation = actions.invite(request.user, user.username, user.role, all_repositories=False)
-        return _show_invitation(request, *invitation)
+        return _show_invitation(request, user, actions.create_password_link(request.user, user))
     return redirect("accounts:person", pk)
 
 
