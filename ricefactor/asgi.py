@@ -7,9 +7,9 @@ import django
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "ricefactor.settings")
 django.setup()
 
-from ricefactor import live  # noqa: E402
-from ricefactor.web.routing import application  # noqa: E402
+from ricefactor.messaging import wakeups  # noqa: E402
+from ricefactor.server.routing import application  # noqa: E402
 
-live.connect()
+wakeups.connect()
 
 __all__ = ["application"]

@@ -1,12 +1,13 @@
 """Settings. Everything an operator may change comes from the environment; see docs/deploying.md."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import django_stubs_ext
 
-from ricefactor import environment as env
-from ricefactor.home import ensure_home, secret_key
+from ricefactor.lib import environment as env
+from ricefactor.lib.home import ensure_home, secret_key
 
 django_stubs_ext.monkeypatch()
 
@@ -30,6 +31,8 @@ ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.items("RICEFACTOR_ALLOW
 RICEFACTOR_TRUSTED_PROXIES = env.items(
     "RICEFACTOR_TRUSTED_PROXIES", "127.0.0.1,::1" if _public.scheme else ""
 )
+#: Signs the commits that land on a remote: the path of an SSH key, or the id of a GPG key.
+RICEFACTOR_SIGNING_KEY = env.text("RICEFACTOR_SIGNING_KEY")
 RICEFACTOR_METRICS_TOKEN = env.text("RICEFACTOR_METRICS_TOKEN")
 if _public.hostname:
     ALLOWED_HOSTS.append(_public.hostname)
@@ -37,7 +40,7 @@ if _public.hostname:
 if _public.scheme == "https":
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
-    SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
+    SECURE_REDIRECT_EXEMPT = [r"^(healthz|readyz)$"]
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
@@ -50,19 +53,25 @@ RICEFACTOR_APPS = [
     for name in (
         "audit",
         "accounts",
+        "dashboard",
         "repos",
         "runs",
         "approvals",
         "artifacts",
+        "screenshots",
+        "landing",
+        "gitserver",
         "builds",
         "checks",
-        "screenshots",  # Jobs are looked for in this order, and the browser's are slow to load.
         "sessions",
+        "history",
+        "people",
         "notifications",
         "ops",
-        "dashboard",
     )
 ]
+#: What an approval and an apply require.
+RICEFACTOR_RULES = "ricefactor.rules.RULES"
 INSTALLED_APPS = [
     *RICEFACTOR_APPS,
     "django.contrib.admin.apps.SimpleAdminConfig",  # urls.py loads the admin, which commands have no use for.
@@ -76,21 +85,22 @@ INSTALLED_APPS = [
     "ninja",
 ]
 MIDDLEWARE = [
-    "ricefactor.sessions.middleware.refuse_browser_sessions",
-    "ricefactor.ops.middleware.probes_from_any_host",
+    "ricefactor.web.middleware.stream_off_the_loop",
+    "ricefactor.web.middleware.refuse_browser_sessions",
     "ricefactor.web.middleware.refuse_unknown_hosts",
     "django.middleware.security.SecurityMiddleware",
-    "ricefactor.web.middleware.content_security_policy",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
-    "ricefactor.web.middleware.SignInRequired",
     "django.contrib.messages.middleware.MessageMiddleware",
+    "ricefactor.web.middleware.SignInRequired",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "ricefactor.web.middleware.RefusalPage",
     "axes.middleware.AxesMiddleware",
+    # The innermost is synchronous only, so Django runs all the others in one thread too.
+    "ricefactor.web.middleware.content_security_policy",
 ]
 ROOT_URLCONF = "ricefactor.urls"
 ASGI_APPLICATION = "ricefactor.asgi.application"
@@ -143,7 +153,9 @@ RICEFACTOR_LOG_DAYS = env.integer("RICEFACTOR_LOG_DAYS", default=90, minimum=0)
 # Storage
 
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-_database = env.database("DATABASE_URL") or {
+#: The variable that names the database, if one does.
+RICEFACTOR_DATABASE_VARIABLE = env.ours_or_generic("DATABASE_URL")
+_database = env.database(RICEFACTOR_DATABASE_VARIABLE) or {
     "ENGINE": "django.db.backends.sqlite3",
     "NAME": RICEFACTOR_HOME / "db.sqlite3",
 }
@@ -184,13 +196,17 @@ if _bucket := env.text("RICEFACTOR_S3_BUCKET"):
             "access_key": env.text("RICEFACTOR_S3_ACCESS_KEY") or None,
             "secret_key": env.text("RICEFACTOR_S3_SECRET_KEY") or None,
             "file_overwrite": False,
+            # Some stores that follow S3 refuse the checksums that botocore adds by default.
+            "client_config": import_module("botocore.config").Config(
+                request_checksum_calculation="when_required", response_checksum_validation="when_required"
+            ),
         },
     }
 
 # Jobs
 
-REDIS_URL = env.text("REDIS_URL")
-_redis = env.url("REDIS_URL", "redis", "rediss")
+REDIS_URL = env.text(env.ours_or_generic("REDIS_URL"))
+_redis = env.url(env.ours_or_generic("REDIS_URL"), "redis", "rediss")
 RICEFACTOR_REDIS_PREFIX = env.text("RICEFACTOR_REDIS_PREFIX", "ricefactor") + ":"
 if REDIS_URL:
     CHANNEL_LAYERS = {

@@ -8,7 +8,7 @@ from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, JsonResponse
 from django.urls import include, path, re_path
 
-from ricefactor.api import api, not_found
+from ricefactor.server.api import api, not_found
 
 
 @login_not_required

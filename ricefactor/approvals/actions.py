@@ -2,10 +2,12 @@
 
 from django.db import transaction
 from django.db.models import QuerySet
+from django.utils import timezone
 
-from ricefactor import live
+from executor.text import storable
 from ricefactor.accounts.models import User
 from ricefactor.approvals import gate
+from ricefactor.approvals.gate import standing
 from ricefactor.approvals.models import (
     FINAL,
     REVIEWABLE,
@@ -16,14 +18,14 @@ from ricefactor.approvals.models import (
     Proposal,
     Status,
 )
-from ricefactor.approvals.policy import standing
-from ricefactor.approvals.signals import Blocks
+from ricefactor.approvals.rulebook import kind_of
+from ricefactor.approvals.standing import Blocks
 from ricefactor.audit.actions import record, recording_refusals
-from ricefactor.db import find_by_id
-from ricefactor.errors import Invalid, Refusal
+from ricefactor.lib.db import find_by_id
+from ricefactor.lib.errors import Forbidden, Invalid, Refusal
+from ricefactor.messaging import wakeups
 from ricefactor.repos.actions import find_repository
 from ricefactor.repos.models import access_filter
-from ricefactor.text import storable
 
 MAX_REMARK = 20_000
 
@@ -48,7 +50,7 @@ def approve(actor: User, proposal: Proposal, digest: str) -> None:
     proposal = proposal.specific
     with recording_refusals("proposal.approve", actor, subject=proposal):
         actor.require_reviewer("approve")
-        proposal.refresh_staleness()
+        gate.refresh(proposal)
         with transaction.atomic():
             _lock_as_seen(proposal, digest, "approve")
             decision = proposal.decisions.create(user=actor, verdict=Decision.Verdict.APPROVE, digest=digest)
@@ -63,11 +65,14 @@ def approve(actor: User, proposal: Proposal, digest: str) -> None:
                     "proposal.endorsed", actor, f"Approval given: {proposal}", subject=proposal, digest=digest
                 )
             gate.conclude(proposal, current, actor)
-            live.announce(proposal.pk)
+            wakeups.announce(proposal.pk)
 
 
-def reject(actor: User, proposal: Proposal, reason: str) -> None:
-    """End a proposal for good, with a reason that its author can read."""
+def reject(actor: User, proposal: Proposal, reason: str, digest: str | None = None) -> None:
+    """End a proposal for good, with a reason that its author can read.
+
+    Given a digest, only if it has that.
+    """
     proposal = proposal.specific
     with recording_refusals("proposal.reject", actor, subject=proposal), transaction.atomic():
         actor.require_reviewer("reject")
@@ -75,12 +80,14 @@ def reject(actor: User, proposal: Proposal, reason: str) -> None:
         proposal.lock()
         if proposal.status in FINAL:
             raise gate.refusal_for(proposal, "reject")
-        gate.require_not_started(proposal)
+        if digest is not None:
+            _require_as_seen(proposal, digest)
+        gate.recall(proposal, actor)
         proposal.decisions.create(
             user=actor, verdict=Decision.Verdict.REJECT, digest=proposal.digest, reason=reason
         )
         proposal.move_to(Status.REJECTED)
-        proposal.on_rejected(actor)
+        kind_of(proposal).ended(proposal, actor)
         record("proposal.rejected", actor, f"Rejected: {proposal}", subject=proposal, reason=reason)
 
 
@@ -90,7 +97,7 @@ def request_changes(actor: User, proposal: Proposal, digest: str, reason: str) -
     with recording_refusals("proposal.request_changes", actor, subject=proposal), transaction.atomic():
         actor.require_reviewer("request changes")
         _lock_as_seen(proposal, digest, "request changes to")
-        gate.require_not_started(proposal)
+        gate.recall(proposal, actor)
         if reason.strip() or not proposal.comments.filter(author=actor, digest=digest).exists():
             reason = _remark(reason, "reason")
         proposal.decisions.create(
@@ -99,6 +106,44 @@ def request_changes(actor: User, proposal: Proposal, digest: str, reason: str) -
         summary = f"Changes requested: {proposal}"
         record("proposal.changes_requested", actor, summary, subject=proposal, reason=reason, digest=digest)
         gate.conclude(proposal, standing(proposal), actor)
+
+
+def dismiss(actor: User, proposal: Proposal, reviewer: str, reason: str) -> None:
+    """Lift a reviewer's request for changes, say while they are away."""
+    proposal = proposal.specific
+    with recording_refusals("proposal.dismiss", actor, subject=proposal), transaction.atomic():
+        actor.require_admin("dismiss a request for changes")
+        reason = _remark(reason, "reason")
+        proposal.lock()
+        objectors = {each.decider: each.user for each in standing(proposal).objections}
+        if proposal.status in FINAL or reviewer not in objectors:
+            raise Refusal("NO_OBJECTION", f"No request for changes by {storable(reviewer, 150)} stands.")
+        # Their earlier approval goes too, or it would count again.
+        proposal.decisions.filter(user=objectors[reviewer], voided_at=None).update(voided_at=timezone.now())
+        summary = f"Dismissed the request for changes by {reviewer}: {reason}"
+        proposal.comments.create(author=actor, digest=proposal.digest, body=summary)
+        record("proposal.dismissed", actor, summary, subject=proposal, reviewer=reviewer, reason=reason)
+        if proposal.status in REVIEWABLE:
+            gate.conclude(proposal, standing(proposal), actor)
+
+
+def withdraw(actor: User, proposal: Proposal) -> None:
+    """Its author takes a proposal back for good. Doing so twice is fine."""
+    proposal = proposal.specific
+    with recording_refusals("proposal.withdraw", actor, subject=proposal), transaction.atomic():
+        if actor.pk != proposal.author_id:
+            raise Forbidden(
+                f"Only {proposal.author}, who proposed it, can withdraw it. A reviewer can reject it."
+            )
+        proposal.lock()
+        if proposal.status == Status.WITHDRAWN:
+            return
+        if proposal.status in FINAL:
+            raise gate.refusal_for(proposal, "withdraw")
+        gate.recall(proposal, actor)
+        proposal.move_to(Status.WITHDRAWN)
+        kind_of(proposal).ended(proposal, actor)
+        record("proposal.withdrawn", actor, f"Withdrawn: {proposal}", subject=proposal)
 
 
 @transaction.atomic
@@ -128,7 +173,7 @@ def comment(
         body=_remark(body, "body"),
     )
     record("proposal.commented", actor, f"Comment on {proposal}", subject=proposal, comment=made.pk)
-    live.announce(proposal.pk)
+    wakeups.announce(proposal.pk)
     return made
 
 
@@ -136,7 +181,11 @@ def _lock_as_seen(proposal: Proposal, digest: str, verb: str) -> None:
     proposal.lock()
     if proposal.status not in REVIEWABLE:
         raise gate.refusal_for(proposal, verb)
-    if digest != proposal.digest:
+    _require_as_seen(proposal, digest)
+
+
+def _require_as_seen(proposal: Proposal, digest: str) -> None:
+    if digest not in proposal.digests():
         raise Refusal("DIGEST_MISMATCH", f"“{proposal}” is not what you saw; review it as it is now.")
 
 

@@ -1,8 +1,11 @@
 """Proposals, decisions and policies in the Django admin."""
 
+from datetime import timedelta
 from typing import Any
 
+from django import forms
 from django.contrib import admin, messages
+from django.db.models import DurationField
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern, path
@@ -10,7 +13,7 @@ from django.views.decorators.http import require_POST
 
 from ricefactor.approvals import actions
 from ricefactor.approvals.models import Comment, Decision, Policy, Proposal, RequiredReviewer
-from ricefactor.approvals.policy_actions import save_policy
+from ricefactor.approvals.policy import parse_lifetime, save_policy
 from ricefactor.dashboard.admin import ActionAdmin, ReadOnlyAdmin, acting_user
 from ricefactor.dashboard.views import reporting, typed_text
 
@@ -40,7 +43,7 @@ def _decide(request: HttpRequest, pk: str) -> HttpResponse:
     proposal = actions.find_proposal(user, pk)
     if "reason" in request.POST:
         with reporting(request, "Rejected."):
-            actions.reject(user, proposal, typed_text(request, "reason"))
+            actions.reject(user, proposal, typed_text(request, "reason"), request.POST.get("digest"))
     else:
         with reporting(request, "Your approval is recorded."):
             actions.approve(user, proposal, request.POST.get("digest", ""))
@@ -72,15 +75,27 @@ class RequiredReviewerInline(admin.TabularInline[RequiredReviewer, Policy]):
     extra = 0
 
 
+class LifetimeField(forms.DurationField):
+    """Takes a time in words."""
+
+    def to_python(self, value: Any) -> timedelta | None:
+        return parse_lifetime(value) if isinstance(value, str) and value.strip() else value or None
+
+
 @admin.register(Policy)
 class PolicyAdmin(ActionAdmin):
     """Saving a policy audits it and weighs the open proposals against it."""
 
     list_display = ["repository", "approvers", "allow_self_approval", "apply_on_approval"]
     inlines = [RequiredReviewerInline]
+    formfield_overrides = {DurationField: {"form_class": LifetimeField}}
     fieldsets = [
         (None, {"fields": ["repository", "approvers", "allow_self_approval", "expires_after"]}),
-        ("After approval", {"fields": ["apply_on_approval", "commit_on_approval"]}),
+        ("Changes", {"fields": ["keep_approvals", "binary_files"]}),
+        (
+            "After approval",
+            {"fields": ["apply_on_approval", "commit_on_approval", "landing", "forge", "forge_url"]},
+        ),
         (
             "Auto-approval",
             {"fields": ["auto_approve_paths", "auto_approve_max_lines", "auto_approve_needs_checks"]},

@@ -5,10 +5,11 @@ from django.db.models import Q
 from django.utils import timezone
 
 from ricefactor.accounts.models import User
-from ricefactor.approvals.models import REVIEWABLE, Decision, Proposal, Status
-from ricefactor.approvals.policy import Standing, automatic_rule, standing
+from ricefactor.approvals.models import REVIEWABLE, Decision, Policy, Proposal, Status
+from ricefactor.approvals.rulebook import kind_of, rules
+from ricefactor.approvals.standing import CheckSummary, Standing
 from ricefactor.audit.actions import record
-from ricefactor.errors import Refusal
+from ricefactor.lib.errors import Refusal
 
 _WHY_NOT = {
     Status.PREPARING: ("NOT_READY", "It is still being prepared."),
@@ -19,20 +20,61 @@ _WHY_NOT = {
     Status.REJECTED: ("REJECTED", "It was rejected; submit a new proposal."),
     Status.STALE: ("STALE", "It is stale: the files it was made for have changed. Prepare it again."),
     Status.APPLIED: ("ALREADY_APPLIED", "It was already applied."),
+    Status.WITHDRAWN: ("WITHDRAWN", "Its author withdrew it."),
 }
 
 
 def refusal_for(proposal: Proposal, verb: str) -> Refusal:
     """Why the proposal's status rules out `verb`."""
     code, reason = _WHY_NOT[Status(proposal.status)]
+    if proposal.status == Status.STALE and proposal.stale_code not in ("", "STALE"):
+        code, reason = proposal.stale_code, proposal.stale_reason
     return Refusal(code, f"Cannot {verb} “{proposal.title}”. {reason}")
+
+
+def standing(proposal: Proposal) -> Standing:
+    """Weigh a proposal against every requirement, as things are now."""
+    specific = proposal.specific
+    decisions = list(Decision.objects.filter(proposal=proposal.pk).select_related("user"))
+    deciders = {decision.user for decision in decisions if decision.user and not decision.voided_at}
+    entitled = {user.pk for user in deciders if may_decide(user, proposal)}
+    current = Standing(specific, Policy.of(proposal.repository), decisions, checks_of(specific), entitled)
+    for requirement in rules().approval:
+        current.unmet += list(requirement(current))
+    proposal.weighed = current
+    return current
+
+
+def last_standing(proposal: Proposal) -> Standing:
+    """For showing the result of an action: what it has just weighed, if it did."""
+    weighed: Standing | None = proposal.weighed
+    return weighed or standing(proposal)
+
+
+def checks_of(proposal: Proposal) -> list[CheckSummary]:
+    """The checks on the proposal's current digest."""
+    return rules().checks(proposal.specific)
+
+
+def may_decide(user: User, proposal: Proposal) -> bool:
+    """Whether the user's decisions on it count: they are active, a person, and have access."""
+    if not (user.is_active and user.can_review):
+        return False
+    if proposal.repository:
+        return proposal.repository.is_visible_to(user)
+    return user.sees_everything or user.pk == proposal.author_id
+
+
+def refresh(proposal: Proposal) -> None:
+    """Have it go stale if what it was made for has changed."""
+    kind_of(proposal).refresh(proposal.specific)
 
 
 def require_approved(proposal: Proposal, digest: str | None = None) -> Standing:
     """Refuse unless the proposal, with exactly this digest if one is given, may run now."""
     if proposal.status not in REVIEWABLE:
         raise refusal_for(proposal, "run")
-    if digest is not None and digest != proposal.digest:
+    if digest is not None and digest not in proposal.digests():
         raise Refusal("DIGEST_MISMATCH", f"“{proposal.title}” has changed since this run was requested.")
     current = standing(proposal)
     if proposal.status != Status.APPROVED or current.missing:
@@ -47,6 +89,12 @@ def require_not_started(proposal: Proposal) -> None:
         raise Refusal("ALREADY_STARTED", f"“{proposal.title}” is already being carried out.")
 
 
+def recall(proposal: Proposal, actor: User) -> None:
+    """Take a locked proposal out of any queue in order to decide on it again, or refuse if too late."""
+    kind_of(proposal).recall(proposal.specific, actor)
+    require_not_started(proposal)
+
+
 def present(proposal: Proposal, actor: User | None) -> None:
     """Put a saved, pending proposal before the gate, inside the transaction that made it so."""
     record(
@@ -56,24 +104,27 @@ def present(proposal: Proposal, actor: User | None) -> None:
         subject=proposal,
         digest=proposal.digest,
         files_affected=proposal.specific.touched_paths(),
-        mirror_now=False,
     )
-    reconsider(proposal)
+    _weigh(proposal)
 
 
-def void_decisions(proposal: Proposal) -> None:
-    """Make every earlier decision stop counting, even if the same digest comes back."""
-    proposal.decisions.filter(voided_at=None).update(voided_at=timezone.now())
+def void_decisions(proposal: Proposal, *verdicts: Decision.Verdict) -> None:
+    """Make earlier decisions, by default all of them, stop counting even if the same digest comes back."""
+    counting = proposal.decisions.filter(voided_at=None, verdict__in=verdicts or Decision.Verdict.values)
+    counting.update(voided_at=timezone.now())
 
 
 @transaction.atomic(savepoint=False)
 def reconsider(proposal: Proposal) -> None:
     """Bring the status in line with the policy, after something that it depends on has changed."""
     proposal.lock()
-    if proposal.status not in REVIEWABLE:
-        return
+    if proposal.status in REVIEWABLE:
+        _weigh(proposal)
+
+
+def _weigh(proposal: Proposal) -> None:
     current = standing(proposal)
-    rule = automatic_rule(proposal, current) if current.missing else ""
+    rule = current.automatic_rule if current.missing else ""
     if rule and not _is_settled(proposal):
         proposal.decisions.create(verdict=Decision.Verdict.APPROVE, digest=proposal.digest, rule=rule)
         current = standing(proposal)
@@ -94,13 +145,14 @@ def _is_settled(proposal: Proposal) -> bool:
 def conclude(proposal: Proposal, current: Standing, actor: User | None) -> None:
     """Move a locked, reviewable proposal to the status that `current` calls for."""
     was = proposal.status
-    if any(item.code == "CHANGES_REQUESTED" for item in current.missing):
+    if current.objections:
         status = Status.CHANGES_REQUESTED
     else:
         status = Status.PENDING if current.missing else Status.APPROVED
     if status == was:
         return
     proposal.move_to(status)
+    proposal.weighed = current
     if status == Status.APPROVED:
         record(
             "proposal.approved",
@@ -110,10 +162,13 @@ def conclude(proposal: Proposal, current: Standing, actor: User | None) -> None:
             digest=proposal.digest,
             approved_by=current.approvers,
             rule=current.rule,
-            mirror_now=False,
         )
         proposal.specific.status = status
-        proposal.specific.on_approved(actor)
+        kind_of(proposal).approved(proposal.specific, actor)
     elif was == Status.APPROVED:
         reasons = " ".join(item.message for item in current.missing)
         record("proposal.lapsed", actor, f"No longer approved: {proposal.title}. {reasons}", subject=proposal)
+    elif was == Status.CHANGES_REQUESTED and actor is None:
+        record(
+            "proposal.reopened", None, f"No request for changes stands any more: {proposal}", subject=proposal
+        )

@@ -6,13 +6,15 @@ from functools import cached_property
 from typing import Any, Self, TypeVar, cast
 
 from django.core.exceptions import ValidationError
-from django.core.validators import MinValueValidator
+from django.core.validators import MinValueValidator, RegexValidator
 from django.db import models
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from ricefactor import live, quick
+from executor.repositories import Codebase
+from executor.text import lines_of
 from ricefactor.accounts.models import User
+from ricefactor.messaging import wakeups
 from ricefactor.repos.models import Repository, access_filter
 
 P = TypeVar("P", bound="Proposal")
@@ -29,12 +31,13 @@ class Status(models.TextChoices):
     REJECTED = "rejected"
     STALE = "stale"
     APPLIED = "applied"
+    WITHDRAWN = "withdrawn"
 
 
 #: The statuses in which a proposal can be approved.
 REVIEWABLE = (Status.PENDING, Status.CHANGES_REQUESTED, Status.APPROVED)
 #: The statuses that nothing leads out of.
-FINAL = (Status.REJECTED, Status.APPLIED)
+FINAL = (Status.REJECTED, Status.APPLIED, Status.WITHDRAWN)
 #: The word for a list to show. A build counts as applied once it starts, so its run's status says more.
 PROGRESS = Coalesce("build__run__status", "status")
 #: What a list calls applied. A build changes nothing itself: its Diff does.
@@ -50,7 +53,7 @@ class ProposalQuerySet(models.QuerySet[P]):
 class Proposal(models.Model):
     """Something that may happen only once approved; the inbox lists this one table.
 
-    Artifacts, browser sessions and builds subclass it and override the hooks at the end.
+    Artifacts, browser sessions and builds subclass it, and answer the questions at the end.
     """
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
@@ -63,10 +66,15 @@ class Proposal(models.Model):
     author = models.ForeignKey(User, on_delete=models.PROTECT, related_name="proposals")
     status = models.CharField(max_length=20, choices=Status.choices, default=Status.PENDING)
     digest = models.CharField(max_length=64, blank=True, help_text="What an approval binds to.")
+    stale_code = models.CharField(max_length=50, blank=True)
+    stale_reason = models.TextField(blank=True, help_text="Why it last went stale.")
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(auto_now=True)
 
     objects = ProposalQuerySet.as_manager()
+
+    #: Its `Standing` as the gate last weighed this instance, until it is read afresh or moves on.
+    weighed: Any = None
 
     class Meta:
         indexes = [
@@ -81,7 +89,7 @@ class Proposal(models.Model):
     def save(self, *args: Any, **kwargs: Any) -> None:
         self.kind = self.kind or str(self._meta.model_name)
         super().save(*args, **kwargs)
-        live.announce(self.pk, live.CHANGES)
+        wakeups.announce(self.pk, wakeups.CHANGES)
 
     def get_absolute_url(self) -> str:
         return f"/proposals/{self.id}/"
@@ -91,17 +99,28 @@ class Proposal(models.Model):
         """This proposal as an instance of its subclass."""
         return self if self._meta.model_name == self.kind else cast(Proposal, getattr(self, self.kind))
 
+    def refresh_from_db(self, *args: Any, **kwargs: Any) -> None:
+        self.weighed = None
+        super().refresh_from_db(*args, **kwargs)
+
     def lock(self) -> None:
         """Inside a transaction: make other deciders wait, and bring this instance up to date."""
-        [row] = quick.select(Proposal, for_update=True, id=self.pk)
-        if (row.status, row.digest, row.updated_at) != (self.status, self.digest, self.updated_at):
+        self.weighed = None
+        row = Proposal.objects.select_for_update(no_key=True).values_list("status", "digest", "updated_at")
+        if row.get(pk=self.pk) != (self.status, self.digest, self.updated_at):
             self.refresh_from_db()
 
-    def move_to(self, status: Status) -> None:
-        """Change the status. The caller holds `lock` and writes the audit entry."""
-        self.status, self.updated_at = status, timezone.now()
-        quick.update(Proposal, {"id": self.pk}, status=status, updated_at=self.updated_at)
-        live.announce(self.pk, live.CHANGES)
+    def move_to(self, status: Status, **fields: object) -> None:
+        """Change the status, and these fields with it. The caller holds `lock` and writes the audit entry."""
+        changes = {"status": status, "updated_at": timezone.now(), **fields}
+        for name, value in changes.items():
+            setattr(self, name, value)
+        self.weighed = None
+        self.save(update_fields=changes)
+
+    def digests(self) -> list[str]:
+        """The digests whose approvals count for it."""
+        return [self.digest]
 
     def touched_paths(self) -> list[str]:
         """The files it would change, for rules that go by path."""
@@ -115,18 +134,13 @@ class Proposal(models.Model):
         """Everyone who wrote some of it, for the rule against self-approval."""
         return {self.author_id}
 
-    def refresh_staleness(self) -> None:
-        """Go stale if what it was made for has changed. Called just before an approval's transaction."""
-
     def has_started(self) -> bool:
         """Whether it is being carried out, or was: then it is too late to take the approval back."""
         return False
 
-    def on_approved(self, actor: User | None) -> None:
-        """It has become approved (by policy if `actor` is None). Runs inside that transaction."""
-
-    def on_rejected(self, actor: User) -> None:
-        """It has been rejected. Runs inside that transaction."""
+    def can_be_recalled(self) -> bool:
+        """Whether there is still time to reject or revise it."""
+        return not self.has_started()
 
 
 class Decision(models.Model):
@@ -189,7 +203,41 @@ class Comment(models.Model):
 class Policy(models.Model):
     """What a repository demands before a proposal counts as approved. With no row, the defaults hold."""
 
+    class Landing(models.TextChoices):
+        PUSH = "push"
+        PULL_REQUEST = "pull_request"
+
+    class Forge(models.TextChoices):
+        GITHUB = "github", "GitHub"
+        GITLAB = "gitlab", "GitLab"
+        GITEA = "gitea", "Gitea"
+
     repository = models.OneToOneField(Repository, on_delete=models.CASCADE, related_name="policy")
+    landing = models.CharField(
+        max_length=16,
+        choices=Landing.choices,
+        default=Landing.PUSH,
+        blank=True,
+        help_text="How a change reaches a remote's branch. A protected branch needs a pull request.",
+    )
+    forge = models.CharField(
+        max_length=16, choices=Forge.choices, blank=True, help_text="For pull requests. Empty: find out."
+    )
+    forge_url = models.CharField(
+        "forge address",
+        max_length=2000,
+        blank=True,
+        validators=[RegexValidator(r"\Ahttps?://[^\s@]+\Z", "Enter an address that starts with https://.")],
+        help_text="Such as https://git.example.com, if the repository's URL does not show it.",
+    )
+    keep_approvals = models.BooleanField(
+        null=True,
+        blank=True,
+        help_text="Decisions stand while the change merges with the branch. Unknown: on for a remote.",
+    )
+    binary_files = models.TextField(
+        blank=True, help_text="Binary files that a change may touch, one glob a line."
+    )
     approvers = models.PositiveSmallIntegerField(
         default=1, validators=[MinValueValidator(1)], help_text="How many different people must approve."
     )
@@ -197,7 +245,7 @@ class Policy(models.Model):
         default=True, help_text="A person may approve their own proposal."
     )
     expires_after = models.DurationField(
-        null=True, blank=True, help_text="An approval lapses after this long, such as 08:00:00 or 2 days."
+        null=True, blank=True, help_text="An approval lapses after this long, such as 8 hours or 2 days."
     )
     apply_on_approval = models.BooleanField(default=False, help_text="Apply a change once it is approved.")
     commit_on_approval = models.BooleanField(default=False, help_text="Also commit what is applied that way.")
@@ -218,7 +266,29 @@ class Policy(models.Model):
     def __str__(self) -> str:
         return f"Policy of {self.repository}"
 
+    @classmethod
+    def of(cls, repository: Repository | None) -> "Policy":
+        """A repository's policy, or the defaults."""
+        policy = (cls.objects.filter(repository=repository).first() if repository else None) or cls()
+        if repository:
+            policy.repository = repository
+        return policy
+
+    @property
+    def keeps_approvals(self) -> bool:
+        """`keep_approvals`, or its default for this kind of repository."""
+        return self.repository.is_remote if self.keep_approvals is None else self.keep_approvals
+
+    def codebase(self) -> Codebase:
+        """The repository's files, with the binary ones that a change may touch."""
+        return self.repository.codebase(lines_of(self.binary_files))
+
     def clean(self) -> None:
+        self.landing = self.landing or self.Landing.PUSH
+        if self.landing == self.Landing.PULL_REQUEST and self.repository_id and not self.repository.is_remote:
+            raise ValidationError(
+                {"landing": "Only a repository that was added by URL can take pull requests."}
+            )
         if self.expires_after is not None and not timedelta(0) < self.expires_after <= timedelta(days=3650):
             advice = "Give a time above zero and up to 3650 days, or leave it empty for no expiry."
             raise ValidationError({"expires_after": advice})

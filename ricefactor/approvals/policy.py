@@ -1,134 +1,157 @@
-"""Reading a repository's policy against a proposal. Nothing here changes anything."""
+"""Changing a policy, and weighing open proposals again after that, a change of access or a lapse of time."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import timedelta
 from typing import Any
 
-from django.dispatch import Signal
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.dispatch import receiver
+from django.forms import model_to_dict
 from django.utils import timezone
+from django.utils.dateparse import parse_duration
 
-from executor.code.globs import matches
-from ricefactor import quick
+from executor.text import storable
+from ricefactor.accounts.actions import find_user
 from ricefactor.accounts.models import User
-from ricefactor.approvals import signals
-from ricefactor.approvals.models import Decision, Policy, Proposal
-from ricefactor.approvals.signals import Blocks, CheckSummary, Unmet
-from ricefactor.text import counted
+from ricefactor.approvals.gate import reconsider
+from ricefactor.approvals.models import REVIEWABLE, Policy, Proposal, Status
+from ricefactor.approvals.schemas import PolicySettings
+from ricefactor.audit.actions import record, recorded
+from ricefactor.audit.models import AuditEntry
+from ricefactor.lib.errors import Invalid
+from ricefactor.repos.models import Repository
+
+_UNITS = {
+    "s": 1,
+    "sec": 1,
+    "second": 1,
+    "m": 60,
+    "min": 60,
+    "minute": 60,
+    "h": 3600,
+    "hr": 3600,
+    "hour": 3600,
+}
+_UNITS |= {"d": 86_400, "day": 86_400, "w": 604_800, "week": 604_800}
+_CHANGES_OF_ACCESS = ("access.granted", "access.removed", "user.changed")
 
 
-@dataclass(frozen=True)
-class Standing:
-    """How far a proposal is from approval."""
+def parse_lifetime(text: str) -> timedelta:
+    """A time such as "8 hours", "1 day 12h" or "08:00:00".
 
-    policy: Policy
-    #: The approvals that count: of the current digest, unexpired, one for each person.
-    approvals: list[Decision]
-    unmet: list[Unmet]
-
-    @property
-    def missing(self) -> list[Unmet]:
-        """What keeps it from being approved."""
-        return [item for item in self.unmet if item.blocks >= Blocks.COMPLETION]
-
-    @property
-    def approvers(self) -> list[str]:
-        """Who approved."""
-        return [approval.decider for approval in self.approvals]
-
-    @property
-    def rule(self) -> str:
-        """The rule under which those approvals suffice."""
-        automatic = [approval.rule for approval in self.approvals if approval.rule]
-        return automatic[0] if automatic else f"approvers: {self.policy.approvers}"
+    A bare number could mean anything, so it is refused.
+    """
+    text = text.strip().lower()
+    with suppress(OverflowError, KeyError):
+        if re.fullmatch(r"(\d+(\.\d+)?\s*[a-z]+[\s,]*)+", text):
+            parts = re.findall(r"([\d.]+)\s*([a-z]+?)s?\b", re.sub(r"(?<=[a-z])(?=\d)", " ", text))
+            return timedelta(seconds=sum(float(amount) * _UNITS[unit] for amount, unit in parts))
+        if text.count(":") == 2 and (parsed := parse_duration(text)) is not None:
+            return parsed
+    raise ValidationError("Give a time with its unit, such as 30 minutes, 8 hours or 2 days.")
 
 
-def policy_of(proposal: Proposal) -> Policy:
-    """The policy of the proposal's repository, or the defaults."""
-    stored = proposal.repository_id and quick.first(Policy, repository=proposal.repository_id)
-    return stored or Policy()
-
-
-def decisions_on(proposal: Proposal) -> list[Decision]:
-    """Every decision ever made on the proposal, oldest first."""
-    return [quick.load(decision, "user") for decision in quick.select(Decision, proposal=proposal.pk)]
-
-
-def checks_of(proposal: Proposal) -> list[CheckSummary]:
-    """The checks on the proposal's current digest."""
-    return _gather(signals.check_results, proposal)
-
-
-def standing(proposal: Proposal) -> Standing:
-    """Weigh the decisions on a proposal against the policy as it is now."""
-    policy = policy_of(proposal)
-    latest = {decision.user_id: decision for decision in _current_decisions(proposal, policy)}
-    barred = set() if policy.allow_self_approval else proposal.specific.author_ids()
-    approvals = [
-        decision
-        for user_id, decision in latest.items()
-        if decision.verdict == Decision.Verdict.APPROVE and user_id not in barred
-    ]
-    unmet: list[Unmet] = _gather(signals.requirements, proposal)
-    unmet += [
-        Unmet("CHANGES_REQUESTED", f"{decision.user} requested changes, and has not approved since.")
-        for decision in latest.values()
-        if decision.verdict == Decision.Verdict.REQUEST_CHANGES
-    ]
-    people = {approval.user for approval in approvals if approval.user}
-    unmet += _missing_reviewers(proposal, policy, people)
-    if any(approval.rule for approval in approvals) and not _automatic_rule(proposal, policy, unmet):
-        approvals = [approval for approval in approvals if approval.user]
-    if len(people) == len(approvals) < policy.approvers:
-        needed = counted(policy.approvers - len(people), "more approval" if people else "approval")
-        whose = " from someone other than its author" if barred else ""
-        unmet.append(Unmet("APPROVALS_MISSING", f"It needs {needed}{whose}."))
-    return Standing(policy, approvals, unmet)
-
-
-def automatic_rule(proposal: Proposal, current: Standing) -> str:
-    """The rule that approves this proposal without a person, or "" if none does."""
-    others = [item for item in current.unmet if item.code != "APPROVALS_MISSING"]
-    return _automatic_rule(proposal, current.policy, others)
-
-
-def _automatic_rule(proposal: Proposal, policy: Policy, unmet: list[Unmet]) -> str:
-    globs = [line.strip() for line in policy.auto_approve_paths.splitlines() if line.strip()]
-    if not globs or unmet:
-        return ""
-    size, paths = proposal.specific.changed_lines(), proposal.specific.touched_paths()
-    if size is None or size > policy.auto_approve_max_lines:
-        return ""
-    if not paths or not all(matches(path, globs) for path in paths):
-        return ""
-    checks = checks_of(proposal)
-    if any(check.status != "passed" for check in checks) or (policy.auto_approve_needs_checks and not checks):
-        return ""
-    limits = (
-        f"at most {counted(policy.auto_approve_max_lines, 'line')}, {counted(len(checks), 'check')} passed"
+def change_policy(actor: User, repository: Repository, wanted: PolicySettings) -> Policy:
+    """Set the settings that were given, and leave the others."""
+    rules = wanted.model_dump(exclude_unset=True, exclude={"required_reviewers"})
+    rules |= {name: "\n".join(value) for name, value in rules.items() if isinstance(value, list)}
+    if wanted.expires_after is not None:
+        given = wanted.expires_after
+        try:
+            rules["expires_after"] = parse_lifetime(given if isinstance(given, str) else f"{given:f} s")
+        except ValidationError as error:
+            raise Invalid("INVALID_REQUEST", f"expires_after: {error.message}") from None
+    actor.require_admin("change a policy")
+    required = [(rule.pattern, [*map(find_user, rule.reviewers)]) for rule in wanted.required_reviewers]
+    rules |= {name: storable(value) for name, value in rules.items() if isinstance(value, str)}
+    return save_policy(
+        actor, repository, required if "required_reviewers" in wanted.model_fields_set else None, **rules
     )
-    return f"auto-approval: paths {', '.join(globs)[:200]}; {limits}"
 
 
-def _gather(signal: Signal, proposal: Proposal) -> list[Any]:
-    answers: list[tuple[object, Any]] = list(signal.send(Proposal, proposal=proposal))
-    return [item for _, items in answers for item in items]
+@transaction.atomic
+def save_policy(
+    actor: User,
+    repository: Repository,
+    required_reviewers: Sequence[tuple[str, Iterable[User]]] | None = None,
+    **rules: Any,
+) -> Policy:
+    """Set these rules and, if given, all the required reviewers, as pairs of a glob and its people."""
+    actor.require_admin("change a policy")
+    policy, _ = Policy.objects.select_for_update(no_key=True).get_or_create(repository=repository)
+    for name, value in rules.items():
+        setattr(policy, name, value)
+    try:
+        policy.full_clean()
+    except ValidationError as error:
+        raise Invalid.from_fields("INVALID_REQUEST", error.message_dict) from None
+    policy.save()
+    if required_reviewers is not None:
+        policy.required_reviewers.all().delete()
+        for pattern, people in required_reviewers:
+            people = list(people)
+            _require_able(repository, pattern, people)
+            policy.required_reviewers.create(pattern=pattern).reviewers.set(people)
+    policy_changed(actor, repository)
+    return policy
 
 
-def _current_decisions(proposal: Proposal, policy: Policy) -> Iterator[Decision]:
-    for decision in decisions_on(proposal):
-        if decision.voided_at or decision.digest != proposal.digest:
-            continue
-        expired = policy.expires_after and decision.created_at + policy.expires_after < timezone.now()
-        if decision.user and not decision.user.is_active:
-            continue
-        if not (expired and decision.verdict == Decision.Verdict.APPROVE):
-            yield decision
+def _require_able(repository: Repository, pattern: str, people: list[User]) -> None:
+    if not (people and pattern.strip() and pattern == storable(pattern, 300)):
+        raise Invalid(
+            "INVALID_REQUEST", "A required reviewer needs a glob of up to 300 characters, and a person."
+        )
+    for person in people:
+        if not (person.is_active and person.can_review and repository.is_visible_to(person)):
+            message = (
+                f"{person} cannot approve in {repository}, so cannot be required. Give them access first."
+            )
+            raise Invalid("INVALID_REQUEST", message)
 
 
-def _missing_reviewers(proposal: Proposal, policy: Policy, people: set[User]) -> Iterator[Unmet]:
-    for rule in policy.required_reviewers.prefetch_related("reviewers") if policy.pk else ():
-        reviewers = rule.reviewers.all()
-        applies = any(matches(path, [rule.pattern]) for path in proposal.specific.touched_paths())
-        if applies and people.isdisjoint(reviewers):
-            names = " or ".join(sorted(user.username for user in reviewers))
-            yield Unmet("REVIEWER_REQUIRED", f"Changes to {rule.pattern} need the approval of {names}.")
+@transaction.atomic
+def policy_changed(actor: User, repository: Repository) -> None:
+    """Audit the policy as it now stands, and weigh the repository's open proposals against it."""
+    actor.require_admin("change a policy")
+    policy = Policy.objects.filter(repository=repository).first()
+    rules = model_to_dict(policy or Policy(), exclude=["id", "repository"])
+    rules["required_reviewers"] = [
+        {"pattern": rule.pattern, "reviewers": sorted(user.username for user in rule.reviewers.all())}
+        for rule in (policy.required_reviewers.all() if policy else ())
+    ]
+    proposals = list(repository.proposals.filter(status__in=REVIEWABLE).select_for_update(no_key=True))
+    record("policy.changed", actor, f"Changed the policy of {repository}", subject=repository, policy=rules)
+    _reconsider_unstarted(proposals)
+
+
+def expire_approvals() -> None:
+    """Send back to the inbox each approved proposal whose approvals have lapsed."""
+    for policy in Policy.objects.filter(expires_after__isnull=False):
+        assert policy.expires_after is not None
+        overdue = policy.repository.proposals.filter(
+            status=Status.APPROVED,
+            decisions__voided_at=None,
+            decisions__created_at__lt=timezone.now() - policy.expires_after,
+        )
+        _reconsider_unstarted(overdue.distinct())
+
+
+@receiver(recorded)
+def follow_access(entry: AuditEntry, **_: Any) -> None:
+    """A decision counts while its maker has access.
+
+    The gate sees to that; this brings the statuses in line.
+    """
+    if entry.action in _CHANGES_OF_ACCESS:
+        decided = Proposal.objects.filter(status__in=REVIEWABLE, decisions__user__isnull=False).distinct()
+        affected = decided.filter(repository=entry.repository) if entry.repository else decided
+        transaction.on_commit(lambda: _reconsider_unstarted(affected))
+
+
+def _reconsider_unstarted(proposals: Iterable[Proposal]) -> None:
+    for proposal in proposals:
+        if not proposal.specific.has_started():
+            reconsider(proposal.specific)

@@ -2,12 +2,14 @@
 
 from datetime import datetime
 from functools import singledispatch
-from typing import Self
+from typing import Literal, Self
 from uuid import UUID
 
-from pydantic import BaseModel
+from django.forms import model_to_dict
+from pydantic import BaseModel, ConfigDict, Field
 
-from ricefactor.approvals.models import Comment, Decision, Proposal, Status
+from executor.text import lines_of
+from ricefactor.approvals.models import Comment, Decision, Policy, Proposal, Status
 
 
 def _progress(proposal: Proposal) -> str:
@@ -95,3 +97,55 @@ class CommentOut(BaseModel):
 
 class RejectIn(BaseModel):
     reason: str
+    digest: str | None = Field(None, description="If given, it is refused unless this is what you reviewed.")
+
+
+class DismissIn(BaseModel):
+    reviewer: str
+    reason: str
+
+
+class RequiredReviewers(BaseModel):
+    pattern: str
+    reviewers: list[str]
+
+
+class PolicySettings(BaseModel):
+    """In a change, fields that are left out keep their value."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    approvers: int = 1
+    allow_self_approval: bool = True
+    expires_after: float | str | None = Field(None, description='Seconds, or a time such as "8 hours".')
+    apply_on_approval: bool = False
+    commit_on_approval: bool = False
+    auto_approve_paths: list[str] = []
+    auto_approve_max_lines: int = 50
+    auto_approve_needs_checks: bool = True
+    required_reviewers: list[RequiredReviewers] = []
+    landing: Policy.Landing = Policy.Landing.PUSH
+    forge: Literal["", "github", "gitlab", "gitea"] = ""
+    forge_url: str = ""
+    keep_approvals: bool = False
+    binary_files: list[str] = []
+
+    @classmethod
+    def of(cls, policy: Policy) -> Self:
+        rules = policy.required_reviewers.all() if policy.pk else ()
+        return cls.model_validate(
+            model_to_dict(policy, exclude=["id", "repository"])
+            | {
+                "expires_after": policy.expires_after and policy.expires_after.total_seconds(),
+                "auto_approve_paths": lines_of(policy.auto_approve_paths),
+                "binary_files": lines_of(policy.binary_files),
+                "keep_approvals": policy.keeps_approvals,
+                "required_reviewers": [
+                    {
+                        "pattern": rule.pattern,
+                        "reviewers": sorted(user.username for user in rule.reviewers.all()),
+                    }
+                    for rule in rules
+                ],
+            }
+        )

@@ -1,6 +1,6 @@
 """Periodic work of the gate."""
 
-from ricefactor.approvals.policy_actions import expire_approvals
+from ricefactor.approvals.policy import expire_approvals
 from ricefactor.runs.jobs import periodic
 
 periodic(seconds=30)(expire_approvals)

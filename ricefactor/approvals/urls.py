@@ -9,6 +9,7 @@ _proposal = [
     path("approve/", decisions.approve, name="approve"),
     path("reject/", decisions.reject, name="reject"),
     path("request-changes/", decisions.request_changes, name="request_changes"),
+    path("dismiss/", decisions.dismiss, name="dismiss"),
     path("comment/", decisions.comment, name="comment"),
 ]
 urlpatterns = [

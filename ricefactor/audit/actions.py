@@ -2,23 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from django.contrib.auth.base_user import AbstractBaseUser
 from django.db import transaction
 from django.db.models import Model
 from django.dispatch import Signal
 from django.utils import timezone
 
-from executor.code.errors import ExecutorError
-from ricefactor import live
-from ricefactor.audit import chain, mirror
+from executor.code import ExecutorError
+from executor.text import storable, storable_json
+from ricefactor.audit import chain
 from ricefactor.audit.models import AuditEntry
-from ricefactor.errors import Refusal
-from ricefactor.text import storable, storable_json
-
-if TYPE_CHECKING:
-    from ricefactor.accounts.models import User
-    from ricefactor.repos.models import Repository
+from ricefactor.lib.errors import Refusal
+from ricefactor.messaging import wakeups
 
 #: Sent with `entry` and `subject`, inside the transaction that records it.
 recorded = Signal()
@@ -27,19 +24,15 @@ recorded = Signal()
 @transaction.atomic(savepoint=False)
 def record(
     action: str,
-    actor: "User | None",
+    actor: AbstractBaseUser | None,
     summary: str,
     *,
     subject: Model | None = None,
-    repository: "Repository | None" = None,
+    repository: Model | None = None,
     status: str = AuditEntry.Status.SUCCESS,
-    mirror_now: bool = True,
     **details: object,
 ) -> AuditEntry:
-    """Add an entry to the chain of `repository`, by default the subject's. No actor means the system.
-
-    Without `mirror_now`, the log file gets the entry along with the next one, or within seconds.
-    """
+    """Add an entry to the chain of `repository`, by default the subject's. No actor means the system."""
     subject_type = str(subject._meta.model_name) if subject else ""
     if subject_type == "proposal":
         subject_type = getattr(subject, "kind", subject_type)
@@ -49,7 +42,7 @@ def record(
         AuditEntry(
             repository=chosen,
             timestamp=timezone.now(),
-            actor=actor.username if actor else "(system)",
+            actor=actor.get_username() if actor else "(system)",
             action=action,
             status=status,
             subject_type=subject_type,
@@ -59,19 +52,17 @@ def record(
         )
     )
     recorded.send(AuditEntry, entry=entry, subject=subject)
-    if chosen and mirror_now:
-        transaction.on_commit(lambda: mirror.catch_up_quietly(chosen))
-    live.announce(live.CHANGES)
+    wakeups.announce(wakeups.CHANGES)
     return entry
 
 
 @contextmanager
 def recording_refusals(
     action: str,
-    actor: "User | None",
+    actor: AbstractBaseUser | None,
     *,
     subject: Model | None = None,
-    repository: "Repository | None" = None,
+    repository: Model | None = None,
     **details: Any,
 ) -> Iterator[None]:
     """Record a refusal that the block raises. Enter it outside the transaction, which the refusal undoes."""

@@ -7,7 +7,6 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from executor.code.audit import first_break, seal
-from ricefactor import quick
 from ricefactor.audit.models import INSTALLATION, AuditEntry, Chain
 
 
@@ -15,22 +14,19 @@ from ricefactor.audit.models import INSTALLATION, AuditEntry, Chain
 def append(entry: AuditEntry) -> AuditEntry:
     """Number, hash and store an entry. Writers to one chain take turns until they commit."""
     pk = entry.repository_id or INSTALLATION
-    head = (
-        quick.first(Chain, for_update=True, id=pk)
-        or Chain.objects.select_for_update().get_or_create(pk=pk)[0]
-    )
+    head, _ = Chain.objects.select_for_update().get_or_create(pk=pk)
     entry.timestamp = entry.timestamp.replace(microsecond=entry.timestamp.microsecond // 1000 * 1000)
     entry.seq, entry.prev = head.seq + 1, head.hash
     entry.hash = seal(entry.content(), entry.seq, entry.prev)["hash"]
     entry.save(force_insert=True)
-    quick.update(Chain, {"id": pk}, seq=entry.seq, hash=entry.hash)
+    Chain.objects.filter(pk=pk).update(seq=entry.seq, hash=entry.hash)
     return entry
 
 
 def head_of(repository_id: int | None) -> Chain:
     """The head of a repository's chain, or the installation's; an unsaved one if the chain is empty."""
     pk = repository_id or INSTALLATION
-    return quick.first(Chain, id=pk) or Chain(pk=pk)
+    return Chain.objects.filter(pk=pk).first() or Chain(pk=pk)
 
 
 def _stored(head: Chain) -> QuerySet[AuditEntry]:

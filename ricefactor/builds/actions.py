@@ -6,21 +6,20 @@ from pathlib import Path
 
 from django.db import transaction
 
-from executor.code.artifacts import ImplementationPlan
-from recipes.report import RecipeReport
-from ricefactor import live
+from executor.code import ExecutorError, ImplementationPlan
+from executor.text import storable, storable_json
+from recipes import RecipeReport
 from ricefactor.accounts.models import User
 from ricefactor.approvals import gate
 from ricefactor.approvals.models import REVIEWABLE, Status
 from ricefactor.artifacts.models import Artifact
 from ricefactor.audit.actions import record, recording_refusals
 from ricefactor.builds.models import CHANGED, Build
-from ricefactor.builds.reading import current_digest, survey
-from ricefactor.db import find_by_id
-from ricefactor.errors import Invalid, Refusal
+from ricefactor.lib.db import find_by_id
+from ricefactor.lib.errors import Invalid, Refusal
+from ricefactor.messaging import wakeups
 from ricefactor.repos.models import Repository
 from ricefactor.runs.actions import cancel_run, enqueue
-from ricefactor.text import storable, storable_json
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,10 @@ def request_build(
     actor: User, repository: Repository, path: str, *, force: bool = False, local: LocalOptions | None = None
 ) -> Build:
     """Build the recipes at `path`. A person's build starts at once; an agent's waits for approval."""
+    from ricefactor.builds.reading import (
+        survey,  # The recipe parser is slow to load, and every command loads this.
+    )
+
     with recording_refusals("build.request", actor, repository=repository):
         path = _tidy_path(repository, path, anywhere=local is not None)
         local = local or LocalOptions()
@@ -141,7 +144,7 @@ def await_build(build: Build, timeout: float) -> Build:
         return not build.is_active
 
     if timeout and build.is_active:
-        live.wait_until(build.pk, has_settled, timeout)
+        wakeups.wait_until(build.pk, has_settled, timeout)
         build.refresh_from_db()
     refresh_staleness(build)
     return build
@@ -162,7 +165,7 @@ def store_report(build: Build, report: RecipeReport) -> None:
     values = {"status": report.status, "report": storable_json(report.model_dump())}
     if not build.recipes.filter(name=report.name).update(**values):
         build.recipes.create(name=report.name, **values)
-    live.announce(live.CHANGES)
+    wakeups.announce(wakeups.CHANGES)
 
 
 def _start(build: Build, actor: User | None) -> None:
@@ -175,12 +178,14 @@ def _start(build: Build, actor: User | None) -> None:
 
 def _has_changed(build: Build) -> bool:
     """With no machine that has the repository it cannot be told; the worker looks again before it starts."""
+    from ricefactor.builds.reading import current_digest
+
     try:
         return (
             not build.implements_id
             and current_digest(build.repo, build.path, build.overrides) != build.digest
         )
-    except Refusal:
+    except (Refusal, ExecutorError):
         return False
 
 

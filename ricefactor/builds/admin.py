@@ -1,9 +1,12 @@
 """Builds in the Django admin."""
 
+from typing import Any
+
 from django.contrib import admin
+from django.http import HttpRequest
 
 from ricefactor.approvals.admin import ProposalAdmin
-from ricefactor.builds.models import Build, BuildRecipe, BuildRound
+from ricefactor.builds.models import Build, BuildRecipe, BuildRound, RecipeMemory
 from ricefactor.dashboard.admin import ReadOnlyAdmin
 
 admin.site.register(Build, ProposalAdmin)
@@ -25,3 +28,14 @@ class BuildRoundAdmin(ReadOnlyAdmin):
     list_display = ["recipe", "role", "seconds", "cost_usd", "build", "created_at"]
     list_filter = ["role"]
     ordering = ["-pk"]
+
+
+@admin.register(RecipeMemory)
+class RecipeMemoryAdmin(ReadOnlyAdmin):
+    """Removing one has its recipe built afresh."""
+
+    list_display = ["name", "repository"]
+    exclude = ["state"]
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return True

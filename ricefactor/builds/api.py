@@ -16,8 +16,8 @@ from ricefactor.builds.schemas import (
     BuildSummaryOut,
     describe_build,
 )
+from ricefactor.lib.schemas import Page
 from ricefactor.repos.actions import find_repository
-from ricefactor.schemas import Page
 from ricefactor.web.api import MAX_WAIT, ApiRequest, Limit, Wait, paginate
 
 router = Router(tags=["Builds"])

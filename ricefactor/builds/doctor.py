@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from recipes.agents.choose import choose_agent
-from recipes.errors import SetupError
-from ricefactor.findings import Finding
+from executor.agents import choose_agent
+from recipes import SetupError
+from ricefactor.lib.findings import Finding
 
 
 def findings() -> Iterator[Finding]:

@@ -5,8 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from recipes.graph import groups
-from recipes.report import RecipeReport, Stage
+from recipes import RecipeReport, Stage, groups
 
 WIDTH, HEIGHT = 208, 56
 _GAP_X, _GAP_Y, _MARGIN = 56, 16, 16

@@ -1,17 +1,12 @@
 """Builds, the recipes in them, and each call of an agent."""
 
-from typing import TYPE_CHECKING
-
 from django.db import models
 
-from ricefactor.accounts.models import User
+from recipes import RecipeReport
 from ricefactor.approvals.models import REVIEWABLE, Decision, Proposal, ProposalQuerySet, Status
 from ricefactor.artifacts.models import Artifact
 from ricefactor.repos.models import Repository
 from ricefactor.runs.models import Run, RunQuerySet
-
-if TYPE_CHECKING:
-    from recipes.report import RecipeReport
 
 CHANGED = "The recipes have changed since this build was asked for. Start a new one."
 
@@ -92,9 +87,8 @@ class Build(Proposal):
         return (self.run.error_code, "\n".join(self.run.errors)) if self.run and self.run.errors else None
 
     @property
-    def reports(self) -> list["RecipeReport"]:
+    def reports(self) -> list[RecipeReport]:
         """Each recipe's report, in build order."""
-        from recipes.report import RecipeReport
 
         return [RecipeReport.model_validate(row.report) for row in self.recipes.all()]
 
@@ -105,16 +99,6 @@ class Build(Proposal):
 
     def has_started(self) -> bool:
         return self.status == Status.APPLIED
-
-    def refresh_staleness(self) -> None:
-        from ricefactor.builds.actions import refresh_staleness
-
-        refresh_staleness(self)
-
-    def on_approved(self, actor: User | None) -> None:
-        from ricefactor.builds.actions import start_approved
-
-        start_approved(self, actor)
 
 
 class BuildRecipe(models.Model):
@@ -160,3 +144,18 @@ class BuildRound(models.Model):
     def role_name(self) -> str:
         """The role, as a heading."""
         return self.role.replace("_", " ").capitalize()
+
+
+class RecipeMemory(models.Model):
+    """What earlier builds left behind of one recipe, so that any worker can go on from there."""
+
+    repository = models.ForeignKey(Repository, on_delete=models.CASCADE, related_name="+")
+    name = models.TextField()
+    state = models.TextField(help_text="A RecipeState as JSON; it carries its own version.")
+
+    class Meta:
+        verbose_name_plural = "recipe memories"
+        constraints = [models.UniqueConstraint(fields=["repository", "name"], name="recipe_memory_once")]
+
+    def __str__(self) -> str:
+        return self.name

@@ -5,21 +5,26 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from django.conf import settings
 from pydantic import BaseModel
 
-from recipes.decomposition import build_units
-from recipes.errors import RecipeError, SetupError
-from recipes.plan import Planner, Verdicts
-from recipes.project import Project, load_project
-from recipes.report import RecipeReport
-from recipes.state import State
+from recipes import (
+    Planner,
+    Project,
+    RecipeError,
+    RecipeReport,
+    SetupError,
+    Verdicts,
+    build_units,
+    load_project,
+)
 from ricefactor.approvals.models import Decision, Status
 from ricefactor.artifacts.models import Artifact
+from ricefactor.builds.memory import SharedState
 from ricefactor.builds.models import Build
-from ricefactor.errands import errand
-from ricefactor.errors import Invalid, Refusal
+from ricefactor.lib.errors import Invalid, Refusal
+from ricefactor.repos.elsewhere import at_working_tree
 from ricefactor.repos.models import Repository
+from ricefactor.repos.remotes import fetch_if_possible
 
 TURNED_DOWN = (Status.REJECTED, Status.CHANGES_REQUESTED)
 
@@ -44,12 +49,22 @@ class Survey(BaseModel):
     reports: list[RecipeReport]
 
 
-@errand
+@contextmanager
+def files_of(repository: Repository) -> Iterator[tuple[Path, str]]:
+    """The repository's files on disk, and their commit. A remote's are those of its usual branch."""
+    fetch_if_possible(repository)
+    codebase = repository.codebase()
+    commit = codebase.position().commit
+    with codebase.checkout(commit) as files:
+        yield files.root, commit
+
+
+@at_working_tree
 def survey(repository: Repository, path: str, overrides: dict[str, Any]) -> Survey:
     """Read the recipes, on whichever machine has them."""
-    project, root = read_project(repository, path, overrides), repository.root
-    with as_refusals(root):
-        planner = Planner(root, project.config, State(Path(settings.RICEFACTOR_HOME), root), verdicts(root))
+    with files_of(repository) as (root, _), as_refusals(root):
+        project = read_project(root, path, overrides)
+        planner = Planner(root, project.config, SharedState(repository), verdicts(repository))
         units = build_units(project, planner.state)
         reasons = planner.reasons(units)
     reports = [
@@ -64,18 +79,19 @@ def survey(repository: Repository, path: str, overrides: dict[str, Any]) -> Surv
     )
 
 
-@errand
+@at_working_tree
 def current_digest(repository: Repository, path: str, overrides: dict[str, Any]) -> str:
     """The digest of the recipes as they are now; empty if they can no longer be read."""
     try:
-        return read_project(repository, path, overrides).digest
+        with files_of(repository) as (root, _):
+            return read_project(root, path, overrides).digest
     except Invalid:
         return ""
 
 
-def read_project(repository: Repository, path: str, overrides: dict[str, Any]) -> Project:
+def read_project(root: Path, path: str, overrides: dict[str, Any]) -> Project:
     """A relative path may lead nowhere but into the repository, not even through a link."""
-    root = repository.require_local().resolve()
+    root = root.resolve()
 
     def require_inside(place: Path) -> None:
         if not Path(path).is_absolute() and not place.resolve().is_relative_to(root):
@@ -90,9 +106,9 @@ def read_project(repository: Repository, path: str, overrides: dict[str, Any]) -
     return project
 
 
-def verdicts(root: Path) -> Verdicts:
-    """What became of the diffs of the builds in the repository at `root`."""
-    builds = Build.objects.filter(repository__path=str(root), implements=None)
+def verdicts(repository: Repository) -> Verdicts:
+    """What became of the diffs of the repository's builds."""
+    builds = Build.objects.filter(repository=repository, implements=None)
     applied = builds.filter(result__status=Status.APPLIED).values_list("pk", flat=True)
     turned_down = builds.filter(result__status__in=TURNED_DOWN).select_related("result")
     reasons = {str(build.pk): objections(build.result) for build in turned_down if build.result}

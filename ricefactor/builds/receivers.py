@@ -4,10 +4,10 @@ from typing import Any
 
 from django.dispatch import receiver
 
-from ricefactor import live
 from ricefactor.audit.actions import record
 from ricefactor.audit.models import AuditEntry
 from ricefactor.builds.models import Build
+from ricefactor.messaging import wakeups
 from ricefactor.runs.ending import run_ended
 from ricefactor.runs.models import Run
 
@@ -19,7 +19,7 @@ def audit_ending(run: Run, **_: Any) -> None:
         return
     build = Build.of(run)
     succeeded = run.status == Run.Status.SUCCESS
-    live.announce(build.pk)
+    wakeups.announce(build.pk)
     record(
         "build.finished" if succeeded else "build.failed",
         None,

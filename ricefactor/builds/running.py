@@ -7,24 +7,31 @@ from pathlib import Path
 from django.conf import settings
 from django.db import transaction
 
-from executor.code.change import Change
-from recipes.agents.choose import choose_agent
-from recipes.build import run as engine
-from recipes.build.job import CANCELLED, Request
-from recipes.build.single_file import implement
-from recipes.config import load_config
-from recipes.errors import summary
-from recipes.report import Event, Log, RecipeReport
-from ricefactor import environment
+from executor.agents import choose_agent
+from executor.code import Change
+from recipes import (
+    CANCELLED,
+    Event,
+    Log,
+    Outcome,
+    RecipeReport,
+    Request,
+    build as build_recipes,
+    implement,
+    load_config,
+    summary,
+)
 from ricefactor.approvals import gate
 from ricefactor.approvals.models import Status
 from ricefactor.artifacts.actions import Submission, submit
 from ricefactor.artifacts.models import Artifact
 from ricefactor.builds.actions import implementation_plan, store_report
+from ricefactor.builds.memory import SharedState
 from ricefactor.builds.models import CHANGED, Build
-from ricefactor.builds.reading import TURNED_DOWN, as_refusals, objections, read_project, verdicts
-from ricefactor.db import release_connection
-from ricefactor.errors import Refusal
+from ricefactor.builds.reading import TURNED_DOWN, as_refusals, files_of, objections, read_project, verdicts
+from ricefactor.lib import environment
+from ricefactor.lib.db import release_connection
+from ricefactor.lib.errors import Refusal
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
 
@@ -34,22 +41,22 @@ UNSANDBOXED_VARIABLE = "RICEFACTOR_ALLOW_UNSANDBOXED"
 def run_build(run: Run, log: RunLog) -> None:
     """Safe to repeat: the engine goes on from its own state, and the same diff is never proposed twice."""
     build = Build.of(run)
-    root = build.repo.require_local()
-    request = Request(
-        id=str(build.pk),
-        repo=root,
-        home=Path(settings.RICEFACTOR_HOME),
-        find_agent=functools.partial(choose_agent, build.agent_command),
-        on_event=functools.partial(_store, build, log),
-        cancelled=log.cancelled.is_set,
-        verdicts=verdicts(root),
-        force=build.force,
-        allow_unsandboxed=build.allow_unsandboxed or unsandboxed_allowed(),
-    )
-    with as_refusals(root):
+    with files_of(build.repo) as (root, commit), as_refusals(root):
+        request = Request(
+            id=str(build.pk),
+            repo=root,
+            home=Path(settings.RICEFACTOR_HOME),
+            find_agent=functools.partial(choose_agent, build.agent_command),
+            on_event=functools.partial(_store, build, log),
+            cancelled=log.cancelled.is_set,
+            verdicts=verdicts(build.repo),
+            force=build.force,
+            allow_unsandboxed=build.allow_unsandboxed or unsandboxed_allowed(),
+            state=SharedState(build.repo),
+        )
         outcome = _implement(build, build.implements, request) if build.implements else _build(build, request)
     Build.objects.filter(pk=build.pk).update(agent=outcome.agent or build.agent)
-    artifact = _deliver(build, outcome, outcome.change) if outcome.change else None
+    artifact = _deliver(build, outcome, outcome.change, commit) if outcome.change else None
     if artifact and artifact.status == Status.INVALID:
         raise Refusal(
             artifact.revision.error_code, f"The result was refused: {artifact.revision.error_message}"
@@ -70,15 +77,15 @@ def unsandboxed_allowed() -> bool:
     return environment.text(UNSANDBOXED_VARIABLE).lower() in ("1", "true", "yes", "on")
 
 
-def _build(build: Build, request: Request) -> engine.Outcome:
-    project = read_project(build.repo, build.path, build.overrides)
+def _build(build: Build, request: Request) -> Outcome:
+    project = read_project(request.repo, build.path, build.overrides)
     if project.digest != build.digest:
         raise Refusal("STALE", CHANGED)
     release_connection()
-    return engine.build(project, request)
+    return build_recipes(project, request)
 
 
-def _implement(build: Build, plan: Artifact, request: Request) -> engine.Outcome:
+def _implement(build: Build, plan: Artifact, request: Request) -> Outcome:
     gate.require_approved(plan, build.digest)
     earlier = Artifact.objects.filter(builds__implements=plan, status__in=TURNED_DOWN).order_by("created_at")
     reasons = [objections(artifact) for artifact in earlier.distinct()]
@@ -97,7 +104,7 @@ def _store(build: Build, log: RunLog, event: Event) -> None:
 
 
 @transaction.atomic
-def _deliver(build: Build, outcome: engine.Outcome, change: Change) -> Artifact:
+def _deliver(build: Build, outcome: Outcome, change: Change, base: str) -> Artifact:
     """If an earlier build's diff is the same and still waits, that one stands for this build too."""
     waiting = Artifact.objects.filter(repository=build.repo, status__in=(Status.PENDING, Status.APPROVED))
     artifact = waiting.filter(digest=change.digest, builds__isnull=False).first()
@@ -106,6 +113,6 @@ def _deliver(build: Build, outcome: engine.Outcome, change: Change) -> Artifact:
         built = summary([each.name for each in whole if each.status == "built"], 3)
         title = f"Build {built}" if built and not build.implements else build.title
         title += "" if outcome.succeeded else " (other recipes did not build)"
-        artifact = submit(build.author, build.repo, Submission(change=change), title)
+        artifact = submit(build.author, build.repo, Submission(change=change, origin={"base": base}), title)
     Build.objects.filter(pk=build.pk).update(result=artifact, result_digest=change.digest)
     return artifact

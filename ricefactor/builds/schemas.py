@@ -5,11 +5,11 @@ from uuid import UUID
 
 from pydantic import BaseModel, Field, model_validator
 
-from recipes.report import RecipeReport
+from recipes import RecipeReport
 from ricefactor.approvals.schemas import ProposalOut, describe
 from ricefactor.builds.models import Build
-from ricefactor.home import site_url
-from ricefactor.schemas import ErrorDetail
+from ricefactor.lib.home import site_url
+from ricefactor.lib.schemas import ErrorDetail
 
 
 class BuildIn(BaseModel):

@@ -7,16 +7,15 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from recipes.config import Config
-from recipes.report import RecipeReport
+from recipes import Config, RecipeReport
 from ricefactor.artifacts.actions import find_artifact
 from ricefactor.builds import actions
 from ricefactor.builds.drawing import draw_graph, draw_timeline
 from ricefactor.builds.forms import BuildForm
 from ricefactor.builds.models import Build
-from ricefactor.dashboard.filters import id_starts_with
 from ricefactor.dashboard.paging import paginate
 from ricefactor.dashboard.views import PageRequest, parameter, posted, refusals_on, reporting
+from ricefactor.lib.db import id_starts_with
 from ricefactor.repos.models import Repository
 from ricefactor.repos.views import narrow_to_repository
 

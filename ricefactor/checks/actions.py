@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from django.db import transaction
 
-from ricefactor import live
+from executor.text import storable
 from ricefactor.accounts.models import User
 from ricefactor.approvals import gate
 from ricefactor.approvals.actions import MAX_REMARK
@@ -13,16 +13,16 @@ from ricefactor.approvals.models import REVIEWABLE
 from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
 from ricefactor.audit.actions import record, recording_refusals
 from ricefactor.checks.models import Consent
+from ricefactor.checks.results import results_of
 from ricefactor.checks.scheduling import queue_all
-from ricefactor.checks.standing import results_of
-from ricefactor.errors import Invalid, NotFound, Refusal
-from ricefactor.text import storable
+from ricefactor.lib.errors import Invalid, NotFound, Refusal
+from ricefactor.messaging import wakeups
 
 
 @contextmanager
 def _deciding(artifact: Artifact, verb: str, digest: str | None) -> Iterator[None]:
     """One transaction on an open change that still has the digest the person saw."""
-    artifact.refresh_staleness()
+    gate.refresh(artifact)
     with transaction.atomic():
         artifact.lock()
         if artifact.type not in CHANGE_TYPES:
@@ -34,7 +34,7 @@ def _deciding(artifact: Artifact, verb: str, digest: str | None) -> Iterator[Non
         gate.require_not_started(artifact)
         yield
         gate.reconsider(artifact)
-        live.announce(artifact.pk, live.CHANGES)
+        wakeups.announce(artifact.pk, wakeups.CHANGES)
 
 
 def run_again(actor: User, artifact: Artifact) -> None:
@@ -42,7 +42,7 @@ def run_again(actor: User, artifact: Artifact) -> None:
     with recording_refusals("check.rerun", actor, subject=artifact), _deciding(artifact, "check", None):
         if actor != artifact.author:
             actor.require_reviewer("run the checks of others again")
-        queue_all(actor, artifact)
+        queue_all(artifact, actor)
         record("check.rerun", actor, f"Checking again: {artifact}", subject=artifact, digest=artifact.digest)
 
 
@@ -71,6 +71,6 @@ def allow(actor: User, artifact: Artifact, digest: str, kind: Consent.Kind) -> N
         actor.require_reviewer(f"let unapproved code {kind.label}")
         with _deciding(artifact, "check", digest):
             artifact.consents.create(digest=digest, kind=kind, user=actor)
-            queue_all(actor, artifact)
+            queue_all(artifact, actor)
             summary = f"Let {artifact} {kind.label}"
             record("check.allowed", actor, summary, subject=artifact, digest=digest, kind=kind.value)

@@ -9,4 +9,4 @@ class ChecksConfig(AppConfig):
     name = "ricefactor.checks"
 
     def ready(self) -> None:
-        import_module(f"{self.name}.receivers")
+        import_module(f"{self.name}.retention")

@@ -8,30 +8,40 @@ from itertools import zip_longest
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
-from executor.browser.diff import Region, compare
-from executor.browser.errors import BrowserError
-from executor.browser.manager import SessionManager
-from executor.browser.plan import BrowserPlan, parse_plan
-from executor.browser.results import StepResult
-from executor.browser.wording import describe
-from executor.checks.serve import AppNotServedError
+from executor.browser import (
+    BrowserError,
+    BrowserPlan,
+    Region,
+    SessionManager,
+    StepResult,
+    compare,
+    describe,
+    parse_plan,
+)
+from executor.checks import AppNotServedError
 from executor.checks.walk import walk
+from executor.text import storable_json
 from ricefactor.checks import trials
 from ricefactor.checks.models import Comparison, Environment
 from ricefactor.checks.reports import Report, Side, Step
-from ricefactor.errors import Refusal
+from ricefactor.lib.errors import Refusal
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
-from ricefactor.text import storable_json
 
 
 def _walk(
-    comparison: Comparison, plan: BrowserPlan, manager: SessionManager, log: RunLog, *, changed: bool
+    comparison: Comparison,
+    subject: trials.Subject,
+    plan: BrowserPlan,
+    manager: SessionManager,
+    log: RunLog,
+    *,
+    changed: bool,
 ) -> tuple[list[StepResult], str]:
     """The steps on one side, or why its app did not start."""
     command = Environment.of(comparison.artifact.repo).serve_command
     log(f"{'After' if changed else 'Before'} the change: $ {command}")
-    with trials.workspace(comparison.artifact, log, changed=changed) as space:
+    with trials.workspace(subject, log, changed=changed) as space:
         comparison.tree, comparison.sandboxed = space.tree, space.sandbox.isolated
         try:
             walked = walk(
@@ -107,10 +117,10 @@ def run_comparison(run: Run, log: RunLog) -> None:
     if walkthrough is None:
         raise Refusal(trials.NOT_NEEDED, "The walkthrough was removed.")
     try:
-        plan = parse_plan(walkthrough.plan)
+        plan, subject = parse_plan(walkthrough.plan), trials.Subject.of(comparison.artifact)
         with SessionManager() as manager:
-            before, before_error = _walk(comparison, plan, manager, log, changed=False)
-            after, after_error = _walk(comparison, plan, manager, log, changed=True)
+            before, before_error = _walk(comparison, subject, plan, manager, log, changed=False)
+            after, after_error = _walk(comparison, subject, plan, manager, log, changed=True)
     except BrowserError as error:
         raise Refusal(str(error.code), f"Not run: {error}") from None
     known = _console_errors(before)

@@ -7,9 +7,8 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.forms import model_to_dict
 
-from executor.code.documents import load_document
-from executor.code.errors import ExecutorError
-from ricefactor import live
+from executor.code import ExecutorError, load_document
+from executor.text import storable, storable_json
 from ricefactor.accounts.models import User
 from ricefactor.approvals import gate
 from ricefactor.approvals.models import REVIEWABLE
@@ -17,9 +16,9 @@ from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
 from ricefactor.audit.actions import record
 from ricefactor.checks import scheduling
 from ricefactor.checks.models import Check, Environment, Walkthrough
-from ricefactor.errors import Invalid, NotFound
+from ricefactor.lib.errors import Invalid, NotFound
+from ricefactor.messaging import wakeups
 from ricefactor.repos.models import Repository
-from ricefactor.text import storable, storable_json
 
 Row = TypeVar("Row", Check, Walkthrough, Environment)
 
@@ -56,8 +55,8 @@ def _follow(actor: User, action: str, summary: str, row: Row, adjust: Callable[[
         adjust(artifact)
         if not artifact.has_started():
             gate.reconsider(artifact)
-        live.announce(artifact.pk)
-    live.announce(live.CHANGES)
+        wakeups.announce(artifact.pk)
+    wakeups.announce(wakeups.CHANGES)
 
 
 @transaction.atomic

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from executor.sandbox import can_overlay, probe
 from ricefactor.checks.models import Environment
-from ricefactor.findings import Finding
+from ricefactor.lib.findings import Finding
 
 
 def findings() -> Iterator[Finding]:

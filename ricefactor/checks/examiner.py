@@ -4,10 +4,9 @@ import json
 import os
 import sys
 
-from executor.code.change import Change
-from executor.code.files import FileState
+from executor.cheats import ChangedFile, scan_change
+from executor.code import Change, FileState
 from executor.text import decode_bytes
-from recipes.cheats import ChangedFile, scan_change
 
 MAX_NOTES = 100
 
@@ -21,6 +20,7 @@ def changed_files(change: Change) -> list[ChangedFile]:
     return [
         ChangedFile(file.old_path, file.new_path, _text(file.before), _text(file.after))
         for file in change.files
+        if not file.is_binary
     ]
 
 

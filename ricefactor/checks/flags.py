@@ -2,33 +2,27 @@
 
 import json
 import sys
-from datetime import timedelta
 
 from django.db import transaction
-from django.utils import timezone
 
 from executor import processes
-from recipes.cheats import needs_reading
-from ricefactor import live, quick
+from executor.cheats import needs_reading
+from executor.text import storable
 from ricefactor.accounts.models import User
 from ricefactor.approvals import gate
-from ricefactor.approvals.models import FINAL
-from ricefactor.approvals.policy import policy_of
 from ricefactor.artifacts.models import Artifact, Revision
 from ricefactor.checks import examiner
-from ricefactor.checks.models import Check, Examination
-from ricefactor.errors import Refusal
+from ricefactor.checks.models import Examination
+from ricefactor.lib.errors import Refusal
+from ricefactor.messaging import wakeups
 from ricefactor.runs.actions import enqueue
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
-from ricefactor.text import storable
 
 #: The flag that stands in until a worker has looked, so that policy never approves an unread change.
 UNEXAMINED = "not_examined_yet"
 #: Up to this much source is parsed within the request, which holds the database's write lock.
 _AT_ONCE_CHARACTERS = 6_000
-#: Parsing a large change takes seconds. One that is decided within this time is spared that.
-_GRACE = timedelta(seconds=0.5)
 
 
 def _attach(revision: Revision, kinds: list[str], notes: list[str]) -> None:
@@ -37,44 +31,18 @@ def _attach(revision: Revision, kinds: list[str], notes: list[str]) -> None:
     revision.save(update_fields=["flags", "notes"])
 
 
-def _enqueue(revision: Revision) -> None:
-    artifact, params = revision.artifact, {"revision": revision.pk}
-    enqueue(
-        None,
-        "examine",
-        f"Examine: {artifact}",
-        repository=artifact.repo,
-        subject_id=artifact.pk,
-        params=params,
-    )
-
-
-def flag(actor: User, artifact: Artifact) -> None:
+def examine(artifact: Artifact, actor: User) -> None:
     """Examine a newly prepared change now if that is quick, and otherwise on a worker."""
     revision = artifact.revision
     files = examiner.changed_files(revision.change) if revision.change else []
     size = sum(len(file.before or "") + len(file.after or "") for file in files)
     if size > _AT_ONCE_CHARACTERS and any(map(needs_reading, files)):
         _attach(revision, [UNEXAMINED], [])
-        checked = quick.first(Check, repository_id=artifact.repository_id)
-        if actor.token and not (checked or policy_of(artifact).auto_approve_paths):
-            Examination.objects.create(revision=revision)
-        else:  # A person or the policy is waiting for the answer.
-            _enqueue(revision)
+        Examination.objects.create(revision=revision)
+        title, params = f"Examine: {artifact}", {"revision": revision.pk}
+        enqueue(None, "examine", title, repository=artifact.repo, subject_id=artifact.pk, params=params)
     elif (found := examiner.examine(files))[0]:
         _attach(revision, *found)
-
-
-def queue_due_examinations() -> None:
-    """Hand to a worker the changes that were put off and are still undecided."""
-    due = Examination.objects.filter(created_at__lte=timezone.now() - _GRACE)
-    if not due.exists():
-        return
-    with transaction.atomic():
-        taken = due.filter(pk__in=list(due.select_for_update().values_list("pk", flat=True)))
-        for examination in taken.exclude(revision__artifact__status__in=FINAL):
-            _enqueue(examination.revision)
-        taken.delete()
 
 
 @transaction.atomic
@@ -85,7 +53,7 @@ def _conclude(run: Run, kinds: list[str], notes: list[str]) -> None:
     if UNEXAMINED in revision.flags:
         _attach(revision, kinds, notes)
         gate.reconsider(artifact)
-        live.announce(artifact.pk, live.CHANGES)
+        wakeups.announce(artifact.pk, wakeups.CHANGES)
 
 
 def examine_in_background(run: Run, log: RunLog) -> None:

@@ -6,7 +6,7 @@ from django.core.files.storage import default_storage
 from django.http import FileResponse
 
 from ricefactor.artifacts.models import Artifact
-from ricefactor.errors import NotFound
+from ricefactor.lib.errors import NotFound
 
 
 def image_response(artifact: Artifact, comparison_id: int, name: str) -> FileResponse:

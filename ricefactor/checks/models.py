@@ -23,8 +23,7 @@ def store_path() -> Path:
 
 def validate_plan(payload: object) -> None:
     """Refuse what is not a BrowserPlan that can run with nobody there."""
-    from executor.browser.errors import BrowserError
-    from executor.browser.plan import parse_plan
+    from executor.browser import BrowserError, parse_plan
 
     try:
         plan = parse_plan(payload)
@@ -173,7 +172,7 @@ class Comparison(Trial):
 
 
 class Examination(models.Model):
-    """A large change that has yet to be queued for flagging. The row goes once it has been."""
+    """When a revision that is too large to examine within its request was handed to a worker."""
 
     revision = models.OneToOneField(Revision, on_delete=models.CASCADE, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from executor.browser.diff import Region
+from executor.browser import Region
 
 
 class Side(BaseModel):

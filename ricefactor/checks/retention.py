@@ -1,16 +1,20 @@
 """Removing the before and after screenshots that nobody needs any more."""
 
 from datetime import datetime
+from typing import Any
 
 from django.core.files.storage import default_storage
 from django.db.models import Exists, F, OuterRef, Q
+from django.dispatch import receiver
 
 from ricefactor.approvals.models import REVIEWABLE, Decision
 from ricefactor.checks.models import Comparison
 from ricefactor.checks.reports import Report
+from ricefactor.screenshots.actions import cleaned
 
 
-def remove_old_images(cutoff: datetime) -> None:
+@receiver(cleaned)
+def remove_old_images(cutoff: datetime, **_: Any) -> None:
     """Spares those that back an approval, even a voided one, and those that a reviewer has yet to judge."""
     approvals = Decision.objects.filter(
         proposal=OuterRef("artifact"), digest=OuterRef("digest"), verdict=Decision.Verdict.APPROVE

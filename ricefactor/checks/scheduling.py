@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 from django.db.models import QuerySet
 
-from ricefactor import live, quick
 from ricefactor.accounts.models import User
-from ricefactor.artifacts.models import Artifact
+from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
 from ricefactor.checks.models import Check, CheckResult, Comparison, Environment, Trial, Walkthrough
-from ricefactor.checks.standing import new_result
+from ricefactor.checks.results import new_result
+from ricefactor.messaging import wakeups
 from ricefactor.runs.actions import enqueue
 from ricefactor.runs.models import Run
 
@@ -25,7 +25,7 @@ def _queue(actor: User | None, kind: str, title: str, trial: CheckResult | Compa
     artifact = trial.artifact
     trial.run = enqueue(actor, kind, f"{title}: {artifact}", repository=artifact.repo, subject_id=artifact.pk)
     trial.save()
-    live.announce(artifact.pk)
+    wakeups.announce(artifact.pk)
 
 
 def queue_checks(actor: User | None, artifact: Artifact, checks: Iterable[Check]) -> None:
@@ -44,7 +44,13 @@ def queue_comparisons(actor: User | None, artifact: Artifact, walkthroughs: Iter
             _queue(actor, "compare", f"Before and after, {walkthrough}", comparison)
 
 
-def queue_all(actor: User | None, artifact: Artifact) -> None:
+def queue_all(artifact: Artifact, actor: User | None) -> None:
     """Everything that the repository tries a change with."""
-    queue_checks(actor, artifact, quick.select(Check, repository_id=artifact.repository_id))
-    queue_comparisons(actor, artifact, quick.select(Walkthrough, repository_id=artifact.repository_id))
+    if artifact.type in CHANGE_TYPES:
+        queue_checks(actor, artifact, artifact.repo.checks.all())
+        queue_comparisons(actor, artifact, artifact.repo.walkthroughs.all())
+
+
+def call_off(artifact: Artifact, actor: User | None) -> None:
+    """Stop trying a proposal that has ended."""
+    artifact.runs.active().filter(kind__in=("check", "compare", "prepare")).update(cancel_requested=True)

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from ricefactor.artifacts.models import Artifact
 from ricefactor.checks.models import Comparison, Consent, Environment
 from ricefactor.checks.reports import Report
-from ricefactor.checks.standing import results_of
+from ricefactor.checks.results import results_of
 from ricefactor.repos.models import Repository
 
 
@@ -86,7 +86,9 @@ class ComparisonOut(TrialOut):
 
 def comparisons_of(artifact: Artifact) -> list[Comparison]:
     """The walkthroughs' outcomes on the current digest."""
-    return list(artifact.comparisons.filter(digest=artifact.digest, current=True).order_by("name"))
+    return list(
+        artifact.comparisons.filter(digest__in=artifact.tried_digests(), current=True).order_by("name")
+    )
 
 
 class Proof(BaseModel):

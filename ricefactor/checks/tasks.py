@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from executor.checks.workspace import clean_store
+from executor.checks import clean_store
 from ricefactor.checks import flags
 from ricefactor.checks.checking import run_check
 from ricefactor.checks.models import CheckResult, Comparison, store_path
@@ -15,7 +15,6 @@ job("check", queue="checks", on_failure=partial(abandon, CheckResult))(run_check
 job("examine", queue="checks", needs_repository=False, on_failure=flags.examination_failed)(
     flags.examine_in_background
 )
-periodic(seconds=1)(flags.queue_due_examinations)
 
 
 @job("compare", queue="checks", on_failure=partial(abandon, Comparison))

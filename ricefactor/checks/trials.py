@@ -1,23 +1,29 @@
 """What checks and comparisons share: starting, a workspace that honours people's say-so, and ending."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
 from django.conf import settings
 from django.db import transaction
 
-from executor.checks.setup import Setup
-from executor.checks.workspace import Project, Workspace, open_workspace
+from executor.checks import Project, Setup, Workspace, open_workspace
+from executor.code import Change
+from executor.code.git import Position
 from executor.sandbox import probe
-from ricefactor import live
+from executor.text import lines_of
 from ricefactor.approvals import gate
 from ricefactor.approvals.models import REVIEWABLE
+from ricefactor.artifacts.commits import ground_of, merge
 from ricefactor.artifacts.models import Artifact
 from ricefactor.checks.models import CheckResult, Comparison, Consent, Environment, Trial, store_path
-from ricefactor.checks.standing import NO_SANDBOX, consents_of
-from ricefactor.db import release_connection
-from ricefactor.errors import Refusal
+from ricefactor.checks.results import NO_SANDBOX, consents_of
+from ricefactor.lib.db import release_connection
+from ricefactor.lib.errors import Refusal
+from ricefactor.messaging import wakeups
+from ricefactor.repos.remotes import fetch_if_possible
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
 
@@ -27,13 +33,37 @@ NOT_NEEDED = "NOT_NEEDED"
 
 def setup_of(environment: Environment) -> Setup | None:
     """The repository's set-up, if it has one."""
-    inputs = [line.strip() for line in environment.setup_inputs.splitlines() if line.strip()]
+    inputs = lines_of(environment.setup_inputs)
     return Setup(environment.setup_command, inputs) if environment.setup_command else None
 
 
-def workspace(artifact: Artifact, log: RunLog, *, changed: bool) -> AbstractContextManager[Workspace]:
-    """A scratch copy with the artifact's change, or without. Refuses where nobody has allowed it to run."""
-    environment, consents, sandbox = Environment.of(artifact.repo), consents_of(artifact), probe()
+@dataclass(frozen=True)
+class Subject:
+    """What is tried: a change on a working tree as it stands, or on a remote's commit."""
+
+    artifacts: Sequence[Artifact]
+    change: Change | None
+    #: For a remote: the commit, and git's tree once the change is made to it.
+    at: Position | None = None
+    tree: str = ""
+
+    @classmethod
+    def of(cls, artifact: Artifact) -> "Subject":
+        """A proposal on its branch as that is now."""
+        if not artifact.repo.is_remote:
+            return cls([artifact], artifact.revision.change)
+        fetch_if_possible(artifact.repo)
+        remote = artifact.repo.remote()
+        ground = ground_of(remote, artifact, remote.position(artifact.branch).commit)
+        merged = merge(remote, artifact, ground)
+        return cls([artifact], merged.change, Position(artifact.branch, ground), merged.tree)
+
+
+@contextmanager
+def workspace(subject: Subject, log: RunLog, *, changed: bool) -> Iterator[Workspace]:
+    """A scratch copy with the change, or without. Refuses where nobody has allowed it to run."""
+    repository, sandbox = subject.artifacts[0].repo, probe()
+    environment, consents = Environment.of(repository), set.intersection(*map(consents_of, subject.artifacts))
     allowed = environment.allow_unsandboxed or Consent.Kind.UNSANDBOXED in consents
     if not sandbox.available:
         if not allowed:
@@ -42,15 +72,22 @@ def workspace(artifact: Artifact, log: RunLog, *, changed: bool) -> AbstractCont
                 NO_SANDBOX, f"Not run: there is no sandbox. {sandbox.reason} {sandbox.hint} {choice}"
             )
         log("Running without a sandbox, as a person has allowed.", "WARN")
-    hidden = (Path(settings.RICEFACTOR_HOME),)
     project = Project(
-        artifact.repo.root, store_path(), setup_of(environment), hidden, environment.memory_mb, allowed
+        repository.root,
+        store_path(),
+        setup_of(environment),
+        hidden=(Path(settings.RICEFACTOR_HOME),),
+        memory_mb=environment.memory_mb,
+        allow_unsandboxed=allowed,
+        remote=(repository.codebase(), subject.at) if subject.at else None,
     )
-    change = artifact.revision.change if changed else None
+    own_setup = any(Consent.Kind.SETUP in consents_of(artifact) for artifact in subject.artifacts)
     release_connection()
-    return open_workspace(
-        project, change, log=log, cancelled=log.cancelled.is_set, set_up_change=Consent.Kind.SETUP in consents
-    )
+    change = subject.change if changed else None
+    with open_workspace(
+        project, change, log=log, cancelled=log.cancelled.is_set, set_up_change=own_setup
+    ) as space:
+        yield replace(space, tree=subject.tree) if changed and subject.tree else space
 
 
 def begin(model: type[T], run: Run, log: RunLog) -> T | None:
@@ -59,14 +96,14 @@ def begin(model: type[T], run: Run, log: RunLog) -> T | None:
     artifact = trial.artifact
     if not trial.is_active:
         return None
-    if not trial.current or trial.digest != artifact.digest or artifact.status not in REVIEWABLE:
+    if not trial.current or trial.digest not in artifact.tried_digests() or artifact.status not in REVIEWABLE:
         trial.status, trial.error_code = Trial.Status.FAILED, NOT_NEEDED
         trial.output = "Not run: the proposal had moved on."
         log(trial.output)
         finish(trial)
         return None
     model.objects.filter(pk=trial.pk).update(status=Trial.Status.RUNNING)
-    live.announce(artifact.pk, live.CHANGES)
+    wakeups.announce(artifact.pk, wakeups.CHANGES)
     return trial
 
 
@@ -76,7 +113,7 @@ def finish(trial: CheckResult | Comparison, *fields: str) -> None:
     trial.artifact.lock()
     trial.save(update_fields=["status", "output", "error_code", "tree", "sandboxed", *fields])
     gate.reconsider(Artifact.objects.get(pk=trial.artifact_id))  # Afresh: its flags may have changed.
-    live.announce(trial.artifact.pk, live.CHANGES)
+    wakeups.announce(trial.artifact.pk, wakeups.CHANGES)
 
 
 def abandon(model: type[T], run: Run) -> None:

@@ -9,7 +9,7 @@ from ricefactor.accounts import actions, tokens
 from ricefactor.accounts.models import Role, Token
 from ricefactor.cli.invocation import Invocation, invoking, pass_invocation
 from ricefactor.cli.output import json_option, table
-from ricefactor.errors import NotFound
+from ricefactor.lib.errors import NotFound
 from ricefactor.repos.actions import set_access
 from ricefactor.repos.models import Repository
 
@@ -46,6 +46,15 @@ def add_user(name: str, role: str, email: str, paths: tuple[Path, ...], as_json:
             set_access(call.actor, repository, user, allowed=True)
         text = f"Send {name} this link; it works once, within 7 days:\n{link}"
         call.answer({"name": name, "role": role, "url": link}, text)
+
+
+@user_command.command("password-link")
+@click.argument("name")
+@pass_invocation
+def password_link(call: Invocation, name: str) -> None:
+    """Print a link at which NAME sets a new password. Earlier links stop working."""
+    link = actions.create_password_link(call.actor, actions.find_user(name))
+    call.answer({"name": name, "url": link}, link)
 
 
 @click.command("login-link")

@@ -2,8 +2,8 @@
 
 import click
 
-from ricefactor.audit import integrity
 from ricefactor.cli.invocation import Invocation, pass_invocation
+from ricefactor.history import integrity
 from ricefactor.repos.models import Repository
 
 

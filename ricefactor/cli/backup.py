@@ -5,9 +5,11 @@ from pathlib import Path
 import click
 from django.utils import timezone
 
+from executor.text import counted
+from ricefactor.cli.boot import require_own_database
 from ricefactor.cli.output import inherited, json_option, print_json, reporting_refusals
-from ricefactor.ops.backup.actions import Manifest, create_backup, restore_backup
-from ricefactor.text import counted
+from ricefactor.ops.backup.actions import Manifest, create_backup, missing_screenshots, restore_backup
+from ricefactor.screenshots.files import NOT_SHARED
 
 
 @click.command("backup")
@@ -22,7 +24,13 @@ def backup_command(file: Path, as_json: bool) -> None:
     if file.is_dir():
         file /= f"rice-factor-{timezone.now():%Y%m%d-%H%M%S}.zip"
     with reporting_refusals(as_json):
-        _answer(as_json, "Wrote {contents} to {path}.", file, create_backup(file), [])
+        require_own_database()
+        manifest = create_backup(file)
+        lacking = missing_screenshots(file)
+        warning = f"The backup lacks {counted(lacking, 'screenshot')}. {NOT_SHARED}"
+        _answer(as_json, "Wrote {contents} to {path}.", file, manifest, [warning] if lacking else [])
+    if lacking:
+        raise SystemExit(1)
 
 
 @click.command("restore")
@@ -32,6 +40,7 @@ def restore_command(file: Path, as_json: bool) -> None:
     """Load a backup into an empty installation, on either database."""
     as_json = as_json or bool(inherited("as_json"))
     with reporting_refusals(as_json):
+        require_own_database()
         _answer(as_json, "Restored {contents} from {path}.", file, *restore_backup(file))
 
 

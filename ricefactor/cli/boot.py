@@ -1,18 +1,27 @@
 """Getting Django and the database ready for a command. Importing this module loads neither."""
 
 import fcntl
-import gc
 import os
+from contextlib import closing
 from importlib.util import find_spec
 from pkgutil import iter_modules
 
 import click
 
-from ricefactor.errors import DatabaseUnavailable, Refusal
-from ricefactor.home import ensure_home, home_path
+from ricefactor.lib.errors import DatabaseUnavailable, Refusal
+from ricefactor.lib.home import ensure_home, home_path
 
 #: The PostgreSQL advisory lock by which machines take turns to migrate.
 _MIGRATION_LOCK = 0x52696365
+#: A table from our very first migration, and those that Django makes before it.
+_OUR_TABLE = "accounts_signinlink"
+_MADE_FIRST = {
+    "django_migrations",
+    "django_content_type",
+    "auth_permission",
+    "auth_group",
+    "auth_group_permissions",
+}
 
 
 def setup_django() -> None:
@@ -26,11 +35,7 @@ def setup_django() -> None:
     if apps.ready:
         return
     try:
-        # Loading makes many objects and no garbage, so collecting among them only costs time.
-        gc.disable()
         django.setup()
-        gc.freeze()
-        gc.enable()
     except OSError as error:
         raise click.ClickException(f"RICEFACTOR_HOME ({home_path()}) cannot be used: {error}") from None
     except (ImproperlyConfigured, ValueError) as error:
@@ -47,11 +52,55 @@ def check_configuration() -> None:
         click.echo(f"Warning: {problem.msg} {problem.hint}", err=True)
 
 
-def migrate() -> None:
+def require_own_database(*, unattended: bool = False) -> None:
+    """Refuse another program's database, before anything is written to it.
+
+    A command that runs `unattended` does not even set up an empty one that only DATABASE_URL names.
+    """
+    from django.conf import settings
+    from django.db import DatabaseError
+
+    variable = settings.RICEFACTOR_DATABASE_VARIABLE
+    if not os.environ.get(variable, "").strip():
+        return
+    try:
+        tables = _tables()
+    except DatabaseError as error:
+        raise DatabaseUnavailable(error) from None
+    advice = f"Name ours in RICEFACTOR_DATABASE_URL, or unset {variable} to use the one in {home_path()}."
+    if _OUR_TABLE not in tables and (foreign := sorted(tables - _MADE_FIRST)):
+        raise Refusal(
+            "DATABASE_NOT_OURS",
+            f"{variable} names another program's database, with tables such as "
+            f"{foreign[0]}. Nothing was written. {advice}",
+        )
+    if _OUR_TABLE not in tables and unattended and variable == "DATABASE_URL":
+        raise Refusal(
+            "DATABASE_NOT_OURS",
+            f"DATABASE_URL names a database that Rice Factor has not set up, and may be "
+            f"another program's. {advice} `rice-factor mcp-setup` prints a set-up that does.",
+        )
+
+
+def _tables() -> set[str]:
+    from django.db import connection
+
+    if connection.vendor != "sqlite":
+        return set(connection.introspection.table_names())
+    if not os.path.exists(connection.settings_dict["NAME"]):
+        return set()
+    plain = connection.copy()
+    plain.settings_dict["OPTIONS"] = {}  # Ours would switch the file's journal mode.
+    with closing(plain):
+        return set(plain.introspection.table_names())
+
+
+def migrate(*, unattended: bool = False) -> None:
     """Bring the database up to date, one process at a time. Refuses one that a later release has written."""
     from django.db import OperationalError, connection
     from django.db.migrations.recorder import MigrationRecorder
 
+    require_own_database(unattended=unattended)
     try:
         connection.ensure_connection()
     except OperationalError as error:

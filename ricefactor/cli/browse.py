@@ -2,7 +2,7 @@
 
 import click
 
-from executor.code.port import ExecutionMode
+from executor.code import ExecutionMode
 from ricefactor.artifacts.running import start_run
 from ricefactor.cli.execute import choose_artifact
 from ricefactor.cli.invocation import Invocation, pass_invocation

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from recipes.agents.command import CommandAgent
+from executor.agents import CommandAgent
 from ricefactor.builds import actions
 from ricefactor.builds.actions import LocalOptions
 from ricefactor.builds.models import Build
@@ -13,7 +13,7 @@ from ricefactor.builds.reading import as_refusals, current_digest
 from ricefactor.builds.schemas import describe_build
 from ricefactor.cli.invocation import Invocation
 from ricefactor.cli.output import table, visible
-from ricefactor.home import site_url
+from ricefactor.lib.home import site_url
 from ricefactor.runs import dispatch
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
@@ -35,18 +35,20 @@ def build(call: Invocation, directory: Path, force: bool, local: LocalOptions) -
     """Start a build, unless a crash has left this very one waiting."""
     show_progress()
     repository = call.repository()
+    # A remote's recipes are named from the top of its files.
+    folder = repository.root / directory if repository.is_remote else directory.resolve()
     left = Build.objects.filter(
         repository=repository, force=force, implements=None, run__status=Run.Status.QUEUED
     )
     for each in left.filter(agent_command=local.agent_command, allow_unsandboxed=local.allow_unsandboxed):
-        same = repository.root / each.path == directory.resolve() and each.overrides == local.overrides
+        same = repository.root / each.path == folder and each.overrides == local.overrides
         if same and current_digest(repository, each.path, each.overrides) == each.digest:
             dispatch.resume(each.runs)
             _answer(call, each)
             return
     _answer(
         call,
-        actions.request_build(call.actor, repository, str(directory.resolve()), force=force, local=local),
+        actions.request_build(call.actor, repository, str(folder), force=force, local=local),
     )
 
 

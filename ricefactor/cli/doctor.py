@@ -12,9 +12,9 @@ import click
 
 from ricefactor.cli.boot import migrate, setup_django
 from ricefactor.cli.output import inherited, json_option, print_json
-from ricefactor.errors import Refusal
-from ricefactor.findings import Finding
-from ricefactor.home import home_path
+from ricefactor.lib.errors import Refusal
+from ricefactor.lib.findings import Finding
+from ricefactor.lib.home import home_path
 
 
 @click.command("doctor")

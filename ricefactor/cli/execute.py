@@ -2,14 +2,16 @@
 
 import click
 
-from executor.code.port import ExecutionMode
+from executor.code import ExecutionMode
+from ricefactor.approvals import gate
 from ricefactor.approvals.models import Status
 from ricefactor.artifacts.actions import find_artifact
-from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
+from ricefactor.artifacts.models import CHANGE_TYPES, LANDING_QUEUE, Artifact
 from ricefactor.artifacts.running import start_run
 from ricefactor.cli.invocation import Invocation, pass_invocation
 from ricefactor.cli.output import table
-from ricefactor.errors import Refusal
+from ricefactor.landing.watching import keep_up_with
+from ricefactor.lib.errors import Refusal
 from ricefactor.runs.dispatch import resume
 
 _id = click.argument("id", required=False)
@@ -61,7 +63,7 @@ def choose_artifact(
     approved = Artifact.objects.filter(repository=call.repository(), type=wanted, status=Status.APPROVED)
     candidates = list(approved.order_by("created_at"))
     for candidate in candidates:
-        candidate.refresh_staleness()
+        gate.refresh(candidate)
     # If all have gone stale, running one of them says so.
     found = [each for each in candidates if each.status == Status.APPROVED] or candidates[:1]
     if not found:
@@ -77,4 +79,6 @@ def choose_artifact(
 def _execute(call: Invocation, artifact: Artifact, dry_run: bool, commit: bool) -> None:
     mode = ExecutionMode.DRY_RUN if dry_run else ExecutionMode.APPLY
     interrupted = None if dry_run else resume(artifact.runs.filter(params__mode=mode.value))
+    if interrupted and interrupted.queue == LANDING_QUEUE:
+        keep_up_with(artifact.repo, patiently=False)
     call.answer_with_run(interrupted or start_run(call.actor, artifact, mode, commit=commit))

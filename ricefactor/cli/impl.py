@@ -8,8 +8,7 @@ from typing import Any
 
 import click
 
-from executor.code.artifacts import load_envelope
-from executor.code.errors import ExecutorError
+from executor.code import ExecutorError, load_envelope
 from ricefactor.approvals.models import REVIEWABLE, Status
 from ricefactor.artifacts.actions import find_artifact
 from ricefactor.artifacts.models import Artifact
@@ -18,7 +17,7 @@ from ricefactor.builds.actions import await_build, implementation_plan, request_
 from ricefactor.cli.building import local_options, next_steps, show_progress
 from ricefactor.cli.invocation import Invocation, pass_invocation
 from ricefactor.cli.recipe_executor import agent_options
-from ricefactor.errors import NotFound, Refusal
+from ricefactor.lib.errors import NotFound, Refusal
 
 
 @click.command("impl")

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import click
 
+from executor.text import counted
 from ricefactor.cli.invocation import Invocation, pass_invocation
 from ricefactor.imports.actions import Report, import_project
-from ricefactor.text import counted
 
 
 @click.command("import")

@@ -11,23 +11,26 @@ from typing import Any
 import click
 from django.db import OperationalError
 
-from executor.code.errors import NotARepositoryError
+from executor.code import NotARepositoryError
+from executor.text import storable
 from ricefactor.accounts.actions import local_administrator
 from ricefactor.accounts.models import User
-from ricefactor.artifacts.applying import recover_repositories
-from ricefactor.audit.tasks import mirror_lagging_chains
+from ricefactor.artifacts.models import LANDING_QUEUE
 from ricefactor.cli.boot import migrate
 from ricefactor.cli.output import inherited, json_option, print_json, reporting_refusals, visible
-from ricefactor.errors import DatabaseUnavailable
-from ricefactor.repos.actions import repository_at
+from ricefactor.history.tasks import mirror_lagging_chains
+from ricefactor.landing.working_tree import recover_repositories
+from ricefactor.lib.errors import DatabaseUnavailable
+from ricefactor.messaging import wakeups
+from ricefactor.repos.actions import mark_working_trees, repository_at
 from ricefactor.repos.models import Repository
+from ricefactor.repos.remotes import remote_cloned_at
 from ricefactor.runs.actions import await_run
-from ricefactor.runs.dispatch import run_inline
+from ricefactor.runs.dispatch import resume, run_inline
 from ricefactor.runs.execution import requeue_abandoned
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
 from ricefactor.runs.schemas import RunOut
-from ricefactor.text import storable
 
 
 @dataclass(frozen=True)
@@ -42,11 +45,13 @@ class Invocation:
     def repository(self, path: Path | None = None) -> Repository:
         """The repository at `path`, `--repo` or the current folder, registered on first use.
 
-        A path that does not exist may be a registered repository's name.
+        It may also be a registered repository's name, or a clone of a registered remote.
         """
         path = path or self.repo or Path.cwd()
-        named = None if path.exists() else Repository.objects.filter(name=storable(str(path))).first()
-        return named or repository_at(self.actor, path)
+        named = Repository.objects.filter(name=storable(str(path))).first()
+        if named and (named.is_remote or not path.exists()):
+            return named
+        return remote_cloned_at(path) or repository_at(self.actor, path)
 
     def repository_if_any(self) -> Repository | None:
         """`repository()`, or None when run outside any without `--repo`."""
@@ -68,27 +73,48 @@ class Invocation:
 
     def answer_with_run(self, run: Run) -> None:
         """Wait for a run, and answer with its outcome."""
+        if run.queue == LANDING_QUEUE and not _await_landing(run):
+            url = run.result.get("pull_request")
+            why = run.repository.fetch_error if run.repository else ""
+            text = f"waits in {url}" if url else f"is in the queue, which waits for the remote. {why}"
+            self.answer(RunOut.of(run), f"{run.title}: {text}", ok=bool(url))
+            return
         await_run(run, math.inf)
         succeeded = run.status == Run.Status.SUCCESS
-        outcome = "done" if succeeded else f"failed. {' '.join(run.errors)} [{run.error_code}]"
+        done = f"done, on {run.params['branch']}" if run.params.get("branch") else "done"
+        outcome = done if succeeded else f"failed. {' '.join(run.errors)} [{run.error_code}]"
         saved = "".join(f"\nDiff: {path}" for path in run.diffs)
         self.answer(RunOut.of(run), f"{run.title}: {outcome}{saved}", ok=succeeded)
 
 
+def _await_landing(run: Run) -> bool:
+    """Wait for the merge queue to do what it can now. Returns whether the run has ended."""
+    assert run.repository is not None
+    landings = run.repository.runs.filter(kind="land", params__branch=run.params["branch"])
+    run.refresh_from_db()
+    while run.is_active and (landing := resume(landings)):
+        await_run(landing, 1)
+        run.refresh_from_db()
+    return not run.is_active
+
+
 @contextmanager
-def invoking(as_json: bool, repo: Path | None) -> Iterator[Invocation]:
+def invoking(as_json: bool, repo: Path | None, *, unattended: bool = False) -> Iterator[Invocation]:
     """Open the installation. Runs started inside execute in this process, and log to standard error."""
     as_json = as_json or bool(inherited("as_json"))
     outer = inherited("repo")
     with reporting_refusals(as_json):
         try:
-            migrate()
+            migrate(unattended=unattended)
             run_inline()
+            wakeups.connect()
             if not as_json:
                 RunLog.echo = lambda line: click.echo(visible(line), err=True)
             recover_repositories()
+            mark_working_trees()
             requeue_abandoned()
             with ExitStack() as leaving:
+                leaving.callback(wakeups.flush)
                 leaving.callback(mirror_lagging_chains)
                 yield Invocation(
                     local_administrator(), as_json, repo or (outer if isinstance(outer, Path) else None)
@@ -102,7 +128,9 @@ def pass_invocation(function: Callable[..., None]) -> Callable[..., None]:
 
     @json_option
     @click.option(
-        "--repo", type=click.Path(path_type=Path), help="The repository; by default the enclosing one."
+        "--repo",
+        type=click.Path(path_type=Path),
+        help="The repository, or its name; by default the enclosing one.",
     )
     @functools.wraps(function)
     def command(as_json: bool, repo: Path | None, **options: Any) -> None:

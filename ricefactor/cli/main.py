@@ -13,11 +13,15 @@ COMMANDS = {
     "worker": ("serve", "Run a separate worker (needs REDIS_URL)."),
     "doctor": ("doctor", "Say what is missing, and how to get it."),
     "mcp": ("mcp", "Serve the agent tools over standard input and output."),
+    "mcp-setup": ("mcp", "Print how to connect each MCP client to this installation."),
     "submit": ("proposals", "Propose a patch, an artifact file or a checkout's changes."),
     "list": ("proposals", "List proposals."),
     "show": ("proposals", "Show a proposal and its diff."),
     "approve": ("proposals", "Approve a proposal."),
     "reject": ("proposals", "Reject a proposal."),
+    "dismiss": ("proposals", "Lift a reviewer's request for changes."),
+    "describe": ("proposals", "Change a proposal's title or description."),
+    "withdraw": ("proposals", "Take a proposal back."),
     "prepare": ("proposals", "Prepare a stale proposal again."),
     "undo": ("proposals", "Propose the reverse of an applied change."),
     "apply": ("execute", "Apply an approved diff."),
@@ -30,7 +34,7 @@ COMMANDS = {
     "lock": ("repos", "Lock the repository's tests."),
     "unlock": ("repos", "Unlock the repository's tests."),
     "check": ("check", "Manage the checks that run on every proposal."),
-    "repo": ("repos", "Register and list repositories."),
+    "repo": ("repos", "Register, move and remove repositories, and set their policy."),
     "audit": ("audit", "Verify or rebuild the audit log."),
     "user": ("accounts", "Invite people."),
     "login-link": ("accounts", "Print a one-time sign-in link."),
@@ -64,7 +68,11 @@ class _LazyGroup(click.Group):
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="ricefactor")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON document, shaped as in the API.")
-@click.option("--repo", type=click.Path(path_type=Path), help="The repository; by default the enclosing one.")
+@click.option(
+    "--repo",
+    type=click.Path(path_type=Path),
+    help="The repository, or its name; by default the enclosing one.",
+)
 def main(as_json: bool, repo: Path | None) -> None:
     """See what an agent wants to do, say yes or no, and know that exactly that happened.
 

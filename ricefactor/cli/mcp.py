@@ -1,7 +1,10 @@
 """`rice-factor mcp`. Standard output carries the protocol, so everything else goes to standard error."""
 
 import asyncio
+import json
 import os
+import shlex
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -9,7 +12,11 @@ from pathlib import Path
 import click
 
 from ricefactor.cli.boot import setup_django
-from ricefactor.cli.output import inherited, reporting_refusals
+from ricefactor.cli.output import inherited, json_option, print_json, reporting_refusals
+from ricefactor.lib.home import home_path
+
+#: The variables that say which installation is meant, besides its home, its database and its Redis.
+_INSTALLATION = ("RICEFACTOR_SECRET_KEY", "RICEFACTOR_URL", "RICEFACTOR_REDIS_PREFIX", "RICEFACTOR_S3_")
 
 
 @click.command("mcp")
@@ -33,8 +40,34 @@ def mcp_command(url: str | None, token: str | None, repo: Path | None, agent: st
         _serve(repo, agent)
 
 
+@click.command("mcp-setup")
+@json_option
+def mcp_setup_command(as_json: bool) -> None:
+    """Print each client's set-up. Clients pass on few variables, so it names the installation itself."""
+    setup_django()
+    from django.conf import settings
+
+    program = shutil.which("rice-factor", path=str(Path(sys.executable).parent)) or "rice-factor"
+    env = {name: value for name, value in os.environ.items() if name.startswith(_INSTALLATION) and value}
+    database = os.environ.get(settings.RICEFACTOR_DATABASE_VARIABLE) or f"sqlite:///{home_path()}/db.sqlite3"
+    env |= {"RICEFACTOR_HOME": str(home_path()), "RICEFACTOR_DATABASE_URL": database}
+    env |= {"RICEFACTOR_REDIS_URL": settings.REDIS_URL} if settings.REDIS_URL else {}
+    server = {"command": program, "args": ["mcp"], "env": env}
+    pairs = [f"{name}={value}" for name, value in env.items()]
+    flags = [word for pair in pairs for word in ("--env", pair)]
+    clients = {
+        "Claude Code": shlex.join(["claude", "mcp", "add", "rice-factor", *flags, "--", program, "mcp"]),
+        "Codex": shlex.join(["codex", "mcp", "add", "rice-factor", *flags, "--", program, "mcp"]),
+        "Cursor, Gemini and others": json.dumps({"mcpServers": {"rice-factor": server}}, indent=2),
+    }
+    if as_json or inherited("as_json"):
+        print_json({**server, "clients": clients})
+    else:
+        click.echo("\n\n".join(f"{name}:\n{text}" for name, text in clients.items()))
+
+
 def _relay(url: str, token: str, repository: str) -> None:
-    from ricefactor.mcp.relay import serve_remote
+    from ricefactor.mcp.remote import serve_remote
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # There is nothing to tidy, and a read cannot be cancelled.
     with reporting_refusals(as_json=False):
@@ -43,10 +76,14 @@ def _relay(url: str, token: str, repository: str) -> None:
 
 def _serve(repo: Path | None, agent: str) -> None:
     setup_django()
+    from ricefactor.accounts.actions import ensure_user
+    from ricefactor.accounts.models import Role
     from ricefactor.cli.invocation import invoking
     from ricefactor.mcp.local import serve_local
 
-    with invoking(False, repo) as call:
-        serve_local(call, agent)
+    with invoking(False, repo, unattended=True) as call:
+        serve_local(
+            ensure_user(call.actor, agent, Role.AGENT, all_repositories=True), call.repository_if_any()
+        )
     sys.stderr.flush()
     os._exit(0)  # Threads may still be waiting on behalf of the client that has left.

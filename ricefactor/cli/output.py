@@ -7,9 +7,9 @@ from contextlib import contextmanager
 import click
 from pydantic_core import to_jsonable_python
 
-from executor.code.errors import ExecutorError
-from ricefactor.errors import Refusal
-from ricefactor.hidden import label, replace_hidden
+from executor.code import ExecutorError
+from ricefactor.lib.errors import Refusal
+from ricefactor.lib.hidden import label, replace_hidden
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 

@@ -1,36 +1,41 @@
 """Commands that propose and decide."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
 import click
 from django.utils.module_loading import autodiscover_modules
 
-from executor.code.git import find_root
+from executor.code.git import find_root, git_text
 from executor.code.limits import MAX_DOCUMENT_BYTES, enforce
 from ricefactor.accounts.actions import ensure_user
 from ricefactor.accounts.models import Role
-from ricefactor.approvals import actions as review
+from ricefactor.approvals import actions as review, gate
+from ricefactor.approvals.gate import checks_of, standing
 from ricefactor.approvals.models import PROGRESS, REVIEWABLE, Proposal, Status
-from ricefactor.approvals.policy import checks_of, standing
 from ricefactor.approvals.schemas import ProposalOut, describe
 from ricefactor.artifacts import actions
-from ricefactor.artifacts.checkouts import original_of, work_in
+from ricefactor.artifacts.checkouts import fork_point, original_of, work_in
 from ricefactor.artifacts.models import Artifact
+from ricefactor.artifacts.schemas import error_of
 from ricefactor.cli.invocation import Invocation, pass_invocation
 from ricefactor.cli.output import table
 from ricefactor.cli.shown import digest_seen, remember_shown
-from ricefactor.errors import NotFound
-from ricefactor.home import site_url
+from ricefactor.lib.errors import NotFound
+from ricefactor.lib.home import site_url
 from ricefactor.repos.actions import find_repository
 from ricefactor.repos.models import Repository
+from ricefactor.repos.remotes import fetch_if_possible, remote_cloned_at
 from ricefactor.runs.dispatch import resume
 
 
 @click.command("submit")
 @click.argument("file", type=click.File("rb"), required=False)
 @click.option("--title", default="", help="What the inbox calls it.")
+@click.option("--description", help="Why; it becomes the body of the commit message.")
+@click.option("--branch", default="", help="Where it is to land; by default the repository's usual branch.")
 @click.option("--files", multiple=True, metavar="GLOB", help="Refuse the patch if it touches any other file.")
 @click.option(
     "--from-worktree",
@@ -45,6 +50,8 @@ def submit_command(
     call: Invocation,
     file: BinaryIO | None,
     title: str,
+    description: str | None,
+    branch: str,
     files: tuple[str, ...],
     from_worktree: Path | None,
     base: str | None,
@@ -63,7 +70,10 @@ def submit_command(
         submission = actions.Submission(file=data, files=files)
     else:
         assert from_worktree is not None
-        submission = actions.Submission(change=work_in(from_worktree, repository.root, base), files=files)
+        submission = _work_of(
+            from_worktree, repository, branch or (artifact.branch if artifact else ""), base, files
+        )
+    submission = replace(submission, description=description, branch=branch)
     if artifact:
         actions.revise(actor, artifact, submission, title)
     else:
@@ -71,10 +81,28 @@ def submit_command(
     _answer_once_prepared(call, artifact)
 
 
+def _work_of(
+    checkout: Path, repository: Repository, branch: str, base: str | None, files: tuple[str, ...]
+) -> actions.Submission:
+    if not repository.is_remote:
+        return actions.Submission(change=work_in(checkout, repository.root, base), files=files)
+    fetch_if_possible(repository)
+    remote = repository.remote()
+    base = (
+        git_text(checkout, "rev-parse", "--verify", "--end-of-options", base)
+        if base
+        else fork_point(checkout, remote.root, remote.position(branch))
+    )
+    origin = {"base": base} if base and remote.has(base) else {}
+    return actions.Submission(
+        change=work_in(checkout, remote.root, base or "HEAD"), files=files, origin=origin
+    )
+
+
 def _target(call: Invocation, checkout: Path | None) -> Repository:
     """The repository to propose for. From inside the checkout itself, that is the one it was made from."""
     if checkout and not call.repo and Path.cwd().is_relative_to(find_root(checkout)):
-        return call.repository(original_of(find_root(checkout)))
+        return remote_cloned_at(checkout) or call.repository(original_of(find_root(checkout)))
     return call.repository()
 
 
@@ -88,7 +116,7 @@ def list_command(call: Invocation, status: str | None, limit: int) -> None:
     rows = review.list_proposals(Proposal, call.actor, status, repository.name if repository else "")
     newest = rows.order_by("-created_at")[:limit]
     for proposal in newest:
-        proposal.specific.refresh_staleness()
+        gate.refresh(proposal)
     items = [ProposalOut.of(proposal) for proposal in newest.all()]
     progress = dict(newest.values_list("pk", PROGRESS))
     lines = [
@@ -107,7 +135,7 @@ def list_command(call: Invocation, status: str | None, limit: int) -> None:
 def show_command(call: Invocation, id: str) -> None:
     """Show a proposal, with its diff. The first characters of ID are enough."""
     proposal = _find(call, id)
-    proposal.refresh_staleness()
+    gate.refresh(proposal)
     _answer(call, proposal, with_diff=True)
     remember_shown(proposal)
 
@@ -130,8 +158,45 @@ def approve_command(call: Invocation, id: str, digest: str | None) -> None:
 def reject_command(call: Invocation, id: str, reason: str) -> None:
     """Reject a proposal."""
     proposal = _find(call, id)
-    review.reject(call.actor, proposal, reason)
+    review.reject(call.actor, proposal, reason, digest_seen(proposal))
     _answer(call, proposal)
+
+
+@click.command("dismiss")
+@click.argument("id")
+@click.argument("reviewer")
+@click.option("--reason", required=True, help="It goes into the audit log.")
+@pass_invocation
+def dismiss_command(call: Invocation, id: str, reviewer: str, reason: str) -> None:
+    """Lift REVIEWER's request for changes."""
+    proposal = _find(call, id)
+    review.dismiss(call.actor, proposal, reviewer, reason)
+    _answer(call, proposal)
+
+
+@click.command("withdraw")
+@click.argument("id")
+@click.option("--agent", metavar="NAME", help="As this agent, if it is the author.")
+@pass_invocation
+def withdraw_command(call: Invocation, id: str, agent: str | None) -> None:
+    """Take your own proposal back."""
+    artifact = actions.find_artifact(call.actor, id)
+    review.withdraw(
+        ensure_user(call.actor, agent, Role.AGENT, all_repositories=True) if agent else call.actor, artifact
+    )
+    _answer(call, artifact)
+
+
+@click.command("describe")
+@click.argument("id")
+@click.option("--title")
+@click.option("--description")
+@pass_invocation
+def describe_command(call: Invocation, id: str, title: str | None, description: str | None) -> None:
+    """Change a proposal's title or description."""
+    artifact = actions.find_artifact(call.actor, id)
+    actions.describe(call.actor, artifact, title, description)
+    _answer(call, artifact)
 
 
 @click.command("prepare")
@@ -174,11 +239,19 @@ def _answer(call: Invocation, proposal: Proposal, *, with_diff: bool = False, ok
     diff = ""
     if isinstance(proposal, Artifact):
         revision = proposal.revision
+        facts += [("about", proposal.description), ("branch", proposal.branch), ("base", revision.base)]
+        facts += [
+            ("stacked", str(proposal.parent or "")),
+            ("request", (proposal.pull_request or {}).get("url", "")),
+        ]
+        facts += [("overlaps", f"{str(other.pk)[:8]} {other}") for other in proposal.overlaps()]
+        facts += [("flag", flag) for flag in revision.flags]
         facts += [("file", path) for path in revision.files]
         facts += [("repaired", text) for text in revision.repairs] + [
             ("note", text) for text in revision.notes
         ]
-        facts.append(("error", revision.error_code and f"{revision.error_message} [{revision.error_code}]"))
+        if error := error_of(proposal):
+            facts.append(("error", f"{error.message} [{error.code}]"))
         diff = revision.diff or ("" if revision.is_patch else bytes(revision.source).decode())
     facts += [("check", f"{check.name}: {check.status}") for check in checks_of(proposal)]
     facts += [("comment", str(comment)) for comment in proposal.comments.all()]

@@ -1,7 +1,5 @@
 """The `recipe-executor` command. `init` and a first `plan` load no Django."""
 
-import atexit
-import gc
 import tomllib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -10,22 +8,25 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from executor.code.errors import NotARepositoryError
+from executor.code import NotARepositoryError
 from executor.code.git import find_root
-from recipes.errors import RecipeError
+from recipes import RecipeError
 from ricefactor.cli.boot import migrate, setup_django
 from ricefactor.cli.output import inherited, json_option, print_json, reporting_refusals, table, visible
-from ricefactor.errors import Invalid
-from ricefactor.home import home_path
+from ricefactor.lib.errors import Invalid
+from ricefactor.lib.home import home_path
 
 if TYPE_CHECKING:
+    from recipes import State, Verdicts
     from ricefactor.cli.invocation import Invocation
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _directory = click.argument("directory", metavar="DIR", type=click.Path(path_type=Path))
 _repo = click.option(
-    "--repo", type=click.Path(path_type=Path), help="The repository; by default the enclosing one."
+    "--repo",
+    type=click.Path(path_type=Path),
+    help="The repository, or its name; by default the enclosing one.",
 )
 
 
@@ -77,7 +78,7 @@ def main(as_json: bool, repo: Path | None) -> None:
 @json_option
 def init(directory: Path, as_json: bool) -> None:
     """Write a starter recipe in DIR (by default recipes/my-recipe)."""
-    from recipes.starter import write_starter
+    from recipes import write_starter
 
     with _reporting(as_json) as as_json:
         files = [str(path) for path in write_starter(directory)]
@@ -92,20 +93,14 @@ def init(directory: Path, as_json: bool) -> None:
 @_repo
 def plan(directory: Path, overrides: dict[str, object], as_json: bool, repo: Path | None) -> None:
     """Show the order, the complexity and what would be rebuilt. Calls no agent."""
-    from recipes.plan import Planner, Verdicts, make_plan
-    from recipes.project import load_project
-    from recipes.state import State
+    from recipes import Planner, State, Verdicts, load_project, make_plan
 
     with _reporting(as_json) as as_json:
         project = load_project(directory, overrides)
         root = _root(directory, repo)
         state, verdicts = State(home_path(), root), Verdicts()
-        if state.folder.exists():
-            setup_django()
-            migrate()
-            from ricefactor.builds import reading
-
-            verdicts = reading.verdicts(root)
+        if (home_path() / "recipes").exists():
+            state, verdicts = _remembered(root) or (state, verdicts)
         document = make_plan(project, Planner(root, project.config, state, verdicts))
         print_json(document) if as_json else click.echo(_plan_text(document))
 
@@ -119,7 +114,8 @@ def plan(directory: Path, overrides: dict[str, object], as_json: bool, repo: Pat
 def build(directory: Path, force: bool, as_json: bool, repo: Path | None, **options: Any) -> None:
     """Build one recipe or a folder of them. Work that was interrupted goes on where it stopped."""
     with _reporting(as_json):
-        root = _root(directory, repo)
+        named = repo or inherited("repo")
+        root = named if isinstance(named, Path) and not named.exists() else _root(directory, repo)
     with _invoking(as_json, root) as call:
         from ricefactor.cli import building
 
@@ -148,10 +144,19 @@ def cancel(id: str, as_json: bool) -> None:
         building.cancel(call, id)
 
 
+def _remembered(root: Path) -> "tuple[State, Verdicts] | None":
+    """What the installation knows of earlier builds in this working tree."""
+    setup_django()
+    migrate()
+    from ricefactor.builds.memory import SharedState
+    from ricefactor.builds.reading import verdicts
+    from ricefactor.repos.models import Repository
+
+    repository = Repository.objects.filter(path=str(root)).first()
+    return (SharedState(repository), verdicts(repository)) if repository else None
+
+
 def _invoking(as_json: bool, repo: Path | None) -> AbstractContextManager["Invocation"]:
-    # Nearly all that this process allocates is modules, which collections would only visit again and again.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
     setup_django()
     from ricefactor.cli.invocation import invoking
 

@@ -1,34 +1,123 @@
 """Commands for repositories and their test lock."""
 
+import json
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import Any, TextIO
 
 import click
+from pydantic import ValidationError
 
+from executor.code import describe_problems
+from executor.code.git import is_bare
+from executor.repositories import Credentials, is_url
+from executor.text import counted
 from ricefactor.approvals.gate import require_approved
+from ricefactor.approvals.models import Policy
+from ricefactor.approvals.policy import change_policy
+from ricefactor.approvals.schemas import PolicySettings
 from ricefactor.artifacts.actions import find_artifact
 from ricefactor.cli.invocation import Invocation, pass_invocation
 from ricefactor.cli.output import table
-from ricefactor.errors import Refusal
-from ricefactor.repos import actions
+from ricefactor.history.removal import remove_repository
+from ricefactor.lib.errors import Invalid, Refusal
+from ricefactor.repos import actions, remotes, testlock
 from ricefactor.repos.models import Repository
 from ricefactor.repos.schemas import LockOut, RepositoryOut
-from ricefactor.text import counted
 
 
 @click.group("repo")
 def repo_command() -> None:
-    """Register and list repositories."""
+    """Register, move and remove repositories, and set their policy."""
+
+
+def _credential_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Secrets come from files, since other users can read a command line."""
+    return click.option("--username", default="", help="The user name that goes with the token.")(
+        click.option(
+            "--token-file", type=click.File(), help="Holds a token or password; - for standard input."
+        )(click.option("--ssh-key", type=click.File(), help="A private key that has no passphrase.")(command))
+    )
+
+
+def _credentials(username: str, token_file: TextIO | None, ssh_key: TextIO | None) -> Credentials | None:
+    token, key = (file.read().lstrip("\ufeff").strip() if file else "" for file in (token_file, ssh_key))
+    return Credentials(username, token, key) if token_file or ssh_key else None
 
 
 @repo_command.command("add")
-@click.argument("path", type=click.Path(path_type=Path), required=False)
-@click.option("--name", help="What the API calls it; by default the folder's name.")
+@click.argument("path", metavar="[URL|PATH]", required=False)
+@click.option("--name", help="What the API calls it; by default the last part of the URL or path.")
+@click.option("--branch", default="", help="Where a remote's proposals go; by default its HEAD.")
+@_credential_options
 @pass_invocation
-def add(call: Invocation, path: Path | None, name: str | None) -> None:
-    """Register the git repository at PATH."""
-    path = (path or call.repo or Path.cwd()).absolute()
-    repository = actions.add_repository(call.actor, name, path) if name else call.repository(path)
-    call.answer(RepositoryOut.of(repository), f"{repository.path} is registered as {repository.name}.")
+def add(call: Invocation, path: str | None, name: str | None, branch: str, **secrets: Any) -> None:
+    """Register a remote by its URL, or the git working tree at PATH."""
+    place = path if path and is_url(path) else str(Path(path or call.repo or ".").absolute())
+    credentials = _credentials(**secrets)
+    if name or branch or credentials or is_url(place) or is_bare(Path(place)):
+        repository = actions.register(
+            call.actor, name or "", place, branch, credentials or remotes.NO_CREDENTIALS
+        )
+    else:
+        repository = call.repository(Path(place))
+    text = f"{repository.place} is registered as {repository.name}."
+    if repository.is_remote:
+        push = f"git push origin HEAD:refs/for/{repository.branch}"
+        text += f"\nAgents clone {repository.git_url} and propose with: {push}"
+    call.answer(RepositoryOut.of(repository), text)
+
+
+@repo_command.command("move")
+@click.argument("name")
+@click.argument("path", metavar="[URL|PATH]", required=False)
+@click.option("--branch", default="", help="A remote's new usual branch.")
+@_credential_options
+@pass_invocation
+def move(call: Invocation, name: str, path: str | None, branch: str, **secrets: Any) -> None:
+    """Say where the repository NAME is now, or give a remote new credentials. All its settings stay."""
+    repository = actions.find_repository(call.actor, name)
+    if repository.is_remote:
+        url = path if not path or is_url(path) else str(Path(path).absolute())
+        remotes.change_remote(
+            call.actor, repository, url=url or "", branch=branch, credentials=_credentials(**secrets)
+        )
+    else:
+        actions.move_repository(call.actor, repository, str(Path(path or ".").absolute()))
+    call.answer(RepositoryOut.of(repository), f"{repository} is at {repository.place}.")
+
+
+@repo_command.command("remove")
+@click.argument("name")
+@pass_invocation
+def remove(call: Invocation, name: str) -> None:
+    """Stop managing the repository NAME. Its open proposals are rejected, and its history stays."""
+    repository = actions.find_repository(call.actor, name)
+    remove_repository(call.actor, repository)
+    call.answer(RepositoryOut.of(repository), f"Removed {repository}. Nothing in it was changed.")
+
+
+@repo_command.command("policy")
+@click.argument("settings", metavar="[NAME=VALUE]...", nargs=-1)
+@pass_invocation
+def policy(call: Invocation, settings: tuple[str, ...]) -> None:
+    """Show the policy, or change it, as in: repo policy approvers=2 binary_files='["*.png"]'"""
+    repository, given = call.repository(), {}
+    for name, _, value in (setting.partition("=") for setting in settings):
+        given[name] = value
+        with suppress(ValueError):
+            given[name] = value if name == "expires_after" and value != "null" else json.loads(value)
+    try:
+        wanted = PolicySettings.model_validate(given)
+    except ValidationError as error:
+        raise Invalid("INVALID_REQUEST", describe_problems(error)) from None
+    shown = PolicySettings.of(
+        change_policy(call.actor, repository, wanted) if given else Policy.of(repository)
+    )
+    call.answer(
+        shown, table((name, json.dumps(value)) for name, value in shown.model_dump(mode="json").items())
+    )
 
 
 @repo_command.command("list")
@@ -36,7 +125,10 @@ def add(call: Invocation, path: Path | None, name: str | None) -> None:
 def list_repositories(call: Invocation) -> None:
     """List the registered repositories."""
     items = [RepositoryOut.of(repository) for repository in Repository.objects.all()]
-    text = table((item.name, item.path) for item in items) or "None yet. Try: rice-factor repo add PATH"
+    text = (
+        table((item.name, item.url or item.path) for item in items)
+        or "None yet. Try: rice-factor repo add URL"
+    )
     call.answer({"items": items, "next": None}, text)
 
 
@@ -50,7 +142,7 @@ def lock_command(call: Invocation, id: str | None) -> None:
         if plan.type != "TestPlan":
             raise Refusal("ARTIFACT_TYPE", f"“{plan}” is a {plan.type}, not a TestPlan.")
         require_approved(plan)
-    lock = actions.lock_tests(
+    lock = testlock.lock_tests(
         call.actor, plan.repo if plan else call.repository(), str(plan.id) if plan else None
     )
     call.answer(LockOut.of(lock), f"Locked {counted(len(lock.files), 'test file')}.")
@@ -61,5 +153,5 @@ def lock_command(call: Invocation, id: str | None) -> None:
 @pass_invocation
 def unlock_command(call: Invocation, reason: str) -> None:
     """Allow changes to test files again."""
-    actions.unlock_tests(call.actor, call.repository(), reason)
+    testlock.unlock_tests(call.actor, call.repository(), reason)
     call.answer(LockOut(locked=False), "The tests are unlocked.")

@@ -2,10 +2,10 @@
 
 import click
 
+from executor.text import counted
 from ricefactor.cli.invocation import Invocation, pass_invocation
 from ricefactor.screenshots.actions import clean_up
 from ricefactor.screenshots.schemas import CleanupIn, CleanupOut
-from ricefactor.text import counted
 
 
 @click.group("screenshots")

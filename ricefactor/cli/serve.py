@@ -12,8 +12,8 @@ import click
 
 from ricefactor.cli.boot import check_configuration, migrate, setup_django
 from ricefactor.cli.output import inherited, json_option, print_json, reporting_refusals
-from ricefactor.errors import Refusal
-from ricefactor.home import remember_url
+from ricefactor.lib.errors import Refusal
+from ricefactor.lib.home import remember_url
 
 _EVERY_ADDRESS = ("0.0.0.0", "::")
 
@@ -26,7 +26,7 @@ _EVERY_ADDRESS = ("0.0.0.0", "::")
 @click.option(
     "--port", default=8000, show_default=True, type=click.IntRange(0, 65535), help="0 picks a free one."
 )
-@click.option("--demo", is_flag=True, help="Add a sample repository with proposals waiting.")
+@click.option("--demo", is_flag=True, help="Add a sample shop, with proposals and a merge queue.")
 @json_option
 def up_command(repo: Path | None, host: str, port: int, demo: bool, as_json: bool) -> None:
     """Migrate, start the dashboard and API, and print a one-time sign-in link.
@@ -40,13 +40,21 @@ def up_command(repo: Path | None, host: str, port: int, demo: bool, as_json: boo
         answers_any = host in _EVERY_ADDRESS and "RICEFACTOR_URL" not in os.environ
         os.environ.setdefault("RICEFACTOR_ALLOWED_HOSTS", "*" if answers_any else shown)
         setup_django()
-        from ricefactor.web import server
+        from ricefactor.accounts.actions import create_sign_in_link
+        from ricefactor.demo import create_demo
+        from ricefactor.demo.team import create_team_demo
+        from ricefactor.ops import deployment
+        from ricefactor.server import serving
 
         remember_url(f"http://{shown}:{listener.getsockname()[1]}")
         migrate()
         check_configuration()
         outer = inherited("repo")
-        link = server.prepare(repo or (outer if isinstance(outer, Path) else None), demo=demo)
+        administrator = serving.prepare(repo or (outer if isinstance(outer, Path) else None))
+        if demo:
+            create_demo(administrator)
+            create_team_demo(administrator)
+        link = create_sign_in_link(administrator, administrator)
 
     def greet() -> None:
         if as_json:
@@ -57,7 +65,9 @@ def up_command(repo: Path | None, host: str, port: int, demo: bool, as_json: boo
             )
 
     _on_stop_signal(threading.Event())
-    server.serve(listener, greet)
+    deployment.keep_reporting("server")
+    serving.serve(listener, greet)
+    deployment.sign_off()
     _exit()
 
 
@@ -70,6 +80,7 @@ def worker_command(queues: str) -> None:
     setup_django()
     from django.conf import settings
 
+    from ricefactor.ops import deployment
     from ricefactor.runs.leases import process_name
     from ricefactor.runs.worker import start_worker, stop_worker
 
@@ -86,9 +97,13 @@ def worker_command(queues: str) -> None:
         check_configuration()
     stop = _on_stop_signal(threading.Event())
     consumer = start_worker(chosen)
+    deployment.keep_reporting("worker")
+    for finding in deployment.disagreements():
+        click.echo(f"Warning: {finding.detail} {finding.fix}", err=True)
     click.echo(f"Worker {process_name()} is ready for {', '.join(chosen)}.")
     while consumer.is_alive() and not stop.wait(1):
         pass
+    deployment.sign_off()
     stop_worker()
     _exit(0 if stop.is_set() else 1)
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ricefactor.approvals.models import Proposal
-from ricefactor.home import home_path
+from ricefactor.lib.home import home_path
 
 
 def remember_shown(proposal: Proposal) -> None:

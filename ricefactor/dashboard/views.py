@@ -7,10 +7,10 @@ from django.contrib import messages
 from django.forms import BaseForm
 from django.http import HttpRequest, QueryDict
 
-from executor.code.errors import ExecutorError
+from executor.code import ExecutorError
+from executor.text import storable
 from ricefactor.accounts.models import User
-from ricefactor.errors import Forbidden, NotFound, Refusal
-from ricefactor.text import storable
+from ricefactor.lib.errors import Forbidden, NotFound, Refusal
 
 _LONGEST_PARAMETER = 200
 

@@ -5,7 +5,7 @@ import unicodedata
 from django.utils.html import escape
 from django.utils.safestring import SafeString, mark_safe
 
-from ricefactor.hidden import label, replace_hidden
+from ricefactor.lib.hidden import label, replace_hidden
 
 
 def reveal(text: str) -> SafeString:

@@ -8,21 +8,21 @@ from django.db import transaction
 from django.utils import timezone
 from pydantic import BaseModel
 
-from executor.code.artifacts import Diff
+from executor.code import Diff
 from executor.code.testlock import TestLock
+from executor.text import counted, storable
 from ricefactor.accounts.models import User
 from ricefactor.approvals.actions import approve
 from ricefactor.approvals.models import Decision, Proposal, Status
-from ricefactor.artifacts.actions import Submission, await_artifact, submit
+from ricefactor.artifacts.actions import Submission, await_artifact, submit, summarize_plan
 from ricefactor.artifacts.models import CHANGE_TYPES, Artifact, Revision
-from ricefactor.audit import mirror
 from ricefactor.audit.actions import record
-from ricefactor.audit.adoption import ADOPTED
 from ricefactor.audit.models import AuditEntry
-from ricefactor.errors import Refusal
+from ricefactor.history import mirror
+from ricefactor.history.adoption import ADOPTED
 from ricefactor.imports.reading import INDEX_PATH, Approval, Item, Problem, read_project
+from ricefactor.lib.errors import Refusal
 from ricefactor.repos.models import Repository
-from ricefactor.text import counted, storable
 
 _PREPARE_SECONDS = 600
 _ENDED = {"applied": Status.APPLIED, "rejected": Status.REJECTED}
@@ -128,7 +128,12 @@ def _add(actor: User, repository: Repository, item: Item, executed: set[str]) ->
 def _add_ended(actor: User, repository: Repository, item: Item, status: Status) -> Artifact:
     """Keep what was applied or rejected long ago as a record. It never comes before the gate."""
     envelope, payload = item.envelope, item.envelope.payload
-    title = item.title or getattr(payload, "goal", "") or envelope.artifact_type
+    title = (
+        item.title
+        or getattr(payload, "goal", "")
+        or getattr(payload, "target", "")
+        or summarize_plan(envelope)
+    )
     artifact = Artifact(
         repository=repository,
         author=actor,

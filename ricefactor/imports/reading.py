@@ -13,10 +13,17 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, TypeAdapter, ValidationError
 
-from executor.code.artifacts import PAYLOADS, Envelope, describe_problems, parse_envelope
-from executor.code.documents import load_document
-from executor.code.errors import ArtifactSchemaError, ExecutorError
-from executor.code.files import SYMLINK, read_state
+from executor.code import (
+    PAYLOADS,
+    SYMLINK,
+    ArtifactSchemaError,
+    Envelope,
+    ExecutorError,
+    describe_problems,
+    load_document,
+    parse_envelope,
+    read_state,
+)
 from executor.code.paths import APPROVALS_PATH, DIFFS_PATH, LOCK_PATH
 from executor.code.testlock import TestLock, read_lock
 

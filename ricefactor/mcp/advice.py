@@ -14,6 +14,7 @@ _ANY: dict[str, str] = {
     Status.PENDING: f"A person must decide at the url. {_WAIT}",
     Status.CHANGES_REQUESTED: "A reviewer wants changes: read decisions and comments, then ask anew.",
     Status.REJECTED: "It was rejected for good; decisions has the reason. Do not do it another way.",
+    Status.WITHDRAWN: "It was withdrawn; nothing is left to do.",
     Status.STALE: "What it was made for has changed; ask anew.",
 }
 _ARTIFACT: dict[str, str] = {
@@ -49,6 +50,8 @@ def next_step_in_session(session: Session) -> str:
 def _for_artifact(artifact: Artifact, feedback: dict[str, Any]) -> str:
     if artifact.status == Status.APPROVED and artifact.type not in RUN_KINDS:
         return "It is a document, so there is nothing to run."
+    if artifact.status == Status.STALE and artifact.stale_code == "CONFLICT":
+        return "It conflicts with its branch; error has the lines. Read the files again, then call revise."
     step = _ARTIFACT[artifact.status]
     failed = any(check["status"] == "failed" for check in feedback.get("checks", ()))
     if artifact.status == Status.PENDING and (failed or "comments" in feedback):

@@ -3,7 +3,7 @@
 import copy
 
 from ricefactor.accounts.models import Role, User
-from ricefactor.errors import Invalid, NotFound
+from ricefactor.lib.errors import Invalid, NotFound
 from ricefactor.repos.actions import find_repository
 from ricefactor.repos.models import Repository
 

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 from django.db import InterfaceError, OperationalError
 
-from ricefactor.db import release_connection
-from ricefactor.errors import DatabaseUnavailable
+from ricefactor.lib.db import release_connection
+from ricefactor.lib.errors import DatabaseUnavailable
 
 logger = logging.getLogger(__name__)
 

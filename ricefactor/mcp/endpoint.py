@@ -11,7 +11,7 @@ from urllib.parse import parse_qs
 from django.conf import settings
 from starlette.responses import JSONResponse
 
-from ricefactor.errors import Forbidden, Refusal
+from ricefactor.lib.errors import Forbidden, Refusal
 from ricefactor.mcp.caller import Caller
 from ricefactor.mcp.database import using_database
 from ricefactor.web.admission import admit, headers_of, is_from_another_site
@@ -24,9 +24,8 @@ async def mcp_endpoint(scope: dict[str, Any], receive: Any, send: Any) -> None:
     """Answer one request of MCP's streamable HTTP transport."""
     try:
         caller = await asyncio.to_thread(_admit, scope)
-        if (stream := await read_body(scope, receive)) is None:
+        if (body := await read_body(receive)) is None:
             return
-        body = stream.getvalue()
         await asyncio.to_thread(refuse_too_many_values, body)
     except Refusal as refusal:
         await JSONResponse(refusal.to_dict(), refusal.status, refusal.headers)(scope, receive, send)

@@ -3,14 +3,15 @@
 import hashlib
 from typing import Any
 
-from ricefactor import live
+from ricefactor.approvals import gate
+from ricefactor.approvals.gate import checks_of
 from ricefactor.approvals.models import FINAL, Comment, Decision, Proposal, Status
-from ricefactor.approvals.policy import checks_of
-from ricefactor.approvals.signals import CheckSummary
+from ricefactor.approvals.standing import CheckSummary
 from ricefactor.artifacts.models import Artifact
 from ricefactor.checks.reports import Report
 from ricefactor.checks.schemas import ComparisonOut, comparisons_of
 from ricefactor.mcp.replies import present
+from ricefactor.messaging import wakeups
 
 _OUTPUT_TAIL = 3000
 _QUOTED = 300
@@ -24,9 +25,9 @@ def await_news(proposal: Proposal, seen: str, timeout: float) -> None:
         news = _news(proposal)
         return proposal.status in FINAL or (bool(news) and _cursor(proposal, news) != seen)
 
-    proposal.refresh_staleness()
-    if not live.wait_until(proposal.pk, has_news, timeout):
-        proposal.refresh_staleness()
+    gate.refresh(proposal)
+    if not wakeups.wait_until(proposal.pk, has_news, timeout):
+        gate.refresh(proposal)
 
 
 def feedback(proposal: Proposal) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """`rice-factor mcp` on this machine's installation, with or without a running server."""
 
 import asyncio
+import math
 import signal
 import threading
 from collections.abc import Callable
@@ -13,14 +14,14 @@ from django.db import transaction
 from django.db.models.signals import post_save
 from django.utils import timezone
 
-from ricefactor.accounts.actions import ensure_user
-from ricefactor.accounts.models import Role, User
-from ricefactor.cli.invocation import Invocation
-from ricefactor.errors import Refusal
+from ricefactor.accounts.models import User
+from ricefactor.lib.errors import Refusal
 from ricefactor.mcp.caller import Caller
 from ricefactor.mcp.database import using_database
 from ricefactor.mcp.protocol import serve_stdio
 from ricefactor.mcp.server import tool_server
+from ricefactor.messaging import wakeups
+from ricefactor.repos.models import Repository
 from ricefactor.runs.dispatch import run_inline
 from ricefactor.runs.execution import execute
 from ricefactor.runs.leases import expire_dead_neighbours, process_name
@@ -30,13 +31,9 @@ from ricefactor.runs.worker import start_worker, stop_worker
 from ricefactor.sessions.actions import close_session
 from ricefactor.sessions.models import Session
 
-_STAND_BY_SECONDS = 0.5
 
-
-def serve_local(call: Invocation, agent_name: str) -> None:
-    """Act as the agent of that name, who is added if new, until the client leaves."""
-    agent = ensure_user(call.actor, agent_name, Role.AGENT, all_repositories=True)
-    repository = call.repository_if_any()
+def serve_local(agent: User, repository: Repository | None) -> None:
+    """Act as that agent until the client leaves."""
     identify = partial(_identify, agent.pk, repository.name if repository else "")
     # Unlike other commands, a tool returns while its checks or its build go on.
     run_inline(False)
@@ -46,7 +43,7 @@ def serve_local(call: Invocation, agent_name: str) -> None:
         signal.signal(number, lambda *_: leaving.set())
     if not settings.REDIS_URL:
         post_save.connect(_host_session, sender=Run)
-        threading.Thread(target=_stand_by, args=[leaving], name="stand-by", daemon=True).start()
+        threading.Thread(target=_stand_by, name="stand-by", daemon=True).start()
     threading.Thread(target=_answer, args=[identify, leaving], name="stdio", daemon=True).start()
     leaving.wait()
     for session in Session.objects.filter(status=Session.Status.ACTIVE, worker=process_name(), plan=None):
@@ -74,19 +71,17 @@ def _identify(agent_id: int, repository: str) -> Caller:
     return Caller(agent, repository)
 
 
-def _stand_by(leaving: threading.Event) -> None:
+def _stand_by() -> None:
     """Become a worker once a run waits and there is no other. A server's worker is better: it outlives us."""
-    while not leaving.wait(_STAND_BY_SECONDS):
-        with suppress(Refusal), using_database():
-            if _work_is_unattended():
-                start_worker(list(settings.RICEFACTOR_CONCURRENCY))
-                return
+    wakeups.wait_until(wakeups.WORK, _work_is_unattended, math.inf)
+    start_worker(list(settings.RICEFACTOR_CONCURRENCY))
 
 
 def _work_is_unattended() -> bool:
-    if not Run.objects.active().exists():
-        return False
-    expire_dead_neighbours()
-    now = timezone.now()
-    waiting = Run.objects.active().exclude(status=Run.Status.RUNNING, lease_expires_at__gt=now)
-    return waiting.exists() and not Worker.objects.filter(expires_at__gt=now).exists()
+    with suppress(Refusal), using_database():
+        if Run.objects.active().exists():
+            expire_dead_neighbours()
+            now = timezone.now()
+            waiting = Run.objects.active().exclude(status=Run.Status.RUNNING, lease_expires_at__gt=now)
+            return waiting.exists() and not Worker.objects.filter(expires_at__gt=now).exists()
+    return False

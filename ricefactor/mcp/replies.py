@@ -8,8 +8,8 @@ from typing import Any, Self
 
 from mcp import types
 
-from ricefactor.errors import Refusal
-from ricefactor.text import storable
+from executor.text import storable
+from ricefactor.lib.errors import Refusal
 
 #: The most characters of JSON in one reply.
 MAX_REPLY = 24_000

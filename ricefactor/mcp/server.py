@@ -9,15 +9,15 @@ from typing import Any
 from mcp import MCPError, types
 from mcp.server import Server
 
-from executor.code.errors import ExecutorError
-from ricefactor.errors import Refusal
+from executor.code import ExecutorError
+from executor.text import storable
+from ricefactor.lib.errors import Refusal
 from ricefactor.mcp.caller import Caller
 from ricefactor.mcp.database import using_database
 from ricefactor.mcp.protocol import build_server
 from ricefactor.mcp.replies import Reply
 from ricefactor.mcp.tool import Tool
 from ricefactor.mcp.tools import TOOLS
-from ricefactor.text import storable
 
 logger = logging.getLogger(__name__)
 #: A waiting tool holds its thread, so there are many, apart from those that serve pages.

@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from ricefactor.approvals.gate import standing
 from ricefactor.approvals.models import REVIEWABLE, Proposal, Status
-from ricefactor.approvals.policy import standing
 from ricefactor.artifacts.models import Artifact
+from ricefactor.artifacts.schemas import error_of
 from ricefactor.builds.models import Build
-from ricefactor.home import site_url
+from ricefactor.lib.home import site_url
 from ricefactor.mcp.advice import next_step, next_step_in_session
 from ricefactor.mcp.feedback import feedback
 from ricefactor.mcp.replies import present
@@ -78,7 +79,12 @@ def _preparation(artifact: Artifact) -> dict[str, Any]:
     revision = artifact.revision
     return {
         "revision": revision.number,
-        "error": revision.error_code and {"code": revision.error_code, "message": revision.error_message},
+        "branch": artifact.branch,
+        "base": revision.base,
+        "stacked_on": artifact.parent and artifact.parent.pk,
+        "overlaps": [other.pk for other in artifact.overlaps()],
+        "pull_request": (artifact.pull_request or {}).get("url"),
+        "error": (error := error_of(artifact)) and error.model_dump(),
         "files": revision.files,
         "lines": revision.files and f"+{revision.added} -{revision.removed}",
         "repairs": revision.repairs,

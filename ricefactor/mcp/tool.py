@@ -9,7 +9,7 @@ from mcp import types
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic.json_schema import GenerateJsonSchema
 
-from ricefactor.errors import Invalid
+from ricefactor.lib.errors import Invalid
 from ricefactor.mcp.caller import Caller
 from ricefactor.mcp.replies import Reply
 

@@ -3,14 +3,14 @@
 from django.db import transaction
 from django.utils import timezone
 
+from executor.text import counted
 from ricefactor.accounts.models import User
 from ricefactor.audit.actions import record
-from ricefactor.errors import Refusal
+from ricefactor.lib.errors import Refusal
 from ricefactor.notifications import outbox
 from ricefactor.notifications.events import Event
 from ricefactor.notifications.models import Delivery, EmailPreference, Topic, Webhook
 from ricefactor.notifications.signing import new_secret
-from ricefactor.text import counted
 
 
 @transaction.atomic

@@ -9,8 +9,8 @@ from urllib.parse import unquote, urlsplit
 
 from django.conf import settings
 
-from ricefactor import environment
-from ricefactor.errors import Refusal
+from ricefactor.lib import environment
+from ricefactor.lib.errors import Refusal
 
 _URL = "RICEFACTOR_EMAIL_URL"
 _PORTS = {"smtp": 25, "smtp+tls": 587, "smtp+ssl": 465}

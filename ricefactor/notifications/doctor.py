@@ -1,14 +1,17 @@
 """What `rice-factor doctor` and `rice-factor up` say about notifications."""
 
+import smtplib
 from collections.abc import Iterator
+from email.utils import parseaddr
 from typing import Any
 
 from django.core.checks import CheckMessage, Error
 
-from ricefactor.errors import Refusal
-from ricefactor.findings import Finding
+from ricefactor.lib.errors import Refusal
+from ricefactor.lib.findings import Finding
 from ricefactor.notifications.conf import mail_server, sends_email
 from ricefactor.notifications.models import Delivery, Webhook
+from ricefactor.notifications.transports import explain, signed_in_to
 
 
 def check_email(**_: Any) -> list[CheckMessage]:
@@ -26,12 +29,32 @@ def check_email(**_: Any) -> list[CheckMessage]:
 def findings() -> Iterator[Finding]:
     """The mail server if one is named, and each webhook whose newest delivery did not arrive."""
     if sends_email():
-        problems = check_email()
-        detail = problems[0].msg if problems else f"through {mail_server().host}"
-        yield Finding("Email", not problems, detail, "See docs/notifications.md.")
+        problem = _mail_problem()
+        yield Finding(
+            "Email", not problem, problem or f"through {mail_server().host}", "See docs/notifications.md."
+        )
     for webhook in Webhook.objects.filter(is_active=True):
         last = webhook.last_delivery
         if last and last.status in (Delivery.Status.PENDING, Delivery.Status.FAILED):
             yield Finding(
                 f"Webhook {webhook}", False, last.outcome, "Check its URL, and test it in the admin."
             )
+
+
+def _mail_problem() -> str:
+    """Signs in and names the sender, but sends nothing. So it also asks how the last real message went."""
+    try:
+        with signed_in_to(server := mail_server()) as connection:
+            code, said = connection.mail(parseaddr(server.sender)[1])
+            if code != 250:
+                raise smtplib.SMTPSenderRefused(code, said, server.sender)
+    except (OSError, Refusal, ValueError) as error:
+        return explain(error)
+    last = (
+        Delivery.objects.filter(webhook=None)
+        .exclude(outcome="")
+        .exclude(status=Delivery.Status.DROPPED)
+        .order_by("created_at")
+        .last()
+    )
+    return last.outcome if last and last.status != Delivery.Status.DELIVERED else ""

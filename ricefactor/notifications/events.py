@@ -5,13 +5,13 @@ from typing import Any
 
 from django.utils import timezone
 
+from executor.text import storable
 from ricefactor.approvals.models import Proposal
 from ricefactor.audit.models import AuditEntry
-from ricefactor.home import site_url
+from ricefactor.lib.home import site_url
 from ricefactor.notifications.models import Topic
 from ricefactor.repos.models import Repository
 from ricefactor.runs.models import Run
-from ricefactor.text import storable
 
 #: The audit actions that are announced: their topic, and what completes "Diff …".
 ANNOUNCED = {

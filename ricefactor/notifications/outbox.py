@@ -8,17 +8,19 @@ from functools import cache
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from ricefactor.db import release_connection
+from executor.text import storable
+from ricefactor.audit.actions import record
+from ricefactor.lib.db import release_connection
 from ricefactor.notifications.audience import reachable
 from ricefactor.notifications.conf import sends_email
-from ricefactor.notifications.models import Delivery
-from ricefactor.notifications.transports import Outcome, attempt
-from ricefactor.text import storable
+from ricefactor.notifications.models import Delivery, Webhook
+from ricefactor.notifications.transports import MAIL_SECONDS, WEBHOOK_SECONDS, Outcome, attempt
 
 #: The seconds after each failed attempt; the one after the last is final.
 PAUSES = (5, 30, 120, 600, 3600, 4 * 3600, 12 * 3600)
 #: If a sender says nothing for this long it is taken for dead, and another tries.
-_LEASE = timedelta(seconds=25)
+_LEASE = timedelta(seconds=WEBHOOK_SECONDS + 9)
+_MAIL_LEASE = timedelta(seconds=MAIL_SECONDS + 300)
 _KEPT = timedelta(days=30)
 
 logger = logging.getLogger(__name__)
@@ -37,7 +39,8 @@ def send(delivery: Delivery, *, retry: bool = True) -> Outcome | None:
     """Make one attempt and note how it went. None if another process got there first."""
     row = Delivery.objects.filter(pk=delivery.pk)
     unclaimed = row.filter(attempts=delivery.attempts, status=Delivery.Status.PENDING)
-    if not unclaimed.update(attempts=delivery.attempts + 1, next_attempt_at=timezone.now() + _LEASE):
+    lease = _LEASE if delivery.webhook_id else _MAIL_LEASE
+    if not unclaimed.update(attempts=delivery.attempts + 1, next_attempt_at=timezone.now() + lease):
         return None
     if why := _why_unwanted(delivery):
         row.update(status=Delivery.Status.DROPPED, next_attempt_at=None, outcome=why)
@@ -45,7 +48,12 @@ def send(delivery: Delivery, *, retry: bool = True) -> Outcome | None:
     release_connection()
     outcome = attempt(delivery)
     status, again = Delivery.Status.DELIVERED if outcome.ok else Delivery.Status.FAILED, None
-    if not outcome.ok and retry and delivery.attempts < len(PAUSES):
+    if outcome.gone and Webhook.objects.filter(pk__in=[delivery.webhook_id], is_active=True).update(
+        is_active=False
+    ):
+        summary = f"Switched webhook {delivery.webhook} off, since its receiver answered 410 Gone"
+        record("webhook.switched_off", None, summary, subject=delivery.webhook)
+    if not (outcome.ok or outcome.gone) and retry and delivery.attempts < len(PAUSES):
         pause = timedelta(seconds=max(PAUSES[delivery.attempts], outcome.retry_after))
         status, again = Delivery.Status.PENDING, timezone.now() + pause
     row.update(status=status, next_attempt_at=again, outcome=storable(outcome.text, 500))

@@ -6,7 +6,6 @@ from typing import Any
 from django.db import transaction
 from django.dispatch import receiver
 
-from ricefactor import quick
 from ricefactor.approvals.models import Proposal
 from ricefactor.audit.actions import recorded
 from ricefactor.audit.models import AuditEntry
@@ -37,7 +36,7 @@ def announce_failure(run: Run, **_: Any) -> None:
 
 def _queue(topic: Topic, repository_id: int | None, describe: Callable[[], events.Event]) -> None:
     """With no webhook and no email, this costs one query of an empty table."""
-    webhooks = [hook for hook in quick.select(Webhook, is_active=True) if hook.covers(repository_id)]
+    webhooks = [hook for hook in Webhook.objects.filter(is_active=True) if hook.covers(repository_id)]
     by_email = email_is_on()
     if not webhooks and not by_email:
         return

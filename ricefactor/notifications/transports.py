@@ -4,20 +4,26 @@ import json
 import smtplib
 import ssl
 import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from email.message import EmailMessage
 from email.utils import formatdate, parseaddr
 from functools import cache
 from typing import Any
 
-from ricefactor.errors import Refusal
-from ricefactor.hidden import spell_out
-from ricefactor.home import site_url
+from ricefactor.lib.errors import Refusal
+from ricefactor.lib.hidden import spell_out
+from ricefactor.lib.home import site_url
 from ricefactor.notifications.conf import MailServer, mail_server
 from ricefactor.notifications.models import Delivery, Webhook
 from ricefactor.notifications.signing import signed_headers
 
-_TIMEOUT = 5
+#: As Standard Webhooks advises.
+WEBHOOK_SECONDS = 20
+#: RFC 5321 lets a server think this long about a message. Giving up sooner would send it twice.
+MAIL_SECONDS = 600
+_GREETING_SECONDS = 60
 _SLACK_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "`": "'"})
 
 
@@ -31,6 +37,8 @@ class Outcome:
     answered: bool = True
     #: The seconds that the receiver asked us to stay away.
     retry_after: int = 0
+    #: The receiver wants no more messages.
+    gone: bool = False
 
 
 def attempt(delivery: Delivery) -> Outcome:
@@ -40,9 +48,31 @@ def attempt(delivery: Delivery) -> Outcome:
             return _post(delivery.webhook, str(delivery.pk), delivery.payload)
         return _mail(mail_server(), delivery)
     except (smtplib.SMTPRecipientsRefused, smtplib.SMTPDataError, Refusal, ValueError) as error:
-        return Outcome(False, str(error))
+        return Outcome(False, explain(error))
     except OSError as error:
-        return Outcome(False, str(error), answered=False)
+        return Outcome(False, str(error) if delivery.webhook else explain(error), answered=False)
+
+
+def explain(error: Exception) -> str:
+    """Why mail was not taken, in words and with the server's own."""
+    if isinstance(error, smtplib.SMTPRecipientsRefused):
+        address, (code, said) = next(iter(error.recipients.items()))
+        return f"The mail server refused the recipient {address}: {code} {said.decode(errors='replace')}"
+    if isinstance(error, smtplib.SMTPResponseException):
+        refused = {
+            smtplib.SMTPAuthenticationError: "the user name or password",
+            smtplib.SMTPSenderRefused: "the sender",
+            smtplib.SMTPDataError: "the message",
+        }
+        words = (
+            error.smtp_error
+            if isinstance(error.smtp_error, str)
+            else error.smtp_error.decode(errors="replace")
+        )
+        return f"The mail server refused {refused.get(type(error), 'us')}: {error.smtp_code} {words}"
+    if isinstance(error, OSError):
+        return f"The mail server could not be used: {error.strerror or error}"
+    return str(error)
 
 
 def _post(webhook: Webhook, message_id: str, payload: dict[str, Any]) -> Outcome:
@@ -57,7 +87,12 @@ def _post(webhook: Webhook, message_id: str, payload: dict[str, Any]) -> Outcome
     }
     try:
         with httpx.stream(
-            "POST", webhook.url, content=body, headers=headers, timeout=_TIMEOUT, verify=_tls()
+            "POST",
+            webhook.url,
+            content=body,
+            headers=headers,
+            timeout=httpx.Timeout(WEBHOOK_SECONDS, connect=5),
+            verify=_tls(),
         ) as response:
             if response.is_success:
                 return Outcome(True, f"HTTP {response.status_code}")
@@ -66,7 +101,12 @@ def _post(webhook: Webhook, message_id: str, payload: dict[str, Any]) -> Outcome
         raise OSError(f"{type(error).__name__}: {error}") from None
     pause = response.headers.get("retry-after", "")
     seconds = int(pause) if pause.isdecimal() and len(pause) < 6 else 0
-    return Outcome(False, f"HTTP {response.status_code} {said}".strip(), retry_after=seconds)
+    return Outcome(
+        False,
+        f"HTTP {response.status_code} {said}".strip(),
+        retry_after=seconds,
+        gone=response.status_code == 410,
+    )
 
 
 def _slack_text(payload: dict[str, Any]) -> str:
@@ -81,20 +121,33 @@ def _slack_text(payload: dict[str, Any]) -> str:
     return f"<{payload['url']}|{payload['headline']}>{place}: {inert(payload['title'])}{by}{detail}"
 
 
-def _mail(server: MailServer, delivery: Delivery) -> Outcome:
-    message = _compose(server.sender, delivery)
+@contextmanager
+def signed_in_to(server: MailServer) -> Iterator[smtplib.SMTP]:
+    """A connection that is ready for a message. A failure to say goodbye is none."""
     if server.scheme == "smtp+ssl":
         connection: smtplib.SMTP = smtplib.SMTP_SSL(
-            server.host, server.port, timeout=_TIMEOUT, context=_tls()
+            server.host, server.port, timeout=_GREETING_SECONDS, context=_tls()
         )
     else:
-        connection = smtplib.SMTP(server.host, server.port, timeout=_TIMEOUT)
-    with connection:
+        connection = smtplib.SMTP(server.host, server.port, timeout=_GREETING_SECONDS)
+    with closing(connection):
         if server.scheme == "smtp+tls":
             connection.starttls(context=_tls())
         if server.user:
             connection.login(server.user, server.password)
+        connection.ehlo_or_helo_if_needed()
+        yield connection
+        with suppress(OSError):
+            connection.quit()
+
+
+def _mail(server: MailServer, delivery: Delivery) -> Outcome:
+    message = _compose(server.sender, delivery)
+    with signed_in_to(server) as connection:
+        assert connection.sock is not None
+        connection.sock.settimeout(MAIL_SECONDS)
         connection.send_message(message)
+        connection.sock.settimeout(5)
     return Outcome(True, f"Accepted by {server.host}")
 
 

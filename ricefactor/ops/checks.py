@@ -9,7 +9,7 @@ from django.conf import settings
 from django.core.checks import CheckMessage, Error, Warning, register
 from django.db import connection
 
-from ricefactor import environment
+from ricefactor.lib import environment
 
 _SHORTEST_SECRET = 20
 

@@ -15,9 +15,9 @@ from prometheus_client.metrics_core import (
 )
 from prometheus_client.registry import Collector
 
-from ricefactor import broker
 from ricefactor.approvals.models import Proposal, Status
 from ricefactor.audit.models import Chain
+from ricefactor.messaging import broker
 from ricefactor.ops import status
 from ricefactor.runs.models import Run
 
@@ -28,6 +28,7 @@ class InstallationCollector(Collector):
     """Everything that /metrics shows."""
 
     def collect(self) -> Iterator[Metric]:
+        yield _database_up(True)
         yield from _capacity()
         yield from _finished_runs()
         yield _proposals()
@@ -35,6 +36,17 @@ class InstallationCollector(Collector):
         yield CounterMetricFamily("ricefactor_audit_entries", "Entries in all audit chains.", entries)
         if settings.REDIS_URL:
             yield GaugeMetricFamily("ricefactor_redis_up", "Whether Redis answers.", not broker.problem())
+
+
+class OutageCollector(Collector):
+    """What /metrics shows while the database cannot be used."""
+
+    def collect(self) -> Iterator[Metric]:
+        yield _database_up(False)
+
+
+def _database_up(is_up: bool) -> Metric:
+    return GaugeMetricFamily("ricefactor_database_up", "Whether the database answers.", is_up)
 
 
 def _capacity() -> Iterator[Metric]:

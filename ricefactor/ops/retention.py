@@ -9,8 +9,8 @@ from django.contrib.sessions.models import Session
 from django.db import transaction
 from django.utils import timezone
 
+from executor.text import counted
 from ricefactor.runs.models import LogLine, Run
-from ricefactor.text import counted
 
 #: Lines removed in one transaction; on SQLite every other writer waits for it.
 _BATCH = 20_000

@@ -2,21 +2,22 @@
 
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
-from django.db import connection
-from django.http import HttpRequest, HttpResponse
+from django.db import InterfaceError, OperationalError, connection
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.utils.crypto import constant_time_compare
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 from prometheus_client.exposition import choose_encoder
 
-from ricefactor import broker
 from ricefactor.accounts.models import User
 from ricefactor.accounts.tokens import user_for_token
 from ricefactor.dashboard.views import PageRequest
-from ricefactor.errors import Refusal, Unauthenticated
+from ricefactor.lib.errors import DatabaseUnavailable, Refusal, Unauthenticated
+from ricefactor.messaging import broker
 from ricefactor.ops import status
-from ricefactor.ops.metrics import InstallationCollector
+from ricefactor.ops.deployment import disagreements
+from ricefactor.ops.metrics import InstallationCollector, OutageCollector
 from ricefactor.runs.models import Run
 from ricefactor.web.admission import bearer_secret, refusal_response
 from ricefactor.web.throttle import spend
@@ -33,6 +34,7 @@ def workers(request: PageRequest) -> HttpResponse:
         "queues": status.queues(),
         "workers": status.workers(),
         "unserved": status.unserved_repositories(),
+        "disagreements": list(disagreements()),
         "runs": active[:_LISTED_RUNS],
         "database": connection.display_name,
         "scaled": bool(settings.REDIS_URL),
@@ -46,12 +48,26 @@ def workers(request: PageRequest) -> HttpResponse:
 @require_safe
 def metrics(request: HttpRequest) -> HttpResponse:
     """For admins, and for RICEFACTOR_METRICS_TOKEN, which opens nothing else."""
+    encode, content_type = choose_encoder(request.headers.get("Accept", ""))
     try:
         _authorize_scrape(request)
+        return HttpResponse(encode(InstallationCollector()), content_type=content_type)
     except Refusal as refusal:
         return refusal_response(refusal)
-    encode, content_type = choose_encoder(request.headers.get("Accept", ""))
-    return HttpResponse(encode(InstallationCollector()), content_type=content_type)
+    except (OperationalError, InterfaceError):  # This says no more than /readyz tells anyone.
+        return HttpResponse(encode(OutageCollector()), content_type=content_type)
+
+
+@login_not_required
+@never_cache
+@require_safe
+def readiness(request: HttpRequest) -> HttpResponse:
+    """For a load balancer: 503 while this server cannot use the database."""
+    try:
+        Run.objects.exists()
+    except (OperationalError, InterfaceError):
+        return refusal_response(DatabaseUnavailable())
+    return JsonResponse({"status": "ok"})
 
 
 def _authorize_scrape(request: HttpRequest) -> None:

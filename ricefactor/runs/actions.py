@@ -6,26 +6,25 @@ from uuid import UUID
 
 from django.db import transaction
 
-from ricefactor import live, quick
+from executor.text import storable
 from ricefactor.accounts.models import User
 from ricefactor.audit.actions import record
-from ricefactor.db import find_by_id, find_exactly
-from ricefactor.errors import Refusal
+from ricefactor.lib.db import find_by_id
+from ricefactor.lib.errors import Refusal
+from ricefactor.messaging import wakeups
 from ricefactor.repos.models import Repository
 from ricefactor.runs.dispatch import dispatch
 from ricefactor.runs.ending import fail
 from ricefactor.runs.jobs import job_for
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
-from ricefactor.text import storable
+
+_PROGRESS = [field.name for field in Run._meta.concrete_fields if not field.is_relation]
 
 
 def find_run(user: User, identifier: object) -> Run:
     """The run with this id, if the user may see it."""
-    run = find_exactly(Run, identifier)
-    if run and (repository := quick.load(run, "repository").repository) and repository.is_visible_to(user):
-        return run
-    return find_by_id(Run.objects.visible_to(user), identifier, "run")
+    return find_by_id(Run.objects.visible_to(user).select_related("repository"), identifier, "run")
 
 
 def enqueue(
@@ -36,19 +35,24 @@ def enqueue(
     repository: Repository | None = None,
     subject_id: UUID | None = None,
     params: Mapping[str, Any] | None = None,
+    held_in: str = "",
 ) -> Run:
-    """Accept a job. It starts when the caller's transaction commits; the caller has checked the gate."""
+    """Accept a job. It starts when the caller's transaction commits; the caller has checked the gate.
+
+    No worker starts one that is `held_in` a queue of its own: another run sees to it.
+    """
     run = Run.objects.create(
         kind=kind,
-        queue=job_for(kind).queue,
+        queue=held_in or job_for(kind).queue,
         title=storable(title, 300),
         repository=repository,
         subject_id=subject_id,
         requested_by=actor,
         params=dict(params or {}),
     )
-    live.announce(live.CHANGES)
-    transaction.on_commit(lambda: dispatch(run))
+    wakeups.announce(wakeups.CHANGES)
+    if not held_in:
+        transaction.on_commit(lambda: dispatch(run))
     return run
 
 
@@ -69,11 +73,9 @@ def await_run(run: Run, timeout: float) -> Run:
     """The run as it stands once it has ended, or after `timeout` seconds."""
 
     def has_ended() -> bool:
-        [stored] = quick.select(Run, id=run.pk)
-        for field in Run._meta.concrete_fields:
-            setattr(run, field.attname, getattr(stored, field.attname))
+        run.refresh_from_db(fields=_PROGRESS)
         return not run.is_active
 
     if run.is_active:
-        live.wait_until(run.pk, has_ended, timeout)
+        wakeups.wait_until(run.pk, has_ended, timeout)
     return run

@@ -5,11 +5,11 @@ from uuid import UUID
 
 from ninja import Query, Router
 
+from ricefactor.lib.schemas import Page
 from ricefactor.runs.actions import await_run, cancel_run, find_run
 from ricefactor.runs.models import Run
 from ricefactor.runs.schemas import LogOut, RunOut
 from ricefactor.runs.tail import read_lines
-from ricefactor.schemas import Page
 from ricefactor.web.api import MAX_WAIT, ApiRequest, Limit, Wait, paginate
 
 router = Router(tags=["Runs"])

@@ -2,12 +2,14 @@
 
 import threading
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 
 from django.conf import settings
 from django.utils import timezone
 
-from ricefactor.broker import BrokerDown
+from ricefactor.messaging import wakeups
+from ricefactor.messaging.broker import BrokerDown
 from ricefactor.runs.execution import can_run_here, execute
 from ricefactor.runs.leases import process_name
 from ricefactor.runs.models import Run, RunQuerySet, Worker
@@ -15,6 +17,7 @@ from ricefactor.runs.models import Run, RunQuerySet, Worker
 EXECUTE_TASK = "ricefactor.execute_run"
 
 _inline = False
+_start_here: Callable[[str], None] | None = None
 _thread = threading.local()
 
 
@@ -24,25 +27,40 @@ def run_inline(enabled: bool = True) -> None:
     _inline = enabled
 
 
+def is_inline() -> bool:
+    """Whether this process is a command that executes its own runs."""
+    return _inline
+
+
+def use_embedded_worker(start: Callable[[str], None]) -> None:
+    """Without Redis, have `start` called with the id of each run that this process queues."""
+    global _start_here
+    _start_here = start
+
+
 def dispatch(run: Run) -> None:
     """Start a committed run. If this is lost, a worker's sweep still finds the row."""
     if _inline and can_run_here(run):
         _execute_in_turn(run)
-    elif not _inline or settings.REDIS_URL:
+    elif settings.REDIS_URL:
         send(run, run.queue)
+    elif _start_here:
+        _start_here(str(run.pk))
+    else:
+        wakeups.announce(wakeups.WORK)
 
 
 def resume(runs: RunQuerySet) -> Run | None:
     """The unfinished run among `runs`, if there is one; it is started if a crash has left it queued."""
     run = runs.active().order_by("created_at").first()
-    if run and run.status == Run.Status.QUEUED:
+    if run and run.status == Run.Status.QUEUED and run.queue in settings.RICEFACTOR_CONCURRENCY:
         dispatch(run)
     return run
 
 
 def send(run: Run, queue: str, *, forwarded: bool = False) -> None:
     """Wake a worker that reads `queue`. While Redis is down, the run waits for a sweep."""
-    from ricefactor.celery import send_task  # Celery is slow to import, and commands rarely need it.
+    from ricefactor.messaging.celery import send_task  # Celery is slow to load, and most commands need none.
 
     with suppress(BrokerDown):
         send_task(EXECUTE_TASK, str(run.pk), forwarded, queue=queue)

@@ -4,11 +4,11 @@ from django.db import transaction
 from django.dispatch import Signal
 from django.utils import timezone
 
-from ricefactor import live, quick
+from executor.text import storable
+from ricefactor.messaging import wakeups
 from ricefactor.runs.jobs import job_for
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
-from ricefactor.text import storable
 
 #: Sent with `run`, inside the transaction that ends it.
 run_ended = Signal()
@@ -32,8 +32,7 @@ def _end(run: Run, log: RunLog, status: Run.Status) -> bool:
     now = timezone.now()
     outcome = {field: getattr(run, field) for field in ("diffs", "errors", "error_code", "result")}
     outcome |= {"status": status, "finished_at": now, "lease_expires_at": None}
-    mine = ({"id": run.pk, "attempts": run.attempts, "status": was} for was in reversed(Run.ACTIVE))
-    if not any(quick.update(Run, where, **outcome) for where in mine):
+    if not Run.objects.active().filter(pk=run.pk, attempts=run.attempts).update(**outcome):
         return False
     for error in run.errors:
         log(error, "ERROR")
@@ -43,5 +42,5 @@ def _end(run: Run, log: RunLog, status: Run.Status) -> bool:
         on_failure(run)
     run.status, run.finished_at = status, now
     run_ended.send(Run, run=run)
-    live.announce(run.pk, live.CHANGES)
+    wakeups.announce(run.pk, wakeups.CHANGES)
     return True

@@ -7,10 +7,10 @@ from datetime import timedelta
 from django.db import InterfaceError, OperationalError, transaction
 from django.utils import timezone
 
-from executor.code.errors import ExecutorError
-from ricefactor import live, quick
-from ricefactor.db import release_connection
-from ricefactor.errors import Refusal
+from executor.code import ExecutorError
+from ricefactor.lib.db import release_connection
+from ricefactor.lib.errors import Refusal
+from ricefactor.messaging import wakeups
 from ricefactor.runs.ending import fail, succeed
 from ricefactor.runs.jobs import job_for
 from ricefactor.runs.leases import expire_dead_neighbours, holding, new_expiry, process_name
@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 def can_run_here(run: Run) -> bool:
     """Whether this machine has what the run needs."""
-    return not job_for(run.kind).needs_repository or run.repository is None or run.repository.is_local
+    return not job_for(run.kind).needs_repository or run.repository is None or run.repository.is_here
 
 
 def execute(run: Run) -> bool:
@@ -34,11 +34,11 @@ def execute(run: Run) -> bool:
         "lease_expires_at": new_expiry(),
         "started_at": timezone.now(),
     }
-    if not quick.update(Run, {"id": run.pk, "status": Run.Status.QUEUED, "attempts": run.attempts}, **claim):
+    if not Run.objects.filter(pk=run.pk, status=Run.Status.QUEUED, attempts=run.attempts).update(**claim):
         return False
     for name, value in claim.items():
         setattr(run, name, value)
-    live.announce(live.CHANGES)
+    wakeups.announce(wakeups.CHANGES)
     try:
         with holding(run) as log:
             if run.attempts > 1:
@@ -100,4 +100,4 @@ def requeue_abandoned() -> None:
                 fail(run, RunLog(run), "WORKER_LOST", f"Worker {run.worker} stopped during the run.")
             else:
                 abandoned.filter(pk=pk).update(status=Run.Status.QUEUED, lease_expires_at=None)
-                live.announce(pk, live.CHANGES)
+                wakeups.announce(pk, wakeups.CHANGES)

@@ -2,10 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib import import_module
-from importlib.util import find_spec
 
-from django.conf import settings
+from django.dispatch import Signal
 from django.utils.module_loading import autodiscover_modules
 
 from ricefactor.runs.log import RunLog
@@ -13,6 +11,9 @@ from ricefactor.runs.models import Run
 
 Handler = Callable[[Run, RunLog], None]
 Chore = Callable[[], object]
+
+#: Sent when this process stops being a worker, so that apps can end what they started.
+worker_stopping = Signal()
 
 
 @dataclass(frozen=True)
@@ -63,10 +64,9 @@ def periodic(*, seconds: float) -> Callable[[Chore], Chore]:
 
 
 def job_for(kind: str) -> Job:
-    """The job of that kind. A command needs one, so apps are loaded only until it is found."""
-    for app in settings.RICEFACTOR_APPS:
-        if kind not in _jobs and find_spec(f"{app}.tasks"):
-            import_module(f"{app}.tasks")
+    """The job of that kind."""
+    if kind not in _jobs:
+        autodiscover_modules("tasks")
     return _jobs[kind]
 
 

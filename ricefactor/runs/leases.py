@@ -17,7 +17,7 @@ from django.conf import settings
 from django.db import Error as DatabaseError
 from django.utils import timezone
 
-from ricefactor.db import release_connection
+from ricefactor.lib.db import release_connection
 from ricefactor.runs.log import PAUSE_SECONDS, RunLog
 from ricefactor.runs.models import Run, Worker
 
@@ -60,7 +60,7 @@ def expire_dead_neighbours() -> None:
             mark.unlink()
 
 
-class Contact:
+class DatabaseContact:
     """Whether this process has been in touch with the database lately.
 
     After an outage, or a machine's sleep, every lease looks abandoned until its holder renews it.

@@ -8,9 +8,9 @@ from typing import ClassVar
 from django.conf import settings
 from django.db import transaction
 
-from ricefactor import live, quick
+from executor.text import storable
+from ricefactor.messaging import wakeups
 from ricefactor.runs.models import LogLine, Run
-from ricefactor.text import storable
 
 MAX_LINE_LENGTH = 4_000
 MAX_LOG_CHARACTERS = 64_000_000
@@ -78,10 +78,8 @@ class RunLog:
         try:
             with transaction.atomic(savepoint=False):
                 # The row lock makes batches commit in the order of their numbers.
-                row = quick.first(Run, for_update=True, id=self.run.pk)
-                if row is None:
-                    raise Run.DoesNotExist
-                last = row.line_count
+                row = Run.objects.filter(pk=self.run.pk)
+                last = row.select_for_update(no_key=True).values_list("line_count", flat=True).get()
                 with self._lock:
                     batch = self._buffer[:most]
                     del self._buffer[:most]
@@ -89,8 +87,8 @@ class RunLog:
                     LogLine(run_id=self.run.pk, seq=seq, level=level, text=text)
                     for seq, (level, text) in enumerate(batch, last + 1)
                 )
-                quick.update(Run, {"id": row.pk}, line_count=last + len(batch))
-                live.announce(self.run.pk)
+                row.update(line_count=last + len(batch))
+                wakeups.announce(self.run.pk)
         except Exception:
             with self._lock:
                 self._buffer[:0] = batch

@@ -1,9 +1,12 @@
 """Runs, their log lines, and the workers that execute them."""
 
 import uuid
+from datetime import timedelta
 from typing import Self
 
+from django.conf import settings
 from django.db import models
+from django.utils import timezone
 
 from ricefactor.accounts.models import User
 from ricefactor.repos.models import Repository, access_filter
@@ -72,6 +75,29 @@ class Run(models.Model):
     def is_active(self) -> bool:
         """Whether it has yet to end."""
         return self.status in self.ACTIVE
+
+    @property
+    def waiting_reason(self) -> str:
+        """Why a queued run will not start as things are; empty if it only waits its turn."""
+        if self.status != self.Status.QUEUED or self.queue not in settings.RICEFACTOR_CONCURRENCY:
+            return ""
+        if timezone.now() - self.created_at < timedelta(
+            seconds=2
+        ):  # The command that queued it may start it.
+            return ""
+        serving = [
+            each for each in Worker.objects.filter(expires_at__gt=timezone.now()) if self.queue in each.queues
+        ]
+        if not serving:
+            return f"No worker serves the {self.queue} queue. Start one with `rice-factor worker`."
+        if self.repository_id and not any(self.repository_id in each.repositories for each in serving):
+            return f"No worker of the {self.queue} queue has the working tree of {self.repository}."
+        return ""
+
+    @property
+    def outcome(self) -> str:
+        """Its status, except that one which was called off, say by a new revision, is no failure."""
+        return "cancelled" if self.error_code in ("CANCELLED", "NOT_NEEDED") else self.status
 
 
 class LogLine(models.Model):

@@ -1,16 +1,14 @@
 """Runs as the API, the command line and MCP show them."""
 
 from datetime import datetime
-from operator import attrgetter
 from typing import Any, Self
 from uuid import UUID
 
 from pydantic import BaseModel, Field
 
-from ricefactor import quick
-from ricefactor.runs.models import LogLine, Run
+from ricefactor.lib.schemas import ErrorDetail
+from ricefactor.runs.models import Run
 from ricefactor.runs.tail import read_lines
-from ricefactor.schemas import ErrorDetail
 
 _LOG_TAIL = 1_000
 
@@ -25,6 +23,7 @@ class RunOut(BaseModel):
     error: ErrorDetail | None
     logs: list[str] = Field(description=f"The last {_LOG_TAIL} lines; /runs/{{id}}/logs has them all.")
     line_count: int
+    waiting_reason: str = Field("", description="Why a queued run cannot start.")
     result: dict[str, Any]
     repo: str | None
     subject_id: UUID | None
@@ -33,11 +32,9 @@ class RunOut(BaseModel):
 
     @classmethod
     def of(cls, run: Run, *, with_logs: bool = True) -> Self:
-        lines: list[str] = []
-        if with_logs and run.line_count > _LOG_TAIL:
-            lines = [line["text"] for line in read_lines(run.pk, run.line_count - _LOG_TAIL, _LOG_TAIL)]
-        elif with_logs and run.line_count:
-            lines = [line.text for line in sorted(quick.select(LogLine, run=run.pk), key=attrgetter("seq"))]
+        lines = (
+            read_lines(run.pk, run.line_count - _LOG_TAIL, _LOG_TAIL) if with_logs and run.line_count else []
+        )
         return cls(
             id=run.id,
             kind=run.kind,
@@ -46,8 +43,9 @@ class RunOut(BaseModel):
             diffs=run.diffs,
             errors=run.errors,
             error=ErrorDetail(code=run.error_code, message="\n".join(run.errors)) if run.errors else None,
-            logs=lines,
+            logs=[line["text"] for line in lines],
             line_count=run.line_count,
+            waiting_reason=run.waiting_reason if with_logs else "",
             result=run.result,
             repo=run.repository.name if run.repository else None,
             subject_id=run.subject_id,

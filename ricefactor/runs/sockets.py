@@ -7,7 +7,7 @@ from typing import Any
 from django.http import QueryDict
 
 from ricefactor.accounts.models import User
-from ricefactor.errors import Invalid
+from ricefactor.lib.errors import Invalid
 from ricefactor.runs.actions import find_run
 from ricefactor.runs.tail import follow
 from ricefactor.web.sockets import Feed

@@ -10,7 +10,7 @@ from uuid import UUID
 from channels.db import database_sync_to_async
 from django.db import Error as DatabaseError
 
-from ricefactor import live
+from ricefactor.messaging import wakeups
 from ricefactor.runs.models import LogLine, Run
 
 _PAGE = 2_000
@@ -56,12 +56,14 @@ class _Tail:
         return head, read_lines(self.run_id, start, head.line_count - start)
 
     async def _read(self) -> None:
-        with live.watching(self.run_id) as watch:
+        with wakeups.watching(self.run_id) as watch:
             while self.head is None or self.head.status in Run.ACTIVE:
                 try:
                     head, lines = await database_sync_to_async(self._poll)()
                 except DatabaseError as error:
                     logger.warning("Could not read the log of run %s: %s", self.run_id, error)
+                    await watch.wait(1)
+                    continue
                 else:
                     async with self.moved:
                         self.head, self.recent = head, (self.recent + lines)[-_REMEMBERED:]

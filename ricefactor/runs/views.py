@@ -7,10 +7,9 @@ from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
-from ricefactor.dashboard.filters import id_starts_with
 from ricefactor.dashboard.paging import paginate
 from ricefactor.dashboard.views import PageRequest, parameter, reporting
-from ricefactor.db import release_connection
+from ricefactor.lib.db import id_starts_with, release_connection
 from ricefactor.repos.views import narrow_to_repository
 from ricefactor.runs.actions import cancel_run, find_run
 from ricefactor.runs.models import Run

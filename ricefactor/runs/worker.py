@@ -6,27 +6,24 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
-from itertools import count, islice
+from functools import partial
+from itertools import islice, zip_longest
 
 from django.conf import settings
 from django.db import Error as DatabaseError
-from django.db import connection
-from django.dispatch import Signal
 from django.utils import timezone
 
-from ricefactor import live, quick
-from ricefactor.celery import app
-from ricefactor.db import release_connection
-from ricefactor.errands import ERRAND_TASK, answer
+from ricefactor.lib.db import release_connection
+from ricefactor.lib.memory import collect_if_grown, return_large_blocks
+from ricefactor.messaging import calls, wakeups
+from ricefactor.messaging.celery import app, run_task_here
+from ricefactor.repos import elsewhere
 from ricefactor.repos.models import Repository
-from ricefactor.runs.dispatch import EXECUTE_TASK, forward
+from ricefactor.runs.dispatch import EXECUTE_TASK, forward, use_embedded_worker
 from ricefactor.runs.execution import can_run_here, execute, requeue_abandoned
-from ricefactor.runs.jobs import Chore, chores
-from ricefactor.runs.leases import Contact, new_expiry, process_name
-from ricefactor.runs.models import Run, Worker
-
-#: Sent when this process stops being a worker, so that apps can end what they started.
-worker_stopping = Signal()
+from ricefactor.runs.jobs import Chore, chores, worker_stopping
+from ricefactor.runs.leases import DatabaseContact, new_expiry, process_name
+from ricefactor.runs.models import Run, RunQuerySet, Worker
 
 _SWEEP_SECONDS = 1.0
 _REPORT_SECONDS = 4.0
@@ -34,16 +31,19 @@ _REPORT_SECONDS = 4.0
 _GRACE = timedelta(seconds=1)
 #: Threads beyond the run slots, for tasks that are not runs, such as browser commands.
 _SPARE_THREADS = 16
+#: How many of one repository's waiting runs are looked at for the next one.
 _PAGE = 20
 
 logger = logging.getLogger(__name__)
 _slots: dict[str, threading.Semaphore] = {}
 _stopping = threading.Event()
-_contact = Contact()
+_contact = DatabaseContact()
+#: When each repository last had a run started here, by queue.
+_turns: dict[tuple[str, int | None], float] = {}
 _swept = ThreadPoolExecutor(sum(settings.RICEFACTOR_CONCURRENCY.values()), thread_name_prefix="swept")
 
 
-app.task(name=ERRAND_TASK)(answer)
+calls.serve(elsewhere.TASK, elsewhere.answer, elsewhere.has_the_tree)
 
 
 @app.task(name=EXECUTE_TASK)
@@ -53,39 +53,59 @@ def execute_run(run_id: str, forwarded: bool = False) -> None:
 
 
 def _start_run(run_id: str, forwarded: bool) -> None:
-    run = quick.first(Run, id=run_id, status=Run.Status.QUEUED)
+    run = _queued().filter(pk=run_id).first()
     if run is None:
         return
-    if can_run_here(quick.load(run, "repository", "requested_by")) and _take_slot(run.queue):
+    if can_run_here(run) and _take_slot(run.queue):
         _execute_in_slot(run)
     elif settings.REDIS_URL and not forwarded:
         forward(run)
 
 
 def start_worker(queues: Sequence[str]) -> threading.Thread:
-    """Start serving `queues` on background threads; returns the consumer's once it is ready."""
-    slots = {queue: settings.RICEFACTOR_CONCURRENCY[queue] for queue in queues}
-    _slots.update({queue: threading.Semaphore(size) for queue, size in slots.items()})
+    """Start serving `queues` on background threads. Returns the one that must live for work to arrive."""
+    _slots.update({queue: threading.Semaphore(settings.RICEFACTOR_CONCURRENCY[queue]) for queue in queues})
     periodic = [(_report, _REPORT_SECONDS), (_sweep, _SWEEP_SECONDS), *chores()]
-    live.connect()
+    return_large_blocks()
+    wakeups.connect()
+    for name, answer in calls.served.items():
+        app.task(name=name)(answer)
+    use_embedded_worker(partial(run_task_here, EXECUTE_TASK))
+    thread = _start_consumer(queues) if settings.REDIS_URL else _in_background("neighbours", _heed_neighbours)
+    _attempt(_report)
+    for chore, seconds in periodic:
+        _in_background(chore.__name__, partial(_repeat, chore, seconds))
+    return thread
+
+
+def _in_background(name: str, work: Callable[[], object]) -> threading.Thread:
+    thread = threading.Thread(target=work, name=name, daemon=True)
+    thread.start()
+    return thread
+
+
+def _start_consumer(queues: Sequence[str]) -> threading.Thread:
     ready = threading.Event()
     consumer = app.WorkController(
         hostname=process_name(),
         queues=[*queues, process_name()],
         pool_cls="threads",
-        concurrency=sum(slots.values()) + _SPARE_THREADS,
+        concurrency=sum(settings.RICEFACTOR_CONCURRENCY[queue] for queue in queues) + _SPARE_THREADS,
         without_gossip=True,
         without_heartbeat=True,
         without_mingle=True,
         ready_callback=lambda _: ready.set(),
     )
-    thread = threading.Thread(target=consumer.start, name="celery", daemon=True)
-    thread.start()
+    thread = _in_background("celery", consumer.start)
     ready.wait(10)
-    _attempt(_report)
-    for chore, seconds in periodic:
-        threading.Thread(target=_repeat, args=(chore, seconds), name=chore.__name__, daemon=True).start()
     return thread
+
+
+def _heed_neighbours() -> None:
+    """Without Redis, the other processes of this home wake this one for the runs that they queue."""
+
+    with wakeups.listening(wakeups.WORK, lambda: _swept.submit(_attempt, _fill_slots, timedelta(0))):
+        _stopping.wait()
 
 
 def stop_worker(patience: float = 5.0) -> None:
@@ -105,7 +125,7 @@ def _sign_off(patience: float) -> None:
         time.sleep(0.1)
     mine.update(lease_expires_at=timezone.now() + timedelta(seconds=1))
     Worker.objects.filter(name=process_name()).delete()
-    live.announce(live.CHANGES)
+    wakeups.announce(wakeups.CHANGES)
 
 
 def _repeat(chore: Chore, seconds: float) -> None:
@@ -122,11 +142,12 @@ def _attempt(work: Callable[..., object], *args: object) -> None:
     except Exception:
         logger.exception("%s failed", work.__name__)
     finally:
+        collect_if_grown()
         release_connection()
 
 
 def _local_repositories() -> list[int]:
-    return [repository.pk for repository in Repository.objects.all() if repository.is_local]
+    return [repository.pk for repository in Repository.objects.all() if repository.is_here]
 
 
 def _report() -> None:
@@ -134,7 +155,7 @@ def _report() -> None:
     state = {"queues": slots, "repositories": _local_repositories(), "expires_at": new_expiry()}
     _, is_new = Worker.objects.update_or_create(name=process_name(), defaults=state)
     if is_new:
-        live.announce(live.CHANGES)
+        wakeups.announce(wakeups.CHANGES)
     Worker.objects.filter(expires_at__lt=timezone.now() - timedelta(hours=1)).delete()
 
 
@@ -142,11 +163,17 @@ def _sweep() -> None:
     """Start what no message has. This does not go through Redis, so work goes on while that is down."""
     if _contact.is_steady():
         requeue_abandoned()
-    for queue in filter(_has_waiting, _slots):
-        for run in islice(_waiting(queue, _GRACE), settings.RICEFACTOR_CONCURRENCY[queue]):
+    _fill_slots(_GRACE)
+    _contact.note()
+
+
+def _fill_slots(age: timedelta) -> None:
+    for queue in set(Run.objects.filter(status=Run.Status.QUEUED).values_list("queue", flat=True)) & {
+        *_slots
+    }:
+        for run in islice(_waiting(queue, age), settings.RICEFACTOR_CONCURRENCY[queue]):
             if _take_slot(queue):
                 _swept.submit(_attempt, _execute_in_slot, run)
-    _contact.note()
 
 
 def _take_slot(queue: str) -> bool:
@@ -156,30 +183,28 @@ def _take_slot(queue: str) -> bool:
 def _execute_in_slot(run: Run) -> None:
     """Execute the run in a slot that was taken for it, and then whatever else waits in its queue."""
     while True:
+        _turns[run.queue, run.repository_id] = time.monotonic()
         try:
             execute(run)
         finally:
             _slots[run.queue].release()
-        following = next(_waiting(run.queue, timedelta(0)), None) if _has_waiting(run.queue) else None
+            collect_if_grown()
+        following = next(_waiting(run.queue, timedelta(0)), None)
         if following is None or not _take_slot(run.queue):
             return
         run = following
 
 
-def _has_waiting(queue: str) -> bool:
-    """Asked after every run, so in plain SQL, which costs a tenth of what the ORM would."""
-    with connection.cursor() as cursor:
-        found = f"SELECT 1 FROM {Run._meta.db_table} WHERE status = %s AND queue = %s LIMIT 1"
-        cursor.execute(found, [Run.Status.QUEUED.value, queue])
-        return cursor.fetchone() is not None
+def _queued() -> RunQuerySet:
+    return Run.objects.filter(status=Run.Status.QUEUED).select_related("repository", "requested_by")
 
 
 def _waiting(queue: str, age: timedelta) -> Iterator[Run]:
-    """The runs in `queue` that have waited for `age` and that this worker can execute, oldest first."""
-    due = Run.objects.filter(status=Run.Status.QUEUED, queue=queue, created_at__lte=timezone.now() - age)
-    due = due.select_related("repository", "requested_by").order_by("created_at")
-    for start in count(0, _PAGE):
-        page = list(due[start : start + _PAGE])
-        yield from filter(can_run_here, page)
-        if len(page) < _PAGE:
-            return
+    """The runs in `queue` that have waited for `age` and that this worker can execute, in their turn.
+
+    Repositories take turns, beginning with the one that has gone longest without. Each has its oldest first.
+    """
+    due = _queued().filter(queue=queue, created_at__lte=timezone.now() - age)
+    owners = sorted(set(due.values_list("repository", flat=True)), key=lambda pk: _turns.get((queue, pk), 0))
+    lines = [filter(can_run_here, due.filter(repository=pk).order_by("created_at")[:_PAGE]) for pk in owners]
+    return (run for turn in zip_longest(*lines) for run in turn if run)

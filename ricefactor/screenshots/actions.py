@@ -5,21 +5,23 @@ from datetime import date, datetime, time, timedelta
 from django.core.files.storage import default_storage
 from django.db import transaction
 from django.db.models import Count, Q, QuerySet
+from django.dispatch import Signal
 from django.utils import timezone
 
-from executor.browser.config import CleanupConfig
-from executor.browser.diff import Difference, Region, compare
+from executor.browser import CleanupConfig, Difference, Region, compare
+from executor.text import counted, storable
 from ricefactor.accounts.models import User
 from ricefactor.audit.actions import record
-from ricefactor.errors import Invalid, NotFound, Refusal
+from ricefactor.lib.errors import Invalid, NotFound, Refusal
 from ricefactor.repos.models import Repository
 from ricefactor.screenshots import files
 from ricefactor.screenshots.models import Annotation, Baseline, Screenshot
-from ricefactor.screenshots.signals import cleaned
-from ricefactor.text import counted, storable
 
 MAX_NOTE = 2000
 _BATCH = 500
+
+#: Sent with `cutoff` after a clean-up, so that what was kept beside the images can go too.
+cleaned = Signal()
 
 
 def find_screenshot(user: User, key: str) -> Screenshot:

@@ -6,10 +6,9 @@ from typing import Annotated, Any
 from django.http import HttpResponse
 from ninja import Query, Router
 
-from executor.browser.diff import Region
+from executor.browser import DEFAULT_THRESHOLD, Region
 from executor.browser.images import can_read_text
-from executor.browser.wording import DEFAULT_THRESHOLD
-from ricefactor.schemas import Page
+from ricefactor.lib.schemas import Page
 from ricefactor.screenshots import actions, files
 from ricefactor.screenshots.schemas import (
     AnnotationIn,

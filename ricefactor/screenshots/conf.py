@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from executor.browser.config import DEFAULT_NAME_TEMPLATE, CleanupConfig, check_name_template
+from executor.browser import DEFAULT_NAME_TEMPLATE, CleanupConfig, check_name_template
 
 
 class EnvironmentSettings(BaseModel):

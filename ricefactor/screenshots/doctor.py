@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from executor.browser.images import OCR_HINT, can_read_text
-from ricefactor.findings import Finding
+from ricefactor.lib.findings import Finding
 
 
 def findings() -> Iterator[Finding]:

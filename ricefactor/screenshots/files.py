@@ -9,13 +9,14 @@ from django.core.files.storage import default_storage
 from django.db.models.fields.files import FieldFile
 from django.http import HttpResponse
 
-from executor.browser import images
-from executor.browser.results import StepResult
+from executor.browser import StepResult, images
+from executor.text import storable
 from ricefactor.accounts.models import User
-from ricefactor.errors import NotFound
+from ricefactor.lib.errors import NotFound
 from ricefactor.repos.models import Repository
 from ricefactor.screenshots.models import Screenshot
-from ricefactor.text import storable
+
+NOT_SHARED = "Processes with separate homes must share a bucket: set RICEFACTOR_S3_BUCKET for all of them."
 
 logger = logging.getLogger(__name__)
 
@@ -68,7 +69,7 @@ def read(file: FieldFile) -> bytes:
         with default_storage.open(file.name or "") as stored:
             return bytes(stored.read())
     except FileNotFoundError:
-        raise NotFound("The file is no longer in the storage.") from None
+        raise NotFound(f"The file is not in this process's storage. {NOT_SHARED}") from None
 
 
 def thumbnail_of(shot: Screenshot) -> bytes:

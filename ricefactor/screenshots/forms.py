@@ -2,8 +2,7 @@
 
 from django import forms
 
-from executor.browser.diff import Region
-from executor.browser.wording import DEFAULT_THRESHOLD
+from executor.browser import DEFAULT_THRESHOLD, Region
 
 
 class DatesForm(forms.Form):

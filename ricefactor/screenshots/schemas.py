@@ -5,9 +5,7 @@ from typing import Self
 
 from pydantic import Field
 
-from executor.browser.config import CleanupConfig
-from executor.browser.diff import Difference, Region
-from executor.browser.schema import Document
+from executor.browser import CleanupConfig, Difference, Document, Region
 from ricefactor.screenshots.conf import ScreenshotSettings
 from ricefactor.screenshots.models import Annotation, Screenshot
 

@@ -5,17 +5,17 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
-from executor.browser.commands import Action
+from executor.browser import Action
 from executor.browser.images import can_read_text
+from executor.text import counted
 from ricefactor.dashboard.paging import paginate
 from ricefactor.dashboard.views import PageRequest, parameter, reporting, typed_text
-from ricefactor.errors import Invalid
+from ricefactor.lib.errors import Invalid
 from ricefactor.runs.models import Run
 from ricefactor.screenshots import actions, files
 from ricefactor.screenshots.conf import ScreenshotSettings
 from ricefactor.screenshots.forms import AnnotationForm, DatesForm, ThresholdForm
 from ricefactor.screenshots.models import Baseline, Screenshot, action_label
-from ricefactor.text import counted
 
 _PAGE_SIZE = 36
 #: The session filter offers the sessions among this many of the newest screenshots.

@@ -7,18 +7,24 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Q
 
-from executor.browser.config import DEFAULT_NAME_TEMPLATE, PageOptions, SessionConfig
-from executor.browser.errors import BrowserError
-from executor.browser.hosts import HostPattern, endpoint, uncovered
-from ricefactor import environment
+from executor.browser import (
+    DEFAULT_NAME_TEMPLATE,
+    BrowserError,
+    HostPattern,
+    PageOptions,
+    SessionConfig,
+    endpoint,
+    uncovered,
+)
 from ricefactor.accounts.models import User
 from ricefactor.audit.actions import record
-from ricefactor.errors import Invalid, Refusal
-from ricefactor.home import home_path
+from ricefactor.lib import environment
+from ricefactor.lib.errors import Invalid, Refusal
+from ricefactor.lib.home import home_path
+from ricefactor.lib.sealing import unseal
 from ricefactor.screenshots.conf import ScreenshotSettings
 from ricefactor.sessions.conf import BrowserSettings
 from ricefactor.sessions.models import AllowedHost, SavedLogin, Secret, Session
-from ricefactor.sessions.sealing import unseal
 
 
 def dashboard_hosts() -> list[str]:

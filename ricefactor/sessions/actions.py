@@ -9,34 +9,28 @@ from typing import Any
 from django.db import connection, transaction
 from django.db.models import QuerySet
 
-from executor.browser.commands import parse_command
-from executor.browser.config import PageOptions
-from executor.browser.errors import BrowserError
-from executor.browser.results import CommandResponse
-from ricefactor import live
+from executor.browser import BrowserError, CommandResponse, PageOptions, parse_command
+from executor.text import storable, storable_json
 from ricefactor.accounts.models import User
 from ricefactor.approvals import gate
 from ricefactor.approvals.models import Status
 from ricefactor.audit.actions import record, recording_refusals
-from ricefactor.db import find_by_id, find_exactly
-from ricefactor.errors import Forbidden, Invalid, Refusal
+from ricefactor.lib.db import find_by_id
+from ricefactor.lib.errors import Forbidden, Invalid, Refusal
+from ricefactor.lib.sealing import seal
+from ricefactor.messaging import wakeups
 from ricefactor.repos.actions import find_repository
 from ricefactor.runs.actions import await_run, enqueue
 from ricefactor.runs.models import Run
-from ricefactor.sessions import access, lifecycle, relay
+from ricefactor.sessions import access, driving, lifecycle
 from ricefactor.sessions.models import SavedLogin, Session, SessionRequest
 from ricefactor.sessions.schemas import SessionIn
-from ricefactor.sessions.sealing import seal
-from ricefactor.text import storable, storable_json
 
 _START_SECONDS = 60
 
 
 def find_session(user: User, identifier: object) -> Session:
     """The session with this id, if the user may see it."""
-    own = find_exactly(Session, identifier) if user.sees_everything else None
-    if own and own.owner_id == user.pk:  # Every command comes this way, so it skips the ORM.
-        return own
     return find_by_id(Session.objects.visible_to(user), identifier, "session")
 
 
@@ -95,7 +89,7 @@ def find_request(session: Session) -> SessionRequest:
 def await_decision(session: Session, timeout: float) -> Session:
     """The session once it is no longer pending, or after `timeout` seconds."""
     pending = Session.objects.filter(pk=session.pk, status=Session.Status.PENDING)
-    live.wait_until(session.pk, lambda: not pending.exists(), timeout)
+    wakeups.wait_until(session.pk, lambda: not pending.exists(), timeout)
     session.refresh_from_db()
     return session
 
@@ -109,7 +103,7 @@ def run_command(actor: User, session: Session, command: dict[str, Any]) -> dict[
         return CommandResponse.refusal(error).to_json()
     if not session.worker:
         _start_browser(session)
-    return dict(relay.ask(session, "command", command))
+    return dict(driving.ask(session, "command", command))
 
 
 def save_login(actor: User, session: Session, name: str) -> SavedLogin:
@@ -117,7 +111,7 @@ def save_login(actor: User, session: Session, name: str) -> SavedLogin:
     _require_driver(actor, session)
     if not session.worker:
         raise Refusal("NOTHING_TO_SAVE", "This session has not opened a page yet.")
-    state = {"hosts": session.hosts, "sealed_state": relay.ask(session, "sealed_login")}
+    state = {"hosts": session.hosts, "sealed_state": driving.ask(session, "sealed_login")}
     with transaction.atomic():
         login, _ = SavedLogin.objects.update_or_create(owner=actor, name=name, defaults=state)
         record("saved_login.saved", actor, f"Login saved: {name}", subject=session, hosts=session.hosts)
@@ -138,7 +132,7 @@ def close_session(actor: User, session: Session) -> None:
         lifecycle.end(session, Session.Status.CLOSED, actor)
     if session.run and session.run.is_active and session.worker:
         with suppress(Refusal):
-            relay.ask(session, "stop")
+            driving.ask(session, "stop")
         await_run(session.run, 30)
         session.refresh_from_db()
 
@@ -173,7 +167,7 @@ def _start_browser(session: Session) -> None:
     # Where runs execute in the thread that starts them, this thread stays as the session's.
     threading.Thread(target=_enqueue_once, args=(session.pk,), name="browser-session", daemon=True).start()
     starting = Session.objects.filter(pk=session.pk, status=Session.Status.ACTIVE, worker="")
-    if not live.wait_until(session.pk, lambda: not starting.exists(), _START_SECONDS):
+    if not wakeups.wait_until(session.pk, lambda: not starting.exists(), _START_SECONDS):
         reason = "No worker took it. Is one running for the browser queue, with a free slot?"
         lifecycle.end(session, Session.Status.FAILED, code="NO_WORKER", error=reason)
     session.refresh_from_db()

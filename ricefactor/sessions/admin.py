@@ -9,9 +9,9 @@ from django.http import HttpRequest
 
 from ricefactor.approvals.admin import ProposalAdmin
 from ricefactor.dashboard.admin import ReadOnlyAdmin, acting_user
+from ricefactor.lib.sealing import seal
 from ricefactor.sessions import access
 from ricefactor.sessions.models import AllowedHost, SavedLogin, Secret, Session, SessionRequest, Step
-from ricefactor.sessions.sealing import seal
 
 admin.site.register(SessionRequest, ProposalAdmin)
 

@@ -5,11 +5,12 @@ from typing import Any, Literal
 from django.http import HttpResponse, JsonResponse
 from ninja import Router
 
-from executor.browser.results import CommandResponse
+from executor.browser import CommandResponse
+from executor.text import storable
 from ricefactor.approvals.actions import approve, reject
 from ricefactor.artifacts.schemas import ArtifactOut, describe_artifact
-from ricefactor.errors import NotFound
-from ricefactor.schemas import Page
+from ricefactor.lib.errors import NotFound
+from ricefactor.lib.schemas import Page
 from ricefactor.screenshots.api import binary_reply
 from ricefactor.sessions import access, actions, plans
 from ricefactor.sessions.actions import find_session
@@ -25,7 +26,6 @@ from ricefactor.sessions.schemas import (
     SessionOut,
     StepOut,
 )
-from ricefactor.text import storable
 from ricefactor.web.api import MAX_WAIT, ApiRequest, Limit, Wait, paginate
 
 router = Router(tags=["Browser sessions"], by_alias=True)

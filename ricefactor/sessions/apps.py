@@ -11,5 +11,5 @@ class SessionsConfig(AppConfig):
     verbose_name = "Browser sessions"
 
     def ready(self) -> None:
-        import_module(f"{self.name}.receivers")
+        import_module(f"{self.name}.recording")
         import_module(f"{self.name}.checks")

@@ -2,8 +2,7 @@
 
 from pydantic import Field
 
-from executor.browser.config import Engine
-from executor.browser.log import Level
+from executor.browser import Engine, Level
 from ricefactor.screenshots.conf import EnvironmentSettings
 
 

@@ -7,13 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
 
-from executor.browser.commands import Command
-from executor.browser.config import BrowserConfig, ExecutorConfig
-from executor.browser.errors import BrowserError, Code
-from executor.browser.results import CommandResponse, Recordings
-from ricefactor import live
-from ricefactor.db import release_connection
-from ricefactor.errors import NotFound, Refusal
+from executor.browser import (
+    BrowserConfig,
+    BrowserError,
+    Code,
+    Command,
+    CommandResponse,
+    ExecutorConfig,
+    Recordings,
+)
+from ricefactor.lib.db import release_connection
+from ricefactor.lib.errors import NotFound, Refusal
+from ricefactor.messaging import wakeups
 from ricefactor.runs.leases import process_name
 from ricefactor.runs.log import RunLog
 from ricefactor.screenshots import files
@@ -25,7 +30,7 @@ from ricefactor.sessions.recording import record_steps, store_recordings
 from ricefactor.web.throttle import RateLimited
 
 if TYPE_CHECKING:
-    from executor.browser.manager import SessionManager
+    from executor.browser import SessionManager
 
 _hosted: dict[str, "HostedSession"] = {}
 _manager: "SessionManager | None" = None
@@ -35,7 +40,7 @@ _lock = threading.Lock()
 def shared_manager() -> "SessionManager":
     """This process's one manager. The database, not the manager, limits the number of sessions."""
     global _manager
-    from executor.browser.manager import SessionManager
+    from executor.browser import SessionManager
 
     with _lock:
         if _manager is None:
@@ -82,7 +87,7 @@ class HostedSession:
 
     def start(self) -> None:
         """Open the browser context."""
-        from executor.browser.session import Hooks
+        from executor.browser import Hooks
 
         config = access.configure(self.session)
         hooks = Hooks(lambda level, line: self.log(line, level), self._on_end, self._load_baseline)
@@ -136,7 +141,7 @@ def hosting(session: Session, log: RunLog) -> Iterator[HostedSession]:
     _hosted[str(session.pk)] = hosted
     try:
         Session.objects.filter(pk=session.pk).update(worker=process_name(), sealed_secrets="")
-        live.announce(session.pk)
+        wakeups.announce(session.pk)
         yield hosted
     finally:
         del _hosted[str(session.pk)]

@@ -3,14 +3,14 @@
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
-from ricefactor import live
+from executor.text import counted, storable
 from ricefactor.accounts.models import User
 from ricefactor.approvals.models import Status
 from ricefactor.audit.actions import record
-from ricefactor.errors import Refusal
+from ricefactor.lib.errors import Refusal
+from ricefactor.messaging import wakeups
 from ricefactor.sessions.conf import BrowserSettings
 from ricefactor.sessions.models import Session, SessionRequest
-from ricefactor.text import counted, storable
 
 _WHY_NOT = {
     Session.Status.PENDING: ("NOT_APPROVED", "This session waits for a reviewer's approval."),
@@ -42,13 +42,18 @@ def activate(session: Session, actor: User | None, rule: str) -> None:
     session.status = Session.Status.ACTIVE
     summary = f"Browser session opened for {', '.join(session.hosts)}"
     record("session.opened", actor, summary, subject=session, hosts=session.hosts, rule=rule)
-    live.announce(session.pk)
+    wakeups.announce(session.pk)
 
 
 def grant(request: SessionRequest, actor: User | None) -> None:
     """Carry out an approved request, inside the approval's transaction."""
     activate(request.session, actor, "approved in the inbox")
     request.move_to(Status.APPLIED)
+
+
+def turn_down(request: SessionRequest, actor: User | None) -> None:
+    """End the session of a rejected request."""
+    end(request.session, Session.Status.REJECTED, actor)
 
 
 @transaction.atomic(savepoint=False)
@@ -67,7 +72,7 @@ def end(session: Session, status: str, actor: User | None = None, code: str = ""
         outcome = "failure" if code else "success"
         summary = f"Browser session {status} after {counted(session.step_count, 'step')}: {session}"
         record(f"session.{status}", actor, summary, subject=session, status=outcome, error=error)
-        live.announce(session.pk)
+        wakeups.announce(session.pk)
 
 
 def _claim_slot(session: Session) -> None:

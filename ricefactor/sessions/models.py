@@ -8,8 +8,7 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils import timezone
 
-from executor.browser.hosts import HostPattern
-from executor.browser.variables import check_name
+from executor.browser import HostPattern, check_name
 from ricefactor.accounts.models import User
 from ricefactor.approvals.models import Proposal
 from ricefactor.artifacts.models import Artifact
@@ -134,16 +133,6 @@ class SessionRequest(Proposal):
 
     def get_absolute_url(self) -> str:
         return f"/sessions/{self.id}/"
-
-    def on_approved(self, actor: User | None) -> None:
-        from ricefactor.sessions.lifecycle import grant  # It needs these models.
-
-        grant(self, actor)
-
-    def on_rejected(self, actor: User) -> None:
-        from ricefactor.sessions.lifecycle import end
-
-        end(self.session, Session.Status.REJECTED, actor)
 
 
 class Step(models.Model):

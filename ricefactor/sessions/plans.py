@@ -4,17 +4,24 @@ from typing import Any
 
 from django.db import transaction
 
-from executor.browser.discovery import find_browser, install_hint
-from executor.browser.errors import BrowserError, Code
-from executor.browser.plan import BrowserPlan, parse_plan
-from executor.browser.wording import describe, outline
+from executor.browser import (
+    BrowserError,
+    BrowserPlan,
+    Code,
+    describe,
+    find_browser,
+    install_hint,
+    outline,
+    parse_plan,
+)
+from executor.code import Envelope
 from ricefactor.accounts.models import User
 from ricefactor.approvals import gate
 from ricefactor.approvals.models import REVIEWABLE, Status
 from ricefactor.artifacts.actions import Submission, submit
 from ricefactor.artifacts.models import Artifact
 from ricefactor.audit.actions import record, recording_refusals
-from ricefactor.errors import Invalid, Refusal
+from ricefactor.lib.errors import Invalid, Refusal
 from ricefactor.repos.actions import find_repository
 from ricefactor.runs.ending import succeed
 from ricefactor.runs.log import RunLog
@@ -32,6 +39,12 @@ def read_plan(payload: object) -> BrowserPlan:
         return parse_plan(payload)
     except BrowserError as error:
         raise Invalid(error.code.value, f"payload: {error.message}") from None
+
+
+def plan_can_run(envelope: Envelope) -> None:
+    """Refuse a BrowserPlan that could not run, before anyone reviews it."""
+    if envelope.artifact_type == "BrowserPlan":
+        read_plan(envelope.to_dict()["payload"])
 
 
 def payload_of(artifact: Artifact) -> Any:

@@ -2,24 +2,24 @@
 
 import logging
 import zlib
+from datetime import datetime
+from typing import Any
 
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
-from django.db import Error as DatabaseError
-from django.db import transaction
+from django.db import Error as DatabaseError, transaction
+from django.dispatch import receiver
 from django.http import HttpResponse
 from django.utils import timezone
 
-from executor.browser.commands import Action
-from executor.browser.errors import BrowserError, Code
-from executor.browser.results import CommandResponse, Recordings, StepResult
-from executor.browser.wording import describe
-from ricefactor import live, quick
-from ricefactor.errors import NotFound
+from executor.browser import Action, BrowserError, Code, CommandResponse, Recordings, StepResult, describe
+from executor.text import storable, storable_json
+from ricefactor.lib.errors import NotFound
+from ricefactor.messaging import wakeups
+from ricefactor.screenshots.actions import cleaned
 from ricefactor.screenshots.files import Source, file_response, read, write_image
 from ricefactor.screenshots.models import Screenshot
 from ricefactor.sessions.models import Session, Step
-from ricefactor.text import storable, storable_json
 
 RECORDINGS = {"video": "video/webm", "trace": "application/zip"}
 
@@ -39,12 +39,11 @@ def record_steps(session: Session, result: StepResult) -> None:
     session.step_count += len(rows)
     try:
         with transaction.atomic():
-            quick.update(
-                Session, {"id": session.pk}, step_count=session.step_count, last_activity=timezone.now()
-            )
+            row = Session.objects.filter(pk=session.pk)
+            row.update(step_count=session.step_count, last_activity=timezone.now())
             Screenshot.objects.bulk_create(shot for shot in shots if shot)
             Step.objects.bulk_create(rows)
-            live.announce(live.CHANGES)
+            wakeups.announce(wakeups.CHANGES)
     except DatabaseError as error:
         logger.warning("A step of session %s was not recorded: %s", session.pk, error)
         _without_screenshot(result.response, "The step ran, but the database could not record it")
@@ -64,6 +63,18 @@ def recording_response(session: Session, kind: str) -> HttpResponse:
     if kind not in RECORDINGS or not getattr(session, kind):
         raise NotFound("There is no such recording: a session must ask for it, and have ended.")
     return file_response(read(getattr(session, kind)), RECORDINGS[kind])
+
+
+@receiver(cleaned)
+def forget_old_pages(cutoff: datetime, **_: Any) -> None:
+    """DOMs, videos and traces last as long as screenshots do. The steps themselves stay."""
+    old_steps = Step.objects.filter(created_at__lt=cutoff, compressed_dom__isnull=False, screenshot=None)
+    old_steps.update(compressed_dom=None)
+    recorded = Session.objects.filter(ended_at__lt=cutoff, saved_as=None).exclude(video="", trace="")
+    for pk, *names in recorded.values_list("pk", "video", "trace"):
+        Session.objects.filter(pk=pk).update(video="", trace="")
+        for name in filter(None, names):
+            default_storage.delete(name)
 
 
 def _write_image(step: StepResult, source: Source, reply: CommandResponse) -> Screenshot | None:

@@ -6,11 +6,9 @@ from uuid import UUID
 
 from pydantic import AliasChoices, BaseModel, Field
 
-from executor.browser.commands import Action
-from executor.browser.config import PageOptions, VariableName
-from executor.browser.schema import Document
+from executor.browser import Action, Document, PageOptions, VariableName
 from ricefactor.approvals.schemas import describe
-from ricefactor.home import site_url
+from ricefactor.lib.home import site_url
 from ricefactor.sessions.models import Session, SessionRequest, Step
 
 _WORKFLOW = AliasChoices("workflowId", "workflowSessionId", "linkedWorkflowSessionId")

@@ -7,14 +7,13 @@ from typing import Any
 from django.dispatch import receiver
 from django.utils import timezone
 
-from executor.browser.errors import Code
-from ricefactor.celery import app
-from ricefactor.db import release_connection
-from ricefactor.runs.jobs import job, periodic
+from executor.browser import Code
+from ricefactor.lib.db import release_connection
+from ricefactor.messaging import calls
+from ricefactor.runs.jobs import job, periodic, worker_stopping
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
-from ricefactor.runs.worker import worker_stopping
-from ricefactor.sessions import lifecycle, relay
+from ricefactor.sessions import driving, lifecycle
 from ricefactor.sessions.conf import BrowserSettings
 from ricefactor.sessions.hosting import hosting, stop_browsers
 from ricefactor.sessions.models import Session
@@ -44,7 +43,7 @@ def hold_session(run: Run, log: RunLog) -> None:
 
 
 _browser_job("browse")(run_approved_plan)
-app.task(name=relay.TASK)(relay.serve)
+calls.serve(driving.TASK, driving.perform)
 
 
 @periodic(seconds=5)

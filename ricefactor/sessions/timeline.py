@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from executor.browser.config import PageOptions, Viewport
+from executor.browser import PageOptions, Viewport
 from ricefactor.screenshots.models import Screenshot
 from ricefactor.sessions.models import Session, Step
 

@@ -6,11 +6,11 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
-from executor.browser.config import PageOptions
-from ricefactor.dashboard.filters import id_starts_with
+from executor.browser import PageOptions
 from ricefactor.dashboard.paging import paginate
 from ricefactor.dashboard.views import PageRequest, parameter, reporting
-from ricefactor.errors import NotFound
+from ricefactor.lib.db import id_starts_with
+from ricefactor.lib.errors import NotFound
 from ricefactor.repos.models import Repository
 from ricefactor.sessions import actions, plans, timeline
 from ricefactor.sessions.conf import BrowserSettings

@@ -8,7 +8,7 @@ from django.http import JsonResponse
 
 from ricefactor.accounts.models import User
 from ricefactor.accounts.tokens import user_for_token
-from ricefactor.errors import Refusal, Unauthenticated
+from ricefactor.lib.errors import Refusal, Unauthenticated
 from ricefactor.web.throttle import spend
 
 

@@ -14,7 +14,7 @@ from ninja.security import HttpBearer
 
 from executor.code.limits import MAX_NESTING
 from ricefactor.accounts.models import User
-from ricefactor.errors import Invalid
+from ricefactor.lib.errors import Invalid
 from ricefactor.web.admission import admit
 from ricefactor.web.bodies import refuse_too_many_values
 

@@ -1,35 +1,71 @@
 """Reading a request's body within the limits: the same for pages, the API and /mcp."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
-from io import BytesIO
+from contextlib import AsyncExitStack
+from tempfile import SpooledTemporaryFile
 from typing import Any
 
 from django.conf import settings
+from starlette.responses import JSONResponse
 
-from ricefactor.errors import Invalid, RequestTooLarge
+from ricefactor.lib.errors import Invalid, RequestTooLarge
 
 Message = Mapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
+Send = Callable[[Message], Awaitable[None]]
+Application = Callable[[Any, Any, Any], Awaitable[None]]
+
+#: Requests with more than this take turns, since parsing one takes many times its size in memory.
+LARGE_BYTES = 1024 * 1024
 
 #: Room for the largest artifact. Once parsed, a value takes some 25 times its least size in the body.
 MAX_JSON_VALUES = 250_000
 
 
-async def read_body(scope: Mapping[str, Any], receive: Receive) -> BytesIO | None:
-    """The whole body, or None if the client has gone. Reads no further once it is known to be too large."""
-    limit, body = settings.DATA_UPLOAD_MAX_MEMORY_SIZE, BytesIO()
-    declared = int(dict(scope["headers"]).get(b"content-length", 0))
-    more = True
-    while more and max(declared, body.tell()) <= limit:
-        message = await receive()
-        if message["type"] == "http.disconnect":
-            return None
-        body.write(message.get("body", b""))
-        more = message.get("more_body", False)
-    if max(declared, body.tell()) > limit:
-        raise RequestTooLarge(limit)
-    body.seek(0)
-    return body
+def bounded(application: Application) -> Application:
+    """Refuse a body that is over the limit, reading no further, and have large ones take turns."""
+    large = asyncio.Lock()
+
+    async def guarded(scope: Any, receive: Receive, send: Send) -> None:
+        limit, size = settings.DATA_UPLOAD_MAX_MEMORY_SIZE, 0
+        turn = AsyncExitStack()
+
+        async def counting() -> Message:
+            nonlocal size
+            if int(dict(scope["headers"]).get(b"content-length", 0)) > limit:
+                raise RequestTooLarge(limit)
+            message = await receive()
+            size += len(message.get("body", b""))
+            if size > limit:
+                raise RequestTooLarge(limit)
+            # Only now, with the rest spooled to disk, so that a slow sender holds nobody up.
+            if size > LARGE_BYTES and message["type"] == "http.request" and not message.get("more_body"):
+                await turn.enter_async_context(large)
+            return message
+
+        async def answering(message: Message) -> None:
+            await turn.aclose()
+            await send(message)
+
+        try:
+            async with turn:
+                await application(scope, counting, answering)
+        except RequestTooLarge as refusal:
+            await JSONResponse(refusal.to_dict(), refusal.status)(scope, receive, send)  # type: ignore[arg-type]
+
+    return guarded
+
+
+async def read_body(receive: Receive) -> bytes | None:
+    """The whole body, or None if the client has gone."""
+    with SpooledTemporaryFile(LARGE_BYTES) as body:
+        while (message := await receive())["type"] != "http.disconnect":
+            body.write(message.get("body", b""))
+            if not message.get("more_body"):
+                body.seek(0)
+                return body.read()
+    return None
 
 
 def refuse_too_many_values(body: bytes) -> None:

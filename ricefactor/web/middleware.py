@@ -1,19 +1,34 @@
 """What holds for every page: sign-in, a strict content security policy, and readable refusals."""
 
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
 
+from asgiref.sync import sync_to_async
+from django.contrib import messages
 from django.contrib.auth.middleware import LoginRequiredMiddleware
+from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import DisallowedHost
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.core.handlers.asgi import ASGIRequest
+from django.db import InterfaceError, OperationalError
+from django.http import (
+    HttpRequest,
+    HttpResponse,
+    HttpResponseBase,
+    HttpResponseRedirect,
+    StreamingHttpResponse,
+)
 from django.shortcuts import render
+from django.urls import is_valid_path
 from django.utils.deprecation import MiddlewareMixin
+from django.utils.http import url_has_allowed_host_and_scheme
 
-from executor.code.errors import ExecutorError
-from ricefactor.errors import Refusal
+from executor.browser import VERDICT_HEADER, VIA
+from executor.code import ExecutorError
+from ricefactor.lib.errors import DatabaseUnavailable, Refusal
 from ricefactor.web.admission import refusal_response
 
 API_PREFIX = "/api/v1/"
+PROBES = ("/healthz", "/readyz")
 _POLICY = (
     "default-src 'self'; img-src 'self' data: blob:; object-src 'none'; base-uri 'none'; "
     "form-action 'self'; frame-ancestors 'none'"
@@ -24,10 +39,41 @@ _DOCS_POLICY = f"{_POLICY}; style-src 'self' 'unsafe-inline'"
 View = Callable[[HttpRequest], HttpResponseBase]
 
 
+def refuse_browser_sessions(get_response: View) -> View:
+    """Keep browser sessions out, under whatever name they find us. A page cannot remove their mark."""
+
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        if VIA in request.META.get("HTTP_VIA", ""):
+            text = "Browser sessions may not open the dashboard."
+            return HttpResponse(text, "text/plain", status=403, headers={VERDICT_HEADER: "blocked"})
+        return get_response(request)
+
+    return middleware
+
+
+def stream_off_the_loop(get_response: View) -> View:
+    """Let a streamed reply stay one. Under ASGI, Django would first read a plain iterator to its end."""
+
+    async def chunks_of(content: Iterator[bytes]) -> AsyncIterator[bytes]:
+        while (chunk := await sync_to_async(lambda: next(content, None))()) is not None:
+            yield chunk
+
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        response = get_response(request)
+        if isinstance(request, ASGIRequest) and isinstance(response, StreamingHttpResponse):
+            content = response.streaming_content
+            response.streaming_content = chunks_of(content) if isinstance(content, Iterator) else content
+        return response
+
+    return middleware
+
+
 def refuse_unknown_hosts(get_response: View) -> View:
     """Give the API's callers a refusal where Django would show them its page for a bad host name."""
 
     def middleware(request: HttpRequest) -> HttpResponseBase:
+        if request.path in PROBES:  # A load balancer asks for the machine's own address.
+            request.META["HTTP_HOST"] = "localhost"
         try:
             if request.path.startswith(API_PREFIX):
                 request.get_host()
@@ -62,6 +108,17 @@ class SignInRequired(LoginRequiredMiddleware):
             return None
         return super().process_view(request, *view, **more)
 
+    def handle_no_permission(self, request: HttpRequest, view_func: Any) -> HttpResponseRedirect:
+        """A button's own address takes only a POST, so signing in leads back to the page that it was on."""
+        if request.method != "POST":
+            return super().handle_no_permission(request, view_func)
+        page = request.headers.get("Referer", "")
+        if not url_has_allowed_host_and_scheme(page, {request.get_host()}):
+            above = request.path.rstrip("/").rpartition("/")[0] + "/"
+            page = above if is_valid_path(above) else "/"
+        messages.warning(request, "You were signed out, so that was not done. Sign in and try again.")
+        return redirect_to_login(page)
+
 
 class RefusalPage(MiddlewareMixin):
     """Shows a refusal that a view did not handle itself."""
@@ -76,6 +133,8 @@ class RefusalPage(MiddlewareMixin):
         return reply
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, OperationalError | InterfaceError):
+            return HttpResponse(str(DatabaseUnavailable()), "text/plain; charset=utf-8", status=503)
         if isinstance(error, ExecutorError):
             error = Refusal(error.code, str(error))
         if not isinstance(error, Refusal):

@@ -15,7 +15,7 @@ from django.http import HttpRequest, parse_cookie
 
 from ricefactor.accounts.models import User
 from ricefactor.accounts.tokens import user_for_token
-from ricefactor.errors import Refusal
+from ricefactor.lib.errors import Refusal
 from ricefactor.web.admission import bearer_secret, headers_of, is_from_another_site
 
 _RECHECK_SECONDS = 5
@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 class Feed(AsyncJsonWebsocketConsumer):
     """A socket that only sends. It takes a token or a signed-in browser, and closes when access ends."""
 
-    #: Feeds are woken through `ricefactor.live`, so a viewer needs no channel of its own.
+    #: Feeds are woken through `ricefactor.messaging.wakeups`, so a viewer needs no channel of its own.
     channel_layer_alias = "none"
     _sender: asyncio.Task[None] | None = None
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from django.conf import settings
 
-from ricefactor import broker
-from ricefactor.errors import Refusal
+from ricefactor.lib.errors import Refusal
+from ricefactor.messaging import broker
 
 #: A client may spend this many seconds' allowance at once.
 _BURST_SECONDS = 2

@@ -96,6 +96,9 @@ class Api:
     def post(self, path, /, **body):
         return self.client.post(f"/api/v1{path}", json.dumps(body), content_type="application/json")
 
+    def patch(self, path, /, **body):
+        return self.client.patch(f"/api/v1{path}", json.dumps(body), content_type="application/json")
+
     def delete(self, path):
         return self.client.delete(f"/api/v1{path}")
 

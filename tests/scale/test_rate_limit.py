@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from ricefactor import broker
+from ricefactor.messaging import broker
 from ricefactor.web import throttle
 from tests.support.installation import eventually
 from tests.support.services import Redis

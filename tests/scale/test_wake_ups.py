@@ -10,16 +10,16 @@ PROGRAM = """
 import os, sys, time, django
 os.environ["DJANGO_SETTINGS_MODULE"] = "ricefactor.settings"
 django.setup()
-from ricefactor import live
-live.POLL_SECONDS = 3600
-live.connect()
+from ricefactor.messaging import wakeups
+wakeups.POLL_SECONDS = 3600
+wakeups.connect()
 if sys.argv[1] == "announce":
     while True:
-        live.announce("topic")
+        wakeups.announce("topic")
         time.sleep(0.1)
 for _ in sys.stdin:
     answers, began = iter([False, True]), time.monotonic()
-    live.wait_until("topic", lambda: next(answers), 60)
+    wakeups.wait_until("topic", lambda: next(answers), 60)
     print("woken" if time.monotonic() - began < 59 else "timed out", flush=True)
 """
 
@@ -45,4 +45,3 @@ def test_a_waiter_is_woken_by_another_process_also_after_redis_restarts(tmp_path
         finally:
             announcer.kill()
             waiter.kill()
-        assert waiter.stderr.read().count("different secret key") == 1

@@ -29,10 +29,10 @@ def configure(site):
     from ricefactor.accounts.models import Token, User
     from ricefactor.accounts.secrets import hash_secret
     from ricefactor.approvals.models import Policy
+    from ricefactor.lib.sealing import seal
     from ricefactor.notifications.models import EmailPreference, Webhook
     from ricefactor.repos.models import Repository
     from ricefactor.sessions.models import AllowedHost, Secret
-    from ricefactor.sessions.sealing import seal
 
     repository, owner = Repository.objects.get(), User.objects.get(username="owner")
     Token.objects.filter(user=owner).update(secret_hash=hash_secret(TOKEN))

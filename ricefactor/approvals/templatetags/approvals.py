@@ -7,9 +7,9 @@ from django import template
 from django.template import Context
 
 from ricefactor.accounts.models import User
+from ricefactor.approvals.gate import last_standing, standing
 from ricefactor.approvals.models import FINAL, REVIEWABLE, Policy, Proposal, Status
-from ricefactor.approvals.policy import standing
-from ricefactor.approvals.signals import Blocks
+from ricefactor.approvals.standing import Blocks
 from ricefactor.dashboard.paging import capped_count
 from ricefactor.repos.models import Repository
 
@@ -25,14 +25,14 @@ def waiting_count(user: User) -> int:
 @register.simple_tag
 def policy_for(repository: Repository) -> Policy:
     """The repository's policy, or the defaults."""
-    return Policy.objects.filter(repository=repository).first() or Policy()
+    return Policy.of(repository)
 
 
 @register.inclusion_tag("approvals/decision_bar.html", takes_context=True)
 def decision_bar(context: Context, proposal: Proposal) -> dict[str, Any]:
     """Where the proposal stands, what is still missing, and the decisions open to this user."""
     user = context["request"].user
-    undecided = user.can_review and proposal.status not in FINAL and not proposal.has_started()
+    undecided = user.can_review and proposal.status not in FINAL and proposal.can_be_recalled()
     bar: dict[Any, Any] = {**context.flatten(), "proposal": proposal, "can_reject": undecided}
     if proposal.status not in REVIEWABLE:
         return bar
@@ -43,6 +43,7 @@ def decision_bar(context: Context, proposal: Proposal) -> dict[str, Any]:
         "standing": current,
         "cautions": [item for item in current.unmet if item.blocks == Blocks.AUTO_APPROVAL],
         "can_request_changes": undecided,
+        "dismissible": current.objections if user.is_admin else (),
         "can_approve": undecided and proposal.status != Status.APPROVED and not (barred or approved_already),
         "blocked": any(item.blocks == Blocks.APPROVAL for item in current.unmet),
     }
@@ -56,4 +57,9 @@ def conversation(proposal: Proposal, revisions: Iterable[Any] = ()) -> dict[str,
         *proposal.decisions.select_related("user"),
         *proposal.comments.select_related("author"),
     ]
-    return {"proposal": proposal, "events": sorted(events, key=lambda event: event.created_at)}
+    counting = last_standing(proposal).verdicts if proposal.status in REVIEWABLE else None
+    return {
+        "proposal": proposal,
+        "events": sorted(events, key=lambda event: event.created_at),
+        "counting": counting,
+    }

@@ -1,14 +1,23 @@
 """What the decision bar and the comment forms post."""
 
+from django import forms
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
 from ricefactor.approvals import actions
-from ricefactor.approvals.forms import CommentForm
 from ricefactor.dashboard.views import PageRequest, reporting, typed_text
-from ricefactor.errors import Invalid, Refusal
+from ricefactor.lib.errors import Invalid, Refusal
 from ricefactor.web.admission import refusal_response
+
+
+class CommentForm(forms.Form):
+    """Where a comment belongs: on the whole proposal, or on one line of the diff that had this digest."""
+
+    digest = forms.CharField(required=False)
+    path = forms.CharField(required=False, strip=False)
+    side = forms.CharField()
+    line = forms.IntegerField(required=False)
 
 
 def open_proposal(request: PageRequest, pk: str) -> HttpResponse:
@@ -30,7 +39,7 @@ def reject(request: PageRequest, pk: str) -> HttpResponse:
     """Reject with a reason."""
     proposal = actions.find_proposal(request.user, pk)
     with reporting(request, "Rejected."):
-        actions.reject(request.user, proposal, typed_text(request, "reason"))
+        actions.reject(request.user, proposal, typed_text(request, "reason"), request.POST.get("digest"))
     return redirect(proposal)
 
 
@@ -41,6 +50,17 @@ def request_changes(request: PageRequest, pk: str) -> HttpResponse:
     with reporting(request, "Changes requested."):
         digest = request.POST.get("digest", "")
         actions.request_changes(request.user, proposal, digest, typed_text(request, "reason"))
+    return redirect(proposal)
+
+
+@require_POST
+def dismiss(request: PageRequest, pk: str) -> HttpResponse:
+    """Lift a reviewer's request for changes."""
+    proposal = actions.find_proposal(request.user, pk)
+    with reporting(request, "Dismissed. The reason is in the audit trail."):
+        actions.dismiss(
+            request.user, proposal, typed_text(request, "reviewer"), typed_text(request, "reason")
+        )
     return redirect(proposal)
 
 

@@ -9,9 +9,9 @@ from django.shortcuts import render
 from django.utils.text import capfirst
 
 from ricefactor.approvals.models import PROGRESS, SHOWN_AS_APPLIED, Proposal, Status
-from ricefactor.dashboard.filters import id_starts_with
 from ricefactor.dashboard.paging import capped_count, paginate
 from ricefactor.dashboard.views import PageRequest, parameter
+from ricefactor.lib.db import id_starts_with
 from ricefactor.repos.views import narrow_to_repository
 
 _TABS = {
@@ -19,7 +19,7 @@ _TABS = {
     "attention": ("Needs work", Q(status__in=[Status.CHANGES_REQUESTED, Status.STALE, Status.INVALID])),
     "approved": ("Approved", Q(status=Status.APPROVED)),
     "applied": ("Applied", SHOWN_AS_APPLIED),
-    "rejected": ("Rejected", Q(status=Status.REJECTED)),
+    "rejected": ("Rejected", Q(status__in=[Status.REJECTED, Status.WITHDRAWN])),
     # Naming every status lets the database read each one's newest rows from the index, and stop.
     "all": ("All", Q(status__in=Status.values)),
 }
@@ -50,7 +50,10 @@ def inbox(request: PageRequest) -> HttpResponse:
 def _summaries(proposals: list[Proposal]) -> dict[UUID, Any]:
     """The size, flags and checks of those that have a diff. Asked apart, so that paging needs no join."""
     diff = {name: F(f"artifact__current__{name}") for name in ("added", "removed", "flags")}
-    current = Q(artifact__check_results__current=True, artifact__check_results__digest=F("digest"))
+    diff |= {"branch": F("artifact__branch")}
+    # A merge that we made keeps the checks of the digests before it.
+    same = Q(artifact__check_results__digest=F("digest")) | Q(artifact__current__merged=True)
+    current = Q(artifact__check_results__current=True) & same
     checks = {
         name: Count(
             "artifact__check_results", filter=current & Q(artifact__check_results__status__in=statuses)

@@ -7,7 +7,7 @@ from django import template
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from recipes.report import RecipeReport
+from recipes import RecipeReport
 from ricefactor.artifacts.models import Artifact
 from ricefactor.builds.models import Build
 from ricefactor.dashboard.visible import reveal

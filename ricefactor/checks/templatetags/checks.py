@@ -8,8 +8,8 @@ from ricefactor.approvals.models import REVIEWABLE
 from ricefactor.artifacts.models import Artifact
 from ricefactor.checks.models import Consent, Environment
 from ricefactor.checks.reports import Report, Step
+from ricefactor.checks.results import NO_SANDBOX, consents_of, results_of
 from ricefactor.checks.schemas import comparisons_of
-from ricefactor.checks.standing import NO_SANDBOX, consents_of, results_of
 from ricefactor.checks.trials import setup_of
 from ricefactor.repos.models import Repository
 

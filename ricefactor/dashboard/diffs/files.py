@@ -6,9 +6,11 @@ from functools import cached_property
 from io import BytesIO
 from typing import Literal
 
-from executor.text import decode_bytes, is_utf8
-from ricefactor.hidden import has_hidden
+from executor.text import encoding_of, is_utf8
+from ricefactor.lib.hidden import has_hidden
 
+_PICTURES = {kind: f"image/{kind}" for kind in ("png", "jpeg", "gif", "webp", "avif", "bmp")}
+_PICTURES |= {"jpg": "image/jpeg", "ico": "image/x-icon"}
 _MODES = {"100644": "regular", "100755": "executable", "120000": "symbolic link", "160000": "submodule"}
 
 
@@ -58,6 +60,11 @@ class FileDiff:
         """The rest of its path."""
         return self.path.rpartition("/")[0]
 
+    @property
+    def image_type(self) -> str:
+        """The media type, if it is a picture that browsers show."""
+        return _PICTURES.get(self.name.rpartition(".")[2].lower(), "") if self.binary else ""
+
     @cached_property
     def lines(self) -> list[Line]:
         """The lines of all hunks."""
@@ -66,7 +73,8 @@ class FileDiff:
     @cached_property
     def whole(self) -> list[Line]:
         """`lines`, with the unchanged rest of the file around them if that is known."""
-        rows = [decode_bytes(row) for row in BytesIO(self.after)]
+        encoding = encoding_of(self.after).removesuffix("-sig")
+        rows = [row.decode(encoding, "replace") for row in BytesIO(self.after)]
         whole: list[Line] = []
         old = new = 1
         for line in self.lines:
@@ -78,7 +86,7 @@ class FileDiff:
     @property
     def has_more(self) -> bool:
         """Whether `whole` has lines that the hunks leave out."""
-        return self.after.count(b"\n") > len(self.lines) - self.removed
+        return not self.binary and self.after.count(b"\n") > len(self.lines) - self.removed
 
     @cached_property
     def added(self) -> int:
@@ -106,6 +114,8 @@ class FileDiff:
         return list(filter(None, (self._mode_remark(), self._ending_remark(), self._encoding_remark())))
 
     def _encoding_remark(self) -> str:
+        if self.binary:
+            return ""
         if not is_utf8(self.after):
             return "Not UTF-8"
         return "" if self.after.isascii() or is_utf8(self.before) else "Converted to UTF-8"

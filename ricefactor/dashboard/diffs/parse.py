@@ -2,9 +2,7 @@
 
 import re
 
-from executor.code.change import Change
-from executor.code.files import SYMLINK
-from executor.code.patch.headers import unquote
+from executor.code import SYMLINK, Change, unquote
 from ricefactor.dashboard.diffs.files import FileDiff, Hunk, Line
 
 _HUNK_HEADER = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")

@@ -3,7 +3,7 @@
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from executor.code.change import Change
+from executor.code import Change
 from ricefactor.dashboard.diffs.files import Hunk
 from ricefactor.dashboard.diffs.layout import lay_out
 from ricefactor.dashboard.diffs.markup import render_part

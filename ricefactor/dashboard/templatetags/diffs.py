@@ -5,7 +5,7 @@ from typing import Any
 from django import template
 from django.template import Context
 
-from executor.code.change import Change
+from executor.code import Change
 from ricefactor.dashboard.diffs.layout import lay_out
 from ricefactor.dashboard.diffs.markup import render_part
 from ricefactor.dashboard.diffs.parse import parse_change, parse_diff
@@ -30,5 +30,6 @@ def diff_view(context: Context, diff: str | Change, parts_url: str = "") -> dict
         "added": sum(file.added for file in files),
         "removed": sum(file.removed for file in files),
         "parts_url": parts_url,
+        "images_url": parts_url.replace("/lines/", "/image/"),
         "split": bool(parts_url) and request.COOKIES.get("diff") == "split",
     }

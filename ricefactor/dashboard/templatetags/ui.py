@@ -14,13 +14,18 @@ from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
-from ricefactor import hidden
 from ricefactor.dashboard import icons, paging, statuses, visible
-from ricefactor.runs.models import Run
+from ricefactor.lib import hidden
 
 register = template.Library()
 register.simple_tag(icons.draw, name="icon")
 register.filter("reveal_exactly", visible.reveal)
+
+
+@register.filter
+def cut_prefix(text: str, prefix: str) -> str:
+    """The text without this start."""
+    return text.removeprefix(prefix)
 
 
 @register.simple_tag
@@ -133,6 +138,12 @@ def short(identifier: object) -> str:
 
 
 @register.filter
+def web_address(url: str) -> str:
+    """An address that another site gave us, unless following it would run something."""
+    return url if url.startswith(("https://", "http://")) else ""
+
+
+@register.filter
 def capped(count: int) -> str:
     """Print the result of `capped_count`."""
     return f"{paging.COUNT_CAP}+" if count > paging.COUNT_CAP else str(count)
@@ -165,12 +176,6 @@ def duration(span: timedelta | float | None) -> str:
     parts = [(days, "day" if days == 1 else "days"), (hours, "h"), (minutes, "min"), (rest, "s")]
     largest = next(at for at, (amount, _) in enumerate(parts) if amount)
     return " ".join(f"{amount} {unit}" for amount, unit in parts[largest : largest + 2] if amount)
-
-
-@register.filter
-def outcome(run: Run) -> str:
-    """A run's status, except that one which was called off, say by a new revision, is no failure."""
-    return "cancelled" if run.error_code in ("CANCELLED", "NOT_NEEDED") else run.status
 
 
 @register.filter

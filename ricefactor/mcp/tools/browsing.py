@@ -6,9 +6,8 @@ from typing import Any
 from PIL import Image as Pillow
 from pydantic import Field, ValidationError
 
-from executor.browser.commands import Action
-from executor.browser.schema import explain
-from ricefactor.errors import Invalid
+from executor.browser import Action, explain
+from ricefactor.lib.errors import Invalid
 from ricefactor.mcp.caller import Caller
 from ricefactor.mcp.replies import Image, Reply, present
 from ricefactor.mcp.summaries import summarize_session
@@ -101,7 +100,12 @@ def browser_command(caller: Caller, arguments: CommandArguments) -> Reply:
     )
     image = None
     if arguments.screenshot and "screenshotId" in document:
-        image = _fitted(files.read(find_screenshot(caller.user, document["screenshotId"]).file))
+        try:
+            image = _fitted(files.read(find_screenshot(caller.user, document["screenshotId"]).file))
+        except (
+            Exception
+        ) as error:  # Each storage has errors of its own, and the step has happened regardless.
+            document["warnings"] = [*document.get("warnings", ()), f"The screenshot cannot be shown: {error}"]
     return Reply(document, failed=not response["success"], image=image)
 
 

@@ -2,15 +2,17 @@
 
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 
-from executor.code.port import ExecutionMode
+from executor.code import ExecutionMode, describe_problems
 from ricefactor.approvals import actions as review
 from ricefactor.approvals.models import Status
 from ricefactor.artifacts import actions
 from ricefactor.artifacts.models import Artifact
-from ricefactor.artifacts.running import start_run
+from ricefactor.artifacts.running import awaits_commit, start_run
 from ricefactor.artifacts.schemas import RevisionIn
+from ricefactor.checks.actions import run_again
+from ricefactor.lib.errors import Invalid
 from ricefactor.mcp.caller import Caller
 from ricefactor.mcp.replies import Reply, present
 from ricefactor.mcp.summaries import heading, summarize, summarize_run
@@ -24,6 +26,12 @@ class Contents(Arguments):
 
     title: str = Field("", description="One line for the reviewer; also the commit's subject.")
     patch: str | None = Field(None, description="A unified diff, with paths from the repository's root.")
+    description: str | None = Field(None, description="Why, for the reviewer; also the commit's body.")
+    branch: str = Field("", description="Where it is to land; leave it out for the usual branch.")
+    edits: list[dict[str, str | None]] | None = Field(
+        None,
+        description="Or [{path, old, new}]: old must occur once; empty old creates, null new deletes.",
+    )
     patch_base64: str | None = Field(None, description="Instead of patch, for one that is not UTF-8.")
     artifact: dict[str, Any] | None = Field(
         None, description='Instead of patch, a plan: {artifact_type, artifact_version: "1.0", payload}.'
@@ -33,9 +41,14 @@ class Contents(Arguments):
     )
 
     def submission(self) -> actions.Submission:
-        """Refuses unless exactly one of the three forms is given. Models send the others empty."""
-        forms = self.model_dump(include={"patch", "patch_base64", "artifact", "files"})
-        return RevisionIn(**present(**forms)).submission()
+        """Refuses unless exactly one of the four forms is given. Models send the others empty."""
+        forms = self.model_dump(
+            include={"patch", "patch_base64", "artifact", "edits", "files", "description", "branch"}
+        )
+        try:
+            return RevisionIn(**present(**forms)).submission()
+        except ValidationError as error:
+            raise Invalid("INVALID_REQUEST", describe_problems(error)) from None
 
 
 class ProposeArguments(Contents):
@@ -43,6 +56,10 @@ class ProposeArguments(Contents):
 
 
 class ReviseArguments(Contents):
+    id: Id
+
+
+class IdArguments(Arguments):
     id: Id
 
 
@@ -84,14 +101,30 @@ def revise(caller: Caller, arguments: ReviseArguments) -> Reply:
     """Replace your patch or plan with a new revision, after comments, a failed check or an error.
 
     Send the whole change against the repository's files as they are now, not a diff against your previous
-    revision. Earlier approvals are void, and checks run again. With only the id, a stale proposal is
-    prepared again as it was.
+    revision. Earlier approvals are void, and checks run again. With only a title or description, just those
+    change. With only the id, a stale proposal is prepared again as it was.
     """
     artifact = actions.find_artifact(caller.user, arguments.id)
-    if arguments.patch or arguments.patch_base64 or arguments.artifact:
+    if arguments.patch or arguments.patch_base64 or arguments.artifact or arguments.edits:
         actions.revise(caller.user, artifact, arguments.submission(), arguments.title)
+    elif arguments.title or arguments.description:
+        actions.describe(caller.user, artifact, arguments.title, arguments.description)
     else:
         actions.prepare_again(caller.user, artifact)
+    return _prepared(artifact)
+
+
+def withdraw(caller: Caller, arguments: IdArguments) -> Reply:
+    """Take your patch or plan back, for good, say because it is no longer needed."""
+    artifact = actions.find_artifact(caller.user, arguments.id)
+    review.withdraw(caller.user, artifact)
+    return _prepared(artifact)
+
+
+def recheck(caller: Caller, arguments: IdArguments) -> Reply:
+    """Run your proposal's checks again, on the branch as it is now."""
+    artifact = actions.find_artifact(caller.user, arguments.id)
+    run_again(caller.user, artifact)
     return _prepared(artifact)
 
 
@@ -110,7 +143,10 @@ def apply(caller: Caller, arguments: ApplyArguments) -> Reply:
     """
     artifact = actions.find_artifact(caller.user, arguments.id)
     mode = ExecutionMode.DRY_RUN if arguments.dry_run else ExecutionMode.APPLY
-    run = _earlier_run(artifact, mode) or start_run(caller.user, artifact, mode, commit=arguments.commit)
+    earlier = _earlier_run(artifact, mode)
+    if earlier and not earlier.is_active and arguments.commit and awaits_commit(artifact):
+        earlier = None
+    run = earlier or start_run(caller.user, artifact, mode, commit=arguments.commit)
     await_run(run, arguments.wait)
     artifact.refresh_from_db()
     steps = {
@@ -123,7 +159,7 @@ def apply(caller: Caller, arguments: ApplyArguments) -> Reply:
 
 
 def _earlier_run(artifact: Artifact, mode: ExecutionMode) -> Run | None:
-    runs = artifact.runs.filter(params__mode=mode.value, params__digest=artifact.digest)
+    runs = artifact.runs.filter(params__mode=mode.value, params__digest__in=artifact.digests())
     runs = runs.exclude(status=Run.Status.FAILURE) if artifact.status == Status.APPLIED else runs.active()
     return runs.order_by("created_at").last()
 

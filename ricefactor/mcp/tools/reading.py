@@ -7,15 +7,16 @@ from typing import Literal
 from pydantic import Field
 
 from ricefactor.approvals.actions import find_proposal, list_proposals
+from ricefactor.approvals.gate import checks_of
 from ricefactor.approvals.models import Proposal
-from ricefactor.approvals.policy import checks_of
 from ricefactor.artifacts.models import Artifact
-from ricefactor.errors import NotFound
+from ricefactor.lib.errors import NotFound
 from ricefactor.mcp.caller import Caller
 from ricefactor.mcp.feedback import await_news, comments
 from ricefactor.mcp.replies import MAX_REPLY, Reply, present
 from ricefactor.mcp.summaries import heading, summarize, summarize_session
 from ricefactor.mcp.tool import MAX_WAIT, Arguments, Id, Wait
+from ricefactor.repos.models import Repository
 from ricefactor.runs.models import Run
 from ricefactor.sessions.actions import find_session, list_sessions
 from ricefactor.sessions.models import Session
@@ -77,11 +78,14 @@ def read_text(caller: Caller, arguments: ReadArguments) -> Reply:
 
 def list_work(caller: Caller, arguments: ListArguments) -> Reply:
     """List your repositories, your newest proposals and builds, and your open browser sessions."""
+    git_urls = {
+        each.name: each.git_url for each in Repository.objects.visible_to(caller.user).exclude(url="")
+    }
     own = list_proposals(Proposal, caller.user, repo=arguments.repo).filter(author=caller.user)
     return Reply(
         {
             "repositories": caller.repository_names(),
-            **present(default_repo=caller.implied_repository()),
+            **present(default_repo=caller.implied_repository(), git_urls=git_urls),
             "proposals": [heading(proposal) for proposal in own.order_by("-created_at")[:_LISTED]],
             "open_sessions": [
                 summarize_session(session) for session in list_sessions(caller.user, Session.Status.ACTIVE)

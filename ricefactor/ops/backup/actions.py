@@ -13,15 +13,17 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 from botocore.exceptions import BotoCoreError, ClientError  # type: ignore[import-untyped]
 from django.conf import settings
 from django.core.exceptions import ValidationError as BadValue
+from django.core.files.storage import default_storage
 from django.core.management import call_command
 from django.db import DatabaseError
 from django.utils import timezone
 from pydantic import BaseModel, ValidationError
 
-from executor.code.files import replace_file
-from ricefactor import environment
-from ricefactor.errors import Refusal
+from executor.code import replace_file
+from ricefactor.lib import environment
+from ricefactor.lib.errors import Refusal
 from ricefactor.ops.backup import files, tables
+from ricefactor.screenshots.models import Screenshot
 
 _FORMAT = 1
 _MANIFEST, _SECRET_KEY = "manifest.json", "secret_key"
@@ -53,6 +55,16 @@ def create_backup(path: Path) -> Manifest:
         os.rename(draft.name, path)
         Path(draft.name).touch()  # for the context manager to remove
     return manifest
+
+
+def missing_screenshots(path: Path) -> int:
+    """How many of the screenshots that were there before this backup it does not hold."""
+    with ZipFile(path) as archive:
+        held, manifest = set(archive.namelist()), _read_manifest(archive, path)
+    names = Screenshot.objects.filter(created_at__lt=manifest.created_at).values_list("file", flat=True)
+    return sum(
+        f"storage/{name}" not in held and not default_storage.exists(name) for name in names.iterator()
+    )
 
 
 def restore_backup(path: Path) -> tuple[Manifest, list[str]]:

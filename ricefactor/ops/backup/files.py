@@ -15,7 +15,7 @@ from django.conf import settings
 from django.core.files import File
 from django.core.files.storage import default_storage
 
-from ricefactor.errors import Refusal
+from ricefactor.lib.errors import Refusal
 
 _STORAGE, _HOME = "storage", "home"
 #: At the top of RICEFACTOR_HOME: what the backup has in another form, and what is made again when needed.

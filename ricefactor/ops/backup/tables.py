@@ -21,7 +21,7 @@ from django.db.migrations.loader import MigrationLoader
 from django.utils.duration import duration_iso_string
 
 from ricefactor.accounts.models import LOCAL_ADMINISTRATOR
-from ricefactor.errors import Refusal
+from ricefactor.lib.errors import Refusal
 
 Migration = tuple[str, str]
 Table = type[models.Model]
@@ -30,7 +30,7 @@ Column = models.Field[Any, Any]
 #: Rows can hold whole patches, so few are in memory at once.
 _BATCH = 200
 #: What an installation has without anyone having used it.
-_AUTOMATIC = ("contenttypes.ContentType", "auth.Permission", "runs.Worker")
+_AUTOMATIC = ("contenttypes.ContentType", "auth.Permission", "runs.Worker", "ops.Process")
 
 
 def applied_migrations() -> list[Migration]:

@@ -4,8 +4,7 @@ from typing import Any
 
 from django import template
 
-from executor.browser.plan import parse_plan
-from executor.browser.wording import outline
+from executor.browser import outline, parse_plan
 from ricefactor.artifacts.models import Revision
 
 register = template.Library()

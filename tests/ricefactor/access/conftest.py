@@ -10,11 +10,17 @@ from django.db import transaction
 from django.utils import timezone
 from PIL import Image
 
-from ricefactor import live
+from executor.code.change import Change
+from executor.code.files import FileState
 from ricefactor.accounts import actions as accounts
 from ricefactor.accounts.tokens import create_token
+from ricefactor.approvals.policy import change_policy
+from ricefactor.approvals.schemas import PolicySettings
+from ricefactor.artifacts.actions import Submission, submit
 from ricefactor.builds.actions import request_build
 from ricefactor.checks.models import Check, Comparison, Walkthrough
+from ricefactor.messaging import wakeups
+from ricefactor.repos.remotes import add_remote
 from ricefactor.runs.models import Run
 from ricefactor.screenshots.models import Screenshot
 from ricefactor.sessions.actions import open_session
@@ -34,10 +40,14 @@ def undone():
         transaction.set_rollback(True)
 
 
-def stored(name):
+def picture():
     data = io.BytesIO()
     Image.new("RGB", (40, 20), "white").save(data, "PNG")
-    return default_storage.save(name, ContentFile(data.getvalue()))
+    return data.getvalue()
+
+
+def stored(name):
+    return default_storage.save(name, ContentFile(picture()))
 
 
 def last_segment(link):
@@ -48,13 +58,18 @@ def last_segment(link):
 def world(owner, agent, teammate, repo, propose, settings, tmp_path, monkeypatch):
     """The values that fill in the routes' parameters."""
     # Work that is never committed never starts, so there is no point in waiting for it.
-    monkeypatch.setattr(live, "wait_until", lambda topic, done, timeout: done())
+    monkeypatch.setattr(wakeups, "wait_until", lambda topic, done, timeout: done())
     settings.MEDIA_ROOT = tmp_path / "media"
     settings.RICEFACTOR_REQUESTS_PER_SECOND = 100_000
     artifact = propose(PATCH.replace("Welcome", SECRET), title=SECRET)
     about = {"repository": repo, "subject_id": artifact.pk, "params": {"revision": 1}}
     run = Run.objects.create(kind="prepare", title=SECRET, requested_by=agent, line_count=1, **about)
     run.lines.create(seq=1, level="INFO", text=SECRET)
+
+    remote = add_remote(owner, "upstream", f"file://{repo.root}")
+    remote.members.add(agent, teammate)
+    change_policy(owner, repo, PolicySettings(binary_files=["*.png"]))
+    logo = Change.between({"logo.png": None}, {"logo.png": FileState(picture())})
 
     recipe = repo.root / "recipe"
     recipe.mkdir()
@@ -95,6 +110,8 @@ def world(owner, agent, teammate, repo, propose, settings, tmp_path, monkeypatch
     stored(comparison.image_path(image))
     return {
         "repo": repo.name,
+        "remote": remote.name,
+        "picture": submit(agent, repo, Submission(change=logo)).pk,
         "repo_id": repo.pk,
         "root": repo.path,
         "artifact": artifact.pk,

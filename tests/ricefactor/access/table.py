@@ -16,11 +16,15 @@ ANYONE = SIGNED_IN | {"nobody"}
 ITS_OWNER = {"agent"}
 
 SEEN = {"digest": "{digest}", "reason": "Because"}
+DISMISSAL = {"reviewer": "teammate", "reason": "Away"}
 NOTE = {"x": 1, "y": 1, "width": 5, "height": 5, "text": "Look"}
 
 PAGES = [
     (ANYONE, "GET /healthz"),
+    (ANYONE, "GET /readyz"),
     (ANYONE, "GET /sign-in/"),
+    (ANYONE, "POST /sign-in/sso/"),
+    (ANYONE, "GET /sign-in/sso/callback/"),
     (ANYONE, "GET /sign-in/link/{link}/"),
     (ANYONE, "GET /invitation/{invitation}/"),
     (SIGNED_IN, "POST /sign-out/"),
@@ -29,6 +33,7 @@ PAGES = [
     (SIGNED_IN, "GET /tokens/"),
     (ADMIN, "POST /tokens/{token}/revoke/"),
     (ADMIN, "GET /people/"),
+    (ADMIN, "GET /people/sign-on/"),
     (ADMIN, "GET /people/{person}/"),
     (ADMIN, "POST /people/{person}/invite/"),
     (ADMIN, "GET /workers/"),
@@ -39,7 +44,12 @@ PAGES = [
     (REVIEWERS, "POST /proposals/{artifact}/reject/", SEEN),
     (REVIEWERS, "POST /proposals/{artifact}/request-changes/", SEEN),
     (MEMBERS, "POST /proposals/{artifact}/comment/", {"body": "Hm", "side": "new"}),
+    (ADMIN, "POST /proposals/{artifact}/dismiss/", DISMISSAL),
+    (SIGNED_IN, "GET /queue/"),
     (SIGNED_IN, "GET /artifacts/new/"),
+    (MEMBERS, "GET /artifacts/{picture}/image/?file=0.0"),
+    (MEMBERS, "POST /artifacts/{artifact}/describe/", {"title": "Better"}),
+    (ITS_OWNER, "POST /artifacts/{artifact}/withdraw/"),
     (MEMBERS, "GET /artifacts/{artifact}/"),
     (MEMBERS, "GET /artifacts/{artifact}/lines/?file=0.0"),
     (MEMBERS, "GET /artifacts/{artifact}/change.diff"),
@@ -58,6 +68,7 @@ PAGES = [
     (SIGNED_IN, "GET /repositories/"),
     (ADMIN, "POST /repositories/", {"name": "{repo}", "path": "{root}"}),
     (MEMBERS, "GET /repositories/{repo_id}/"),
+    (ADMIN, "POST /repositories/{repo_id}/"),
     (ADMIN, "POST /repositories/{repo_id}/members/", {"user": "outsider"}),
     (REVIEWERS, "POST /repositories/{repo_id}/lock/"),
     (ADMIN, "POST /repositories/{repo_id}/unlock/", SEEN),
@@ -99,6 +110,10 @@ API = [
     (SIGNED_IN, "GET /repos"),
     (ADMIN, "POST /repos", {"name": "{repo}", "path": "{root}"}),
     (MEMBERS, "GET /repos/{repo}"),
+    (ADMIN, "PATCH /repos/{repo}", {"path": "{root}"}),
+    (ADMIN, "DELETE /repos/{repo}"),
+    (MEMBERS, "GET /repos/{repo}/policy"),
+    (ADMIN, "PATCH /repos/{repo}/policy", {"approvers": 2}),
     (MEMBERS, "GET /repos/{repo}/audit/verify"),
     (REVIEWERS, "POST /repos/{repo}/lock"),
     (ADMIN, "POST /repos/{repo}/unlock", SEEN),
@@ -116,6 +131,9 @@ API = [
     (REVIEWERS, "POST /artifacts/{artifact}/request-changes", SEEN),
     (MEMBERS, "POST /artifacts/{artifact}/comments", {"body": "Hm"}),
     (MEMBERS, "POST /artifacts/{artifact}/revisions", {"patch": PATCH}),
+    (MEMBERS, "PATCH /artifacts/{artifact}", {"title": "Better"}),
+    (ITS_OWNER, "POST /artifacts/{artifact}/withdraw"),
+    (ADMIN, "POST /artifacts/{artifact}/dismiss", DISMISSAL),
     (MEMBERS, "POST /artifacts/{artifact}/prepare"),
     (MEMBERS, "POST /artifacts/{artifact}/undo"),
     (MEMBERS, "POST /artifacts/{artifact}/runs", {"mode": "apply"}),
@@ -158,6 +176,13 @@ API = [
     (MEMBERS, "POST /screenshots/{shot}/annotations", NOTE),
 ]
 
+#: Git's requests, which take a token as the password.
+GIT = [
+    (MEMBERS, "GET /git/{remote}.git/info/refs?service=git-upload-pack"),
+    (MEMBERS, "POST /git/{remote}.git/git-upload-pack"),
+    (MEMBERS, "POST /git/{remote}.git/git-receive-pack"),
+]
+
 SOCKETS = [(MEMBERS, "/ws/runs/{run}"), (SIGNED_IN, "/ws/live")]
 
 #: Over MCP everyone acts as an agent, and an agent keeps to its own work.
@@ -167,11 +192,16 @@ TOOLS = [
     (MEMBERS, "wait_for_decision", {"id": "{artifact}", "wait": 0}),
     (MEMBERS, "read_text", {"id": "{artifact}", "part": "diff"}),
     (MEMBERS, "comment", {"id": "{artifact}", "body": "Hm"}),
+    (MEMBERS, "read_file", {"repo": "{repo}", "path": "app.py"}),
+    (MEMBERS, "list_files", {"repo": "{repo}"}),
+    (MEMBERS, "search_files", {"repo": "{repo}", "text": "greet"}),
     (MEMBERS, "apply", {"id": "{artifact}"}),
+    (ITS_OWNER, "recheck", {"id": "{artifact}"}),
     (ITS_OWNER, "revise", {"id": "{artifact}", "patch": PATCH}),
     (MEMBERS, "browser_open", {"repo": "{repo}", "hosts": PLAN["hosts"]}),
     (ITS_OWNER, "browser_command", {"id": "{session}", "action": "GET_DOM"}),
     (ITS_OWNER, "browser_close", {"id": "{session}"}),
     (MEMBERS, "build_start", {"repo": "{repo}", "path": "recipe"}),
     (MEMBERS, "build_status", {"id": "{build}", "wait": 0}),
+    (ITS_OWNER, "withdraw", {"id": "{artifact}"}),
 ]

@@ -13,12 +13,12 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.urls import URLResolver, get_resolver, resolve, reverse
 
-from ricefactor import errors
 from ricefactor.accounts.tokens import create_token
-from ricefactor.api import api
+from ricefactor.lib import errors
 from ricefactor.mcp.tools import TOOLS
+from ricefactor.server.api import api
+from ricefactor.server.routing import SOCKETS, application
 from ricefactor.sessions.models import SavedLogin
-from ricefactor.web.routing import SOCKETS, application
 from tests.ricefactor.access import table
 from tests.ricefactor.access.conftest import SECRET, undone
 
@@ -45,6 +45,9 @@ class Caller:
     def api(self, method, path, body):
         client = Client(raise_request_exception=False, headers=self.headers)
         return client.generic(method, f"/api/v1{path}", json.dumps(body), "application/json")
+
+    def git(self, method, path, body):
+        return Client(raise_request_exception=False, headers=self.headers).generic(method, path, b"0000")
 
 
 @pytest.fixture
@@ -82,7 +85,11 @@ def requests_in(lines, world):
         )
 
 
-@pytest.mark.parametrize(("lines", "door"), [(table.PAGES, "page"), (table.API, "api")], ids=["pages", "api"])
+@pytest.mark.parametrize(
+    ("lines", "door"),
+    [(table.PAGES, "page"), (table.API, "api"), (table.GIT, "git")],
+    ids=["pages", "api", "git"],
+)
 def test_pages_and_api(lines, door, world, callers, denials):
     faults = []
     for allowed, request, method, path, body in requests_in(lines, world):
@@ -182,7 +189,7 @@ def test_the_table_is_complete(world):
     pages = {
         route for route in routes(get_resolver().url_patterns) if not re.match(r"\^?(admin|api)/", route)
     }
-    assert not pages - {route_of(path) for _, _, _, path, _ in requests_in(table.PAGES, world)}
+    assert not pages - {route_of(path) for _, _, _, path, _ in requests_in(table.PAGES + table.GIT, world)}
 
     operations = {
         (method.upper(), route_of(re.sub(r"\{\w+\}", "1", path)))

@@ -4,10 +4,9 @@ import pytest
 from django.utils import timezone
 
 from ricefactor.approvals.actions import approve, reject, request_changes
-from ricefactor.approvals.gate import require_approved
+from ricefactor.approvals.gate import require_approved, standing
 from ricefactor.approvals.models import Decision, Policy
-from ricefactor.approvals.policy import standing
-from ricefactor.approvals.policy_actions import expire_approvals, save_policy
+from ricefactor.approvals.policy import expire_approvals, save_policy
 from ricefactor.artifacts.actions import Submission, revise
 from ricefactor.artifacts.running import approve_and_apply
 from tests.support.refusals import refused
@@ -158,6 +157,9 @@ class TestAutoApproval:
         assert artifact.status == "changes_requested"
 
         revise(agent, artifact, Submission(patch=DOCS.encode()))
+        assert artifact.status == "changes_requested"
+
+        revise(agent, artifact, Submission(patch=new_file_patch("docs/other.md").encode()))
         assert artifact.status == "pending"
 
     @pytest.mark.parametrize("final", [True, False])

@@ -6,11 +6,11 @@ from django.utils import timezone
 
 from executor.code.apply import has_journal
 from ricefactor.approvals.actions import approve, reject
-from ricefactor.artifacts import applying
 from ricefactor.artifacts.actions import Submission, revise, undo
 from ricefactor.artifacts.models import Revision
-from ricefactor.audit.integrity import verify
-from ricefactor.repos.actions import lock_tests, unlock_tests
+from ricefactor.history.integrity import verify
+from ricefactor.landing import working_tree
+from ricefactor.repos.testlock import lock_tests, unlock_tests
 from ricefactor.runs.dispatch import resume
 from ricefactor.runs.execution import requeue_abandoned
 from ricefactor.runs.models import Run
@@ -150,7 +150,7 @@ def landed_unrecorded(approved, run, monkeypatch):
         raise OperationalError("connection lost")
 
     with monkeypatch.context() as patched, pytest.raises(OperationalError):
-        patched.setattr(applying, "_record_success", lose_database)
+        patched.setattr(working_tree, "record_success", lose_database)
         run(approved, commit=True)
 
 
@@ -161,7 +161,7 @@ def test_recovery_does_not_call_a_later_revision_applied(approved, agent, repo, 
     landed = approved.digest
     revise(agent, approved, Submission(patch=patch.encode()))
 
-    applying.recover_repositories()
+    working_tree.recover_repositories()
 
     approved.refresh_from_db()
     assert approved.status in ("pending", "invalid")

@@ -7,8 +7,8 @@ from executor.code.audit import AuditLogger
 from executor.code.port import ExecutionMode
 from ricefactor.artifacts.running import start_run
 from ricefactor.audit.actions import record
-from ricefactor.audit.integrity import rebuild, verify
 from ricefactor.audit.models import AuditEntry, Chain
+from ricefactor.history.integrity import rebuild, verify
 from tests.support.refusals import refused
 from tests.support.repos import git
 

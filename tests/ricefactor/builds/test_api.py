@@ -5,7 +5,7 @@ import pytest
 from ricefactor.artifacts.models import Artifact
 from ricefactor.audit.models import AuditEntry
 from ricefactor.builds.models import Build
-from ricefactor.repos.actions import lock_tests, unlock_tests
+from ricefactor.repos.testlock import lock_tests, unlock_tests
 from ricefactor.runs.dispatch import run_inline
 from ricefactor.runs.execution import execute
 from tests.support.recipes import write_recipe

@@ -1,14 +1,15 @@
 """A diff that weakens tests is flagged, and so never approved by policy."""
 
-from datetime import timedelta
-
 import pytest
 
 from ricefactor.approvals.actions import approve
 from ricefactor.approvals.models import Policy
-from ricefactor.checks import flags
+from ricefactor.artifacts.models import Artifact
+from ricefactor.artifacts.running import approve_and_apply
 from ricefactor.runs import dispatch
 from ricefactor.runs.actions import cancel_run
+from ricefactor.runs.execution import execute
+from ricefactor.runs.models import Run
 
 PADDING = "# a long file\n" * 2000
 WEAKEN = (
@@ -49,10 +50,15 @@ def test_policy_waits_until_a_large_change_has_been_examined(suite, propose, tea
 
 
 @pytest.mark.parametrize("suite", [PADDING], indirect=True, ids=["large"])
-def test_a_large_change_that_nothing_waits_for_is_examined_soon(suite, api, agent, monkeypatch):
+def test_a_large_change_that_nothing_waits_for_is_examined_all_the_same(
+    suite, api, agent, teammate, monkeypatch
+):
+    monkeypatch.setattr(dispatch, "_execute_in_turn", lambda run: None)
     Policy.objects.all().delete()
     submitted = api(agent).post("/artifacts", repo="greeter", patch=WEAKEN).json()
     assert submitted["flags"] == ["not_examined_yet"]
-    monkeypatch.setattr(flags, "_GRACE", timedelta())
-    flags.queue_due_examinations()
+    applying = approve_and_apply(teammate, Artifact.objects.get(), submitted["digest"])
+    for run in (applying, Run.objects.get(kind="examine")):
+        execute(Run.objects.get(pk=run.pk))
+    assert Artifact.objects.get().status == "applied"
     assert api(agent).get(f"/artifacts/{submitted['id']}").json()["flags"] == ["weakened_assertion"]

@@ -8,8 +8,8 @@ from ricefactor.approvals.models import Policy
 from ricefactor.artifacts.actions import Submission, revise
 from ricefactor.artifacts.running import start_run
 from ricefactor.checks import actions, configuration
-from ricefactor.checks.standing import results_of
-from ricefactor.errors import Refusal
+from ricefactor.checks.results import results_of
+from ricefactor.lib.errors import Refusal
 from ricefactor.runs import dispatch
 from ricefactor.runs.actions import await_run, cancel_run
 from ricefactor.runs.execution import execute

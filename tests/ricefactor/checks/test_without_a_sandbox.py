@@ -5,8 +5,8 @@ import pytest
 from ricefactor.approvals.actions import approve
 from ricefactor.artifacts.actions import Submission, revise
 from ricefactor.checks import configuration, doctor
-from ricefactor.checks.standing import results_of
-from ricefactor.errors import Refusal
+from ricefactor.checks.results import results_of
+from ricefactor.lib.errors import Refusal
 from tests.support.repos import new_file_patch
 
 

@@ -13,7 +13,7 @@ def cli(repo, monkeypatch):
     """Run `rice-factor` in this process, inside `repo`. With --json, returns the document; else the text."""
     monkeypatch.chdir(repo.root)
     monkeypatch.setattr(RunLog, "echo", None)
-    monkeypatch.setattr(import_module("ricefactor.cli.invocation"), "migrate", lambda: None)
+    monkeypatch.setattr(import_module("ricefactor.cli.invocation"), "migrate", lambda **_: None)
 
     def cli(*args, status=0, input=None):
         result = CliRunner().invoke(main, [str(arg) for arg in args], input=input, catch_exceptions=False)

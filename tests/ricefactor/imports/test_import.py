@@ -9,8 +9,8 @@ from ricefactor.approvals.gate import require_approved
 from ricefactor.approvals.models import Decision
 from ricefactor.artifacts.models import Artifact
 from ricefactor.audit.models import AuditEntry
-from ricefactor.errors import Forbidden, Refusal
 from ricefactor.imports.actions import import_project
+from ricefactor.lib.errors import Forbidden, Refusal
 from ricefactor.repos.actions import add_repository
 from tests.support.repos import make_repository
 

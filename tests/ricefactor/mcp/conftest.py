@@ -4,7 +4,7 @@ import pytest
 
 from ricefactor.accounts.tokens import create_token
 from ricefactor.artifacts.models import Artifact
-from ricefactor.web.routing import application
+from ricefactor.server.routing import application
 from tests.support.mcp_client import over_http
 from tests.support.repos import PATCH
 

@@ -8,8 +8,8 @@ import subprocess
 import pytest
 from playwright.sync_api import sync_playwright
 
-from ricefactor.errors import Refusal
-from ricefactor.mcp.relay import serve_remote
+from ricefactor.lib.errors import Refusal
+from ricefactor.mcp.remote import serve_remote
 from ricefactor.mcp.tools import TOOLS
 from tests.ricefactor.pages.site import launch
 from tests.support.installation import new_installation

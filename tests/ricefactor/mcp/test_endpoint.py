@@ -7,8 +7,8 @@ import pytest
 
 from ricefactor.accounts.models import Token
 from ricefactor.accounts.tokens import create_token, revoke_token
+from ricefactor.server.routing import application
 from ricefactor.web import bodies, throttle
-from ricefactor.web.routing import application
 
 LIST_WORK = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "list_work"}}
 

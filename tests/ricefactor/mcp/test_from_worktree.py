@@ -22,7 +22,7 @@ def checkout(request, repo, tmp_path):
 
 @pytest.fixture
 def submit(repo, checkout, monkeypatch):
-    monkeypatch.setattr("ricefactor.cli.invocation.migrate", lambda: None)
+    monkeypatch.setattr("ricefactor.cli.invocation.migrate", lambda **_: None)
 
     def submit(*options, cwd=repo.root, status=0):
         monkeypatch.chdir(cwd)

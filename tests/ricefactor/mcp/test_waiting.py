@@ -1,11 +1,13 @@
 """`wait_for_decision` returns for what the agent can act on, once."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
 from ricefactor.approvals.actions import approve, comment, reject, request_changes
-from ricefactor.approvals.signals import CheckSummary, check_results
+from ricefactor.approvals.rulebook import rules
+from ricefactor.approvals.standing import CheckSummary
 from ricefactor.checks.reports import Report, Side, Step
 from ricefactor.mcp import feedback
 from tests.support.repos import PATCH
@@ -18,7 +20,7 @@ def has_news(call, proposed, monkeypatch):
     def has_news(cursor=""):
         answers = []
         with monkeypatch.context() as patch:
-            patch.setattr(feedback.live, "wait_until", lambda topic, done, timeout: answers.append(done()))
+            patch.setattr(feedback.wakeups, "wait_until", lambda topic, done, timeout: answers.append(done()))
             call("wait_for_decision", id=str(proposed.pk), cursor=cursor)
         return answers[0]
 
@@ -79,26 +81,19 @@ def test_a_rejection_carries_its_reason_and_ends_all_waiting(call, proposed, tea
     assert "old greeting" in call("read_text", id=str(proposed.pk), part="comments")["text"]
 
 
-def test_a_failed_check_shows_its_end_and_can_be_read_whole(call, proposed, has_news, read):
+def test_a_failed_check_shows_its_end_and_can_be_read_whole(call, proposed, has_news, read, monkeypatch):
     output = "".join(f"line {number}\x01\x02\x03\x04\n" for number in range(4000))
     checks = [CheckSummary("lint", "passed", "all good"), CheckSummary("tests", "running", "")]
 
-    def results(**_):
-        return checks
-
-    check_results.connect(results)
-    try:
-        assert not has_news()
-        checks[1] = CheckSummary("tests", "failed", output)
-        assert has_news()
-        lint, tests = read()["checks"]
-        pages = [{"text": "", "next_offset": 0}]
-        while "next_offset" in pages[-1]:
-            pages.append(
-                call("read_text", id=str(proposed.pk), part="checks", offset=pages[-1]["next_offset"])
-            )
-    finally:
-        check_results.disconnect(results)
+    book = replace(rules(), checks=lambda proposal: checks)
+    monkeypatch.setattr("ricefactor.approvals.gate.rules", lambda: book)
+    assert not has_news()
+    checks[1] = CheckSummary("tests", "failed", output)
+    assert has_news()
+    lint, tests = read()["checks"]
+    pages = [{"text": "", "next_offset": 0}]
+    while "next_offset" in pages[-1]:
+        pages.append(call("read_text", id=str(proposed.pk), part="checks", offset=pages[-1]["next_offset"]))
     assert "output" not in lint
     assert tests["output"].endswith(output[-1000:]) and len(tests["output"]) < 4000
     assert "".join(page["text"] for page in pages).endswith(f"== tests: failed\n{output}")

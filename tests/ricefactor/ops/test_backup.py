@@ -14,8 +14,8 @@ from django.db import connection
 
 from ricefactor.accounts.models import User
 from ricefactor.approvals.models import Policy
-from ricefactor.audit.integrity import verify
-from ricefactor.errors import Refusal
+from ricefactor.history.integrity import verify
+from ricefactor.lib.errors import Refusal
 from ricefactor.ops.backup import tables
 from ricefactor.ops.backup.actions import create_backup, restore_backup
 

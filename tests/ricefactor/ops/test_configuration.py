@@ -90,7 +90,7 @@ def test_forwarded_addresses_are_believed_only_behind_a_proxy(configure):
 
 
 def test_doctor_reports_redis_and_workers(database, configure, monkeypatch):
-    monkeypatch.setattr("ricefactor.broker._retry_at", None)
+    monkeypatch.setattr("ricefactor.messaging.broker._retry_at", None)
     assert not list(doctor.findings())
     configure(REDIS_URL=f"redis://127.0.0.1:{free_port()}")
 

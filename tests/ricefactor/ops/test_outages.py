@@ -8,7 +8,7 @@ from ricefactor.runs import leases
 def test_after_an_outage_holders_get_time_to_renew(monkeypatch):
     clock = SimpleNamespace(now=1000.0)
     monkeypatch.setattr(leases, "time", SimpleNamespace(time=lambda: clock.now))
-    contact = leases.Contact()
+    contact = leases.DatabaseContact()
 
     def sweep_after(seconds):
         clock.now += seconds

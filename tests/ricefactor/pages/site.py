@@ -33,7 +33,7 @@ class Site:
         root = make_repository(self.folder / f"project-{next(self.numbers)}", files)
         self.page.goto(f"{self.url}/repositories/")
         self.page.get_by_role("button", name="Add repository").click()
-        self.page.get_by_label("Name").fill(root.name)
+        self.page.get_by_label("Name", exact=True).fill(root.name)
         self.page.get_by_label("Path").fill(str(root))
         self.page.get_by_role("button", name="Add", exact=True).click()
         self.page.get_by_role("heading", name=root.name).wait_for()

@@ -4,8 +4,7 @@ import html
 import re
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from executor.code.change import Change, FileChange, FileState
 from executor.code.files import EXECUTABLE, SYMLINK

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ricefactor.errors import Refusal
+from ricefactor.lib.errors import Refusal
 from ricefactor.runs import jobs, log
 from ricefactor.runs.execution import execute
 from ricefactor.runs.models import LogLine, Run

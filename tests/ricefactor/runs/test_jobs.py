@@ -4,7 +4,7 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from ricefactor.errors import Refusal
+from ricefactor.lib.errors import Refusal
 from ricefactor.runs.actions import cancel_run, enqueue
 from ricefactor.runs.ending import succeed
 from ricefactor.runs.execution import execute, requeue_abandoned

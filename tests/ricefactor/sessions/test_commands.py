@@ -3,7 +3,7 @@ import zipfile
 
 from django.core.files.storage import InMemoryStorage
 
-from ricefactor.home import home_path
+from ricefactor.lib.home import home_path
 from ricefactor.sessions import hosting
 from ricefactor.sessions.models import Session
 from tests.executor.browser.conftest import step

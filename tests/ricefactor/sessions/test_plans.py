@@ -6,7 +6,7 @@ from executor.code.port import ExecutionMode
 from ricefactor.approvals.actions import approve
 from ricefactor.artifacts.actions import find_artifact
 from ricefactor.artifacts.running import start_run
-from ricefactor.errors import Refusal
+from ricefactor.lib.errors import Refusal
 from ricefactor.screenshots.actions import set_baseline
 from ricefactor.screenshots.models import Screenshot
 from ricefactor.sessions.models import Session

@@ -1,0 +1,33 @@
+"""Removing a repository. Its proposals and its audit trail stay, as history."""
+
+from django.db import transaction
+from django.utils import timezone
+
+from executor.repositories import remove_tree
+from ricefactor.accounts.models import User
+from ricefactor.approvals.actions import reject
+from ricefactor.approvals.models import FINAL
+from ricefactor.audit.actions import record
+from ricefactor.lib.errors import Refusal
+from ricefactor.repos.models import Repository
+
+
+@transaction.atomic
+def remove_repository(actor: User, repository: Repository) -> None:
+    """Stop managing a repository, and free its name and its place. Nothing in the repository changes."""
+    actor.require_admin("remove repositories")
+    if repository.runs.active().exists():
+        raise Refusal("REPOSITORY_BUSY", f"{repository} has runs that have not ended. Wait, or cancel them.")
+    for proposal in repository.proposals.exclude(status__in=FINAL):
+        reject(actor, proposal, "Its repository was removed.")
+    record("repository.removed", actor, f"Removed {repository} ({repository.place})", subject=repository)
+    clone = repository.root if repository.is_remote else None
+    Repository.objects.filter(pk=repository.pk).update(
+        name=f"{repository.name[:70]} - removed {repository.pk}",
+        path="",
+        url="",
+        sealed_credentials="",
+        removed_at=timezone.now(),
+    )
+    if clone:
+        transaction.on_commit(lambda: remove_tree(clone))

@@ -1,0 +1,46 @@
+"""The audit trail's pages."""
+
+from django.db.models import Q
+from django.http import HttpResponse
+from django.shortcuts import render
+
+from ricefactor.approvals.models import Proposal
+from ricefactor.audit.models import AuditEntry
+from ricefactor.dashboard.paging import paginate
+from ricefactor.dashboard.views import PageRequest, is_live_refresh, parameter
+from ricefactor.history import integrity
+from ricefactor.repos.models import Repository, access_filter
+from ricefactor.repos.views import narrow_to_repository
+
+
+def entry_list(request: PageRequest) -> HttpResponse:
+    """Entries, newest first. Those that concern no repository are for admins."""
+    visible = AuditEntry.objects.filter(access_filter(request.user))
+    if not request.user.is_admin:
+        visible = visible.exclude(repository=None)
+    entries = narrow_to_repository(request, visible)
+    if status := parameter(request, "status"):
+        entries = entries.filter(status=status)
+    if subject := parameter(request, "subject"):
+        entries = entries.filter(subject_id=subject)
+    for word in parameter(request, "q").split():
+        entries = entries.filter(
+            Q(summary__icontains=word) | Q(actor__iexact=word) | Q(action__contains=word)
+        )
+    context = {
+        "page": paginate(request, entries.prefetch_related("repository")),
+        "proposal_kinds": [kind._meta.model_name for kind in Proposal.__subclasses__()],
+        "statuses": AuditEntry.Status.choices,
+        "filtered": entries is not visible,
+    }
+    return render(request, "audit/list.html", context)
+
+
+def verify(request: PageRequest) -> HttpResponse:
+    """Check every chain that the user can see."""
+    if is_live_refresh(request):
+        return HttpResponse(status=204)  # Reading every chain is too costly to repeat at each change.
+    chains: list[Repository | None] = [*Repository.objects.visible_to(request.user)]
+    if request.user.is_admin:
+        chains.append(None)
+    return render(request, "audit/verify.html", {"results": [integrity.verify(chain) for chain in chains]})

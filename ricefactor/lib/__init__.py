@@ -1,0 +1,1 @@
+"""Helpers that every app uses. Nothing here knows of an app."""

@@ -1,0 +1,1 @@
+"""What puts the apps on the network: the API's root, the ASGI routes and the server itself."""
