@@ -32,7 +32,7 @@ async def take_screenshot(step: Step, reading: asyncio.Future[Any]) -> Screensho
         if (width, height) != (viewport.width, viewport.height):
             clip = FloatRect(x=0, y=0, width=min(width, MAX_WIDTH), height=min(height, options.max_height))
             truncated = width > MAX_WIDTH or height > options.max_height
-    return _named(step, await (_masked_pixels if session.redactor else _pixels)(step, clip), truncated)
+    return _named(step, await (_masked_pixels if session.redactor else pixels)(step, clip), truncated)
 
 
 async def _masked_pixels(step: Step, clip: FloatRect | None) -> bytes:
@@ -40,14 +40,15 @@ async def _masked_pixels(step: Step, clip: FloatRect | None) -> bytes:
     measure = partial(masking.secret_boxes, step.page, step.session.redactor, in_document=clip is not None)
     boxes = await measure()
     for _ in range(_MASKING_TRIES):
-        data = await _pixels(step, clip)
+        data = await pixels(step, clip)
         earlier, boxes = boxes, await measure()
         if earlier == boxes:
             return await asyncio.to_thread(masking.paint, data, boxes) if boxes else data
     raise BrowserError(Code.SCREENSHOT_FAILED, "a secret keeps moving on the page, and cannot be covered")
 
 
-async def _pixels(step: Step, clip: FloatRect | None) -> bytes:
+async def pixels(step: Step, clip: FloatRect | None) -> bytes:
+    """The image of a part of the whole page, or with no `clip` of the window."""
     options = step.session.config.screenshots
     quality = None
     if options.format == "jpeg":

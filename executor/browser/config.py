@@ -1,6 +1,7 @@
 """Settings of a manager and of each session. Times are in milliseconds, as in the specification."""
 
 import re
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -144,6 +145,8 @@ class SessionConfig(PageOptions):
     forbidden_hosts: list[Host] = Field(default_factory=list)
     sockets: dict[Host, str] = Field(default_factory=dict)
     metadata: dict[str, Any] = Field(default_factory=dict)
+    #: Stop the pages' clock at this time, so that they can be surveyed and compared.
+    steady_at: datetime | None = None
 
     @model_validator(mode="after")
     def _secrets_stay_secret(self) -> Self:
@@ -166,6 +169,8 @@ class BrowserConfig(Document):
 
     type: Engine = "chromium"
     headless: bool = True
+    #: Show only the first frame of animated images.
+    still_images: bool = False
     session_ttl: int = Field(1_800_000, gt=0, validation_alias=AliasChoices("sessionTTL", "sessionTtl"))
     max_sessions: int = Field(10, gt=0)
 

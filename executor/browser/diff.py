@@ -1,7 +1,9 @@
 """Compares two screenshots: how much changed, and where."""
 
 import io
+from collections.abc import Iterable
 from functools import reduce
+from math import ceil, floor
 
 from PIL import Image, ImageChops
 
@@ -10,6 +12,8 @@ from executor.browser.schema import Document
 DEFAULT_TOLERANCE = 16
 MAX_REGIONS = 50
 _CELL = 12
+#: Letters reach this far out of their box.
+_FRINGE = 2
 
 
 class Region(Document):
@@ -32,8 +36,17 @@ class Difference(Document):
     regions: list[Region]
 
 
-def compare(before: bytes, after: bytes, *, tolerance: int = DEFAULT_TOLERANCE) -> Difference:
-    """Compare two PNG or JPEG images. A pixel has changed if a channel moved by more than `tolerance`."""
+def compare(
+    before: bytes,
+    after: bytes,
+    *,
+    tolerance: int = DEFAULT_TOLERANCE,
+    ignoring: Iterable[tuple[float, float, float, float]] = (),
+) -> Difference:
+    """Compare two PNG or JPEG images, apart from the boxes (x, y, width, height) in `ignoring`.
+
+    A pixel has changed if a channel moved by more than `tolerance`.
+    """
     first, second = (Image.open(io.BytesIO(data)).convert("RGB") for data in (before, after))
     distance = reduce(ImageChops.lighter, ImageChops.difference(first, second).split())
     size = (max(first.width, second.width), max(first.height, second.height))
@@ -41,6 +54,10 @@ def compare(before: bytes, after: bytes, *, tolerance: int = DEFAULT_TOLERANCE) 
     for image in (first, second):
         mask.paste(255, (0, 0, *image.size))
     mask.paste(distance.point([255 * (level > tolerance) for level in range(256)]))
+    for x, y, width, height in ignoring:
+        mask.paste(
+            0, (floor(x) - _FRINGE, floor(y) - _FRINGE, ceil(x + width) + _FRINGE, ceil(y + height) + _FRINGE)
+        )
     changed = mask.histogram()[255]
     return Difference(
         width=size[0],
@@ -54,7 +71,7 @@ def compare(before: bytes, after: bytes, *, tolerance: int = DEFAULT_TOLERANCE) 
 
 def _regions(mask: Image.Image) -> list[Region]:
     """Group changed pixels that lie near each other. The largest groups are kept, in reading order."""
-    grid = mask.reduce(_CELL)
+    grid = mask.reduce(_CELL)  # One changed pixel of 144 still rounds to more than 0.
     cells = {divmod(index, grid.width) for index, value in enumerate(grid.tobytes()) if value}
     regions = []
     while cells:

@@ -6,7 +6,15 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Any
 
-from playwright.async_api import Error, Locator, Position, TimeoutError as PlaywrightTimeout
+from playwright.async_api import (
+    Error,
+    Frame,
+    FrameLocator,
+    Locator,
+    Page,
+    Position,
+    TimeoutError as PlaywrightTimeout,
+)
 
 from executor.browser.errors import BrowserError, Code, headline
 from executor.browser.scripts import script
@@ -54,6 +62,11 @@ def locate(step: Step) -> Locator:
     """Return the locator for the step's selector, or for the whole document if it has none."""
     selector = step.expand(step.given.selector).strip() if step.given.selector else ":root"
     scope = step.page.frame_locator(step.expand(step.given.frame)) if step.given.frame else step.page
+    return locate_in(step.page if selector.startswith("ref=") else scope, selector)
+
+
+def locate_in(scope: Page | Frame | FrameLocator, selector: str) -> Locator:
+    """Return the locator for a selector of any kind."""
     if not selector:
         raise BrowserError(Code.INVALID_SELECTOR, "The selector is empty")
     if not (prefixed := _PREFIX.fullmatch(selector)):
@@ -65,7 +78,7 @@ def locate(step: Step) -> Locator:
         return scope.get_by_label(value, exact=quoted)
     if kind == "placeholder":
         return scope.get_by_placeholder(value, exact=quoted)
-    return scope.get_by_test_id(value) if kind == "testid" else step.page.locator(f"aria-ref={value}")
+    return scope.get_by_test_id(value) if kind == "testid" else scope.locator(f"aria-ref={value}")
 
 
 @contextlib.asynccontextmanager
@@ -74,8 +87,8 @@ async def element(step: Step, *, select: bool = False) -> AsyncIterator[Element]
 
     With `select`, a plain text field that is ready is also focused, with its text selected.
     """
-    locator = locate(step)
-    async with explained(step, locator):
+    locator, steadiness = locate(step), step.session.steadiness
+    async with explained(step, locator), steadiness.nudging() if steadiness else contextlib.nullcontext():
         # Only Chromium says at once that input has started a navigation; elsewhere Playwright must wait.
         direct = step.tab.devtools is not None
         state = await mark(step, locator, select=select and direct)

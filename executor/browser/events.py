@@ -57,6 +57,10 @@ class PageEvents:
         if self._add_text("warnings", message):
             self._log.write("WARN", message)
 
+    def thrown(self, message: str) -> None:
+        """Report an exception that a page did not catch."""
+        self._add("consoleErrors", type="exception", text=message)
+
     def block(self, url: str) -> None:
         """Report a request that the session was not allowed to make."""
         if self._add_text("blocked", url):
@@ -104,7 +108,7 @@ class PageEvents:
             self._add("consoleErrors", type="error", text=message.text, url=source)
 
     def _on_exception(self, thrown: WebError) -> None:
-        self._add("consoleErrors", type="exception", text=thrown.error.message)
+        self.thrown(thrown.error.message)
 
     def _on_socket(self, socket: WebSocket) -> None:
         self._is_blocked(socket.url)

@@ -9,7 +9,7 @@ import re
 import threading
 import time
 import uuid
-from collections.abc import Coroutine, Mapping
+from collections.abc import Coroutine, Mapping, Sequence
 from typing import Any, Self, TypeVar
 
 from executor.browser.commands import Action, Command, parse_command
@@ -20,6 +20,7 @@ from executor.browser.pool import BrowserPool
 from executor.browser.processor import picture
 from executor.browser.results import CommandResponse, Recordings, StepResult
 from executor.browser.session import Hooks, Session, Status
+from executor.browser.survey import Survey, survey
 
 _IDLE_BROWSER_SECONDS = 300
 _REPLY_MARGIN = 0.02
@@ -38,7 +39,9 @@ class SessionManager:
         self.config = config or ExecutorConfig()
         self._sessions: dict[str, Session] = {}
         self._operations = asyncio.Semaphore(self.config.performance.max_concurrent_operations)
-        self._pool = BrowserPool(headless=self.config.browser.headless)
+        self._pool = BrowserPool(
+            headless=self.config.browser.headless, still_images=self.config.browser.still_images
+        )
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="browser", daemon=True)
         self._thread.start()
@@ -116,8 +119,9 @@ class SessionManager:
         if not isinstance(session_id, str):
             return self.execute(str(session_id.get("sessionId", "")), session_id)
         try:
-            session = self._require(session_id)
-            parsed = parse_command(command, (session.session_id, session.linked_workflow_session_id))
+            session = self.get_session(session_id)
+            names = (session.session_id, session.linked_workflow_session_id) if session else (session_id,)
+            parsed = parse_command(command, names)
             return self.run(session_id, parsed).response
         except BrowserError as error:
             return CommandResponse.refusal(error)
@@ -125,6 +129,10 @@ class SessionManager:
     def capture_screenshot(self, session_id: str, action_type: Action | str = Action.GET_DOM) -> str:
         """Picture the page as it is, and return the id of the image, which is named after `action_type`."""
         return self._call(self._capture(self._require(session_id), Action(action_type)))
+
+    def survey(self, session_id: str, masks: Sequence[str] = ()) -> Survey:
+        """See all of the page in a session with `steady_at`, apart from what the `masks` select."""
+        return self._call(self._survey(self._require(session_id), masks))
 
     def open_page(self, session_id: str, url: str) -> CommandResponse:
         """Go to `url`."""
@@ -204,6 +212,12 @@ class SessionManager:
         async with session.lock:
             deadline = self._loop.time() + session.config.timeouts.command / 1000
             return (await picture(session, action, deadline)).id
+
+    async def _survey(self, session: Session, masks: Sequence[str]) -> Survey:
+        if session.steadiness is None:
+            raise BrowserError(Code.INVALID_CONFIG, "Only a session with `steady_at` can be surveyed")
+        async with session.lock:
+            return await survey(session, masks)
 
     def _count_command(self, session: Session) -> None:
         now, limit = time.monotonic(), self.config.commands_per_second

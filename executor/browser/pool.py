@@ -29,7 +29,14 @@ _CHROMIUM_ARGUMENTS = [
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
 ]
-_FIREFOX_PREFERENCES = {
+# The others have every frame drawn whole before it is shown, so that two runs give the same pixels.
+_STILL_IMAGES = [
+    "--blink-settings=imageAnimationPolicy=2",
+    "--disable-partial-raster",
+    "--disable-checker-imaging",
+    "--run-all-compositor-stages-before-draw",
+]
+_FIREFOX_PREFERENCES: dict[str, object] = {
     "network.proxy.allow_hijacking_localhost": True,
     "network.proxy.failover_direct": False,
     "network.proxy.allow_bypass": False,
@@ -82,10 +89,11 @@ async def _start_driver() -> Playwright:
 class BrowserPool:
     """Hands out isolated contexts. Use it from one event loop."""
 
-    def __init__(self, *, headless: bool) -> None:
+    def __init__(self, *, headless: bool, still_images: bool = False) -> None:
         #: Why Chromium runs without its own sandbox, if it does.
         self.unsandboxed = ""
         self._headless = headless
+        self._still_images = still_images
         self._lock = asyncio.Lock()
         self._playwright: Playwright | None = None
         self._browsers: dict[str, Browser] = {}
@@ -170,9 +178,11 @@ class BrowserPool:
             "timeout": 60_000,
         }
         if engine == "chromium":
-            options["args"] = _CHROMIUM_ARGUMENTS
+            options["args"] = _CHROMIUM_ARGUMENTS + (_STILL_IMAGES if self._still_images else [])
         if engine == "firefox":
-            options["firefox_user_prefs"] = _FIREFOX_PREFERENCES
+            options["firefox_user_prefs"] = _FIREFOX_PREFERENCES | (
+                {"image.animation_mode": "none"} if self._still_images else {}
+            )
         if engine == "firefox" and not installation.from_playwright:
             options["channel"] = "moz-firefox"
             if shutil.which("setpriv") and os.access(_TETHER, os.X_OK):

@@ -10,6 +10,7 @@ import socket
 import time
 from collections import deque
 from collections.abc import Callable, Coroutine, Mapping
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -57,6 +58,10 @@ class HostFilter:
         """Listen on a free loopback port and return the proxy's URL."""
         self._server = await asyncio.start_server(self._accept, "127.0.0.1", 0, limit=_HEAD_LIMIT)
         return f"http://127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
+
+    async def start_at(self, path: Path) -> None:
+        """Listen on a Unix socket instead."""
+        self._server = await asyncio.start_unix_server(self._accept, path, limit=_HEAD_LIMIT)
 
     async def close(self) -> None:
         """Stop listening and cut every open connection."""

@@ -24,6 +24,7 @@ from executor.browser.proxy import HostFilter
 from executor.browser.redaction import Redactor
 from executor.browser.results import Recordings
 from executor.browser.scripts import script
+from executor.browser.steady import Steadiness
 from executor.browser.store import ScreenshotFolder
 from executor.browser.tabs import Tabs
 from executor.browser.variables import Variables
@@ -74,6 +75,7 @@ class Session:
         self.events = PageEvents(self.policy, self.redactor, self.log, config.dialogs)
         self.folder = ScreenshotFolder(config.screenshots) if config.screenshots.directory else None
         self.video: VideoRecorder | None = None
+        self.steadiness: Steadiness | None = None
         self._resources = contextlib.AsyncExitStack()
 
     async def start(self, pool: BrowserPool) -> None:
@@ -98,6 +100,8 @@ class Session:
             async with asyncio.timeout(seconds):
                 await self._ended.wait()
             raise BrowserError(Code.SESSION_NOT_FOUND, f"The session was {self.status} during the command")
+        if self.steadiness:
+            await self.steadiness.advance(seconds)
 
     async def close(self, status: Status) -> Recordings:
         """Finish the recordings and release everything."""
@@ -138,6 +142,9 @@ class Session:
             self.context, config.viewport, self.events.warn, chromium=config.browser == "chromium"
         )
         await self.context.add_init_script(f"({script('prepare')})()")
+        if config.steady_at:
+            self.steadiness = Steadiness(self.context, config.timeouts.resources / 1000, self.events.thrown)
+            await self.steadiness.start(config.steady_at)
         if config.trace:
             await self.context.tracing.start(screenshots=not config.video, snapshots=True)
         tab = await self.tabs.get()

@@ -64,6 +64,12 @@ class Tab:
         """Where the latest navigation led, after redirects, even if it failed."""
         return self._request.url if self._request else None
 
+    @property
+    def status(self) -> int:
+        """The HTTP status of the latest navigation, or 0."""
+        response = self._request.existing_response if self._request else None
+        return response.status if response else 0
+
     async def interrupt(self) -> None:
         """Stop a navigation that gets no answer, or a script that never ends."""
         navigating = not self.arrived.is_set()

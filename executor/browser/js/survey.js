@@ -1,0 +1,114 @@
+// What a survey does inside one frame. It uses no timers, since the page's clock is paused.
+// Boxes are [x, y, width, height] in the frame's viewport.
+() => {
+  const MAX_ITEMS = 20000;
+  const NOTABLE = "a[href], button, input, select, textarea, h1, h2, h3, h4, h5, h6, img, video, iframe, table, form, dialog, [role]";
+  const WORDS = { a: "link", img: "image", iframe: "frame", input: "field", textarea: "field", select: "field" };
+  const masked = new Set();
+  const root = document.scrollingElement ?? document.documentElement;
+  const styleOf = (element) => getComputedStyle(element);
+  const shown = (element) => element.checkVisibility({ visibilityProperty: true, opacityProperty: true });
+  const box = ({ x, y, width, height }) => [x, y, width, height];
+  const tidy = (text) => (text ?? "").replace(/\s+/g, " ").trim();
+
+  function* elements(parent = document, path = "") {
+    const counts = {};
+    for (const element of [...(parent.shadowRoot?.children ?? []), ...parent.children]) {
+      const name = element.localName;
+      const here = `${path}/${name}${(counts[name] = (counts[name] ?? 0) + 1)}`;
+      if (masked.has(element)) continue;
+      yield [element, here];
+      yield* elements(element, here);
+    }
+  }
+
+  // Text of another length moves what stands beside it, so its place is the whole of its lines.
+  const lines = (element, { y, height }) => {
+    const inRow = (inner) => /flex|table-row/.test(styleOf(inner.parentElement).display) && styleOf(inner.parentElement).flexDirection === "row";
+    let block = element;
+    while (block.parentElement && (/inline|contents/.test(styleOf(block).display) || inRow(block))) block = block.parentElement;
+    const { x, width } = block.getBoundingClientRect();
+    return [x, y, width, height];
+  };
+
+  const label = (element) => {
+    const button = element.matches("input[type=submit], input[type=button]");
+    const kind = element.getAttribute("role") ?? (button ? "button" : /^h\d$/.test(element.localName) ? "heading" : WORDS[element.localName] ?? element.localName);
+    const own = button ? element.value : element.matches("a, button, h1, h2, h3, h4, h5, h6") ? element.innerText : "";
+    const name = element.ariaLabel || own || element.getAttribute("alt") || element.labels?.[0]?.innerText || element.getAttribute("placeholder") || element.title;
+    return tidy(name) ? `${kind} “${tidy(name).slice(0, 80)}”` : kind;
+  };
+
+  const nextFrame = () => new Promise((resolve) => {
+    const observer = new IntersectionObserver(() => resolve(observer.disconnect()));
+    observer.observe(document.documentElement);
+  });
+
+  const scrolls = (element, axis, size) =>
+    element[`scroll${size}`] > element[`client${size}`] + 1 && element[`client${size}`] > 0 && /auto|scroll/.test(styleOf(element)[`overflow${axis}`]);
+
+  return {
+    mask: (found) => found.forEach((element) => masked.add(element)),
+
+    // Bring animations to their end, and have lazy content load now.
+    calm() {
+      const all = [...elements()].map(([element]) => element);
+      for (const holder of [document, ...all.map((element) => element.shadowRoot).filter(Boolean)]) {
+        for (const animation of holder.getAnimations()) {
+          try { animation.finish() } catch { animation.cancel() }
+        }
+      }
+      for (const element of all) {
+        if (element.loading === "lazy") element.loading = "eager";
+        if (styleOf(element).contentVisibility === "auto") element.style.contentVisibility = "visible";
+        if (element.localName === "video") { element.pause(); element.currentTime = 0 }
+        if (element.localName === "svg") { element.pauseAnimations(); element.setCurrentTime(0) }
+      }
+    },
+
+    // The frame's own scroller comes first.
+    scrollers: () => [root, ...[...elements()].map(([element]) => element).filter((element) =>
+      element !== root && element !== document.documentElement && shown(element) && (scrolls(element, "Y", "Height") || scrolls(element, "X", "Width")))],
+
+    measure: (element) => ({
+      name: element.id ? `#${element.id}` : `<${element.localName}>`,
+      box: element === root ? [0, 0, innerWidth, innerHeight] : box(element.getBoundingClientRect()),
+      left: element.scrollLeft, top: element.scrollTop,
+      width: element.scrollWidth, height: element.scrollHeight,
+      shownWidth: element.clientWidth, shownHeight: element.clientHeight,
+    }),
+
+    // A reversed column, or a page that reads from the right, scrolls from 0 into the negative.
+    async scroll([element, left, top]) {
+      element.scrollTo({ left: -1e9, top: -1e9, behavior: "instant" });
+      element.scrollTo({ left: element.scrollLeft + left, top: element.scrollTop + top, behavior: "instant" });
+      if (window === window.top) await nextFrame().then(nextFrame);
+    },
+    restore: ([element, left, top]) => element.scrollTo({ left, top, behavior: "instant" }),
+    text: () => document.body?.innerText ?? "",
+
+    inventory() {
+      const items = [{ path: "title", text: tidy(document.title), kind: "title" }];
+      const range = document.createRange();
+      for (const [element, path] of elements()) {
+        if (items.length > MAX_ITEMS) break;
+        if (!shown(element)) continue;
+        if (element.matches(NOTABLE)) items.push({ path: `${path}@`, text: label(element), kind: "element" });
+        const style = styleOf(element);
+        const look = [style.color, style.backgroundColor, style.font, style.textDecorationLine].join();
+        if (element.matches("input:not([type=password], [type=checkbox], [type=radio]), textarea") && element.value) {
+          items.push({ path, text: tidy(element.value), kind: "text", look, box: box(element.getBoundingClientRect()) });
+        }
+        [...(element.shadowRoot ?? element).childNodes].forEach((node, index) => {
+          if (node.nodeType !== node.TEXT_NODE || !tidy(node.data)) return;
+          range.selectNodeContents(node);
+          const place = range.getBoundingClientRect();
+          if (place.width) items.push({ path: `${path}:${index}`, text: tidy(node.data), kind: "text", look, box: lines(element, place) });
+        });
+      }
+      const covers = [...masked].filter(shown).map((element) =>
+        styleOf(element).display === "inline" ? lines(element, element.getBoundingClientRect()) : box(element.getBoundingClientRect()));
+      return { items, covers };
+    },
+  };
+};

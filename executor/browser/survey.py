@@ -1,0 +1,231 @@
+"""Seeing all of a page: the rest of a long one, its scrolling panels and frames, its words and its faults."""
+
+import asyncio
+import io
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from PIL import Image
+from playwright.async_api import Error, FloatRect, Frame, JSHandle
+
+from executor.browser import accessibility
+from executor.browser.capture import MAX_WIDTH, pixels
+from executor.browser.commands import Action, Command
+from executor.browser.elements import locate_in
+from executor.browser.errors import BrowserError, headline
+from executor.browser.navigation import settle
+from executor.browser.scripts import script
+from executor.browser.session import Session
+from executor.browser.steady import Steadiness
+from executor.browser.step import Step
+
+MAX_HEIGHT = 48_000
+MAX_PICTURES = 80
+SECONDS = 120
+_TILE = 8000
+_RETAKES = 3
+#: Pictures of a panel overlap, so that a sticky header hides nothing for good.
+_STRIDE = 0.75
+#: How much of a page's own time passes before it is looked at, in turns with waits for the network.
+_TURNS = (0.25, 0.25, 0.5)
+
+Box = tuple[float, float, float, float]
+
+
+class Item(NamedTuple):
+    """A piece of text, a notable element or the title. `look` is a text's colours and font."""
+
+    kind: Literal["text", "element", "title"]
+    text: str
+    look: str = ""
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A PNG, with where each text's lines are in it, and what the plan masks."""
+
+    data: bytes = field(repr=False)
+    lines: dict[str, Box]
+    masked: list[Box]
+
+
+@dataclass
+class Survey:
+    """All that was seen of one page. `unseen` says in sentences what was not, and why."""
+
+    pictures: dict[str, Picture] = field(default_factory=dict)
+    #: By their path in the document.
+    items: dict[str, Item] = field(default_factory=dict)
+    #: None if they could not be looked for.
+    violations: dict[str, int] | None = None
+    status: int = 0
+    #: What the page reported while it was looked at, by the kinds of `PageEvents`.
+    events: dict[str, list[Any]] = field(default_factory=dict)
+    unseen: list[str] = field(default_factory=list)
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether it has no words, and every picture is of one colour."""
+        return all(item.kind == "title" for item in self.items.values()) and all(
+            Image.open(io.BytesIO(picture.data)).getcolors(1) for picture in self.pictures.values()
+        )
+
+
+async def survey(session: Session, masks: Sequence[str]) -> Survey:
+    """Look at the active tab of a steady session, and leave it scrolled as it was. Never raises."""
+    assert session.steadiness is not None
+    found, deadline = Survey(), asyncio.get_running_loop().time() + SECONDS
+    try:
+        async with asyncio.timeout_at(deadline):
+            step = Step(session, Command(action=Action.GET_DOM), await session.tabs.get(), deadline)
+            await _Surveyor(step, session.steadiness, found).run(masks)
+    except TimeoutError:
+        found.unseen.append(f"Looking at the page took more than {SECONDS} seconds.")
+    except (Error, BrowserError) as error:
+        found.unseen.append(f"The page could not be looked at to the end: {headline(error)}")
+    found.events = session.events.drain()
+    return found
+
+
+class _Surveyor:
+    def __init__(self, step: Step, steadiness: Steadiness, found: Survey) -> None:
+        self._step, self._steadiness, self._found = step, steadiness, found
+        self._tools: dict[Frame, JSHandle] = {}
+
+    async def run(self, masks: Sequence[str]) -> None:
+        for seconds in _TURNS:
+            await self._steadiness.advance(seconds)
+            await settle(self._step)
+        main, self._found.status = self._step.page.main_frame, self._step.tab.status
+        await self._enter_frames(masks)
+        await self._calm()
+        page, *_ = await self._scrollers(main)
+        start = await self._call(main, "measure", page)
+        if start["height"] > start["shownHeight"] or start["width"] > start["shownWidth"]:
+            await self._shoot("The window", None)  # First, since scrolling may close a menu.
+            await self._whole_page(page, masks)
+        else:
+            await self._shoot("The page", None)
+        for number, frame in enumerate(self._tools):
+            for panel in (await self._scrollers(frame))[frame is main :]:
+                await self._panel(frame, panel, f" in frame {number}" if number else "")
+        await self._call(main, "restore", [page, start["left"], start["top"]])
+        try:
+            self._found.violations = await accessibility.violations(self._step.tab)
+        except Error as error:
+            self._found.unseen.append(f"Accessibility was not checked: {headline(error)}")
+        if waiting := self._steadiness.unanswered:
+            self._found.unseen.append(f"The page was still loading {waiting[0][:200]}.")
+
+    async def _call(self, frame: Frame, name: str, argument: object = None) -> Any:
+        return await self._tools[frame].evaluate(f"(tools, argument) => tools.{name}(argument)", argument)
+
+    async def _scrollers(self, frame: Frame) -> list[JSHandle]:
+        listed = await self._tools[frame].evaluate_handle("tools => tools.scrollers()")
+        return list((await listed.get_properties()).values())
+
+    async def _enter_frames(self, masks: Sequence[str]) -> None:
+        """Every frame that is shown gets the script, and learns what the plan masks."""
+        self._tools = {}
+        for frame in self._step.page.frames:
+            if frame.parent_frame and not (frame.url and await (await frame.frame_element()).is_visible()):
+                continue
+            self._tools[frame] = await frame.evaluate_handle(script("survey"))
+            for selector in masks:
+                await self._call(frame, "mask", await locate_in(frame, selector).element_handles())
+
+    async def _calm(self, rounds: int = 2) -> None:
+        for _ in range(rounds):  # What lazy loading brings may have animations of its own.
+            for frame in self._tools:
+                await self._call(frame, "calm")
+            await self._steadiness.quiet()
+
+    async def _whole_page(self, page: JSHandle, masks: Sequence[str]) -> None:
+        """Scroll to the end, for content that appears only then, and picture it all from the top."""
+        main, top = self._step.page.main_frame, 0
+        while top < min((size := await self._call(main, "measure", page))["height"], MAX_HEIGHT):
+            top += size["shownHeight"]
+            await self._call(main, "scroll", [page, 0, top])
+            if top + size["shownHeight"] >= size["height"]:
+                await self._steadiness.advance(_TURNS[0])
+                await self._steadiness.quiet()
+        at_the_end = await self._call(main, "text")
+        await self._call(main, "scroll", [page, 0, 0])
+        recycles = at_the_end != await self._call(main, "text")
+        await self._steadiness.advance(_TURNS[0])
+        await self._enter_frames(masks)
+        await self._calm()
+        size = await self._call(main, "measure", page)
+        width, height = min(size["width"], MAX_WIDTH), min(size["height"], MAX_HEIGHT)
+        for top in range(0, height, _TILE):
+            name = f"The page from {top:,} px down" if top else "The page"
+            await self._shoot(name, FloatRect(x=0, y=top, width=width, height=min(_TILE, height - top)))
+        if (width, height) != (size["width"], size["height"]):
+            self._found.unseen.append(f"The page goes on beyond {width:,} by {height:,} px.")
+        if recycles:  # A list that draws only the rows in view.
+            await self._panel(main, page, " of the page")
+
+    async def _panel(self, frame: Frame, panel: JSHandle, where: str) -> None:
+        """Picture a scrolling element, a stride at a time."""
+        start = size = await self._call(frame, "measure", panel)
+        if not (size["shownWidth"] and size["shownHeight"]):
+            return
+        number, row = len(self._found.pictures), 0
+        across, down = (math.ceil(size[name] * _STRIDE) for name in ("shownWidth", "shownHeight"))
+        name = f"The panel {size['name']}{where}"
+        name += f" ({number})" if any(known.startswith(f"{name},") for known in self._found.pictures) else ""
+        if (size["width"], size["height"]) == (size["shownWidth"], size["shownHeight"]):
+            return
+        await panel.evaluate("panel => panel.scrollIntoView({block: 'nearest', behavior: 'instant'})")
+        while row * down < size["height"] - size["shownHeight"] + down:
+            top = row * down
+            for left in range(0, size["width"] - size["shownWidth"] + across, across):
+                if len(self._found.pictures) >= MAX_PICTURES:
+                    self._found.unseen.append(f"{name} goes on beyond the limit of {MAX_PICTURES} pictures.")
+                    await self._call(frame, "restore", [panel, start["left"], start["top"]])
+                    return
+                await self._call(frame, "scroll", [panel, left, top])
+                await self._steadiness.advance(0.05)
+                await self._calm(1)
+                size = await self._call(frame, "measure", panel)
+                place = f"{top:,} px down" + (f" and {left:,} across" if left else "")
+                await self._shoot(f"{name}, {place}", await self._clip(frame, size["box"]))
+            row += 1
+        await self._call(frame, "restore", [panel, start["left"], start["top"]])
+
+    async def _origin(self, frame: Frame) -> tuple[float, float]:
+        """Where the frame's viewport begins in the whole page."""
+        x, y = await self._step.page.evaluate("[visualViewport.pageLeft, visualViewport.pageTop]")
+        box = await (await frame.frame_element()).bounding_box() if frame.parent_frame else None
+        return (x + box["x"], y + box["y"]) if box else (x, y)
+
+    async def _clip(self, frame: Frame, box: Box) -> FloatRect:
+        x, y = await self._origin(frame)
+        width, height = max(1, min(box[2], MAX_WIDTH)), max(1, min(box[3], _TILE))
+        return FloatRect(x=max(0, x + box[0]), y=max(0, y + box[1]), width=width, height=height)
+
+    async def _shoot(self, name: str, clip: FloatRect | None) -> None:
+        """Take a picture, and note the words that the page has at this moment."""
+        corner = (clip["x"], clip["y"]) if clip else await self._origin(self._step.page.main_frame)
+        lines, masked = {}, []
+        for number, frame in enumerate(self._tools):
+            inventory, origin = await self._call(frame, "inventory"), await self._origin(frame)
+            x, y = origin[0] - corner[0], origin[1] - corner[1]
+            masked += [(box[0] + x, box[1] + y, box[2], box[3]) for box in inventory["covers"]]
+            for item in inventory["items"]:
+                path = f"{number}{item['path']}"
+                self._found.items[path] = Item(item["kind"], item["text"], item.get("look", ""))
+                if box := item.get("box"):
+                    lines[path] = (box[0] + x, box[1] + y, box[2], box[3])
+        self._found.pictures[name] = Picture(await self._still(clip), lines, masked)
+
+    async def _still(self, clip: FloatRect | None) -> bytes:
+        """A busy browser can hand over a frame that is not fully drawn, so two pictures must agree."""
+        data = await pixels(self._step, clip)
+        for _ in range(_RETAKES):
+            earlier, data = data, await pixels(self._step, clip)
+            if data == earlier:
+                break
+        return data
