@@ -1,6 +1,20 @@
-from . import walk as walk
+from . import differences as differences, walk as walk
+from .junit import (
+    Outcomes as Outcomes,
+    having as having,
+    lost_tests as lost_tests,
+    proving_tests as proving_tests,
+)
 from .serve import AppNotServedError as AppNotServedError
 from .setup import Setup as Setup
+from .suggestions import Suggestion as Suggestion, suggest as suggest
+from .testing import (
+    Suite as Suite,
+    SuiteRun as SuiteRun,
+    only_tests as only_tests,
+    run_suite as run_suite,
+    uncovered_lines as uncovered_lines,
+)
 from .workspace import (
     Project as Project,
     Workspace as Workspace,

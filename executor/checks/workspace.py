@@ -3,7 +3,7 @@
 import os
 import shlex
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -65,6 +65,19 @@ class Workspace:
     sandbox: Sandbox
     cwd: Path
     tree: str
+    #: The repository's files that were copied, and what its set-up added.
+    paths: Sequence[str] = ()
+    outputs: Sequence[str] = ()
+
+    @property
+    def folder(self) -> Path:
+        """Where the copy is, seen from outside the sandbox."""
+        return self.sandbox.writable_at[INSIDE]
+
+    def past_load_errors(self) -> "Workspace":
+        """pytest runs no test at all if one file cannot be imported, as is usual with new tests."""
+        env = {**self.sandbox.env, "PYTEST_ADDOPTS": "--continue-on-collection-errors"}
+        return replace(self, sandbox=replace(self.sandbox, env=env))
 
     def sandbox_for(self, command: str) -> Sandbox:
         """The sandbox, also showing the program or script that `command` names by its full path."""
@@ -230,32 +243,41 @@ def open_workspace(
     log: Callable[[str], None] = lambda line: None,
     cancelled: Callable[[], bool] = lambda: False,
     set_up_change: bool = False,
+    set_up_inputs: bool = False,
+    reports: Sequence[str] = (),
 ) -> Iterator[Workspace]:
     """A copy of the repository with `change` applied, removed again afterwards.
 
     The set-up command has the network, so it runs on the files without the change, unless `set_up_change`.
+    With `set_up_inputs` it gets the change's manifests, and none of its code.
+    What commands write to the paths in `reports` can be read afterwards, even in a folder of the set-up's.
     """
     with ExitStack() as stack:
         folder = stack.enter_context(scratch_folder(project.store / "scratch"))
         copy, home = folder / "tree", folder / "home" if project.setup else None
         tree, paths = _snapshot(project, copy, change)
-        overlays = {}
-        if change and set_up_change:
-            change.write_to(copy)
-            paths = sorted({*paths, *change.paths})
+        overlays, outputs = {}, []
+        early = change if set_up_change else None
+        if change and set_up_inputs and project.setup and not early:
+            inputs = project.setup.inputs_among(change.paths)
+            early = Change(tuple(file for file in change.files if file.path in inputs))
+        if early:
+            early.write_to(copy)
+            paths = sorted({*paths, *early.paths})
         if project.setup and home:
-            owner = change.digest if change and set_up_change else ""
+            owner = early.digest if early else ""
             installed = stack.enter_context(
                 _installed(project, project.setup, copy, paths, log, cancelled, owner=owner)
             )
-            overlays = _lay(installed, copy, home, change.paths if change else [])
+            outputs = installed.outputs
+            overlays = _lay(installed, copy, home, [*(change.paths if change else ()), *reports])
         if change and not set_up_change:
             change.write_to(copy)
         space = _enclose(project, copy, home, tree)
         sandbox = (
             replace(space.sandbox, overlays=overlays) if home else _borrow(project.root, copy, space.sandbox)
         )
-        yield replace(space, sandbox=sandbox)
+        yield replace(space, sandbox=sandbox, paths=paths, outputs=outputs)
 
 
 def clean_store(store: Path) -> None:

@@ -67,6 +67,7 @@ from .files import (
 from .globs import matches as matches
 from .guards import check_change as check_change, name_some as name_some
 from .journal import has_journal as has_journal
+from .linediff import split_lines as split_lines
 from .locking import repository_lock as repository_lock
 from .objects import write_tree as write_tree
 from .patch.headers import unquote as unquote
@@ -83,6 +84,7 @@ from .port import (
     no_log as no_log,
 )
 from .refactor import capability_table as capability_table
+from .render import hunks_of as hunks_of
 from .sources import Source as Source
 from .tree import Tree as Tree
 from .worktree import change_from_worktree as change_from_worktree

@@ -72,7 +72,7 @@ def render_hunks(before: bytes, after: bytes) -> list[bytes]:
     """The lines of the hunks that turn `before` into `after`."""
     old, new = split_lines(before), split_lines(after)
     lines: list[bytes] = []
-    for edits in _group(find_edits(old, new)):
+    for edits in hunks_of(old, new):
         lead, trail = min(_CONTEXT, edits[0].old_start), min(_CONTEXT, len(old) - edits[-1].old_end)
         at, end = edits[0].old_start - lead, edits[-1].old_end + trail
         new_range = _range(edits[0].new_start - lead, edits[-1].new_end + trail)
@@ -84,6 +84,11 @@ def render_hunks(before: bytes, after: bytes) -> list[bytes]:
             at = edit.old_end
         lines += _mark(b" ", old[at:end])
     return lines
+
+
+def hunks_of(old: list[bytes], new: list[bytes]) -> list[list[Edit]]:
+    """The edits of each hunk that `render_hunks` gives."""
+    return list(_group(find_edits(old, new)))
 
 
 def _group(edits: list[Edit]) -> Iterator[list[Edit]]:

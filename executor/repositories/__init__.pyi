@@ -18,6 +18,6 @@ from .network import (
     split_url as split_url,
 )
 from .remote import PushRefusedError as PushRefusedError, Remote as Remote
-from .scratch import remove_tree as remove_tree, scratch_folder as scratch_folder
+from .scratch import remove_tree as remove_tree, scratch_folder as scratch_folder, sweep as sweep
 from .trees import change_between as change_between
 from .working_tree import WorkingTree as WorkingTree

@@ -32,9 +32,11 @@ def _may_be_run(draft: Draft, path: str, offset: int, name: str) -> bool:
     text = draft.text(path)
     if not has_grammar(path):
         is_code = path.endswith(_TEMPLATES) or language_of(path)
-        return bool(
-            is_code or (path.endswith(_SETTINGS) and re.fullmatch(rb"\w[.:/]", text[offset - 2 : offset]))
-        )
+        owner = re.search(rb"(\w+)([.:/])\Z", text[max(0, offset - 200) : offset])
+        if owner and owner[2] == b":":  # An entry point in another package's module is none of ours.
+            modules = {splitext(part)[0].encode() for each in draft.paths() for part in each.split("/")}
+            owner = owner if owner[1] in modules else None
+        return bool(is_code or (path.endswith(_SETTINGS) and owner))
     node = node_at(draft.parsed(path), offset)
     if "identifier" in node.type:
         return bool(enclosing(node, "macro_definition"))

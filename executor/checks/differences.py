@@ -1,0 +1,201 @@
+"""What differs between two visits to a page, in pictures and in words.
+
+Nothing is put down to noise by a tolerance. Noise is what differs between two visits to the base.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from typing import Any
+
+from executor.browser.diff import Difference, compare
+from executor.browser.survey import Box, Item, Survey
+from executor.checks.walk import Visit
+from executor.text import counted
+
+_WORD = re.compile(r"\w+|\W")
+_NUMBER = re.compile(r"\d+")
+#: Ids and times in an address or a message, which would make each one look new.
+_SERIAL = re.compile(r"\b(?=[\w-]*\d)[\w-]{6,}\b")
+
+
+@dataclass
+class Differences:
+    """Every list is of short sentences or names. `unseen` is what could not be compared, and why."""
+
+    #: By the name of the picture. None for one that only one side has.
+    pictures: dict[str, Difference | None] = field(default_factory=dict)
+    text_added: list[str] = field(default_factory=list)
+    text_removed: list[str] = field(default_factory=list)
+    restyled: list[str] = field(default_factory=list)
+    appeared: list[str] = field(default_factory=list)
+    vanished: list[str] = field(default_factory=list)
+    console_errors: list[str] = field(default_factory=list)
+    failed_requests: list[str] = field(default_factory=list)
+    violations: list[str] = field(default_factory=list)
+    #: Text that changes by itself, such as a server's clock.
+    ignored: list[str] = field(default_factory=list)
+    unseen: list[str] = field(default_factory=list)
+
+    @property
+    def found(self) -> bool:
+        """Whether anything differs."""
+        return any(value for name, value in vars(self).items() if name not in ("ignored", "unseen"))
+
+
+def differences(before: Visit, after: Visit, again: Visit | None = None) -> Differences:
+    """Compare the base with the proposal. `again` is a second visit to the base, made after both."""
+    old, new, later = before.survey, after.survey, (again or before).survey
+    restless = _restless(old, new, later)
+    found = Differences(ignored=[old.items[path].text for path in restless if old.items[path].kind == "text"])
+    _compare_words(found, old, new, later, restless)
+    _compare_pictures(found, old, new, later, restless)
+    bases = [before, again or before]
+    found.console_errors = _new(console_errors(after), [e for base in bases for e in console_errors(base)])
+    found.failed_requests = _new(_failures(after), [each for base in bases for each in _failures(base)])
+    if old.violations is not None and new.violations is not None:
+        more = Counter(new.violations) - (Counter(old.violations) | Counter(later.violations or {}))
+        found.violations = [f"{rule}: {counted(number, 'more element')}" for rule, number in more.items()]
+    found.unseen = list(dict.fromkeys([*found.unseen, *_unseen(before, after), *old.unseen, *new.unseen]))
+    return found
+
+
+def shows_nothing(visit: Visit) -> str:
+    """Why this visit is no sight of the app, as the end of a sentence. Empty if it is one."""
+    survey = visit.survey
+    if visit.result.response.error:
+        return f"the step failed: {visit.result.response.error.message}"
+    if survey.status >= HTTPStatus.BAD_REQUEST:
+        return f"the page is an error, with status {survey.status}"
+    if not survey.pictures:
+        return "no picture could be taken"
+    return "the page is blank" if survey.is_blank else ""
+
+
+def console_errors(visit: Visit) -> list[str]:
+    """The errors that the page logged or threw during the step, and while it was looked at."""
+    return [entry["text"] for entry in _events(visit, "consoleErrors")]
+
+
+def _events(visit: Visit, kind: str) -> list[Any]:
+    return [*visit.result.response.metadata.get(kind, ()), *visit.survey.events.get(kind, ())]
+
+
+def _failures(visit: Visit) -> list[str]:
+    failed = _events(visit, "failedRequests")
+    return [
+        *(f"{each['method']} {each['url']}: {each.get('status') or each['error']}" for each in failed),
+        *(f"{url}: blocked, as only the app can be reached" for url in _events(visit, "blocked")),
+    ]
+
+
+def _new(entries: Iterable[str], known: Iterable[str]) -> list[str]:
+    shapes = {_SERIAL.sub("#", entry) for entry in known}
+    return [entry for entry in dict.fromkeys(entries) if _SERIAL.sub("#", entry) not in shapes]
+
+
+def _unseen(before: Visit, after: Visit) -> Iterator[str]:
+    if (reason := shows_nothing(after)) and shows_nothing(before):
+        yield f"On both sides, {reason}".rstrip(".") + "."
+    elif old := [each for each in _failures(after) if not _new([each], _failures(before))]:
+        yield f"On both sides, {counted(len(old), 'request')} failed, such as {old[0][:200]}."
+
+
+def _restless(old: Survey, new: Survey, later: Survey) -> list[str]:
+    """The paths of the items that change by themselves, and on the proposal change only in that way."""
+    return [
+        path
+        for path, item in old.items.items()
+        if path in new.items
+        and later.items.get(path, item).text != item.text
+        and _pattern(item.text, later.items[path].text).fullmatch(new.items[path].text)
+    ]
+
+
+def _pattern(first: str, second: str) -> re.Pattern[str]:
+    """What two samples of a changing text have in common. Next to a change, any number may roll over."""
+    a, b = _WORD.findall(first), _WORD.findall(second)
+    if len(a) == len(b):
+        moving = [at for at, (x, y) in enumerate(zip(a, b, strict=True)) if x != y]
+        # A number belongs to the change if no space parts them, as the hours of 12:59:58 do.
+        chunk = [sum(token == " " for token in a[:at]) for at in range(len(a))]
+        loose = {chunk[at] for at in moving}
+        parts = [
+            r"\w+"
+            if at in moving
+            else r"\d+"
+            if chunk[at] in loose and _NUMBER.fullmatch(token)
+            else re.escape(token)
+            for at, token in enumerate(a)
+        ]
+        if all(a[at].isalnum() and b[at].isalnum() for at in moving):
+            return re.compile("".join(parts))
+    start = next((at for at, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
+    a, b, head = a[start:], b[start:], a[:start]
+    end = next(
+        (at for at, (x, y) in enumerate(zip(a[::-1], b[::-1], strict=False)) if x != y), min(len(a), len(b))
+    )
+    return re.compile(f"{re.escape(''.join(head))}.*{re.escape(''.join(a[len(a) - end :]))}")
+
+
+def _compare_words(found: Differences, old: Survey, new: Survey, later: Survey, restless: list[str]) -> None:
+    def tally(survey: Survey, *kinds: str) -> Counter[str]:
+        return Counter(
+            _wording(item)
+            for path, item in survey.items.items()
+            if item.kind in kinds and path not in skipped
+        )
+
+    skipped = set(restless)
+    for kinds, come, gone in (
+        (("text", "title"), found.text_added, found.text_removed),
+        (("element",), found.appeared, found.vanished),
+    ):
+        first, second, proposed = (tally(survey, *kinds) for survey in (old, later, new))
+        come += proposed - (first | second)
+        gone += (first & second) - proposed
+    # Ignored text takes its whole lines out of the pictures, so their colours and fonts are compared here.
+    found.restyled = [
+        item.text
+        for path, item in new.items.items()
+        if path in old.items
+        and (path in skipped or item.text == old.items[path].text)
+        and item.look not in (old.items[path].look, later.items.get(path, old.items[path]).look)
+    ]
+
+
+def _wording(item: Item) -> str:
+    return f"{item.text} (the title)" if item.kind == "title" else item.text
+
+
+def _compare_pictures(
+    found: Differences, old: Survey, new: Survey, later: Survey, restless: list[str]
+) -> None:
+    for name in dict.fromkeys([*old.pictures, *new.pictures]):
+        if name not in old.pictures or name not in new.pictures:
+            if (name in later.pictures) != (name in new.pictures):
+                found.pictures[name] = None
+            continue
+        first, proposed = old.pictures[name], new.pictures[name]
+        second = later.pictures.get(name, first)
+        if proposed.data in (first.data, second.data):
+            continue
+        ignoring: list[Box] = [
+            box
+            for picture in (first, second, proposed)
+            for box in (*picture.masked, *(picture.lines[path] for path in restless if path in picture.lines))
+        ]
+        change = compare(first.data, proposed.data, tolerance=0, ignoring=ignoring)
+        if change.changed_pixels and second.data != first.data:
+            noise = compare(first.data, second.data, tolerance=0, ignoring=ignoring).regions
+            ignoring += [(region.x, region.y, region.width, region.height) for region in noise]
+            change = compare(first.data, proposed.data, tolerance=0, ignoring=ignoring)
+            if noise:
+                where = f"{noise[0].width} by {noise[0].height} px at {noise[0].x}, {noise[0].y}"
+                found.unseen.append(
+                    f"{name} has parts that change by themselves, such as {where}. Mask them."
+                )
+        if change.changed_pixels:
+            found.pictures[name] = change

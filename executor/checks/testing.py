@@ -1,0 +1,144 @@
+"""Running a check's command in a workspace, and reading the reports that it writes."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import PurePosixPath
+
+from executor import processes
+from executor.cheats.changes import TEST_PATH
+from executor.checks.coverage import read_coverage
+from executor.checks.junit import Results, having, read_junit
+from executor.checks.report_files import ReportError, read_reports, remove_reports
+from executor.checks.workspace import Workspace, explain
+from executor.code.change import Change, FileChange
+from executor.code.globs import matches
+from executor.code.linediff import find_edits, split_lines
+from executor.text import counted, storable, without_colours
+
+_TEST_DATA = re.compile(r"(^|/)(testdata|__snapshots__|__mocks__|__fixtures__)/")
+
+
+@dataclass(frozen=True)
+class Suite:
+    """A shell command, and the paths or globs of the reports that it writes, if any."""
+
+    command: str
+    timeout: float
+    junit: str = ""
+    coverage: str = ""
+
+
+@dataclass(frozen=True)
+class SuiteRun:
+    """One run. `results` and `lines` are None without a readable report, and `problems` then says why."""
+
+    process: processes.Result
+    #: Why it did not pass, as the end of a sentence. Empty if it did.
+    failure: str
+    results: Results | None = None
+    lines: dict[str, dict[int, bool]] | None = None
+    problems: list[str] = field(default_factory=list)
+    #: The tests that failed, and passed when run once more.
+    flaky: list[str] = field(default_factory=list)
+
+    @property
+    def output(self) -> str:
+        """Text for a page, from what was meant for a terminal."""
+        return storable(re.sub(r"\r\n?", "\n", without_colours(self.process.output)))
+
+
+def run_suite(
+    space: Workspace,
+    suite: Suite,
+    *,
+    log: Callable[[str], None],
+    cancelled: Callable[[], bool],
+    retry: bool = True,
+) -> SuiteRun:
+    """Run it, and once more if its report names tests that failed."""
+    first = _run_once(space, suite, log, cancelled)
+    failed = having(first.results.outcomes, "failed") if first.results else []
+    if not (retry and failed and first.process.ending == "exited"):
+        return first
+    log(f"{counted(len(failed), 'test')} failed. Running the command once more, to see if that is chance.")
+    second = _run_once(space, suite, log, cancelled)
+    again = second.results.outcomes if second.results else {}
+    flaky = [name for name in failed if again.get(name) == "passed"]
+    # A failure that was skipped or left out the second time has not gone away.
+    settled = flaky and (second.failure or flaky == failed)
+    return replace(second, flaky=flaky) if settled else first
+
+
+def _run_once(
+    space: Workspace, suite: Suite, log: Callable[[str], None], cancelled: Callable[[], bool]
+) -> SuiteRun:
+    for pattern in (suite.junit, suite.coverage):
+        remove_reports(space.folder, pattern)
+    process = space.run(suite.command, timeout=suite.timeout, log=log, cancelled=cancelled)
+    results, lines, problems = None, None, []
+    try:
+        results = read_junit(read_reports(space.folder, suite.junit)) if suite.junit else None
+    except ReportError as error:
+        problems.append(f"The tests' results are not known. {error}")
+    try:
+        lines = (
+            read_coverage(read_reports(space.folder, suite.coverage), space.folder)
+            if suite.coverage
+            else None
+        )
+    except ReportError as error:
+        problems.append(f"Coverage is not known. {error}")
+    if results and set(results.outcomes.values()) <= {"skipped"}:
+        problems.append(f"No test ran, according to {suite.junit}.")
+    failure = "" if process.ok else explain(process, suite.timeout)
+    if results and results.messages and not failure:
+        failure = f"exited with status 0, but its report has {counted(len(results.messages), 'failed test')}"
+    return SuiteRun(process, failure, results, lines, problems)
+
+
+def is_test_file(path: str, patterns: Sequence[str]) -> bool:
+    """Whether a file belongs to the tests, by the repository's patterns or by custom."""
+    return matches(path, patterns) or bool(TEST_PATH.search(path) or _TEST_DATA.search(path))
+
+
+def only_tests(change: Change, patterns: Sequence[str]) -> Change:
+    """The part of a change that is tests."""
+    return Change(tuple(file for file in change.files if is_test_file(file.path, patterns)))
+
+
+def uncovered_lines(
+    shown: Change, tried: Change, lines: dict[str, dict[int, bool]], patterns: Sequence[str]
+) -> tuple[dict[str, list[int]], list[str]]:
+    """The added lines of `shown` that no test ran, and the source files that the report leaves out.
+
+    `tried` is what ran: the same change, merged with a branch that may have moved its lines.
+    """
+    uncovered, unmeasured = {}, []
+    languages = {PurePosixPath(path).suffix for path in lines}
+    for file in shown.files:
+        if not (file.after and (added := _added_lines(file))):
+            continue
+        if file.path not in lines:
+            if PurePosixPath(file.path).suffix in languages and not is_test_file(file.path, patterns):
+                unmeasured.append(file.path)
+            continue
+        ran = (tried.after.get(file.path) or file.after).data
+        moves = find_edits(split_lines(file.after.data), split_lines(ran))
+        missed = [
+            number
+            for number in added
+            if lines[file.path].get(
+                number + next((m.new_end - m.old_end for m in reversed(moves) if m.old_end < number), 0)
+            )
+            is False
+        ]
+        if missed:
+            uncovered[file.path] = missed
+    return uncovered, unmeasured
+
+
+def _added_lines(file: FileChange) -> list[int]:
+    before, after = (split_lines(state.data) if state else [] for state in (file.before, file.after))
+    edits = [] if file.is_binary else find_edits(before, after)
+    return [index + 1 for edit in edits for index in range(edit.new_start, edit.new_end)]

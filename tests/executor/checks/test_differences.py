@@ -1,0 +1,79 @@
+"""Every change to a page is found, nothing else is, and what was not seen is said."""
+
+import pytest
+
+from executor.browser import find_browser
+from tests.support.pages import ALL_RESTLESS, CHANGES, comparing
+
+pytestmark = pytest.mark.skipif(not find_browser(), reason="no browser is installed")
+
+
+@pytest.fixture(scope="module")
+def compare():
+    with comparing() as compare:
+        yield compare
+
+
+@pytest.mark.parametrize("kind", CHANGES)
+def test_a_change_is_found(compare, kind):
+    page, before, after = CHANGES[kind]
+    assert compare(page.format(before), page.format(after)).found
+
+
+def test_clocks_random_values_and_animations_do_not_count(compare):
+    found = compare(ALL_RESTLESS, ALL_RESTLESS + "<!-- a comment -->")
+    assert (found.found, found.unseen, len(found.ignored)) == (False, [], 3), found
+
+
+def test_what_changed_is_said_in_words(compare):
+    found = compare(
+        "<button>Pay</button><p>12.00</p>",
+        "<a href=/>Help</a><p>99.00</p><input><script>fetch('/missing'); oops()</script>",
+    )
+    assert (found.vanished, found.appeared) == (["button “Pay”"], ["link “Help”", "field"])
+    assert (found.text_removed, found.text_added) == (["Pay", "12.00"], ["Help", "99.00"])
+    assert "oops is not defined" in found.console_errors
+    assert found.failed_requests[0].endswith("/missing: 404")
+    assert any("(label, critical)" in violation for violation in found.violations)
+
+
+NOISE = "<canvas id=c></canvas><script>x = c.getContext('2d'); x.fillStyle = '#' + '$ID'.slice(0, 6); x.fillRect(0, 0, 99, 99)</script>"
+
+
+@pytest.mark.parametrize(
+    ("page", "options", "reason"),
+    [
+        ("", {"path": "/missing"}, "status 404"),
+        (
+            "",
+            {"then": [{"action": "CLICK", "parameters": {"selector": "#no", "timeout": 1}}]},
+            "the step failed",
+        ),
+        ("<script>document.body.replaceChildren()</script>", {}, "the page is blank"),
+        ("<script>fetch('/never')</script>", {"timeouts": {"resources": 300}}, "still loading"),
+        (
+            '<div style="height:49000px"></div>',
+            {"viewport": {"width": 200, "height": 2000}},
+            "goes on beyond",
+        ),
+        (NOISE, {}, "change by themselves"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and "<" not in value else "",
+)
+def test_what_was_not_seen_is_said(compare, page, options, reason):
+    found = compare(page, page, **options)
+    assert (found.found, reason in " ".join(found.unseen)) == (False, True), found
+
+
+def test_a_mask_hides_only_what_it_selects(compare):
+    same = compare(NOISE, NOISE, mask=["#c"])
+    assert (same.found, same.unseen) == (False, [])
+    assert compare(f"{NOISE}<hr>", f"{NOISE}<hr color=red>", mask=["#c"]).found
+
+
+def test_a_page_that_waits_on_its_clock_still_gets_there(compare):
+    page = "<script>setTimeout(() => document.body.insertAdjacentHTML('beforeend', '<button onclick=this.append(`{}`)>Go</button>'), 2500)</script>"
+    found = compare(
+        page.format("ne"), page.format("od"), then=[{"action": "CLICK", "parameters": {"selector": "button"}}]
+    )
+    assert (found.appeared, found.unseen) == (["button “Good”"], [])

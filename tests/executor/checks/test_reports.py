@@ -1,0 +1,108 @@
+"""Reading JUnit and coverage reports as tools write them, and suggesting checks."""
+
+import pytest
+from hypothesis import given, strategies as st
+
+from executor.checks import lost_tests, proving_tests, suggest, uncovered_lines
+from executor.checks.coverage import read_coverage
+from executor.checks.junit import read_junit
+from executor.checks.report_files import ReportError
+from executor.code import Change, FileChange, FileState
+from executor.code.sources import Folder
+
+JUNIT = """<?xml version="1.0" encoding="{}"?>
+<testsuites><testsuite name="s">
+<testcase classname="a" name="café"/><testcase classname="a" name="café"><error message="Boom"/></testcase>
+<testcase classname="a" name="later"><skipped/></testcase>
+</testsuite></testsuites>
+"""
+COVERAGE = {
+    "lcov": "TN:\nSF:/workspace/web/src/a.js\nDA:1,2\nDA:2,0\nend_of_record\n",
+    "relative lcov": "SF:src/a.js\nDA:1,1,abc\nDA:2,0\nend_of_record\n",
+    "go": "mode: set\nexample.com/m/src/a.js:1.1,1.9 1 1\nexample.com/m/src/a.js:2.1,2.9 1 0\n",
+    "cobertura": """<coverage><sources><source>/workspace/lib</source><source>/workspace/web/src</source></sources>
+        <class filename="a.js"><lines><line number="1" hits="1"/><line number="2" hits="0"/></lines></class></coverage>""",
+}
+OUTCOMES = st.dictionaries(
+    st.from_regex("[ab]::[xyz]", fullmatch=True), st.sampled_from(["passed", "failed", "skipped"])
+)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "iso-8859-1"])
+def test_junit_in_its_own_encoding_with_a_repeated_name(encoding):
+    results = read_junit({"j.xml": JUNIT.format(encoding).replace("\n", "\r\n").encode(encoding)})
+    assert results.outcomes == {"a::café": "passed", "#2 a::café": "failed", "a::later": "skipped"}
+    assert results.messages == {"#2 a::café": "Boom"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("kind", COVERAGE)
+def test_coverage_finds_its_files_in_a_subproject(tmp_path, kind, encoding):
+    for path in ("web/src/a.js", "a.js"):
+        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / path).touch()
+    data = COVERAGE[kind].replace("\n", "\r\n").encode(encoding)
+    assert read_coverage({"web/coverage/report": data}, tmp_path) == {"web/src/a.js": {1: True, 2: False}}
+
+
+@given(
+    st.binary(max_size=60)
+    | st.sampled_from([JUNIT, *COVERAGE.values()]).flatmap(
+        lambda text: st.integers(0, len(text)).map(lambda at: (text[:at] + text[at + 3 :]).encode())
+    )
+)
+def test_a_damaged_report_is_read_or_named(tmp_path_factory, data):
+    for read in (read_junit, lambda reports: read_coverage(reports, tmp_path_factory.getbasetemp())):
+        try:
+            read({"the-report": data})
+        except ReportError as error:
+            assert "the-report" in str(error)
+
+
+@given(OUTCOMES, OUTCOMES)
+def test_only_what_ran_is_lost_and_only_what_passes_proves(base, changed):
+    assert lost_tests(base, base) == proving_tests(base, base) == []
+    assert all(
+        base[name] != "skipped" and changed.get(name, "skipped") == "skipped"
+        for name in lost_tests(base, changed)
+    )
+    assert all(changed[name] == "passed" != base.get(name) for name in proving_tests(base, changed))
+
+
+def test_uncovered_lines_are_numbered_as_shown_although_the_branch_moved_them():
+    def change(before, after, path="a.py"):
+        return FileChange(path, path, FileState(before, 0o100644), FileState(after, 0o100644))
+
+    shown = Change((change(b"a\n", b"a\nb\nc\n"), change(b"", b"x\n", "b.py")))
+    tried = Change((change(b"0\n0\na\n", b"0\n0\na\nb\nc\n"),))
+    assert uncovered_lines(shown, tried, {"a.py": {2: False, 4: True, 5: False}}, []) == (
+        {"a.py": [3]},
+        ["b.py"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (
+            {"pyproject.toml": "[project]\n[tool.ruff]", "uv.lock": ""},
+            ["uv sync", "--junitxml", "ruff check"],
+        ),
+        ({"requirements-dev.txt": ""}, ["-r requirements-dev.txt", "--junitxml"]),
+        (
+            {"package.json": '\ufeff{"scripts": {"test": "node --test", "lint": "x"}}'},
+            ["=junit", "npm run lint"],
+        ),
+        (
+            {"package.json": '{"scripts": {"test": "jest"}, "dependencies": {"a": "1"}}', "yarn.lock": ""},
+            ["yarn install", "yarn test"],
+        ),
+        ({"go.mod": ""}, ["go mod download", "--junitfile", "go vet"]),
+        ({"Makefile": "test:\n\ttrue\n", "package.json": "[1"}, ["make test"]),
+        ({"README.md": ""}, []),
+    ],
+)
+def test_checks_are_suggested_from_a_repositorys_files(tmp_path, files, expected):
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert all(part in each.command for part, each in zip(expected, suggest(Folder(tmp_path)), strict=True))

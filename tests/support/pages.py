@@ -1,0 +1,172 @@
+"""Small pages and changes to them, for tests and benchmarks of before-and-after comparison."""
+
+import base64
+import io
+import threading
+import time
+import uuid
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from PIL import Image
+
+from executor.browser import BrowserConfig, ExecutorConfig, SessionManager
+from executor.checks.differences import differences
+from executor.checks.walk import parse_walkthrough, visit
+
+
+def _gif():
+    frames, output = [Image.new("RGB", (30, 30), colour) for colour in ("red", "green", "blue")], io.BytesIO()
+    frames[0].save(output, "GIF", save_all=True, append_images=frames[1:], duration=30, loop=0)
+    return base64.b64encode(output.getvalue()).decode()
+
+
+def _svg(colour):
+    return f"data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg'%3E%3Crect width='99' height='99' fill='{colour}'/%3E%3C/svg%3E"
+
+
+def _down(pixels):
+    return f'<div style="height:{pixels}px"></div>'
+
+
+#: A page with {} in it, and what stands there before and after.
+CHANGES = {
+    "white to grey": ('<div style="height:300px;background:{}"></div>', "#fff", "#f0f0f0"),
+    "one shade": ('<div style="height:9px;background:{}"></div>', "#fff", "#fffffe"),
+    "hairline": ('<p style="border-bottom:1px solid {}">Total</p>', "#eee", "#e8e8e8"),
+    "one pixel": ('<div style="width:1px;height:1px;background:{}"></div>', "#fff", "#eee"),
+    "price": ("<p>Price: {}</p>", "12.00", "99.00"),
+    "button gone": ('<button style="display:{}">Pay</button>', "inline", "none"),
+    "button disabled": ("<button {}>Pay</button>", "", "disabled"),
+    "moved by a pixel": ('<p style="margin-left:{}px">Total</p>', "0", "1"),
+    "font weight": ('<p style="font-weight:{}">Total</p>', "400", "700"),
+    "rounded corner": ('<div style="height:40px;background:#ccc;border-radius:{}px"></div>', "2", "3"),
+    "shadow": ('<div style="height:40px;box-shadow:0 1px 2px {}"></div>', "#0001", "#0002"),
+    "placeholder": ('<input aria-label="Mail" placeholder="{}">', "you@example.com", "Mail"),
+    "tick": ('<input aria-label="Agree" type="checkbox" {}>', "", "checked"),
+    "title": ("<script>document.title = '{}'</script>", "Shop", "Untitled"),
+    "far down": (_down(20_000) + '<hr color="{}">', "red", "blue"),
+    "far right": ('<div style="width:2500px;border-right:9px solid {};height:9px"></div>', "red", "blue"),
+    "in a scrolling panel": (
+        f'<main style="height:400px;overflow:auto">{_down(1000)}<hr color="{{}}"></main>',
+        "red",
+        "blue",
+    ),
+    "in a sideways panel": (
+        '<div style="overflow:auto"><div style="width:3000px;height:9px;border-right:9px solid {}"></div></div>',
+        "red",
+        "blue",
+    ),
+    "in nested panels": (
+        f'<div style="height:300px;overflow:auto">{_down(600)}<div style="height:99px;overflow:auto">{_down(300)}<hr color="{{}}"></div></div>',
+        "red",
+        "blue",
+    ),
+    "down a frame": (
+        "<iframe title=Help srcdoc=\"<div style='height:600px'></div><hr color={}>\"></iframe>",
+        "red",
+        "blue",
+    ),
+    "lazy image": (
+        _down(5000) + '<img alt="" loading="lazy" width="99" height="99" src="/picture?{}">',
+        "green",
+        "red",
+    ),
+    "revealed on scrolling": (
+        _down(3000)
+        + "<hr><script>new IntersectionObserver(([e]) => e.isIntersecting && (e.target.color = '{}')).observe(document.querySelector('hr'))</script>",
+        "red",
+        "blue",
+    ),
+    "skipped rendering": (
+        _down(4000) + '<div style="content-visibility:auto"><hr color="{}"></div>' + _down(4000),
+        "red",
+        "blue",
+    ),
+    "after a request": (
+        "<p id=a></p><script>fetch('/slow').then(() => setTimeout(() => a.append('{}'), 100))</script>",
+        "Ready",
+        "Failed",
+    ),
+    "canvas": (
+        "<canvas id=c></canvas><script>x = c.getContext('2d'); x.fillStyle = '{}'; x.fillRect(0, 0, 9, 9)</script>",
+        "red",
+        "blue",
+    ),
+    "shadow root": (
+        "<div id=a></div><script>a.attachShadow({{mode: 'open'}}).innerHTML = '<p>{}</p>'</script>",
+        "Yes",
+        "No",
+    ),
+    "end of an animation": (
+        '<style>@keyframes k {{to {{margin-left:{}px}}}}</style><p style="animation:k 9s forwards">Hi</p>',
+        "50",
+        "90",
+    ),
+    "beside a clock": ("<p>Seen at $TIME by {}</p>", "you", "me"),
+    "colour of a clock": ('<p style="color:{}">$TIME</p>', "#000", "#333"),
+    "console error": ("<script>{}</script>", "", "missing()"),
+    "error in a timer": ("<script>setTimeout(() => {{ {} }}, 300)</script>", "", "missing()"),
+    "failed request": ("<script>{}</script>", "", "fetch('/missing')"),
+    "lost label": (f'<img src="{_svg("red")}" {{}}>', 'alt=""', ""),
+}
+#: Pages that are never twice the same, although nobody changed them.
+RESTLESS = {
+    "clock": "<p id=a></p><script>setInterval(() => a.textContent = new Date().toISOString(), 40)</script>",
+    "server's clock": "<p>Last seen <b>$TIME</b> by you</p><p>Request $ID</p>",
+    "random": "<p id=b></p><script>b.textContent = Math.random() + crypto.randomUUID()</script>",
+    "spinner": '<style>@keyframes k {to {rotate:1turn}}</style><p style="width:40px;animation:k 1s infinite">Wait</p>',
+    "animated image": f'<img alt="" src="data:image/gif;base64,{_gif()}">',
+    "drawn by script": "<p id=c>Go</p><script>(function f(t) { c.style.marginLeft = t / 9 + 'px'; requestAnimationFrame(f) })(0)</script>",
+    "counter": "<p id=d>0</p><script>setInterval(() => d.textContent++, 30)</script>",
+    "caret": '<input aria-label="Name" autofocus>',
+    "drawing": '<svg><circle r="9" cy="9"><animate attributeName="cx" to="99" dur="1s" repeatCount="indefinite"/></circle></svg>',
+}
+ALL_RESTLESS = "".join(RESTLESS.values())
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        path, _, query = self.path.partition("?")
+        now = datetime.now(UTC).strftime("%H:%M:%S.%f")
+        body = self.server.page.replace("$TIME", now).replace("$ID", str(uuid.uuid4()))
+        body, kind = f'<!doctype html><html lang="en"><title>Shop</title><h1>Shop</h1>{body}', "text/html"
+        if path == "/picture":
+            body = (
+                f'<svg xmlns="http://www.w3.org/2000/svg"><rect width="99" height="99" fill="{query}"/></svg>'
+            )
+            kind = "image/svg+xml"
+        time.sleep({"/slow": 0.3, "/never": 20}.get(path, 0))
+        with suppress(OSError):
+            self.send_response(404 if path == "/missing" else 200)
+            self.send_header("Content-Type", kind)
+            self.end_headers()
+            self.wfile.write(body.encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def comparing():
+    """Yield `compare(before, after)`, which gives the differences at the last step, as a walkthrough finds them."""
+    config = ExecutorConfig(browser=BrowserConfig(still_images=True))
+    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server, SessionManager(config) as manager:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        host = f"127.0.0.1:{server.server_port}"
+
+        def compare(before, after, path="/", then=(), **options):
+            steps = [{"action": "OPEN_PAGE", "parameters": {"url": f"http://{host}{path}"}}, *then]
+            plan, moment = parse_walkthrough({"hosts": [host], "steps": steps, **options}), datetime.now(UTC)
+
+            def see(page):
+                server.page = page
+                return visit(manager, plan, {}, moment, log=lambda _: None, cancelled=lambda: False)[-1]
+
+            old, new = see(before), see(after)
+            found = differences(old, new)
+            return differences(old, new, see(before)) if found.found else found
+
+        yield compare
+        server.shutdown()
