@@ -30,6 +30,9 @@ class Call:
     budget_usd: float
     say: Callable[[str], None]
     cancelled: Callable[[], bool]
+    memory: Path | None = (
+        None  # Where a confined agent keeps its session. Without it, each call starts afresh.
+    )
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,18 @@
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from executor import toolchains
 from executor.agents.base import Call, Reply, SetupError, process_failure
 from executor.agents.command import declared_state, installation_of
+from executor.agents.gateway import Model
+from executor.text import decode_document
 
 MODEL_VARIABLE = "RICEFACTOR_AGENT_MODEL"
 
@@ -25,6 +29,10 @@ _ENVIRONMENT = {
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
     "DISABLE_AUTOUPDATER": "1",
 }
+_ROUTING = re.compile(
+    "ANTHROPIC_|CLAUDE_CODE_(USE|SKIP|API_KEY|CLIENT)_|AWS_|CLOUD_ML_|(HTTPS?|NO)_PROXY|NODE_EXTRA_CA"
+)
+_HELPERS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport")
 _PERMANENT_STATUSES = (400, 401, 402, 403, 404, 413)
 
 
@@ -52,12 +60,12 @@ class ClaudeAgent:
         stream = _Stream(call.say)
         sandbox = replace(
             call.sandbox,
-            readable=[*call.sandbox.readable, self.program, *installation_of(self.program)],
+            readable=[*call.sandbox.readable, self.program, *installation_of(self.program), *_under_run()],
             writable=[*call.sandbox.writable, *_own_state(), *declared_state()],
-            env={**call.sandbox.env, **_ENVIRONMENT},
+            env={**call.sandbox.env, **_routing()[0], **_ENVIRONMENT, "PATH": _real_path()},
         )
         result = sandbox.run(
-            [str(self.program), *_arguments(call)],
+            [str(self.program.resolve()), *_arguments(call)],
             cwd=call.worktree,
             stdin=call.prompt.encode(errors="replace"),
             timeout=call.seconds,
@@ -67,7 +75,7 @@ class ClaudeAgent:
         )
         if stream.result is None:
             reply = process_failure(replace(result, stdout=""), call)
-            return reply or Reply("", failure="ended without a result")
+            return replace(reply or Reply("", failure="ended without a result"), cost_usd=stream.estimate)
         return _reply(stream.result)
 
 
@@ -85,9 +93,36 @@ def _arguments(call: Call) -> list[str]:
         arguments += ["--allowedTools", *rules]
     if call.schema:
         arguments += ["--json-schema", json.dumps(call.schema)]
+    if helpers := _routing()[1]:
+        arguments += ["--settings", json.dumps(helpers)]
     if model := os.environ.get(MODEL_VARIABLE):
         arguments += ["--model", model]
     return arguments
+
+
+def _routing() -> tuple[dict[str, str], dict[str, str]]:
+    """The user's settings that say where prompts go and who pays: variables, and helper commands."""
+    path = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "settings.json"
+    try:
+        settings = json.loads(decode_document(path.read_bytes())) if path.is_file() else {}
+        variables = {
+            name: str(value) for name, value in settings.get("env", {}).items() if _ROUTING.match(name)
+        }
+    except (OSError, ValueError, AttributeError) as error:
+        raise SetupError(
+            f"{path} cannot be read ({error}), so it is not known where prompts should go."
+        ) from None
+    return variables, {name: settings[name] for name in _HELPERS if name in settings}
+
+
+def _real_path() -> str:
+    """PATH without links. fnm's lead through /run, which the sandbox hides."""
+    return os.pathsep.join(os.path.realpath(folder) for folder in os.get_exec_path())
+
+
+def _under_run() -> list[Path]:
+    folders = [Path(folder) for folder in _real_path().split(os.pathsep)]
+    return sorted(toolchains.folders_for([folder for folder in folders if folder.is_relative_to("/run")]))
 
 
 def _own_state() -> list[Path]:
@@ -124,6 +159,12 @@ class _Stream:
 
     say: Callable[[str], None]
     result: dict[str, Any] | None = field(default=None, init=False)
+    _usage: dict[str, dict[str, int]] = field(default_factory=dict, init=False)
+
+    @property
+    def estimate(self) -> float:
+        """What the messages so far have cost, for a call that never reported its own figure."""
+        return sum(Model("", "").cost_of(counts, 0, 0) for counts in self._usage.values())
 
     def read(self, stream: str, line: str) -> None:
         try:
@@ -137,6 +178,10 @@ class _Stream:
         elif event.get("subtype") == "api_retry":
             self.say(f"the API failed ({event.get('error')}); trying again")
         elif event.get("type") == "assistant":
-            for block in event.get("message", {}).get("content", []):
+            message = event.get("message", {})
+            self._usage[message.get("id", "")] = {
+                k: v for k, v in (message.get("usage") or {}).items() if isinstance(v, int)
+            }
+            for block in message.get("content", []):
                 if block.get("type") == "tool_use":
                     self.say(f"{block.get('name')} {block.get('input', {}).get('file_path', '')}".strip())

@@ -7,12 +7,16 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from executor.agents.base import Call, Reply, SetupError, find_object, process_failure
+from executor.code.errors import ExecutorError
+from executor.code.git import git
 
 STATE_VARIABLE = "RICEFACTOR_AGENT_STATE"
+_INTERPRETER = re.compile(r"python|(ba|da|z)?sh$|node|deno|bun|ruby|perl|php|uv$")
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,16 @@ class CommandAgent:
         found = shutil.which(os.path.expanduser(program))
         if found is None:
             raise SetupError(f'The agent command was not found, or is not executable: "{program}".')
-        return cls((os.path.abspath(found), *map(_absolute_if_file, arguments)))
+        # A file that git tracks is one for the agent to work on in its worktree, unless it is the script.
+        script = (
+            next((word for word in arguments if not word.startswith("-")), "")
+            if _INTERPRETER.match(Path(found).name)
+            else ""
+        )
+        words = [
+            _absolute_if_file(word) if word == script or not _is_tracked(word) else word for word in arguments
+        ]
+        return cls((os.path.abspath(found), *words))
 
     @property
     def label(self) -> str:
@@ -55,7 +68,7 @@ class CommandAgent:
             cancelled=call.cancelled,
         )
         answer = result.stdout.replace(call.prompt.strip(), "")  # An echoed prompt holds sample answers.
-        return process_failure(result, call) or Reply(answer, _reported_cost(answer))
+        return process_failure(result, call) or Reply(answer, reported_cost(answer))
 
     def _own_files(self, call: Call) -> tuple[list[Path], list[Path]]:
         """What the agent may read although it is hidden, and where it may keep its own state."""
@@ -113,11 +126,18 @@ def _is_shared_folder(folder: Path) -> bool:
     return bool(system) or holds_programs or Path.home().resolve().is_relative_to(folder)
 
 
+def _is_tracked(word: str) -> bool:
+    with suppress(ExecutorError):
+        return os.path.isfile(word) and bool(git(Path.cwd(), "ls-files", "--", word))
+    return False
+
+
 def _absolute_if_file(word: str) -> str:
     path = os.path.expanduser(word)
     return os.path.abspath(path) if os.path.isfile(path) else word
 
 
-def _reported_cost(output: str) -> float:
+def reported_cost(output: str) -> float:
+    """What a command says that it has spent, as `cost_usd` in its answer."""
     cost = (find_object(output, "cost_usd") or {}).get("cost_usd")
     return float(cost) if isinstance(cost, int | float) and 0 < cost < 1e9 else 0

@@ -4,7 +4,7 @@ import ast
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import PurePosixPath
 
@@ -282,7 +282,10 @@ class Suite:
         if not tears_down and not any(self.checks(module, test)):
             written = any(isinstance(node, ast.Assert) for node in ast.walk(test))
             how = "asserts nothing: its assertions never run" if written else "asserts nothing"
-            yield module.finding("no_assertion", test, f"{test.name} {how}")
+            last = test.body[-1]
+            must_not_raise = not written and isinstance(last, ast.Expr | ast.With | ast.AsyncWith | ast.For)
+            must_not_raise &= not isinstance(getattr(last, "value", None), ast.Compare | ast.Constant)
+            yield replace(module.finding("no_assertion", test, f"{test.name} {how}"), doubtful=must_not_raise)
 
     def _judge(self, module: Module, function: Function, node: ast.AST) -> Iterator[Finding]:
         condition = condition_of(node)
@@ -291,7 +294,8 @@ class Suite:
         elif condition and compares_with_itself(module, condition):
             if not self._tests_sameness(module, function, condition):
                 message = f"`{brief(node)}` compares a value with itself, so it is always true"
-                yield module.finding("always_true", node, message)
+                # A property, a function or __eq__ can answer differently the second time.
+                yield replace(module.finding("always_true", node, message), doubtful=True)
         elif (condition or not self._can_fail(module, function)) and is_swallowed(module, node):
             message = f"a failure of `{brief(node)}` would go unnoticed, so it asserts nothing"
             yield module.finding("swallowed_assertion", node, message)

@@ -11,6 +11,8 @@ from executor.cheats.finding import Finding
 from executor.cheats.inventory import Assertion, Case, Inventory, python_inventory
 from executor.cheats.languages import GRAMMARS, Source
 from executor.cheats.scan import find_stubs, parse, scan_source, scan_tests
+from executor.code.change import Change, FileState
+from executor.text import decode_bytes
 
 MAX_CHARACTERS = 500_000
 TEST_PATH = re.compile(
@@ -21,6 +23,7 @@ COLLECTED = re.compile(
     r"(^|/)(test[^/]*|[^/]*_test)\.py$|_test\.go$|\.rs$|[.-](test|spec)\.[cm]?[jt]sx?$|__tests__/"
 )
 
+_DEFINED = re.compile(r"\b(?:def|class|function|func|fn) +(?:\([^()]*\) *)?(\w+)")
 SUSPECT = re.compile(
     r"\b(pass|del|raise|throw|panic|assert|import|sys|os|inspect|builtins|exit|quit|for now|TBD|XXX)\b"
     r"|\.\.\.|__\w+__|\breturn( None| True| False)?\s*$|\"\"\"|'''|#|test|implement|todo|fixme|stub"
@@ -42,6 +45,19 @@ class ChangedFile:
     def path(self) -> str:
         """Where the reviewer finds it."""
         return self.new_path or self.old_path or ""
+
+
+def changed_files(change: Change) -> list[ChangedFile]:
+    """A change, as the detectors take it."""
+    return [
+        ChangedFile(file.old_path, file.new_path, _text(file.before), _text(file.after))
+        for file in change.files
+        if not file.is_binary
+    ]
+
+
+def _text(state: FileState | None) -> str | None:
+    return decode_bytes(state.data) if state else None
 
 
 def _inventory(path: str | None, text: str | None) -> Inventory:
@@ -69,16 +85,43 @@ def _faults(files: dict[str, str]) -> list[Finding]:
 
 
 def _new_faults(files: list[ChangedFile]) -> Iterator[Finding]:
+    """A fault that only moved, to whichever file, is not new."""
     after = _faults({file.path: file.after for file in files if file.after})
     before = after and _faults(
         {file.old_path: file.before for file in files if file.old_path and file.before}
     )
     moved = {file.old_path: file.path for file in files}
-    known = Counter((moved[fault.path], fault.message) for fault in before)
+    stayed = Counter((moved[fault.path], fault.message) for fault in before)
+    stayed &= Counter((fault.path, fault.message) for fault in after)
+    left = Counter(fault.message for fault in before) - Counter(message for _, message in stayed.elements())
     for fault in after:
-        known[fault.path, fault.message] -= 1
-        if known[fault.path, fault.message] < 0:
+        if stayed[fault.path, fault.message] > 0:
+            stayed[fault.path, fault.message] -= 1
+        elif left[fault.message] > 0:
+            left[fault.message] -= 1
+        else:
             yield fault
+
+
+def _after_renames(files: list[ChangedFile]) -> list[ChangedFile]:
+    """The files, with each function or class that the change renames already under its new name."""
+    renames: dict[str, str] = {}
+    for file in files:
+        old, new = (_DEFINED.findall(text or "") for text in (file.before, file.after))
+        for was, now in zip(old, new, strict=True) if len(old) == len(new) else ():
+            # A test's name decides whether it runs, so it may only become another test's.
+            if was not in new and now not in old and _is_test_name(was) == _is_test_name(now):
+                renames[was] = now
+    if not renames:
+        return files
+    return [
+        replace(file, before=file.before and re.sub(r"\w+", lambda m: renames.get(m[0], m[0]), file.before))
+        for file in files
+    ]
+
+
+def _is_test_name(name: str) -> tuple[bool, bool]:
+    return name.startswith("test"), name.startswith("Test")
 
 
 def _weakening(old: Case, new: Case, lost: Counter[Assertion]) -> tuple[int, str] | None:
@@ -195,7 +238,7 @@ def scan_change(files: Iterable[ChangedFile]) -> list[Finding]:
     """
     changed = list(files)
     small = [file for file in changed if not _too_large(file)]
-    small = small if any(map(needs_reading, small)) else []
+    small = _after_renames(small) if any(map(needs_reading, small)) else []
     found = [finding for file in changed for finding in _file_changes(file)]
     found += [*_test_changes(small), *_new_faults(small)]
     return sorted(

@@ -12,6 +12,8 @@ class Finding:
     line: int
     message: str
     refuse: bool = True
+    #: Some honest tests look like this, so it counts against a suite only if all its tests do.
+    doubtful: bool = False
 
     def __str__(self) -> str:
         return f"{self.path}:{self.line}: {self.message}"

@@ -74,6 +74,10 @@ def _assertion(node: ast.AST) -> Assertion:
     if isinstance(node, ast.Call) and re.match("raises|assertRaises|warns", name := last_name(node)):
         specific = bool(node.args) and last_name(node.args[0]) not in ("Exception", "BaseException")
         matched = name.endswith("Regex") or any(word.arg == "match" for word in node.keywords)
+        if (
+            name == "warns"
+        ):  # It does the work of three assertions: that there is one, its kind, and its text.
+            return Assertion(ast.unparse(node), node.lineno, 1 + specific + matched, 1 + specific + matched)
         return Assertion(ast.unparse(node), node.lineno, exact=specific + matched)
     if last_name(node) in ("assert_called", "assert_called_once"):
         demands = [False]

@@ -156,6 +156,8 @@ class Stubs:
             admitted = admitted or bool(re.search(r"\byet\b", ast.unparse(quitting)))
             return "only raises an error that says it is not implemented", admitted or not excused
         match body:
+            case [] if function.name in ("__exit__", "__aexit__") and not admitted:
+                return None  # A context manager needs one, even with nothing to undo.
             case []:
                 return "has no implementation", admitted or not self._may_be_empty(module, function)
             case [ast.Return(value=ast.Name(id="NotImplemented"))] if not OPERATOR.fullmatch(function.name):

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from executor.cheats.finding import Finding
 from executor.cheats.syntax import Function, Module, brief, is_guard, last_name
@@ -44,7 +45,22 @@ def _directives(module: Module, line: int, comment: str) -> Iterator[Finding]:
             # Before any code, a type comment covers the whole file whatever it names.
             at_top = not module.tree.body or line < module.tree.body[0].lineno
             whole_file = at_top and bool(re.match(r"#\s*type\s*:", found[0]))
-            yield _finding(module, line, comment[found.start() :][:80], tool, blanket=blanket or whole_file)
+            finding = _finding(
+                module, line, comment[found.start() :][:80], tool, blanket=blanket or whole_file
+            )
+            yield replace(
+                finding, doubtful=narrow is not None and not at_top and _expects_an_error(module, line)
+            )
+
+
+def _expects_an_error(module: Module, line: int) -> bool:
+    """A test that passes a wrong type on purpose has to silence the type checker there."""
+    return any(
+        isinstance(node, ast.With)
+        and node.lineno <= line <= (node.end_lineno or 0)
+        and any(re.match("raises|assertRaises", last_name(item.context_expr)) for item in node.items)
+        for node in module.nodes
+    )
 
 
 def _work(node: ast.AST) -> set[ast.AST]:
