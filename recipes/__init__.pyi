@@ -1,6 +1,7 @@
-from .build.job import CANCELLED as CANCELLED, Request as Request
-from .build.run import Outcome as Outcome, build as build
+from .build.job import CANCELLED as CANCELLED, Ground as Ground, Request as Request
+from .build.run import Outcome as Outcome, build_recipes as build_recipes
 from .build.single_file import implement as implement
+from .build.task import Task as Task, run_task as run_task
 from .config import Config as Config, load_config as load_config
 from .decomposition import build_units as build_units
 from .errors import RecipeError as RecipeError, SetupError as SetupError, summary as summary
@@ -8,6 +9,6 @@ from .graph import groups as groups
 from .layout import package_name as package_name
 from .plan import Planner as Planner, Verdicts as Verdicts, make_plan as make_plan
 from .project import Project as Project, load_project as load_project
-from .report import Event as Event, Log as Log, RecipeReport as RecipeReport, Stage as Stage
+from .report import Draft as Draft, Event as Event, Log as Log, RecipeReport as RecipeReport, Stage as Stage
 from .starter import write_starter as write_starter
 from .state import RecipeState as RecipeState, State as State

@@ -26,6 +26,8 @@ class Config(BaseModel):
     max_functional_areas: int = Field(default=3, ge=1)
     max_test_fix_iterations: int = Field(default=5, ge=0)
     max_review_iterations: int = Field(default=3, ge=1)
+    max_test_repairs: int = Field(default=2, ge=0)
+    refactor: bool = False
     min_coverage: float = Field(default=80, ge=0, le=100)
     required_quality_gates: tuple[Literal["pyright", "ruff", "pytest"], ...] = ("pyright", "ruff", "pytest")
 

@@ -36,7 +36,7 @@ def complexity(recipe: Recipe, config: Config) -> Complexity:
 
 def decided_parts(recipe: Recipe, config: Config, state: State) -> list[Part] | None:
     """The recipe's parts: none if it is built whole, and None if that is yet to be decided."""
-    if not complexity(recipe, config).exceeded:
+    if recipe.changes_code or not complexity(recipe, config).exceeded:
         return []
     decision = state.read(recipe.name).decomposition
     return decision.parts if decision and decision.digest == recipe.digest else None

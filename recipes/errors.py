@@ -18,6 +18,10 @@ class RefusedError(Exception):
     """The agents' work was judged and is not good enough. The next build starts the recipe afresh."""
 
 
+class BreachError(RefusedError):
+    """An agent wrote where its role may not, or gave up. Asking it again would not be a repair."""
+
+
 class InterruptedBuildError(Exception):
     """Work stopped through no fault of its own (an outage, a limit, a cancel) and can be resumed."""
 

@@ -4,6 +4,7 @@ import keyword
 import re
 import sys
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from recipes.config import Config
@@ -20,6 +21,10 @@ _TAKEN = {
     "pygments",
     "pytest",
 }
+
+
+#: Every build puts this comment in its tests' __init__.py.
+BUILT_MARK = "# Lets these tests run in a checkout where the package is not installed."
 
 
 def package_name(recipe_name: str) -> str:
@@ -54,3 +59,8 @@ class Layout:
     def folders(self) -> tuple[str, str]:
         """Everything that a build of the recipe may change."""
         return self.source_dir, self.tests_dir
+
+
+def was_built(files: Mapping[str, str], layout: Layout) -> bool:
+    """Whether these files came from a build, perhaps on another installation."""
+    return BUILT_MARK in files.get(f"{layout.tests_dir}/__init__.py", "")

@@ -58,7 +58,7 @@ class Acceptance:
 
 @dataclass(frozen=True)
 class Recipe:
-    """A specification of one Python package."""
+    """A specification of one Python package, or of a change to existing code."""
 
     name: str
     folder: Path
@@ -71,6 +71,7 @@ class Recipe:
     python_packages: tuple[str, ...] = ()
     acceptance: Acceptance | None = None
     part_of: str | None = None  # The recipe that this one was split from.
+    changes_code: bool = False  # It changes the repository's existing code, and is no package of its own.
     notices: tuple[str, ...] = field(default=(), compare=False)
 
     @property

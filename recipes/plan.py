@@ -5,10 +5,12 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from executor.code.change import Change
 from recipes.config import Config
 from recipes.decomposition import build_units, complexity
-from recipes.files import read_folders
-from recipes.layout import Layout
+from recipes.errors import RecipeError, summary
+from recipes.files import read_folders, under
+from recipes.layout import Layout, was_built
 from recipes.model import Recipe, digest_of
 from recipes.project import Project
 from recipes.state import Result, State
@@ -37,6 +39,7 @@ class Planner:
         stamps: dict[str, str] = {}
         for name, recipe in units.items():
             result = self.state.read(name).result
+            self._require_own_folder(recipe, result)
             if result is None:
                 reasons[name] = "a new recipe"
             elif result.digest != self.digest(recipe):
@@ -45,6 +48,10 @@ class Planner:
                 reasons[name] = "its last result was rejected"
             elif result.inputs != {each: stamps.get(each) for each in recipe.dependencies}:
                 reasons[name] = "a dependency changed"
+            elif (
+                result.change and self.is_waiting(recipe, result) and self._is_outdated(recipe, result.change)
+            ):
+                reasons[name] = "the code has changed"
             else:
                 stamps[name] = result.stamp
         return reasons
@@ -60,11 +67,39 @@ class Planner:
 
     def is_waiting(self, recipe: Recipe, result: Result) -> bool:
         """Whether the result has yet to reach the repository. Edits made after it did are the user's own."""
+        if result.change:
+            landed = result.delivered_by in self.verdicts.applied
+            return not landed and bool(result.change.reversed().stale_paths(self.repo))
         present = read_folders(self.repo, Layout.of(recipe.name, self.config).folders)
         if result.delivered_by in self.verdicts.applied:
             return not present
         differs = any(present.get(path) != text for path, text in result.files.items())
         return differs or any(path in present for path in result.obsolete)
+
+    def _is_outdated(self, recipe: Recipe, change: Change) -> bool:
+        """A file that a waiting dependency changes is as that one leaves it."""
+        earlier = (self.state.read(name).result for name in recipe.dependencies)
+        theirs = {path for each in earlier if each and each.change for path in each.change.paths}
+        return bool(set(change.stale_paths(self.repo)) - theirs)
+
+    def _require_own_folder(self, recipe: Recipe, result: Result | None) -> None:
+        """A package is written afresh, which would empty one that people wrote."""
+        layout = Layout.of(recipe.name, self.config)
+        if recipe.changes_code or (result and result.delivered_by in self.verdicts.applied):
+            return
+        present = read_folders(self.repo, layout.folders)
+        code = [
+            path
+            for path, text in under(present, layout.source_dir).items()
+            if path.endswith(".py") and text.strip()
+        ]
+        if code and not was_built(present, layout):
+            raise RecipeError(
+                f"{recipe.folder}: {layout.source_dir} already holds code that "
+                f"no build wrote ({summary(code, 3)}), "
+                'and a build would replace it. To change that code, put "mode": "change" in components.json; '
+                "for a new package, give the recipe another name."
+            )
 
 
 def make_plan(project: Project, planner: Planner) -> dict[str, Any]:
@@ -84,7 +119,8 @@ def make_plan(project: Project, planner: Planner) -> dict[str, Any]:
                 "name": name,
                 "dependencies": list(recipe.dependencies),
                 "requirements": [asdict(requirement) for requirement in recipe.requirements],
-                "decompose": bool(size.exceeded),
+                "decompose": bool(size.exceeded) and not recipe.changes_code,
+                "mode": "change" if recipe.changes_code else "package",
                 "rebuild": reason is not None,
                 "reason": reason or "unchanged",
                 "last_error": next((each.error for each in failures if each), None),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from recipes import graph
 from recipes.config import Config, load_config
-from recipes.errors import RecipeError
+from recipes.errors import RecipeError, summary
 from recipes.layout import package_name
 from recipes.model import Recipe, digest_of
 from recipes.parse.discover import load_recipes, recipes_root
@@ -34,6 +34,11 @@ def load_project(directory: Path, overrides: Mapping[str, object] | None = None)
     recipes = load_recipes(directory)
     groups = graph.groups(dependency_graph(recipes))
     require_distinct_packages(recipes.values())
+    if len({recipe.changes_code for recipe in recipes.values()}) > 1:
+        changes = summary([name for name, recipe in recipes.items() if recipe.changes_code])
+        raise RecipeError(
+            f"{directory}: holds both new packages and changes ({changes}); build each kind apart"
+        )
     root = recipes_root(directory)
     ordered = {name: recipes[name] for group in groups for name in group}
     return Project(root, ordered, groups, load_config(root, overrides))

@@ -6,6 +6,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from executor.code.change import Change
+
 RecipeStatus = Literal["waiting", "running", "built", "skipped", "failed", "blocked"]
 
 
@@ -69,8 +71,10 @@ class RecipeReport(BaseModel):
     parts: list[str] = []
     source_dir: str = ""
     stages: list[Stage] = []
+    requirements: int = 0
     visible_tests: int = 0
     held_out_tests: int = 0
+    held_out_files: list[str] = []  # Of a change to existing code, where no folder sets them apart.
     fix_rounds: int = 0
     review_rounds: int = 0
     gates: list[GateResult] = []
@@ -79,6 +83,7 @@ class RecipeReport(BaseModel):
     suppressions: list[str] = []
     suggestions: list[str] = []
     notes: list[str] = []
+    flags: list[str] = []  # They go on to its diff, where they rule out auto-approval.
     cost_usd: float = 0
     agent_seconds: float = 0
     gate_seconds: float = 0
@@ -106,5 +111,12 @@ class Log:
     text: str
 
 
-Event = Log | Round | RecipeReport
+@dataclass(frozen=True)
+class Draft:
+    """A task's work so far, for whoever goes on with it."""
+
+    change: Change
+
+
+Event = Log | Round | RecipeReport | Draft
 OnEvent = Callable[[Event], None]

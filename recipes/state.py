@@ -3,18 +3,26 @@
 import fcntl
 import os
 import time
+from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, PlainSerializer, PlainValidator, ValidationError
 
+from executor.code.change import Change
 from recipes.errors import RecipeError
 from recipes.files import Files
 from recipes.layout import package_name
 from recipes.model import digest_of
 from recipes.report import RecipeReport
+
+PackedChange = Annotated[
+    Change,
+    PlainValidator(lambda value: value if isinstance(value, Change) else Change.from_bytes(b64decode(value))),
+    PlainSerializer(lambda change: b64encode(change.to_bytes()).decode()),
+]
 
 
 class Part(BaseModel):
@@ -43,11 +51,12 @@ class Result(BaseModel):
     obsolete: list[str]  # Paths that it removes.
     feedback: list[str]  # Why earlier results were rejected.
     report: RecipeReport
+    change: PackedChange | None = None  # In place of `files`, for a recipe that changes existing code.
 
     @property
     def stamp(self) -> str:
         """Changes whenever dependents have to be built again."""
-        return digest_of(self.digest, self.files)
+        return digest_of(self.digest, self.change.digest if self.change else self.files)
 
 
 class FrozenTests(BaseModel):
@@ -67,6 +76,8 @@ class Checkpoint(BaseModel):
     tests: FrozenTests
     source: Files | None
     report: RecipeReport
+    #: For a recipe that changes existing code: its visible tests, and once there is some, its code.
+    changes: list[PackedChange] = []
 
 
 class RecipeState(BaseModel):

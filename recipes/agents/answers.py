@@ -52,6 +52,7 @@ class Validation(BaseModel):
     """The validator's answer."""
 
     requirements: list[Claim]
+    unmet_criteria: list[str] = []
 
 
 class Work(BaseModel):
@@ -59,6 +60,19 @@ class Work(BaseModel):
 
     summary: str = ""
     give_up: str | None = None
+
+
+class TaskAnswer(BaseModel):
+    """The answer to a task. An agent that gives no JSON has its last words taken as the summary."""
+
+    title: str = ""
+    summary: str = ""
+    question: str = ""
+
+    def after(self, earlier: "TaskAnswer") -> "TaskAnswer":
+        """This answer, with the earlier one's words where it has none."""
+        words = {"title": self.title or earlier.title, "summary": self.summary or earlier.summary}
+        return self.model_copy(update=words)
 
 
 Answer = TypeVar("Answer", bound=BaseModel)
@@ -69,6 +83,13 @@ def read_answer(output: str, kind: type[Answer]) -> Answer:
     if kind is Work:
         summary = (find_object(output, "summary") or {}).get("summary")
         return kind.model_validate({"summary": storable(str(summary or ""))})
+    if kind is TaskAnswer:
+        said = (
+            find_object(output, "question") or find_object(output, "summary") or {"summary": output[-4000:]}
+        )
+        return kind.model_validate(
+            {key: storable(str(said.get(key) or "").strip(), 10_000) for key in kind.model_fields}
+        )
     key = next(iter(kind.model_fields))
     found = find_object(output, key)
     if found is None:

@@ -6,25 +6,33 @@ import re
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
+from typing import Self
 
 from executor.agents.base import Call, Reply
 from executor.agents.command import STATE_VARIABLE
+from executor.agents.confined import ConfinedAgent
+from executor.sandbox import Sandbox
 from executor.text import storable
 from recipes.agents.answers import Answer, Work, read_answer, reason_to_give_up
 from recipes.build.job import UNSANDBOXED
 from recipes.build.progress import Progress
 from recipes.build.watch import Watcher, require_allowed
-from recipes.errors import InterruptedBuildError, RefusedError
-from recipes.files import read_folders, remove, unified_diff
+from recipes.errors import BreachError, InterruptedBuildError, RefusedError
+from recipes.files import Files, read_folders, remove, unified_diff, write_files
 from recipes.gates.environment import Environment
 from recipes.gates.runner import GateRunner
 from recipes.report import Round
 
+_MOST_NOTES = 30
 _PRIVATE = re.compile("SECRET|TOKEN|PASSWORD|KEY|URL|STORAGE")
 
 
 class AgentRunner:
     """Used in a `with` block, which removes the worktree again."""
+
+    #: Where the agent's session is kept between steps. In a recipe no role may remember another's.
+    memory: Path | None = None
 
     def __init__(self, progress: Progress, name: str) -> None:
         self.progress = progress
@@ -33,8 +41,9 @@ class AgentRunner:
         self.worktree = self.folder / "worktree"
         self.task: dict[str, object] = {}
         self._watcher = Watcher(self.worktree)
+        self._before: Files = {}
 
-    def __enter__(self) -> "AgentRunner":
+    def __enter__(self) -> Self:
         self.folder.mkdir()
         self.job.snapshot.add_worktree(self.worktree)
         if not self.job.sandbox.isolated:
@@ -43,6 +52,11 @@ class AgentRunner:
 
     def __exit__(self, *_: object) -> None:
         remove(self.folder)
+
+    def share(self, documents: Mapping[str, str]) -> str:
+        """Put a recipe's files where the agent can read them. Returns that folder."""
+        write_files(self.folder / "recipe", documents)
+        return str(self.folder / "recipe")
 
     def set_up_gates(self, packages: Sequence[str]) -> GateRunner:
         """Makes the environment that this worktree's code runs in."""
@@ -82,7 +96,7 @@ class AgentRunner:
                 except ValueError as error:
                     failure = f"gave no usable answer: {error}"
             elif "Read-only file system" in failure:
-                raise RefusedError(
+                raise BreachError(
                     f"The {role} tried to write outside the allowed folder, and {failure}. "
                     f"If the agent keeps its own state there, list the path in {STATE_VARIABLE}."
                 )
@@ -94,7 +108,7 @@ class AgentRunner:
 
     def _answer(self, role: str, reply: Reply, kind: type[Answer]) -> Answer:
         if reason := reason_to_give_up(reply.text):
-            raise RefusedError(f"The {role.replace('_', ' ')} gave up: {reason}")
+            raise BreachError(f"The {role.replace('_', ' ')} gave up: {reason}")
         return read_answer(reply.text, kind)
 
     def _call(
@@ -103,14 +117,14 @@ class AgentRunner:
         job, report = self.job, self.progress.report
         job.check_stop()
         call = self._prepare(role, prompt, kind, may_write, extra)
-        self._watcher.changes()
-        before, began = read_folders(self.worktree, may_write), time.monotonic()
+        self._look_before(may_write)
+        began = time.monotonic()
         reply = job.agent.run(call)
         seconds = time.monotonic() - began
         job.spend(reply.cost_usd)
         report.cost_usd += reply.cost_usd
         report.agent_seconds += seconds
-        changed, diff = self._watcher.changes(), ""
+        changed, diff = self._look_after(), ""
         if reply.denied and not changed and not reply.failure and kind is Work:
             reply = replace(
                 reply, failure=f"was denied its writes and changed nothing: {', '.join(reply.denied)}"
@@ -118,8 +132,7 @@ class AgentRunner:
         error = reply.failure
         try:
             job.check_stop()
-            require_allowed(self.worktree, changed, role, may_write, job.config.tests_root)
-            diff = unified_diff(before, read_folders(self.worktree, may_write))
+            diff = self._accept(role, changed, may_write)
         except (RefusedError, InterruptedBuildError) as refusal:
             error = str(refusal)
             raise
@@ -128,33 +141,58 @@ class AgentRunner:
             job.emit(Round(report.name, role, prompt, answer, diff, seconds, reply.cost_usd, error))
         return reply
 
+    def _look_before(self, may_write: Sequence[str]) -> None:
+        self._watcher.changes()
+        self._before = read_folders(self.worktree, may_write)
+
+    def _look_after(self) -> list[str]:
+        """The paths that the step changed."""
+        return self._watcher.changes()
+
+    def _accept(self, role: str, changed: list[str], may_write: Sequence[str]) -> str:
+        """The step's diff. Raises BreachError if its role may not make it."""
+        try:
+            require_allowed(self.worktree, changed, role, may_write, self.job.config.tests_root)
+        except RefusedError as refusal:
+            raise BreachError(str(refusal)) from None
+        return unified_diff(self._before, read_folders(self.worktree, may_write))
+
+    def _place(self) -> tuple[Sandbox, Path]:
+        """The whole worktree is writable, so that a stray write is seen and named rather than lost."""
+        shown = [self.job.snapshot.git_dir, self.folder / "environment"]
+        return replace(self.job.sandbox, agent=True, writable=[self.worktree], readable=shown), self.worktree
+
     def _prepare(
         self, role: str, prompt: str, kind: type[Answer], may_write: Sequence[str], extra: Mapping[str, str]
     ) -> Call:
-        """The whole worktree is writable, so that a stray write is seen and named rather than lost."""
         job, task_file = self.job, self.folder / "task.json"
         task_file.write_text(json.dumps({"role": role, **self.task, **extra}, indent=2))
         own = {name: value for name, value in os.environ.items() if name.startswith("RICEFACTOR_")}
         env = {name: value for name, value in own.items() if not _PRIVATE.search(name)}
+        sandbox, cwd = self._place()
         sandbox = replace(
-            job.sandbox,
-            agent=True,
-            writable=[self.worktree],
-            readable=[task_file, job.snapshot.git_dir, self.folder / "environment"],
-            env={**env, "RICEFACTOR_TASK": str(task_file)},
-            memory_mb=None,
+            sandbox,
+            readable=[*sandbox.readable, task_file, self.folder / "recipe"],
+            env={**sandbox.env, **env, "RICEFACTOR_TASK": str(task_file)},
+            memory_mb=sandbox.memory_mb if isinstance(job.agent, ConfinedAgent) else None,
         )
         return Call(
             prompt=prompt,
-            worktree=self.worktree,
+            worktree=cwd,
             may_write=tuple(may_write),
             schema=kind.model_json_schema(),
             sandbox=sandbox,
             seconds=job.config.agent_seconds,
             budget_usd=job.budget(),
-            say=lambda line: self.progress.say(f"{role}: {line}"),
-            cancelled=job.is_stopped,
+            say=lambda line: self._say(role, line),
+            cancelled=lambda: job.is_stopped() or bool(job.inbox),
+            memory=self.memory,
         )
+
+    def _say(self, role: str, line: str) -> None:
+        self.progress.say(f"{role}: {line}")
+        if line.startswith("Blocked: ") and len(self.progress.report.notes) < _MOST_NOTES:
+            self.progress.note(f"The agent was stopped from reaching {line.removeprefix('Blocked: ')}")
 
     def _pause(self, seconds: float) -> None:
         until = time.monotonic() + seconds

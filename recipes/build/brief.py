@@ -6,9 +6,13 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from recipes.agents.prompts import bullets, listing, render, section
+from recipes.build.job import Ground
 from recipes.config import Config
 from recipes.layout import Layout
 from recipes.model import Recipe
+
+_CHANGE_WORDS = {"subject": "the change to this repository", "tests_place": "the test files listed below"}
+_UNSEEN = " Further tests, which you cannot see, check the same requirements with other values."
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,9 @@ class Brief:
     config: Config
     dependencies: Sequence[Recipe] = ()  # Direct or not.
     feedback: Sequence[str] = ()
+    refusal: str = ""  # Why the last build's tests were refused.
+    shared_at: str = ""  # Where agents can read the recipe's files.
+    ground: Ground | None = None
 
     @property
     def layout(self) -> Layout:
@@ -56,16 +63,29 @@ class Brief:
             "test_seconds": f"{self.config.test_seconds:g}",
             "name": self.recipe.name,
             "python": f"{sys.version_info.major}.{sys.version_info.minor}",
-            "may_write": layout.source_dir,
-            "code_rules": render("code_rules", {"may_write": layout.source_dir}),
+            "subject": f"the package `{layout.package}` in `{layout.source_dir}`",
+            "tests_place": f"`{layout.tests_dir}`",
+            "held_out": render("held_out_hint", {}),
+            "code_rules": render("code_rules", {"may_write": layout.source_dir, "unseen": _UNSEEN}),
             "recipe": self._describe(),
         }
+        if self.recipe.changes_code and self.ground:
+            checks = bullets(f"`{suite.command}`" for suite in self.ground.checks.values())
+            own = {
+                "checks_run": checks,
+                "patterns": ", ".join(f"`{each}`" for each in self.ground.test_patterns),
+            }
+            shared |= {**own, **_CHANGE_WORDS, "code_rules": render("change/code_rules", own)}
+            role = f"change/{role}" if role in ("test_generator", "implementer") else role
         return render(role, shared | values)
 
     def _describe(self) -> str:
         recipe = self.recipe
         layouts = {each.name: Layout.of(each.name, self.config) for each in self.dependencies}
-        built = (f"{name}: `import {each.package}`, in `{each.source_dir}`" for name, each in layouts.items())
+        packages = {} if recipe.changes_code else layouts
+        built = (
+            f"{name}: `import {each.package}`, in `{each.source_dir}`" for name, each in packages.items()
+        )
         part = f"This is one part of {recipe.part_of}. Other parts meet its other requirements."
         values = {
             "name": recipe.name,
@@ -79,7 +99,7 @@ class Brief:
                 "A person rejected an earlier result; meet their reasons", bullets(self.feedback)
             ),
             "acceptance": section("Acceptance in a browser", self._acceptance()),
-            "documents": listing(recipe.documents),
+            "documents": listing(recipe.documents, self.shared_at),
         }
         return render("recipe", values)
 

@@ -3,7 +3,7 @@
 import queue
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from executor.agents.base import Agent
-from executor.code.git import common_dir
+from executor.checks.testing import Suite
+from executor.checks.workspace import Project
+from executor.code.git import common_dir, is_bare
 from executor.sandbox import Sandbox, probe
 from recipes.build.snapshot import Snapshot
 from recipes.config import Config
@@ -28,6 +30,20 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
+class Ground:
+    """Existing code: how to run it, its checks by name, and the globs of its tests."""
+
+    project: Project
+    checks: Mapping[str, Suite]
+    test_patterns: Sequence[str]
+
+    @property
+    def reports(self) -> list[str]:
+        """The files that the checks write."""
+        return [path for suite in self.checks.values() for path in (suite.junit, suite.coverage) if path]
+
+
+@dataclass(frozen=True)
 class Request:
     """A build to run. Both callbacks are called in the thread that runs it."""
 
@@ -41,6 +57,9 @@ class Request:
     force: bool = False
     allow_unsandboxed: bool = False
     state: State | None = None  # By default, files under `home`.
+    ground: Ground | None = None  # Needed for work on existing code.
+    messages: Callable[[], Sequence[str]] = tuple  # What people have said to a task since it was last asked.
+    spent_usd: float = 0  # By earlier runs of this build.
 
 
 class Job:
@@ -57,7 +76,8 @@ class Job:
             allow_unsandboxed=request.allow_unsandboxed,
         )
         self.stop_reason = ""
-        self.cost_usd = 0.0
+        self.cost_usd = request.spent_usd
+        self.inbox: list[str] = []
         self._agent: Agent | None = None
         self._deadline = time.monotonic() + config.max_build_seconds
         self._events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
@@ -102,6 +122,13 @@ class Job:
         """Empty if no agent was needed."""
         return self._agent.label if self._agent else ""
 
+    @property
+    def ground(self) -> Ground:
+        """Raises SetupError if the caller gave none."""
+        if self.request.ground is None:
+            raise SetupError("Work on existing code needs the repository's checks, and none were given.")
+        return self.request.ground
+
     def emit(self, event: Event | None) -> None:
         """Queues an event for the thread that runs the build. None only wakes that thread."""
         self._events.put(event)
@@ -115,6 +142,7 @@ class Job:
                 seconds = 0
         except queue.Empty:
             pass
+        self.inbox += self.request.messages()
         if self.request.cancelled():
             self.stop(CANCELLED)
         elif time.monotonic() > self._deadline:
@@ -180,6 +208,6 @@ class Crew(Generic[T]):
 
 def _main_checkout(repo: Path) -> list[Path]:
     """A linked worktree's history, and the main checkout, hold earlier held-out tests too."""
-    shared = common_dir(repo)
+    shared = repo if is_bare(repo) else common_dir(repo)
     outer = shared.parent if shared.name == ".git" else shared
     return [] if outer.resolve() == repo.resolve() else [outer]

@@ -5,15 +5,19 @@ import re
 from pathlib import PurePosixPath
 
 from recipes.files import Files
-from recipes.layout import Layout
+from recipes.layout import BUILT_MARK, Layout
 
-_IMPORT_PATH = """\
+_IMPORT_PATH = f"""\
+import os
 import sys
 from pathlib import Path
 
-# Lets these tests run in a checkout where the package is not installed.
-for folder in {folders}:
-    sys.path.append(str((Path(__file__).parent / folder).resolve()))
+{BUILT_MARK}
+for folder in {{folders}}:
+    place = str((Path(__file__).parent / folder).resolve())
+    sys.path.append(place)
+    inherited = filter(None, [os.environ.get("PYTHONPATH"), place])
+    os.environ["PYTHONPATH"] = os.pathsep.join(inherited)
 """
 
 

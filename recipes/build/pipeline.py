@@ -1,51 +1,43 @@
-"""Takes one recipe from tests to evidence."""
+"""Takes a recipe for a new Python package from tests to evidence."""
 
 import time
-from dataclasses import dataclass
+from collections.abc import Callable
 
 from executor.cheats import find_stubs, scan_source, scan_tests
-from recipes.agents.answers import Review, Validation, Work
-from recipes.agents.prompts import bullets, fenced, listing, section
+from executor.cheats.shortcuts import find_shortcuts, replaced_under_test
+from recipes.agents.answers import Work
+from recipes.agents.prompts import fenced, listing, section
 from recipes.build.agent_runner import AgentRunner
-from recipes.build.brief import Brief
 from recipes.build.packaging import as_package, with_import_path
-from recipes.build.screening import screen, screen_source
+from recipes.build.screening import screen, screen_source, screen_tests
 from recipes.build.snapshot import require_real_folders
+from recipes.build.stages import Inputs, Stages, Trouble
 from recipes.errors import RefusedError, summary
 from recipes.files import Files, is_under, read_folders, remove, under, write_files
 from recipes.gates.browser import browser_gate
 from recipes.gates.completeness import missing_exports, missing_modules
 from recipes.gates.green import Verdict, function_of, run_tests
-from recipes.gates.matrix import Facts, compliance_matrix
+from recipes.gates.matrix import Facts
 from recipes.gates.quality import quality_gates
 from recipes.gates.red import red_phase
 from recipes.gates.strength import mutation_sample
 from recipes.layout import Layout
 from recipes.state import Checkpoint, FrozenTests
 
-
-@dataclass(frozen=True)
-class Inputs:
-    """What a recipe's build starts from."""
-
-    brief: Brief
-    dependency_files: Files
-    earlier: Files  # The recipe's last result, if it has one.
-    key: str  # Covers all of the above; a checkpoint with another key is of no use.
-    checkpoint: Checkpoint | None
+__all__ = ["Inputs", "Pipeline"]
 
 
-class Pipeline:
-    """The stages of one recipe. Each raises RefusedError if the work is not good enough."""
+class Pipeline(Stages):
+    """The stages of a package, whose gates are pytest, pyright and ruff."""
 
     def __init__(self, agents: AgentRunner, inputs: Inputs) -> None:
-        self.agents = agents
-        self.inputs = inputs
-        self.brief, self.layout, self.config = inputs.brief, inputs.brief.layout, inputs.brief.config
-        self.progress, self.report = agents.progress, agents.progress.report
+        super().__init__(agents, inputs)
+        self.layout = self.brief.layout
         self.source: Files = {}
         self._doubts: list[str] = []  # Code that may be unfinished.
-        self._tested: tuple[Files, Verdict] | None = None
+        self._drafted: Files = {}  # Held-out tests that are not frozen yet.
+        self._verdict = Verdict(())
+        self._tested: Files | None = None
         with self.progress.stage("environment") as stage:
             self._furnish()
             self.runner = agents.set_up_gates(self.brief.packages)
@@ -55,7 +47,7 @@ class Pipeline:
         """The recipe's source and tests, held-out ones included."""
         checkpoint = self.inputs.checkpoint
         try:
-            self.tests = checkpoint.tests if checkpoint else self._write_tests()
+            self.tests = checkpoint.tests if checkpoint else self._repairing(self._write_tests)
             write_files(self.agents.worktree, self.tests.visible)
             if checkpoint and checkpoint.source is not None:
                 self.source = checkpoint.source
@@ -63,14 +55,143 @@ class Pipeline:
             else:
                 self._save(None)
                 self._implement()
-            verdict = self._review_until_clean()
+            self._review_until_clean()
             self._require_gates()
-            self._validate(verdict)
+            files, worktree = self.source | self.tests.visible, str(self.agents.worktree)
+            self._validate(
+                Facts(self._verdict.passed_ids, self.tests.passed_early, self.report.gates, files, worktree)
+            )
             self._require_complete()
-            self._sample_mutants(verdict)
+            self._sample_mutants(self._verdict)
         finally:
             self.report.gate_seconds += self.runner.seconds
         return self.source | self.tests.visible | self.tests.held_out
+
+    def _ask_for_tests(self, prompt: str, held_out: Files) -> tuple[Files, Files, Work]:
+        """The held-out tests are in the worktree only while their writer is. Returns both sets."""
+        layout, worktree = self.layout, self.agents.worktree
+        (worktree / layout.holdout_dir).mkdir(parents=True, exist_ok=True)
+        write_files(worktree, held_out)
+        work = self.agents.ask(
+            "test_generator", prompt, Work, [layout.tests_dir], holdout_dir=layout.holdout_dir
+        )
+        held_out = as_package(read_folders(worktree, [layout.holdout_dir]), layout.holdout_dir)
+        remove(worktree / layout.holdout_dir)
+        return as_package(read_folders(worktree, [layout.tests_dir]), layout.tests_dir), held_out, work
+
+    def _write_tests(self, finding: str) -> FrozenTests:
+        layout = self.layout
+        with self.progress.stage("tests"):
+            earlier = under(self.inputs.earlier, layout.tests_dir)
+            earlier = {path: text for path, text in earlier.items() if not is_under(path, layout.holdout_dir)}
+            reuse = section(
+                "The visible tests of the last build; write again those that still hold", listing(earlier)
+            )
+            prompt = self.brief.prompt(
+                "test_generator", holdout_dir=layout.holdout_dir, earlier=finding + reuse
+            )
+            visible, self._drafted, _ = self._ask_for_tests(prompt, self._drafted)
+            held_out = self._drafted
+            if not visible:
+                raise RefusedError(f"The test generator wrote no tests in {layout.tests_dir}.")
+            doubts, doubted = screen_tests(visible | held_out, visible)
+            visible = with_import_path(visible, held_out, layout)
+        with self.progress.stage("red") as stage:
+            tests = red_phase(self.runner, layout, visible, held_out)
+            self._count(tests)
+            stage.detail = (
+                f"{len(tests.ids) - len(tests.passed_early)} of {len(tests.ids)} tests fail, as they should"
+            )
+        if not self.report.held_out_tests:
+            self.progress.note(
+                "There are no held-out tests, so code that special-cases the visible ones could pass."
+            )
+        if early := list(
+            dict.fromkeys(
+                function_of(name) for name in tests.passed_early if function_of(name) not in doubted
+            )
+        ):
+            self.progress.note(
+                f"These tests pass with no implementation, and prove nothing: {summary(early)}."
+            )
+        for doubt in doubts:
+            self.progress.note(doubt)
+        return tests
+
+    def _count(self, tests: FrozenTests) -> None:
+        self.report.held_out_tests = sum(is_under(name, self.layout.holdout_dir) for name in tests.ids)
+        self.report.visible_tests = len(tests.ids) - self.report.held_out_tests
+
+    def _freeze(self, visible: Files, held_out: Files) -> None:
+        """Take these as the tests from now on, if they pass the same screening as the first."""
+        remove(self.agents.worktree / self.layout.tests_dir)
+        write_files(self.agents.worktree, visible)
+        if (visible, held_out) != (self.tests.visible, self.tests.held_out):
+            screen_tests(visible | held_out, visible)
+            self.tests, self._tested = red_phase(self.runner, self.layout, visible, held_out), None
+            self._count(self.tests)
+            self._save(self.source)
+
+    def _rewrite_held_out(self, failures: str) -> tuple[Files, Files, Work]:
+        before = self.tests.held_out
+        prompt = self.brief.prompt("held_out_checker", holdout_dir=self.layout.holdout_dir, failures=failures)
+        _, after, work = self._ask_for_tests(prompt, before)
+        self._freeze(self.tests.visible, after or before)
+        return before, self.tests.held_out, work
+
+    def _write_regression_tests(self, issues: str) -> list[str]:
+        visible = self._ask_for_tests(self.brief.prompt("regression_tester", issues=issues), {})[0]
+        added = {path: text for path, text in visible.items() if path not in self.tests.visible}
+        self._freeze(self.tests.visible | added, self.tests.held_out)
+        return list(added)
+
+    def _stubs(self) -> str:
+        stubs = [each for each in find_stubs(self.source) if each.kind == "stub"]
+        return f" Stubs remain, such as {stubs[0]}." if stubs else ""
+
+    def _screen_code(self) -> None:
+        with self.progress.stage("stubs") as stage:
+            tests = self.tests.visible | self.tests.held_out
+            shown = screen(scan_source(self.source), "The code was refused")
+            self.report.suppressions = shown + [str(each) for each in scan_tests(tests) if not each.refuse]
+            demands = " ".join(each.text for each in self.brief.recipe.requirements)
+            replaced = replaced_under_test(self.source, tests)
+            lazy = [*find_shortcuts(self.source, self.tests.visible, demands), *replaced]
+            self._doubts = [*screen(find_stubs(self.source), "Stubs detected"), *map(str, lazy)]
+            self.report.flags = [*dict.fromkeys([*self.report.flags, *(each.kind for each in replaced)])]
+            stage.detail = f"{len(self._doubts)} for the reviewer to look at" if self._doubts else "none"
+
+    def _is_tested(self) -> bool:
+        return self._tested == self.source
+
+    def _test(self) -> Trouble | None:
+        if not self._is_tested():
+            with self.progress.stage("green") as stage:
+                nothing = Verdict(
+                    (), "the agent wrote no code", f"There is no code in {self.layout.source_dir} yet."
+                )
+                verdict = (
+                    run_tests(self.runner, self.layout, self.source, self.tests) if self.source else nothing
+                )
+                stage.status = "failed" if verdict.problem else "passed"
+                stage.detail = verdict.problem or f"{len(verdict.passed_ids)} passed"
+            self._verdict, self._tested, self.report.gates = verdict, self.source, []
+        verdict = self._verdict
+        return Trouble(verdict.problem, verdict.feedback, verdict.held_out) if verdict.problem else None
+
+    def _code(self) -> str:
+        return listing(self.source)
+
+    def _mark(self) -> Callable[[], None]:
+        source = self.source
+
+        def restore() -> None:
+            remove(self.agents.worktree / self.layout.source_dir)
+            write_files(self.agents.worktree, source)
+            self.source = source
+            self._save(source)
+
+        return restore
 
     def _furnish(self) -> None:
         """The recipe's own folders start empty, and its dependencies are there without held-out tests."""
@@ -86,43 +207,6 @@ class Pipeline:
         write_files(worktree, shown)
         (worktree / self.layout.source_dir).mkdir(parents=True)
         self.agents.task |= self.brief.task()
-
-    def _write_tests(self) -> FrozenTests:
-        layout, worktree = self.layout, self.agents.worktree
-        with self.progress.stage("tests"):
-            (worktree / layout.holdout_dir).mkdir(parents=True)
-            earlier = under(self.inputs.earlier, layout.tests_dir)
-            earlier = {path: text for path, text in earlier.items() if not is_under(path, layout.holdout_dir)}
-            reuse = section(
-                "The visible tests of the last build; write again those that still hold", listing(earlier)
-            )
-            prompt = self.brief.prompt("test_generator", holdout_dir=layout.holdout_dir, earlier=reuse)
-            self.agents.ask(
-                "test_generator", prompt, Work, [layout.tests_dir], holdout_dir=layout.holdout_dir
-            )
-            held_out = as_package(read_folders(worktree, [layout.holdout_dir]), layout.holdout_dir)
-            remove(worktree / layout.holdout_dir)
-            visible = as_package(read_folders(worktree, [layout.tests_dir]), layout.tests_dir)
-            if not visible:
-                raise RefusedError(f"The test generator wrote no tests in {layout.tests_dir}.")
-            screen(scan_tests(visible | held_out), "The tests were refused")
-            visible = with_import_path(visible, held_out, layout)
-        with self.progress.stage("red") as stage:
-            tests = red_phase(self.runner, layout, visible, held_out)
-            self.report.held_out_tests = sum(is_under(name, layout.holdout_dir) for name in tests.ids)
-            self.report.visible_tests = len(tests.ids) - self.report.held_out_tests
-            stage.detail = (
-                f"{len(tests.ids) - len(tests.passed_early)} of {len(tests.ids)} tests fail, as they should"
-            )
-        if not self.report.held_out_tests:
-            self.progress.note(
-                "There are no held-out tests, so code that special-cases the visible ones could pass."
-            )
-        if early := list(dict.fromkeys(map(function_of, tests.passed_early))):
-            self.progress.note(
-                f"These tests pass with no implementation, and prove nothing: {summary(early)}."
-            )
-        return tests
 
     def _implement(self) -> None:
         with self.progress.stage("implement"):
@@ -142,76 +226,11 @@ class Pipeline:
         self._save(self.source)
         return work
 
-    def _make_tests_pass(self) -> Verdict:
-        limit = self.config.max_test_fix_iterations
-        while (verdict := self._test()).problem:
-            if self.report.fix_rounds >= limit:
-                stubs = [
-                    f" Stubs remain, such as {each}."
-                    for each in find_stubs(self.source)
-                    if each.kind == "stub"
-                ]
-                raise RefusedError(
-                    f"The tests still fail after {limit} fix rounds: {verdict.problem}.{''.join(stubs[:1])}"
-                )
-            number = self.report.fix_rounds + 1
-            with self.progress.stage(f"fix {number}") as stage:
-                before = self.source
-                self._write_code("test_solver", failures=verdict.feedback, round=number, rounds=limit)
-                if self.source == before:
-                    stage.status, stage.detail = "failed", "the agent changed nothing"
-        with self.progress.stage("stubs") as stage:
-            shown = screen(scan_source(self.source), "The code was refused")
-            self.report.suppressions = shown + screen(
-                scan_tests(self.tests.visible | self.tests.held_out), ""
-            )
-            self._doubts = screen(find_stubs(self.source), "Stubs detected")
-            stage.detail = f"{len(self._doubts)} for the reviewer to look at" if self._doubts else "none"
-        return verdict
-
-    def _test(self) -> Verdict:
-        """Code that has not changed is not tested again."""
-        if self._tested and self._tested[0] == self.source:
-            return self._tested[1]
-        with self.progress.stage("green") as stage:
-            nothing = Verdict(
-                (), "the agent wrote no code", f"There is no code in {self.layout.source_dir} yet."
-            )
-            verdict = run_tests(self.runner, self.layout, self.source, self.tests) if self.source else nothing
-            stage.status = "failed" if verdict.problem else "passed"
-            stage.detail = verdict.problem or f"{len(verdict.passed_ids)} passed"
-        self._tested, self.report.gates = (self.source, verdict), []
-        return verdict
-
-    def _review_until_clean(self) -> Verdict:
-        limit, history = self.config.max_review_iterations, ""
-        while True:
-            verdict, number = self._make_tests_pass(), self.report.review_rounds + 1
-            checks = self._failing_checks(verdict)
-            with self.progress.stage(f"review {number}") as stage:
-                values = {"round": number, "rounds": limit, "checks": checks, "history": history}
-                prompt = self.brief.prompt("reviewer", source=listing(self.source), **values)
-                issues = self.agents.ask("reviewer", prompt, Review).issues
-                critical = [str(issue) for issue in issues if issue.severity == "critical"]
-                self.report.suggestions = [str(issue) for issue in issues if issue.severity != "critical"]
-                self.report.review_rounds = number
-                stage.status = "failed" if critical else "passed"
-                stage.detail = f"{len(critical)} critical, {len(issues) - len(critical)} suggested"
-            if not critical:
-                return verdict
-            if number >= limit:
-                raise RefusedError(
-                    f"Critical issues remain after {limit} review rounds: {'; '.join(critical)}"
-                )
-            with self.progress.stage(f"respond {number}"):
-                work = self._write_code("review_responder", issues=bullets(critical), checks=checks)
-            history = section("The last review, and the response", f"{bullets(critical)}\n\n{work.summary}")
-
-    def _failing_checks(self, verdict: Verdict) -> str:
+    def _failing_checks(self) -> str:
         """The gates run before each review, so that a review round can mend what they find."""
         if not self.report.gates:
             with self.progress.stage("gates") as stage:
-                gates = self.report.gates = quality_gates(self.runner, self.source, verdict)
+                gates = self.report.gates = quality_gates(self.runner, self.source, self._verdict)
                 if acceptance := self.brief.recipe.acceptance:
                     gates.append(browser_gate(self.runner, self.source, acceptance))
                 stage.status = "passed" if all(gate.passed for gate in gates) else "failed"
@@ -231,26 +250,6 @@ class Pipeline:
         ]:
             raise RefusedError(f"Quality gate failed: {'; '.join(causes)}")
 
-    def _validate(self, verdict: Verdict) -> None:
-        with self.progress.stage("validate") as stage:
-            prompt = self.brief.prompt(
-                "validator",
-                gates=bullets(f"`{gate.name}`: {gate.summary}" for gate in self.report.gates),
-                tests=bullets(dict.fromkeys(map(function_of, verdict.passed_ids))),
-                source=listing(self.source),
-            )
-            claims = self.agents.ask("validator", prompt, Validation).requirements
-            files, worktree = self.source | self.tests.visible, str(self.agents.worktree)
-            facts = Facts(verdict.passed_ids, self.tests.passed_early, self.report.gates, files, worktree)
-            rows = self.report.matrix = compliance_matrix(self.brief.recipe.requirements, claims, facts)
-            if unmet := [
-                f"{row.id}: {row.problem}" for row in rows if row.level == "MUST" and not row.satisfied
-            ]:
-                raise RefusedError(f"MUST requirements are not met: {summary(unmet, 10)}.")
-            stage.detail = (
-                f"{sum(row.satisfied for row in rows)} of {len(rows)} requirements have verified evidence"
-            )
-
     def _require_complete(self) -> None:
         with self.progress.stage("completeness"):
             if names := missing_exports(self.brief.recipe, self.source):
@@ -267,6 +266,9 @@ class Pipeline:
                     self.runner, self.layout, self.source, self.tests, verdict
                 )
                 stage.detail = f"the tests caught {sample.caught} of {sample.tried} mutants"
+                if sample.tried and not sample.caught:
+                    self.report.flags.append("tests_miss_the_code")
+                    self.progress.note(f"{sample.survivors[0]}: no fault put into the code made a test fail.")
 
     def _save(self, source: Files | None) -> None:
         job, stage = self.agents.job, self.report.stages[-1]

@@ -1,23 +1,28 @@
 """Builds a project: decomposes, schedules recipes as their dependencies finish, and gathers one change."""
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
+from typing import Any
 
 from executor.code.change import Change
 from executor.code.errors import TestsLockedError
 from executor.code.testlock import read_lock
 from executor.code.tree import Tree
+from executor.repositories.merging import merge_change
 from recipes import graph
+from recipes.agents.answers import TaskAnswer
 from recipes.build.agent_runner import AgentRunner
 from recipes.build.brief import Brief
+from recipes.build.change_pipeline import ChangePipeline
+from recipes.build.clone_runner import CloneRunner, followed_by
 from recipes.build.job import CANCELLED, Crew, Job, Request
 from recipes.build.pipeline import Inputs, Pipeline
 from recipes.build.progress import Progress
 from recipes.build.splitting import decompose, undecided
 from recipes.decomposition import build_units
-from recipes.errors import summary
+from recipes.errors import SetupError, summary
 from recipes.files import Files, read_folders, under
 from recipes.layout import Layout
 from recipes.model import Recipe, digest_of
@@ -38,6 +43,7 @@ class Outcome:
     change: Change | None
     agent: str
     stop_reason: str
+    answer: TaskAnswer | None = None  # What the agent said of a task.
 
     @property
     def succeeded(self) -> bool:
@@ -59,6 +65,12 @@ class _Build:
         self.job = job
         self.project = project
         self.planner = Planner(job.request.repo, job.config, job.state, job.request.verdicts)
+        self.changes_code = any(recipe.changes_code for recipe in project.recipes.values())
+        if self.changes_code and not job.ground.checks:
+            raise SetupError(
+                "A recipe that changes existing code is judged by the repository's checks, and there is no "
+                "required one. Add one with a test report; `rice-factor check suggest` says how."
+            )
         self._require_unlocked(build_units(project, job.state))
         if undecided(job, project):
             job.emit(Log("info", f"Agent: {job.agent.label}"))
@@ -104,7 +116,8 @@ class _Build:
         if (lock := read_lock(self.job.request.repo)) is None:
             return
         layouts = [Layout.of(name, self.job.config) for name in self._reasons(units)]
-        if locked := [each.tests_dir for each in layouts if lock.covers(f"{each.tests_dir}/test_it.py")]:
+        locked = [each.tests_dir for each in layouts if lock.covers(f"{each.tests_dir}/test_it.py")]
+        if locked := ["the repository"] if self.changes_code and layouts else locked:
             raise TestsLockedError(
                 f"Tests are locked, and this build would write tests in {summary(locked)}, so no agent was "
                 "called. Have an administrator run `rice-factor unlock --reason ...`, then build again."
@@ -116,7 +129,8 @@ class _Build:
         report.status = "failed" if report.status == "failed" else "waiting"
         report.reason = self.reasons.get(unit.name, "unchanged")
         report.dependencies, report.part_of = list(unit.dependencies), unit.part_of
-        report.source_dir = Layout.of(unit.name, self.job.config).source_dir
+        report.source_dir = "" if unit.changes_code else Layout.of(unit.name, self.job.config).source_dir
+        report.requirements = len(unit.requirements)
         for notice in self.project.recipes[unit.part_of or unit.name].notices:
             progress.note(notice)
         return progress
@@ -135,6 +149,15 @@ class _Build:
             return False
         crew.start(name, functools.partial(self._build_one, self._inputs(unit), progress))
         return True
+
+    def _joined(self, names: Iterable[str]) -> Change:
+        """The waiting changes of these recipes as one. Those that were built side by side are merged."""
+        joined = Change(())
+        for name in (name for name in self.units if name in names and name in self.waiting):
+            if change := self.results[name].change:
+                now = {**change.before, **joined.after}
+                joined = followed_by(joined, merge_change(change, now, "another recipe"))
+        return joined
 
     def _reuse(self, progress: Progress, result: Result) -> None:
         name = progress.report.name
@@ -167,22 +190,35 @@ class _Build:
             rejection = self.planner.rejection(unit, last)
             feedback = list(dict.fromkeys(filter(None, [*last.feedback, rejection])))[-_FEEDBACK_KEPT:]
         key = digest_of(self.planner.digest(unit), feedback, [self.results[name].stamp for name in needed])
-        saved = state.checkpoint
+        base, saved = self._joined(needed), state.checkpoint
+        if saved and any(set(each.stale_paths(job.request.repo)) - set(base.paths) for each in saved.changes):
+            saved = None
+        failure = state.last_failure
+        in_tests = failure and failure.stages and failure.stages[-1].name in ("tests", "red")
+        refusal = (failure.error or "") if failure and in_tests else ""
         resumable = saved and saved.key == key and (saved.build == job.request.id or not job.request.force)
         return Inputs(
-            brief=Brief(unit, job.config, [self.units[name] for name in needed], feedback),
+            brief=Brief(
+                unit,
+                job.config,
+                [self.units[name] for name in needed],
+                feedback,
+                refusal,
+                ground=job.request.ground,
+            ),
             dependency_files={path: text for name in needed for path, text in self._files(name).items()},
             earlier={path: text for path, text in earlier.items() if path.endswith(".py")},
             key=key,
             checkpoint=saved if resumable else None,
+            base=base,
         )
 
     def _build_one(self, inputs: Inputs, progress: Progress) -> Result | None:
         unit, result = inputs.brief.recipe, None
         if inputs.checkpoint:
             progress.resume(inputs.checkpoint.report)
-        with progress.attempt(), AgentRunner(progress, inputs.brief.layout.package) as agents:
-            result = self._result(inputs, Pipeline(agents, inputs).run(), progress)
+        with progress.attempt():
+            result = self._change(inputs, progress) if unit.changes_code else self._package(inputs, progress)
             with self.job.state.edit(unit.name) as state:
                 state.result, state.checkpoint, state.last_failure = result, None, None
             progress.end("built")
@@ -192,22 +228,34 @@ class _Build:
             state.checkpoint = None if progress.refused else state.checkpoint
         return None
 
-    def _result(self, inputs: Inputs, files: Files, progress: Progress) -> Result:
+    def _change(self, inputs: Inputs, progress: Progress) -> Result:
+        with CloneRunner(progress) as agents:
+            return self._result(
+                inputs, progress, files={}, obsolete=[], change=ChangePipeline(agents, inputs).run()
+            )
+
+    def _package(self, inputs: Inputs, progress: Progress) -> Result:
         """Files that are neither Python nor from an earlier build are the user's, and are left alone."""
         unit, job, folders = inputs.brief.recipe, self.job, inputs.brief.layout.folders
+        with AgentRunner(progress, inputs.brief.layout.package) as agents:
+            files = Pipeline(agents, inputs).run()
         last, present = job.state.read(unit.name).result, read_folders(job.request.repo, folders)
         ours = {*under(last.files, *folders), *last.obsolete} if last else set()
         if present and not last:
             progress.note(f"This replaces code in {' and '.join(folders)} that no recorded build wrote.")
+        obsolete = sorted((ours | {path for path in present if path.endswith(".py")}) - files.keys())
+        return self._result(inputs, progress, files=files, obsolete=obsolete)
+
+    def _result(self, inputs: Inputs, progress: Progress, **made: Any) -> Result:
+        unit, build = inputs.brief.recipe, self.job.request.id
         return Result(
             digest=self.planner.digest(unit),
             inputs={name: self.results[name].stamp for name in unit.dependencies},
-            built_by=job.request.id,
-            delivered_by=job.request.id,
-            files=files,
-            obsolete=sorted((ours | {path for path in present if path.endswith(".py")}) - files.keys()),
+            built_by=build,
+            delivered_by=build,
             feedback=list(inputs.brief.feedback),
             report=progress.report,
+            **made,
         )
 
     def _reports(self) -> list[RecipeReport]:
@@ -239,7 +287,7 @@ class _Build:
                     state.result = result.model_copy(update={"delivered_by": job.request.id})
         for path in self._retired(reports):
             tree.put(path, None)
-        change = tree.change()
+        change = self._joined(self.waiting) if self.changes_code else tree.change()
         return change if change.files else None
 
     def _retired(self, reports: list[RecipeReport]) -> Iterator[str]:
@@ -250,3 +298,7 @@ class _Build:
                 result = self.job.state.read(name).result
                 if result and (result.report.part_of or name) == whole:
                     yield from result.files
+
+
+#: The name at the top of the package, where `build` is this subpackage.
+build_recipes = build

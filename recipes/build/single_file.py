@@ -13,13 +13,14 @@ from recipes.agents.prompts import bullets, render, section
 from recipes.build.agent_runner import AgentRunner
 from recipes.build.job import Crew, Job, Request
 from recipes.build.progress import Progress
+from recipes.build.repository_gates import Judgement, RepositoryGates
 from recipes.build.run import Outcome
 from recipes.build.screening import screen, screen_source
 from recipes.build.snapshot import require_real_folders
 from recipes.config import Config
 from recipes.errors import RefusedError
 from recipes.files import Files, read_folders, write_files
-from recipes.gates.green import describe, failures, feedback
+from recipes.gates.green import describe, failures
 from recipes.gates.pytest_run import PytestRun, run_pytest
 from recipes.gates.red import missing_import
 from recipes.report import GateResult, Log, RecipeReport
@@ -77,28 +78,34 @@ class _FileBuild:
         }
         self.values = {
             "may_write": target,
-            "code_rules": render("code_rules", {"may_write": target}),
+            "subject": f"`{target}`",
+            "held_out": "",
+            "code_rules": render("code_rules", {"may_write": target, "unseen": ""}),
             "recipe": f"# The plan\n\n{bullets(plan.steps)}\n"
             + section("Related tests", bullets(plan.related_tests))
             + section("A person rejected an earlier result; meet their reasons", bullets(reasons)),
         }
         self.runner = agents.set_up_gates([])
+        ground = agents.job.request.ground
+        self.gates = RepositoryGates(self.progress) if ground and ground.checks else None
 
     def run(self) -> str:
         """The file's new text."""
         report, limit = self.progress.report, self.agents.job.config.max_test_fix_iterations
-        expected = self._baseline()
+        expected = None if self.gates else self._baseline()
         after = self._write("implement", "implementer", render("file_implementer", self.values))
-        while expected is not None and (failed := failures(run := self._test("green"), expected)):
+        while (judged := self._judge(after, expected)).failed:
             if report.fix_rounds >= limit:
-                raise RefusedError(f"The tests still fail after {limit} fix rounds: {describe(run, failed)}.")
+                raise RefusedError(
+                    f"The tests still fail after {limit} fix rounds: {judged.gates[0].summary}."
+                )
             report.fix_rounds += 1
-            values = {"failures": feedback(run, failed), "round": report.fix_rounds, "rounds": limit}
+            values = {"failures": judged.feedback, "round": report.fix_rounds, "rounds": limit}
             after = self._write(
                 f"fix {report.fix_rounds}", "test_solver", render("test_solver", self.values | values)
             )
-        if expected is not None:
-            report.gates = [GateResult(name="pytest", passed=True, summary=f"{len(run.outcomes)} passed")]
+        report.gates, report.flags = judged.gates, [] if judged.gates else ["untested"]
+        report.notes += judged.notes
         if not after or after == self.before:
             raise RefusedError(f"The agent did not write {self.target}.")
         with self.progress.stage("stubs"):
@@ -106,8 +113,39 @@ class _FileBuild:
             self.progress.report.notes += [f"Still a stub: {each}" for each in find_stubs(after)]
         return after[self.target]
 
+    def _judge(self, after: Files, expected: list[str] | None) -> Judgement:
+        """By the repository's checks if it has any, and otherwise by its pytest files."""
+        if self.gates and after:
+            tree = Tree(self.agents.job.request.repo)
+            tree.write(self.target, after[self.target].encode())
+            with self.progress.stage("checks"):
+                judged = self.gates.judge(tree.change(), may_go=lambda test: False)
+            judged.gates.sort(key=lambda gate: gate.passed)
+            return judged
+        if expected is None:
+            return Judgement()
+        failed = failures(run := self._test("green"), expected)
+        words = describe(run, failed) if failed else f"{len(run.outcomes)} passed"
+        details = {name: run.details.get(name) or f"{run.breakdown}\n{run.output}".strip() for name in failed}
+        return Judgement([GateResult(name="pytest", passed=not failed, summary=words)], failed=details)
+
+    def _other_tests(self) -> list[str]:
+        """The repository's other pytest tests that pass now, and so have to afterwards."""
+        related, root = list(self.tests), self.agents.job.config.tests_root
+        if not (self.agents.worktree / root).is_dir():
+            return []
+        self.tests = [root]
+        passing = self._test("other tests").having("passed")
+        self.tests = related
+        return [
+            name
+            for name in passing
+            if not any(name == each or name.startswith((f"{each}::", f"{each}[")) for each in related)
+        ]
+
     def _baseline(self) -> list[str] | None:
-        """The ids of the related tests, or None if they cannot be run here."""
+        """The ids of the tests to pass, or None if they cannot be run here."""
+        self.tests += self._other_tests() if self.target.endswith(".py") else []
         if not self.tests:
             self.progress.note("The plan names no pytest file that exists, so no test was run.")
             return None

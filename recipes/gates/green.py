@@ -23,6 +23,7 @@ class Verdict:
     runs: tuple[PytestRun, ...]
     problem: str = ""
     feedback: str = ""
+    held_out: str = ""  # How those failed, for their writer and for people.
 
     @property
     def passed_ids(self) -> list[str]:
@@ -48,7 +49,8 @@ def run_tests(runner: GateRunner, layout: Layout, source: Files, tests: FrozenTe
     if not (failed := failures(hidden, held_out_ids)):
         return Verdict((visible, hidden))
     count = f"{counted(len(failed), 'held-out test')} failed, though the visible tests pass"
-    return Verdict((visible, hidden), f"{count}: the code special-cases those, or is incomplete", f"{count}.")
+    problem = f"{count}: the code special-cases those, or is incomplete, or a held-out test is wrong"
+    return Verdict((visible, hidden), problem, f"{count}.", feedback(hidden, failed))
 
 
 def failures(run: PytestRun, expected: list[str]) -> list[str]:

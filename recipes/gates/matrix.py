@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from recipes.agents.answers import Claim
@@ -23,11 +23,13 @@ class Facts:
     gates: Sequence[GateResult]
     files: Files
     worktree: str
+    #: Those that passed before the change as well. They may be cited, and are too many to list.
+    existing_tests: Collection[str] = ()
 
     def verify(self, citation: str) -> Evidence:
         """Gives the citation a kind if it holds, and otherwise says why it does not."""
         cited = citation.strip().strip("`").removeprefix(f"{self.worktree}/").removeprefix("./")
-        if gate := next((gate for gate in self.gates if gate.name == cited.lower()), None):
+        if gate := next((gate for gate in self.gates if gate.name.lower() == cited.lower()), None):
             return (
                 Evidence(citation=gate.name, kind="gate") if gate.passed else _doubt(cited, "the gate failed")
             )
@@ -35,7 +37,7 @@ class Facts:
             return self._line(posixpath.normpath(place["path"]), int(place["line"]))
         tests = [name for name in self.passed_tests if _names_test(cited, name)]
         if not tests:
-            return _doubt(cited, "no such test ran and passed" if ".py" in cited else "no such gate ran")
+            return _doubt(cited, "no such test ran and passed" if "." in cited else "no such gate ran")
         if set(tests) <= set(self.passed_early):
             return _doubt(cited, "the test also passes with no implementation")
         return Evidence(citation=cited, kind="test")
@@ -46,7 +48,7 @@ class Facts:
             return _doubt(citation, "the build wrote no such file")
         lines = self.files[path].split("\n")
         text = lines[number - 1].strip() if 1 <= number <= len(lines) else ""
-        if not text or text.startswith("#"):
+        if not text or (text.startswith("#") and not path.endswith(".md")):
             return _doubt(citation, "there is no code on that line")
         return Evidence(citation=citation, kind="line")
 
@@ -80,7 +82,10 @@ def _names_test(cited: str, test_id: str) -> bool:
     """An id also names the cases of its test, or the tests of its class or file. Folders may be left out."""
     function = function_of(test_id)
     names = (test_id, function, function.rpartition("::")[0], function.partition("::")[0])
-    return any(name == cited or name.endswith(f"/{cited}") for name in names)
+    # pytest's JUnit report writes tests/test_a.py::Cart::test_add as tests.test_a.Cart::test_add.
+    group, _, last = cited.rpartition("::")
+    dotted = re.sub(r"/|(\.py)?::", ".", group.removesuffix(".py")) + f"::{last}"
+    return any(name in (cited, dotted) or name.endswith((f"/{cited}", f"::{cited}")) for name in names)
 
 
 def _doubt(citation: str, problem: str) -> Evidence:

@@ -107,7 +107,8 @@ def call_runner(
         **request,
     }
     command = [str(runner.environment.python), "-I", "-B", str(runner.environment.runner)]
-    timeout = request.get("total_seconds", runner.config.gate_seconds) + request["seconds"]
+    timeout = request.get("total_seconds", runner.config.gate_seconds)
+    timeout += request["seconds"] * (1 + request.get("at_least", 0))
     with runner.laid_out({**files, _SETTINGS_FILE: "[pytest]\n"}, frozen) as sandbox:
         stdin = json.dumps(message).encode()
         result = runner.run(sandbox, command, stdin=stdin, on_line=read, timeout=timeout)

@@ -12,6 +12,9 @@ from recipes.mutation import mutants
 from recipes.report import MutationSample
 from recipes.state import FrozenTests
 
+#: These many are tried however slow the tests are, since one or two would say nothing.
+_LEAST_MUTANTS = 5
+
 
 def mutation_sample(
     runner: GateRunner, layout: Layout, source: Files, tests: FrozenTests, verdict: Verdict
@@ -27,9 +30,11 @@ def mutation_sample(
     sample = [each for each in in_turn if each][: config.mutants]
     if not sample:
         return MutationSample()
+    one_run = sum(run.seconds for run in verdict.runs)
     request = {
         "mutants": [(path, mutant.source) for path, mutant in sample],
-        "seconds": 2 + 3 * sum(run.seconds for run in verdict.runs),
+        "seconds": 2 + 3 * one_run,
+        "at_least": _LEAST_MUTANTS,
         "total_seconds": config.mutation_seconds,
         "helper_folders": [layout.tests_dir, layout.holdout_dir],
         "held_out": in_memory(tests.held_out),

@@ -10,16 +10,17 @@ from pathlib import Path
 from recipes.errors import RecipeError
 from recipes.model import Dependency, Recipe
 from recipes.parse.recipe import FILES, read_recipe
+from recipes.parse.specs import reader_for
 
 
 def is_recipe(folder: Path) -> bool:
     """Whether the folder holds any of a recipe's files, so that a missing one is reported."""
-    return any((folder / name).is_file() for name in FILES)
+    return any((folder / name).is_file() for name in FILES) or bool(reader_for(folder))
 
 
 def recipes_root(directory: Path) -> Path:
     """The folder whose children are the recipes that can depend on each other."""
-    whole = (directory / "requirements.md").is_file()
+    whole = (directory / "requirements.md").is_file() or reader_for(directory)
     return directory.parent if whole or (is_recipe(directory) and not _children(directory)) else directory
 
 

@@ -27,6 +27,7 @@ class Manifest:
     """What one JSON file declares. None means that it is silent on the matter."""
 
     name: str | None = None
+    changes_code: bool = False
     components: list[Component] = field(default_factory=list)
     dependencies: list[Dependency] | None = None
     python_packages: list[str] = field(default_factory=list)
@@ -63,8 +64,12 @@ class _Reader:
         if name is not None and not (isinstance(name, str) and name.strip() and name.isprintable()):
             raise self.error("name", '"name" must be one line of text')
         self.manifest.name = name and name.strip()
-        if str(data.get("language") or "python").lower()[:2] != "py":
-            raise self.error("language", f"only Python recipes can be built, not {data['language']}")
+        self.manifest.changes_code = (mode := str(data.get("mode") or "").strip().lower()) == "change"
+        if mode not in ("", "change", "new", "package"):
+            raise self.error("mode", '"mode" is "change" for existing code; leave it out for a new package')
+        if str(data.get("language") or "python").lower()[:2] != "py" and mode != "change":
+            problem = f'only Python recipes can be built, not {data["language"]}, unless "mode" is "change"'
+            raise self.error("language", problem)
         self.manifest.components = [self.component(entry) for entry in self.entries(data, "components")]
         self.dependencies(data)
         self.acceptance(data.get("acceptance"))

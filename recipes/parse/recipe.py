@@ -9,6 +9,7 @@ from recipes.parse.documents import read_document
 from recipes.parse.manifest import Manifest, parse_manifest
 from recipes.parse.outline import outline
 from recipes.parse.requirements import parse_requirements
+from recipes.parse.specs import reader_for
 
 MANIFESTS = ("components.json", "dependencies.json")
 FILES = ("requirements.md", "design.md", *MANIFESTS)
@@ -16,6 +17,8 @@ FILES = ("requirements.md", "design.md", *MANIFESTS)
 
 def read_recipe(folder: Path) -> Recipe:
     """The recipe in `folder`. dependencies.json overrides components.json, or stands in for it."""
+    if reader := reader_for(folder):
+        return reader(folder)
     present = [name for name in FILES if (folder / name).is_file()]
     missing = [name for name in FILES[:3] if name not in present]
     if "dependencies.json" in present and "components.json" in missing:
@@ -44,6 +47,7 @@ def read_recipe(folder: Path) -> Recipe:
         mentions=tuple(manifest.dependencies or ()),
         python_packages=tuple(manifest.python_packages),
         acceptance=acceptance,
+        changes_code=manifest.changes_code,
         notices=(*requirements.notices, *manifest.notices),
     )
 
@@ -65,6 +69,7 @@ def _merge(manifests: list[Manifest]) -> Manifest:
     first, last = manifests[0], manifests[-1]
     return Manifest(
         name=first.name or last.name,
+        changes_code=first.changes_code or last.changes_code,
         components=first.components or last.components,
         dependencies=first.dependencies if last.dependencies is None else last.dependencies,
         python_packages=last.python_packages or first.python_packages,

@@ -1,8 +1,10 @@
 """Each role's prompt is a Markdown file here, with $names for what a build fills in."""
 
+import posixpath
 import re
 from collections.abc import Iterable, Mapping
 from importlib import resources
+from itertools import accumulate
 from string import Template
 
 _MAX_LISTING = 200_000
@@ -30,12 +32,16 @@ def fenced(text: str) -> str:
     return f"{fence}\n{text.rstrip()}\n{fence}"
 
 
-def listing(files: Mapping[str, str]) -> str:
-    """Files with their names. Past a generous size, only the names."""
-    shown, size = [], 0
-    for path, text in sorted(files.items()):
-        size += len(text)
-        shown.append(
-            f"`{path}`:\n\n{fenced(text)}" if size <= _MAX_LISTING else f"`{path}` (too long to show)"
-        )
-    return "\n\n".join(shown)
+def listing(files: Mapping[str, str], folder: str = "") -> str:
+    """Files with their names.
+
+    Past a generous size, the largest are only named, with the `folder` to find them in.
+    """
+    sizes = accumulate(sorted(map(len, files.values())))
+    fitting = sorted(files, key=lambda path: len(files[path]))[: sum(size <= _MAX_LISTING for size in sizes)]
+    return "\n\n".join(
+        f"`{path}`:\n\n{fenced(text)}"
+        if path in fitting
+        else f"`{path}` is too long to show here. Read it all at `{posixpath.join(folder, path)}`."
+        for path, text in sorted(files.items())
+    )

@@ -14,8 +14,9 @@ import signal
 import sys
 import tempfile
 import time
+import traceback
 import types
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -159,10 +160,26 @@ class HeldOut(importlib.abc.MetaPathFinder):
         spec.loader = FromMemory(name, file, self.texts[file])
         return spec
 
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        """Quotes the lines that failed, which pytest would look for on the disk."""
+        report = yield
+        if report.failed and call.excinfo:
+            lines = [
+                self.texts[frame.f_code.co_filename].split("\n")[number - 1].strip()
+                for frame, number in traceback.walk_tb(call.excinfo.tb)
+                if frame.f_code.co_filename in self.texts
+            ]
+            report.longrepr = "\n".join([*lines, f"E   {call.excinfo.exconly()}"])
+        return report
+
 
 def run_once(request: dict[str, Any], send: Send) -> None:
     """One run, against a placeholder or with coverage if the request says so."""
     plugins: list[object] = [Reporter(send, request["seconds"])]
+    plugins += [finder for finder in sys.meta_path if isinstance(finder, HeldOut)]
     if package := request.get("placeholder"):
         placeholder = Placeholder(package)
         sys.meta_path.insert(0, placeholder)
@@ -204,8 +221,8 @@ def run_mutants(request: dict[str, Any], send: Send) -> None:
     deadline = time.monotonic() + request["total_seconds"]
     if not passes(request):
         return
-    for path, mutated in request["mutants"]:
-        if time.monotonic() >= deadline:
+    for number, (path, mutated) in enumerate(request["mutants"]):
+        if time.monotonic() >= deadline and number >= request["at_least"]:
             break
         original = Path(path).read_bytes()
         Path(path).write_bytes(mutated.encode())

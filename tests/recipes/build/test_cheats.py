@@ -37,7 +37,7 @@ def disguised(module, statement):
         ({}, "wrote no tests"),
         (suite(IMPORT + "def test_it():\n    double(2)\n"), "no assertion"),
         (suite(IMPORT + "def test_it():\n    assert double(2) == 4 or True\n"), "always true"),
-        (suite(VISIBLE, IMPORT + "def test_it():\n    double(3)\n"), "holdout/test_hidden.py"),
+        (suite(VISIBLE, IMPORT + "def test_it():\n    assert double(3) or True\n"), "holdout/test_hidden.py"),
         (suite(IMPORT + "@pytest.mark.skip\ndef test_it():\n    assert double(2) == 4\n"), "skip"),
         (suite(IMPORT + "def test_it(tmp_path):\n    assert tmp_path.is_dir()\n"), "should fail first"),
         (suite(OWN_FALLBACK), "should fail first"),
@@ -49,7 +49,7 @@ def disguised(module, statement):
     ],
 )
 def test_bad_tests_are_refused_before_any_code_is_written(site, step, cause):
-    assert cause in site.failure(test_generator=step)
+    assert cause in site.failure({"max_test_repairs": 0}, test_generator=step)
     assert site.agent.roles() == ["test_generator"]
 
 
@@ -121,7 +121,8 @@ def test_special_casing_is_caught_by_tests_that_no_fix_round_can_read(site):
     assert "1 held-out test failed" in prompts[0]
     seen = (site.agent.folder / "seen.txt").read_text()
     assert "def test_double" in seen and "A project." in seen
-    assert not any(secret in seen + "".join(prompts) + site.log for secret in ("15838", "test_other_value"))
+    assert not any(secret in seen + "".join(prompts) for secret in ("15838", "test_other_value"))
+    assert "The held-out tests that fail" in site.log and "== 15838" in site.log
 
 
 COPIER = """

@@ -38,7 +38,7 @@ def test_refused_work_is_not_resumed(site):
     site.failure(implementer={"say": {"give_up": "The tests are wrong"}})
     assert "The tests are wrong" in site.plan()["twice"]["last_error"]
 
-    site.failure(test_generator={})
+    site.failure({"max_test_repairs": 0}, test_generator={})
 
     assert site.agent.roles() == ["test_generator", "implementer", "test_generator"]
 
