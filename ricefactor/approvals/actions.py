@@ -1,4 +1,4 @@
-"""What people say about a proposal: approve, reject, request changes, comment."""
+"""What people say about a proposal: approve, reject, request changes, withdraw."""
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -7,12 +7,12 @@ from django.utils import timezone
 from executor.text import storable
 from ricefactor.accounts.models import User
 from ricefactor.approvals import gate
+from ricefactor.approvals.comments import comment as comment, remark
 from ricefactor.approvals.gate import standing
 from ricefactor.approvals.models import (
     FINAL,
     REVIEWABLE,
     SHOWN_AS_APPLIED,
-    Comment,
     Decision,
     P,
     Proposal,
@@ -22,12 +22,10 @@ from ricefactor.approvals.rulebook import kind_of
 from ricefactor.approvals.standing import Blocks
 from ricefactor.audit.actions import record, recording_refusals
 from ricefactor.lib.db import find_by_id
-from ricefactor.lib.errors import Forbidden, Invalid, Refusal
+from ricefactor.lib.errors import Forbidden, Refusal
 from ricefactor.messaging import wakeups
 from ricefactor.repos.actions import find_repository
 from ricefactor.repos.models import access_filter
-
-MAX_REMARK = 20_000
 
 
 def find_proposal(user: User, identifier: object) -> Proposal:
@@ -76,7 +74,7 @@ def reject(actor: User, proposal: Proposal, reason: str, digest: str | None = No
     proposal = proposal.specific
     with recording_refusals("proposal.reject", actor, subject=proposal), transaction.atomic():
         actor.require_reviewer("reject")
-        reason = _remark(reason, "reason")
+        reason = remark(reason, "reason")
         proposal.lock()
         if proposal.status in FINAL:
             raise gate.refusal_for(proposal, "reject")
@@ -99,13 +97,14 @@ def request_changes(actor: User, proposal: Proposal, digest: str, reason: str) -
         _lock_as_seen(proposal, digest, "request changes to")
         gate.recall(proposal, actor)
         if reason.strip() or not proposal.comments.filter(author=actor, digest=digest).exists():
-            reason = _remark(reason, "reason")
+            reason = remark(reason, "reason")
         proposal.decisions.create(
             user=actor, verdict=Decision.Verdict.REQUEST_CHANGES, digest=digest, reason=reason
         )
         summary = f"Changes requested: {proposal}"
         record("proposal.changes_requested", actor, summary, subject=proposal, reason=reason, digest=digest)
         gate.conclude(proposal, standing(proposal), actor)
+        kind_of(proposal).sent_back(proposal)
 
 
 def dismiss(actor: User, proposal: Proposal, reviewer: str, reason: str) -> None:
@@ -113,7 +112,7 @@ def dismiss(actor: User, proposal: Proposal, reviewer: str, reason: str) -> None
     proposal = proposal.specific
     with recording_refusals("proposal.dismiss", actor, subject=proposal), transaction.atomic():
         actor.require_admin("dismiss a request for changes")
-        reason = _remark(reason, "reason")
+        reason = remark(reason, "reason")
         proposal.lock()
         objectors = {each.decider: each.user for each in standing(proposal).objections}
         if proposal.status in FINAL or reviewer not in objectors:
@@ -146,37 +145,6 @@ def withdraw(actor: User, proposal: Proposal) -> None:
         record("proposal.withdrawn", actor, f"Withdrawn: {proposal}", subject=proposal)
 
 
-@transaction.atomic
-def comment(
-    actor: User,
-    proposal: Proposal,
-    body: str,
-    *,
-    digest: str = "",
-    path: str = "",
-    line: int | None = None,
-    side: str = Comment.Side.NEW,
-) -> Comment:
-    """Remark on a proposal, or on a line of the diff that had `digest` (by default the current one)."""
-    proposal.lock()
-    is_current = digest in ("", proposal.digest)
-    if path and is_current and path not in proposal.specific.touched_paths():
-        raise Invalid("INVALID_REQUEST", f"path: this proposal does not touch {storable(path, 200)}.")
-    if side not in Comment.Side.values or (line is not None and not (path and 0 < line < 2**31)):
-        raise Invalid("INVALID_REQUEST", "A line comment needs a path, a line from 1, and side old or new.")
-    made = proposal.comments.create(
-        author=actor,
-        digest=storable(digest, 64) or proposal.digest,
-        path=storable(path, 4096),
-        line=line,
-        side=side,
-        body=_remark(body, "body"),
-    )
-    record("proposal.commented", actor, f"Comment on {proposal}", subject=proposal, comment=made.pk)
-    wakeups.announce(proposal.pk)
-    return made
-
-
 def _lock_as_seen(proposal: Proposal, digest: str, verb: str) -> None:
     proposal.lock()
     if proposal.status not in REVIEWABLE:
@@ -187,11 +155,3 @@ def _lock_as_seen(proposal: Proposal, digest: str, verb: str) -> None:
 def _require_as_seen(proposal: Proposal, digest: str) -> None:
     if digest not in proposal.digests():
         raise Refusal("DIGEST_MISMATCH", f"“{proposal}” is not what you saw; review it as it is now.")
-
-
-def _remark(text: str, field: str) -> str:
-    if not text.strip():
-        raise Invalid("INVALID_REQUEST", f"{field}: write something that the author can act on.")
-    if len(text) > MAX_REMARK:
-        raise Invalid("LIMIT_EXCEEDED", f"{field}: at most {MAX_REMARK:,} characters are allowed.")
-    return storable(text.strip())

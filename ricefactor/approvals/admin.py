@@ -12,7 +12,7 @@ from django.urls import URLPattern, path
 from django.views.decorators.http import require_POST
 
 from ricefactor.approvals import actions
-from ricefactor.approvals.models import Comment, Decision, Policy, Proposal, RequiredReviewer
+from ricefactor.approvals.models import Comment, Decision, Policy, Proposal, RequiredReviewer, ViewedFile
 from ricefactor.approvals.policy import parse_lifetime, save_policy
 from ricefactor.dashboard.admin import ActionAdmin, ReadOnlyAdmin, acting_user
 from ricefactor.dashboard.views import reporting, typed_text
@@ -136,3 +136,6 @@ class RequiredReviewerAdmin(ReadOnlyAdmin):
     """An overview; each is edited on its policy's page."""
 
     list_display = ["pattern", "policy"]
+
+
+admin.site.register(ViewedFile, ReadOnlyAdmin)

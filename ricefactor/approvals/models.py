@@ -177,6 +177,12 @@ class Decision(models.Model):
         return self.rule.endswith(" (imported)")
 
 
+def approved_by(user: User) -> models.Exists:
+    """For a query of proposals: whether an approval of this user's stands."""
+    own = Decision.objects.filter(proposal=models.OuterRef("pk"), user=user, voided_at=None)
+    return models.Exists(own.filter(verdict=Decision.Verdict.APPROVE))
+
+
 class Comment(models.Model):
     """A remark on a proposal, or on one line of the diff that had this digest."""
 
@@ -190,6 +196,13 @@ class Comment(models.Model):
     path = models.TextField(blank=True)
     side = models.CharField(max_length=3, choices=Side.choices, default=Side.NEW)
     line = models.PositiveIntegerField(null=True, blank=True)
+    start_line = models.PositiveIntegerField(
+        null=True, blank=True, help_text="For a range that ends in `line`."
+    )
+    reply_to = models.ForeignKey(
+        "self", null=True, blank=True, on_delete=models.PROTECT, related_name="replies"
+    )
+    resolved_by = models.ForeignKey(User, null=True, blank=True, on_delete=models.PROTECT, related_name="+")
     body = models.TextField()
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -198,6 +211,28 @@ class Comment(models.Model):
 
     def __str__(self) -> str:
         return f"{self.author}: {self.body[:60]}"
+
+    @property
+    def place(self) -> str:
+        """Its file and lines, such as `a.py:3-5`."""
+        lines = "-".join(str(number) for number in (self.start_line, self.line) if number)
+        return f"{self.path}:{lines}" if lines else self.path
+
+
+class ViewedFile(models.Model):
+    """A person's mark that they have read a file's diff. It lapses when that diff changes."""
+
+    proposal = models.ForeignKey(Proposal, on_delete=models.CASCADE, related_name="viewed_files")
+    user = models.ForeignKey(User, on_delete=models.CASCADE, related_name="+")
+    fingerprint = models.CharField(max_length=64, help_text="A hash of the file's names and both its sides.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["proposal", "user", "fingerprint"], name="viewed_once")
+        ]
+
+    def __str__(self) -> str:
+        return self.fingerprint
 
 
 class Policy(models.Model):

@@ -26,6 +26,8 @@ class Kind:
     recall: Callable[[Any, User], None]
     #: It has been rejected or withdrawn. This runs inside that transaction.
     ended: Callable[[Any, User | None], None]
+    #: It has gone back to its author, with a request for changes or a conflict. Inside that transaction.
+    sent_back: Callable[[Any], None]
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,10 @@ class CommentOut(BaseModel):
     body: str
     path: str | None
     line: int | None
+    start_line: int | None
     side: str
+    reply_to: int | None = Field(description="The first comment of its thread.")
+    resolved: bool
     digest: str
     created_at: datetime
 
@@ -89,7 +92,10 @@ class CommentOut(BaseModel):
             body=comment.body,
             path=comment.path or None,
             line=comment.line,
+            start_line=comment.start_line,
             side=comment.side,
+            reply_to=comment.reply_to_id,
+            resolved=comment.resolved_by_id is not None,
             digest=comment.digest,
             created_at=comment.created_at,
         )

@@ -41,6 +41,10 @@ class CheckSummary:
     fails_on_base: bool = False
     error_code: str = ""
     overridden: bool = False
+    #: Why a pass is not a clean one, as the end of a sentence.
+    caution: str = ""
+    #: The status is in, and what the tests prove is to come.
+    is_proving: bool = False
 
 
 @dataclass

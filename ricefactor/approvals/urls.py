@@ -11,6 +11,8 @@ _proposal = [
     path("request-changes/", decisions.request_changes, name="request_changes"),
     path("dismiss/", decisions.dismiss, name="dismiss"),
     path("comment/", decisions.comment, name="comment"),
+    path("comments/<int:comment>/resolve/", decisions.resolve, name="resolve"),
+    path("viewed/", decisions.mark_viewed, name="viewed"),
 ]
 urlpatterns = [
     path("", inbox.inbox, name="inbox"),

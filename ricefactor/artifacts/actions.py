@@ -26,13 +26,13 @@ from executor.repositories import change_between
 from executor.text import storable
 from ricefactor.accounts.models import User
 from ricefactor.approvals import gate
-from ricefactor.approvals.actions import MAX_REMARK
+from ricefactor.approvals.comments import MAX_REMARK
 from ricefactor.approvals.gate import checks_of
 from ricefactor.approvals.models import FINAL, REVIEWABLE, Decision, Proposal, Status
 from ricefactor.approvals.rulebook import rules
 from ricefactor.artifacts.commits import commit_of, merge
 from ricefactor.artifacts.models import CHANGE_TYPES, Artifact, Revision
-from ricefactor.artifacts.preparation import prepare_at_once, settle_or_enqueue
+from ricefactor.artifacts.preparation import Outcome, prepare_at_once, settle_or_enqueue
 from ricefactor.artifacts.staleness import refresh_staleness
 from ricefactor.audit.actions import record, recording_refusals
 from ricefactor.lib.db import find_by_id, take_turns
@@ -58,9 +58,14 @@ class Submission:
     edits: Sequence[Edit] | None = None
     #: Globs that a patch or change must stay within.
     files: Sequence[str] = field(default_factory=tuple)
+    #: Whether a revision with no `files` drops the earlier globs. Otherwise it keeps them.
+    frees_files: bool = False
     #: None leaves a revised artifact's as it is.
     description: str | None = None
     branch: str = ""
+    #: What its maker, such as a build, wants reviewers to know.
+    notes: Sequence[str] = ()
+    flags: Sequence[str] = ()
     #: Fields of the revision that say where a remote's `change` comes from, such as `base`.
     origin: Mapping[str, Any] = field(default_factory=dict)
 
@@ -125,7 +130,7 @@ def submit(
         )
         if artifact.type in CHANGE_TYPES and not submission.origin:
             fetch_if_possible(repository)
-        outcome = prepare_at_once(artifact, revision, submission.change)
+        outcome = _annotated(prepare_at_once(artifact, revision, submission.change), submission)
     artifact.title = artifact.title or _one_line(_default_title(artifact, envelope, outcome))
     with transaction.atomic():
         with suppress(ValueError):
@@ -146,7 +151,8 @@ def revise(actor: User, artifact: Artifact, submission: Submission, title: str =
         revision, envelope = _draft(actor, submission)
         if (envelope.artifact_type if envelope else "Diff") != artifact.type:
             raise Invalid("TYPE_MISMATCH", f"A revision of this artifact must be a {artifact.type} too.")
-        revision.declared = revision.declared or artifact.revision.declared
+        if not submission.frees_files:
+            revision.declared = revision.declared or artifact.revision.declared
         if not submission.origin:
             revision.stacked_on = _still_stacked_on(artifact)
             fetch_if_possible(artifact.repo)
@@ -230,7 +236,7 @@ def _supersede(actor: User, artifact: Artifact, revision: Revision, sent: Submis
     description = None if sent.description is None else _description(sent.description)
     draft = copy.copy(artifact)  # The artifact itself changes only once it is locked.
     draft.branch, draft.title = _branch(sent.branch) or artifact.branch, _one_line(title) or artifact.title
-    outcome = prepare_at_once(draft, revision, sent.change)
+    outcome = _annotated(prepare_at_once(draft, revision, sent.change), sent)
     with transaction.atomic():
         artifact.lock()
         if artifact.status in FINAL:
@@ -238,6 +244,8 @@ def _supersede(actor: User, artifact: Artifact, revision: Revision, sent: Submis
         if artifact.current_id != draft.current_id:
             if revision.reprepared:
                 raise Refusal("NOT_STALE", f"“{artifact}” has just been revised or prepared by someone else.")
+            if revision.amendment:
+                raise Refusal("DIGEST_MISMATCH", f"“{artifact}” has just been revised by someone else.")
             revision.same_as = []
         gate.recall(artifact, actor)
         if artifact.branch not in ("", draft.branch):  # Nobody has approved it for that branch.
@@ -246,6 +254,14 @@ def _supersede(actor: User, artifact: Artifact, revision: Revision, sent: Submis
         artifact.description = artifact.description if description is None else description
         revision.number = artifact.revision.number + 1
         settle_or_enqueue(actor, artifact, revision, outcome)
+
+
+def _annotated(outcome: Outcome, submission: Submission) -> Outcome:
+    if isinstance(outcome, Prepared):
+        return replace(
+            outcome, notes=[*outcome.notes, *submission.notes], flags=[*outcome.flags, *submission.flags]
+        )
+    return outcome
 
 
 def _draft(actor: User, submission: Submission) -> tuple[Revision, Envelope | None]:

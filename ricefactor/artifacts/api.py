@@ -5,10 +5,10 @@ from typing import Any
 from ninja import Router
 
 from executor.code import ExecutionMode
-from ricefactor.approvals import actions as review
+from ricefactor.approvals import actions as review, comments
 from ricefactor.approvals.models import Status
 from ricefactor.approvals.schemas import CommentOut, DismissIn, ProposalOut, RejectIn
-from ricefactor.artifacts import actions, schemas
+from ricefactor.artifacts import actions, amending, schemas
 from ricefactor.artifacts.actions import find_artifact
 from ricefactor.artifacts.models import Artifact
 from ricefactor.artifacts.running import start_run
@@ -80,6 +80,23 @@ def revise(request: ApiRequest, id: str, body: schemas.RevisionIn) -> ArtifactOu
     artifact = find_artifact(request.auth, id)
     actions.revise(request.auth, artifact, body.submission(), body.title or "")
     return describe_artifact(artifact)
+
+
+@router.post("/artifacts/{id}/amendments", response=ArtifactOut)
+def amend(request: ApiRequest, id: str, body: schemas.AmendmentIn) -> ArtifactOut:
+    """Edit lines, or drop a hunk or a file, as a revision in your name. Not for agents."""
+    artifact = find_artifact(request.auth, id)
+    amendment = amending.Amendment(**body.model_dump(exclude={"digest"}))
+    amending.amend(request.auth, artifact, body.digest, amendment)
+    return describe_artifact(artifact)
+
+
+@router.post("/artifacts/{id}/comments/{int:comment}/resolve", response=CommentOut)
+def resolve(request: ApiRequest, id: str, comment: int, body: schemas.ResolveIn) -> CommentOut:
+    """Close a thread, or open it again. For reviewers, and for whoever began it."""
+    return CommentOut.of(
+        comments.resolve(request.auth, find_artifact(request.auth, id), comment, body.resolved)
+    )
 
 
 @router.post("/artifacts/{id}/prepare", response=ArtifactOut)

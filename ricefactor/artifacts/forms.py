@@ -44,7 +44,7 @@ class RevisionForm(forms.Form):
         # A browser sends every line break of a textarea as CRLF.
         source = data["upload"].read() if data["upload"] else data["text"].replace("\r\n", "\n").encode()
         words = {name: data[name] for name in ("description", "branch")}
-        return Submission(file=source, files=lines_of(data["globs"]), **words)
+        return Submission(file=source, files=lines_of(data["globs"]), frees_files=True, **words)
 
 
 class ProposalForm(RepositoryChoiceForm, RevisionForm):

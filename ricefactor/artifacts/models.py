@@ -140,6 +140,7 @@ class Revision(models.Model):
     is_patch = models.BooleanField()
     has_edits = models.BooleanField(default=False, help_text="The source is a list of edits, as JSON.")
     merged = models.BooleanField(default=False, help_text="The previous change, merged with newer files.")
+    amendment = models.TextField(blank=True, help_text="What a reviewer did to the previous revision's diff.")
     same_as = models.JSONField(default=list, blank=True, help_text="Earlier digests whose approvals count.")
     base = models.CharField(max_length=64, blank=True, help_text="The commit that it was made on.")
     stacked_on = models.ForeignKey("self", null=True, blank=True, on_delete=models.PROTECT, related_name="+")

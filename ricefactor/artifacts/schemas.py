@@ -1,10 +1,10 @@
 """Artifacts as the API, the command line and MCP take and show them."""
 
 import base64
-from typing import Any, Literal
+from typing import Any, Literal, Self
 from uuid import UUID
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from executor.code import Edit
 from ricefactor.approvals.gate import last_standing
@@ -88,6 +88,34 @@ class CommentIn(BaseModel):
     line: int | None = None
     side: Literal["old", "new"] = "new"
     digest: str = Field("", description="The revision that the line belongs to; by default the current one.")
+    start_line: int | None = Field(None, description="For a range of lines that ends in `line`.")
+    reply_to: int | None = Field(None, description="The id of the comment that this answers.")
+
+
+class ResolveIn(BaseModel):
+    resolved: bool = True
+
+
+class AmendmentIn(ApproveIn):
+    """With neither `line` nor `hunk`, the change to the file is dropped."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    path: str
+    line: int | None = Field(
+        None, description="`text` replaces the proposed lines from `start_line` to this."
+    )
+    start_line: int | None = None
+    text: str = ""
+    hunk: int | None = Field(None, description="The hunk to drop, counted from 1.")
+
+    @model_validator(mode="after")
+    def _text_has_a_place(self) -> Self:
+        if ((self.text or self.start_line) and self.line is None) or (
+            self.line is not None and self.hunk is not None
+        ):
+            raise ValueError("give line and text, or hunk, or neither")
+        return self
 
 
 class RunIn(BaseModel):

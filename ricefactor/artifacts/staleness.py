@@ -22,6 +22,7 @@ from executor.repositories import RemoteError, merge_change
 from executor.text import storable, storable_json
 from ricefactor.approvals import gate
 from ricefactor.approvals.models import REVIEWABLE, Decision, Policy, Status
+from ricefactor.approvals.rulebook import kind_of
 from ricefactor.artifacts.commits import Merged, ground_of, merge
 from ricefactor.artifacts.models import CHANGE_TYPES, Artifact, Revision
 from ricefactor.audit.actions import record
@@ -60,6 +61,7 @@ def mark_stale(artifact: Artifact, why: str, code: str = "STALE") -> None:
         artifact.move_to(Status.STALE, stale_code=code, stale_reason=storable(why, 20_000))
         gate.void_decisions(artifact, Decision.Verdict.APPROVE)
         record("artifact.stale", None, f"{artifact} went stale: {why}", subject=artifact, code=code)
+        kind_of(artifact).sent_back(artifact)
 
 
 def sweep_for_stale() -> None:

@@ -8,12 +8,12 @@ from django.db import transaction
 from executor.text import storable
 from ricefactor.accounts.models import User
 from ricefactor.approvals import gate
-from ricefactor.approvals.actions import MAX_REMARK
+from ricefactor.approvals.comments import MAX_REMARK
 from ricefactor.approvals.models import REVIEWABLE
 from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
 from ricefactor.audit.actions import record, recording_refusals
-from ricefactor.checks.models import Consent
-from ricefactor.checks.results import results_of
+from ricefactor.checks.models import Baseline, CheckResult, Comparison, Consent
+from ricefactor.checks.results import required_comparisons, results_of
 from ricefactor.checks.scheduling import queue_all
 from ricefactor.lib.errors import Invalid, NotFound, Refusal
 from ricefactor.messaging import wakeups
@@ -42,6 +42,7 @@ def run_again(actor: User, artifact: Artifact) -> None:
     with recording_refusals("check.rerun", actor, subject=artifact), _deciding(artifact, "check", None):
         if actor != artifact.author:
             actor.require_reviewer("run the checks of others again")
+        Baseline.objects.filter(repository=artifact.repo).delete()
         queue_all(artifact, actor)
         record("check.rerun", actor, f"Checking again: {artifact}", subject=artifact, digest=artifact.digest)
 
@@ -53,8 +54,13 @@ def override(actor: User, artifact: Artifact, digest: str, name: str, reason: st
         if not 0 < len(reason.strip()) <= MAX_REMARK:
             raise Invalid("INVALID_REQUEST", f"reason: say why, in at most {MAX_REMARK:,} characters.")
         with _deciding(artifact, "override a check of", digest):
-            result = next((result for result in results_of(artifact) if result.name == name), None)
-            if result is None:
+            walks = required_comparisons(artifact)
+            named: dict[str, CheckResult | Comparison] = {
+                **{each.name: each for each in walks},
+                **{each.label: each for each in walks},
+                **{each.name: each for each in results_of(artifact)},
+            }
+            if (result := named.get(name)) is None:
                 raise NotFound(f"“{artifact}” has no check named {storable(name, 100)}.")
             if not result.blocks:
                 raise Refusal("NOT_BLOCKING", f"The check “{name}” has no failure that blocks approval.")

@@ -7,6 +7,7 @@ from django.http import HttpRequest
 
 from ricefactor.checks import configuration
 from ricefactor.checks.models import (
+    Baseline,
     Check,
     CheckResult,
     Comparison,
@@ -55,7 +56,9 @@ class WalkthroughAdmin(_NamedAdmin):
     list_display = ["name", "repository"]
 
     def save_model(self, request: HttpRequest, obj: Walkthrough, form: Any, change: bool) -> None:
-        obj.pk = configuration.save_walkthrough(acting_user(request), obj.repository, obj.name, obj.plan).pk
+        obj.pk = configuration.save_walkthrough(
+            acting_user(request), obj.repository, obj.name, obj.plan, obj.required
+        ).pk
 
     def delete_model(self, request: HttpRequest, obj: Walkthrough) -> None:
         configuration.remove_walkthrough(acting_user(request), obj.repository, obj.name)
@@ -92,3 +95,6 @@ class ConsentAdmin(ReadOnlyAdmin):
 
 
 admin.site.register(Examination, ReadOnlyAdmin)
+
+
+admin.site.register(Baseline, ReadOnlyAdmin)

@@ -3,12 +3,14 @@
 from django.http import FileResponse
 from ninja import Router
 
+from executor.checks import Suggestion
 from ricefactor.artifacts.actions import find_artifact
-from ricefactor.checks import actions, configuration, schemas
+from ricefactor.checks import actions, configuration, schemas, starting
 from ricefactor.checks.images import image_response
 from ricefactor.checks.schemas import Proof, RepositoryChecks
 from ricefactor.repos.actions import find_repository
-from ricefactor.web.api import ApiRequest
+from ricefactor.runs.schemas import RunOut
+from ricefactor.web.api import MAX_WAIT, ApiRequest, Wait
 
 router = Router(tags=["Checks"])
 
@@ -23,7 +25,9 @@ def list_checks(request: ApiRequest, name: str) -> RepositoryChecks:
 def save_check(request: ApiRequest, name: str, body: schemas.CheckDefinition) -> RepositoryChecks:
     """Add a check, or change the one of that name. Admins only."""
     repository = find_repository(request.auth, name)
-    configuration.save_check(request.auth, repository, **body.model_dump())
+    # A program that knows nothing of reports does not switch them off.
+    kept = {"junit", "coverage"} - body.model_fields_set
+    configuration.save_check(request.auth, repository, **body.model_dump(exclude=kept))
     return RepositoryChecks.of(repository)
 
 
@@ -33,6 +37,18 @@ def remove_check(request: ApiRequest, name: str, check: str) -> RepositoryChecks
     repository = find_repository(request.auth, name)
     configuration.remove_check(request.auth, repository, check)
     return RepositoryChecks.of(repository)
+
+
+@router.post("/repos/{name}/checks/{check}/try", response=RunOut)
+def try_check(request: ApiRequest, name: str, check: str) -> RunOut:
+    """Run a check on the repository as it is, with no proposal. Admins only."""
+    return RunOut.of(starting.request_try(request.auth, find_repository(request.auth, name), check))
+
+
+@router.get("/repos/{name}/suggestions", response=list[Suggestion])
+def suggest_checks(request: ApiRequest, name: str) -> list[Suggestion]:
+    """Checks, and with no `name` a set-up command, that the repository's own files call for."""
+    return starting.suggestions_for(find_repository(request.auth, name))
 
 
 @router.post("/repos/{name}/environment", response=RepositoryChecks)
@@ -47,7 +63,7 @@ def save_environment(request: ApiRequest, name: str, body: schemas.EnvironmentSe
 def save_walkthrough(request: ApiRequest, name: str, body: schemas.WalkthroughDefinition) -> RepositoryChecks:
     """Add a BrowserPlan to run before and after each change, or change the one of that name. Admins only."""
     repository = find_repository(request.auth, name)
-    configuration.save_walkthrough(request.auth, repository, body.name, body.plan)
+    configuration.save_walkthrough(request.auth, repository, **body.model_dump(exclude_unset=True))
     return RepositoryChecks.of(repository)
 
 
@@ -60,9 +76,9 @@ def remove_walkthrough(request: ApiRequest, name: str, walkthrough: str) -> Repo
 
 
 @router.get("/artifacts/{id}/checks", response=Proof)
-def get_proof(request: ApiRequest, id: str) -> Proof:
-    """What the checks and walkthroughs showed about the current digest."""
-    return Proof.of(find_artifact(request.auth, id))
+def get_proof(request: ApiRequest, id: str, wait: Wait) -> Proof:
+    """What the checks and walkthroughs showed about the current digest. With `wait`, once all is in."""
+    return Proof.awaited(find_artifact(request.auth, id), min(wait, MAX_WAIT))
 
 
 @router.post("/artifacts/{id}/checks/rerun", response=Proof)

@@ -1,61 +1,48 @@
 """Running a check on a proposal, and again before it lands if the repository has moved on."""
 
 import copy
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 
 from django.db import transaction
+from django.db.models import Q
 
-from executor.checks import explain
+from executor.checks import SuiteRun, run_suite
 from executor.code import ExecutorError
 from executor.repositories import change_between
-from executor.text import storable, without_colours
+from ricefactor.approvals import gate
 from ricefactor.artifacts.models import Artifact
 from ricefactor.artifacts.requirements import Attempt
 from ricefactor.audit.actions import record
 from ricefactor.audit.models import AuditEntry
-from ricefactor.checks import trials
+from ricefactor.checks import baselines, flags, proving, trials
 from ricefactor.checks.models import Check, CheckResult
-from ricefactor.checks.results import new_result, results_of
+from ricefactor.checks.reports import Tests
+from ricefactor.checks.results import new_result, results_of, stale_dependencies
 from ricefactor.lib.errors import Refusal
+from ricefactor.messaging import wakeups
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
 
-
-def _readable(output: str) -> str:
-    """Text for a page, from what was meant for a terminal."""
-    return storable(re.sub(r"\r\n?", "\n", without_colours(output)))
+_PROOF = ("is_proving", "tests", "uncovered", "unmeasured", "problems")
 
 
 def _blame(result: CheckResult, check: Check, subject: trials.Subject, log: RunLog) -> None:
     """Find out whether the change is to blame for a failure, and say so at the end of the output."""
-    base = subject.artifacts[0].repo.codebase().fingerprint(subject.at.commit) if subject.at else ""
-    verdict = "It passes without this change."
-    if not (base and _has_passed(check, base)):
-        log("Running it without the change, to see whether it fails there too.")
-        try:
-            with trials.workspace(subject, log, changed=False) as space:
-                quietly = partial(log, level="DEBUG")
-                outcome = space.run(
-                    check.command, timeout=check.timeout, log=quietly, cancelled=log.cancelled.is_set
-                )
-            if not outcome.ok:
-                result.fails_on_base, verdict = True, "It also fails on the base, without this change."
-        except ExecutorError as error:
-            log(str(error), "WARN")
-            verdict = "It could not be run without this change."
+    try:
+        result.fails_on_base = not baselines.baseline_of(check, subject, result.tree, log).passed
+        also = "It also fails on the base, without this change."
+        verdict = also if result.fails_on_base else "It passes without this change."
+    except ExecutorError as error:
+        log(str(error), "WARN")
+        verdict = "It could not be run without this change."
+    if manifests := stale_dependencies(result.artifact):
+        verdict += (
+            f" It ran with the dependencies from before the change to {', '.join(manifests[:5])}."
+            " If it needs the new ones, a reviewer can install them on its review page."
+        )
     result.output = f"{result.output} {verdict}"
     _require_not_cancelled(log)
-
-
-def _has_passed(check: Check, tree: str) -> bool:
-    """Whether the check has passed on this tree of a remote, as it is set up now."""
-    same = {"artifact__repository": check.repository_id, "name": check.name, "command": check.command}
-    return CheckResult.objects.filter(
-        tree=tree, status=CheckResult.Status.PASSED, current=True, **same
-    ).exists()
 
 
 def _require_not_cancelled(log: RunLog) -> None:
@@ -64,21 +51,28 @@ def _require_not_cancelled(log: RunLog) -> None:
 
 
 @contextmanager
-def _tried(result: CheckResult, check: Check, subject: trials.Subject, log: RunLog) -> Iterator[None]:
+def _tried(result: CheckResult, check: Check, subject: trials.Subject, log: RunLog) -> Iterator[SuiteRun]:
     """Fill in `result`. The block runs before the scratch copy is removed, which nobody need wait for."""
     log(f"$ {check.command}")
-    with trials.workspace(subject, log, changed=True) as space:
-        outcome = space.run(check.command, timeout=check.timeout, log=log, cancelled=log.cancelled.is_set)
-        result.tree, result.sandboxed, result.seconds = space.tree, space.sandbox.isolated, outcome.seconds
-        result.status = CheckResult.Status.PASSED
-        result.output = _readable(outcome.output)
-        if not outcome.ok:
-            result.status, result.error_code = CheckResult.Status.FAILED, "CHECK_FAILED"
-            result.output = (
-                f"{result.output.rstrip()}\n\nThe check {explain(outcome, check.timeout)}.".lstrip()
-            )
+    with trials.workspace(subject, log, subject.change, check) as space:
+        run = run_suite(space, check.suite, log=log, cancelled=log.cancelled.is_set)
         _require_not_cancelled(log)
-        yield
+        result.tree, result.sandboxed, result.seconds = (
+            space.tree,
+            space.sandbox.isolated,
+            run.process.seconds,
+        )
+        result.flaky, result.problems = bool(run.flaky), list(run.problems)
+        result.status, remarks = CheckResult.Status.PASSED, list(run.problems)
+        if run.flaky:
+            remarks.append(f"Flaky, as they passed only on a retry: {', '.join(run.flaky[:10])}.")
+        if run.failure:
+            result.status, result.error_code = CheckResult.Status.FAILED, "CHECK_FAILED"
+            remarks.append(f"The check {run.failure}.")
+        result.output = "\n\n".join([run.output.rstrip(), *remarks]).lstrip() if remarks else run.output
+        yield run
+    if subject.tree and not run.failure:  # Once this lands, it is the base of others.
+        baselines.remember(check, subject.tree, run)
 
 
 @transaction.atomic
@@ -88,7 +82,8 @@ def _store(result: CheckResult) -> None:
     record(
         f"check.{result.status}",
         None,
-        f"The check “{result.name}” {result.status}: {result.artifact}",
+        f"The check “{result.name}” {result.status}{', on a retry' if passed and result.flaky else ''}: "
+        f"{result.artifact}",
         subject=result.artifact,
         status=AuditEntry.Status.SUCCESS if passed else AuditEntry.Status.FAILURE,
         check=result.name,
@@ -97,25 +92,59 @@ def _store(result: CheckResult) -> None:
         fails_on_base=result.fails_on_base,
         sandboxed=result.sandboxed,
     )
-    trials.finish(result, "seconds", "fails_on_base")
+    trials.finish(result, "seconds", "fails_on_base", "flaky", *_PROOF)
+
+
+@transaction.atomic
+def _store_proof(result: CheckResult) -> None:
+    """A run at landing may have taken the result's place meanwhile, and waits for the same proof."""
+    artifact = result.artifact
+    artifact.lock()
+    heir = Q(current=True, name=result.name, digest__in=artifact.tried_digests()) & ~Q(run__kind="check")
+    waiting = artifact.check_results.filter(Q(pk=result.pk) | heir, is_proving=True)
+    waiting.update(**{name: getattr(result, name) for name in _PROOF})
+    flags.flag_lost_tests(artifact)
+    gate.reconsider(artifact)
+    wakeups.announce(artifact.pk, wakeups.CHANGES)
 
 
 def run_check(run: Run, log: RunLog) -> None:
     """The job. It fails when the check does."""
-    if result := trials.begin(CheckResult, run, log):
+    stored = CheckResult.objects.select_related("artifact").get(run=run)
+    if result := stored if stored.is_proving else trials.begin(CheckResult, run, log):
         check = result.artifact.repo.checks.filter(name=result.name, command=result.command).first()
         if check is None:
             raise Refusal(trials.NOT_NEEDED, "The check was changed or removed.")
-        subject = trials.Subject.of(result.artifact)
-        with _tried(result, check, subject, log):
-            if result.status == CheckResult.Status.FAILED:
-                _blame(result, check, subject, log)
-            _store(result)
+        _judge(result, check, log)
     else:  # It is not needed, or an interrupted attempt got as far as its outcome.
         result = CheckResult.objects.get(run=run)
     if result.status == CheckResult.Status.FAILED:
         raise Refusal(result.error_code, result.output.rpartition("\n")[2])
     log("Passed.")
+
+
+def _judge(result: CheckResult, check: Check, log: RunLog) -> None:
+    """The status is stored as soon as it is known, and what the tests prove follows it."""
+    subject = trials.Subject.of(result.artifact)
+    with _tried(result, check, subject, log) as run:
+        if run.failure:
+            _blame(result, check, subject, log)
+        proving.mark_uncovered(result, run, subject)
+        result.is_proving = bool(check.junit)
+        _store(result)
+    if check.junit:
+        proving.prove(result, run, check, subject, log)
+        _require_not_cancelled(log)
+        _store_proof(result)
+
+
+def abandon(run: Run) -> None:
+    """A run that ended early fails its check, or leaves the proof unfinished and says so."""
+    trials.abandon(CheckResult, run)
+    for result in CheckResult.objects.filter(run=run, is_proving=True):
+        result.problems.append(f"The tests were not compared with the base's. {' '.join(run.errors)}")
+        result.is_proving, result.tests = False, Tests().model_dump()
+        _store_proof(result)
 
 
 def required_checks_pass(attempt: Attempt) -> None:
@@ -134,8 +163,9 @@ def required_checks_pass(attempt: Attempt) -> None:
         result = attempt.known.get(key := (tree, check.name, check.command))
         if result is None:
             attempt.log(f"The repository has changed since the check “{check}” ran; running it again.")
-            with _tried(result := new_result(top.artifact, check), check, subject, attempt.log):
+            with _tried(result := new_result(top.artifact, check), check, subject, attempt.log) as run:
                 result.run = attempt.run
+                result.tests = proving.reported(run).model_dump() if check.junit else None
         if result.status == CheckResult.Status.PASSED:
             _replace(artifacts, result)
             continue
@@ -153,9 +183,9 @@ def required_checks_pass(attempt: Attempt) -> None:
 def _subject_of(attempt: Attempt) -> trials.Subject:
     artifacts, top = [merged.artifact for merged in attempt.changes], attempt.changes[-1]
     if not top.tree:
-        return trials.Subject(artifacts, top.change)
+        return trials.Subject(top.artifact.repo, artifacts, top.change)
     together = change_between(attempt.codebase.root, attempt.onto.commit, top.tree)
-    return trials.Subject(artifacts, together, attempt.onto, top.tree)
+    return trials.Subject(top.artifact.repo, artifacts, together, attempt.onto, top.tree)
 
 
 def _replace(artifacts: Sequence[Artifact], outcome: CheckResult) -> None:
@@ -165,8 +195,21 @@ def _replace(artifacts: Sequence[Artifact], outcome: CheckResult) -> None:
             digest = artifact.digest
             artifact.lock()
             if artifact.digest == digest:
-                artifact.check_results.filter(name=outcome.name, current=True).update(current=False)
+                earlier = artifact.check_results.filter(name=outcome.name, current=True)
                 result = copy.copy(outcome)
                 result.artifact, result.digest = artifact, digest
+                if (own := earlier.last()) and result.status == CheckResult.Status.PASSED:
+                    _inherit_proof(result, own)
+                earlier.update(current=False)
                 result.save()
                 _store(result)
+
+
+def _inherit_proof(result: CheckResult, own: CheckResult) -> None:
+    """What the tests prove about one change is known only from the run of that change alone."""
+    flaky = result.tests["flaky"] if result.tests else []
+    for name in _PROOF:
+        setattr(result, name, getattr(own, name))
+    result.flaky = result.flaky or own.flaky
+    if result.tests:
+        result.tests = {**result.tests, "flaky": list(dict.fromkeys([*result.tests["flaky"], *flaky]))}

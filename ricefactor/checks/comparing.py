@@ -1,74 +1,117 @@
 """Walking through the app before and after a change, and keeping the pictures."""
 
 import hashlib
-from collections.abc import Iterator
-from difflib import SequenceMatcher
+import io
+from collections.abc import Iterator, Sequence
+from datetime import datetime
 from itertools import zip_longest
 
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
+from django.utils import timezone
+from PIL import Image
 
-from executor.browser import (
-    BrowserError,
-    BrowserPlan,
-    Region,
-    SessionManager,
-    StepResult,
-    compare,
-    describe,
-    parse_plan,
-)
+from executor.browser import BrowserConfig, BrowserError, ExecutorConfig, Region, SessionManager, describe
 from executor.checks import AppNotServedError
-from executor.checks.walk import walk
-from executor.text import storable_json
+from executor.checks.differences import Differences, differences, shows_nothing
+from executor.checks.walk import Visit, WalkthroughPlan, parse_walkthrough, served, visit
+from executor.code import Change
+from executor.text import storable, storable_json
 from ricefactor.checks import trials
 from ricefactor.checks.models import Comparison, Environment
-from ricefactor.checks.reports import Report, Side, Step
+from ricefactor.checks.reports import Report, Side, Step, View
 from ricefactor.lib.errors import Refusal
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
 
+_VIEWS = 6
+_QUOTED = 6
+_LISTED = 100
 
-def _walk(
-    comparison: Comparison,
-    subject: trials.Subject,
-    plan: BrowserPlan,
-    manager: SessionManager,
-    log: RunLog,
-    *,
-    changed: bool,
-) -> tuple[list[StepResult], str]:
-    """The steps on one side, or why its app did not start."""
-    command = Environment.of(comparison.artifact.repo).serve_command
-    log(f"{'After' if changed else 'Before'} the change: $ {command}")
-    with trials.workspace(subject, log, changed=changed) as space:
-        comparison.tree, comparison.sandboxed = space.tree, space.sandbox.isolated
-        try:
-            walked = walk(
-                space.sandbox_for(command),
-                ["/bin/sh", "-c", command],
-                plan,
-                cwd=space.cwd,
-                log=log,
-                cancelled=log.cancelled.is_set,
-                manager=manager,
-                keep_going=True,
+
+class _Walker:
+    """Visits both sides of one comparison, and fills in its report."""
+
+    def __init__(self, comparison: Comparison, manager: SessionManager, log: RunLog) -> None:
+        self.report = Report(version=2)
+        self._comparison, self._manager, self._log = comparison, manager, log
+        self._subject = trials.Subject.of(comparison.artifact)
+        self._moment: datetime = timezone.now().replace(second=0, microsecond=0)
+
+    def compare(self, variant: str, plan: WalkthroughPlan) -> None:
+        """Add the steps of one viewport and colour scheme."""
+        report = self.report
+        before, report.before_error = self._visit(plan, None, f"Before the change {variant}")
+        after, report.after_error = self._visit(plan, self._subject.change, f"After the change {variant}")
+        found = [differences(old, new) for old, new in zip(before, after, strict=False)]
+        if any(each.found for each in found):
+            again, _ = self._visit(plan, None, "Before the change again, to see what changes by itself")
+            found = [differences(*visits) for visits in zip_longest(before, after, again) if all(visits[:2])]
+        for old, new, each in zip_longest(before, after, found):
+            report.steps.append(self._step(variant, old, new, each or Differences()))
+        for listed, name in (
+            (report.new_console_errors, "console_errors"),
+            (report.new_failed_requests, "failed_requests"),
+            (report.new_violations, "violations"),
+        ):
+            entries = (entry for each in found for entry in getattr(each, name))
+            listed[:] = list(dict.fromkeys([*listed, *entries]))[:_LISTED]
+
+    def _visit(self, plan: WalkthroughPlan, change: Change | None, heading: str) -> tuple[list[Visit], str]:
+        """The steps on one side, or why its app did not start."""
+        log, command = self._log, Environment.of(self._subject.repository).serve_command
+        log(f"{heading.strip()}: $ {command}")
+        with trials.workspace(self._subject, log, change) as space:
+            if change:
+                self._comparison.tree, self._comparison.sandboxed = space.tree, space.sandbox.isolated
+            sandbox, cancelled = space.sandbox_for(command), log.cancelled.is_set
+            try:
+                with served(
+                    sandbox, ["/bin/sh", "-c", command], plan, cwd=space.cwd, log=log, cancelled=cancelled
+                ) as access:
+                    return visit(self._manager, plan, access, self._moment, log=log, cancelled=cancelled), ""
+            except AppNotServedError as error:
+                if cancelled():
+                    raise Refusal("CANCELLED", "The walkthrough was cancelled.") from None
+                return [], str(error)
+
+    def _step(self, variant: str, old: Visit | None, new: Visit | None, found: Differences) -> Step:
+        names = sorted(found.pictures, key=lambda name: (name == "The window", found.pictures[name] is None))
+        # The window is a part of the page, so it adds something only when nothing else differs.
+        names = [name for name in names if name != "The window"] or names or ["The page"]
+        first, *more = (
+            View(
+                name=name,
+                before=self._side(old, name),
+                after=self._side(new, name),
+                changed_ratio=change.ratio if (change := found.pictures.get(name)) else 0,
+                regions=_outermost(change.regions) if change else [],
             )
-        except AppNotServedError as error:
-            if log.cancelled.is_set():
-                raise Refusal("CANCELLED", "The walkthrough was cancelled.") from None
-            return [], str(error)
-    return walked.steps, ""
+            for name in names[:_VIEWS]
+        )
+        either = new or old
+        assert either is not None
+        return Step(
+            **dict(first),
+            title=describe(either.result.command),
+            variant=variant,
+            more=more,
+            changes=list(_in_words(found)),
+            unseen=found.unseen,
+            ignored=found.ignored[:_QUOTED],
+            compared=bool(old and new and not (shows_nothing(old) and shows_nothing(new))),
+        )
 
-
-def _side(comparison: Comparison, step: StepResult) -> Side:
-    side = Side(error=step.response.error.message if step.response.error else "")
-    if shot := step.screenshot:
-        side.image = f"{hashlib.sha256(shot.data).hexdigest()[:24]}.{shot.format}"
-        side.width, side.height = shot.width, shot.height
-        if not default_storage.exists(path := comparison.image_path(side.image)):
-            default_storage.save(path, ContentFile(shot.data))
-    return side
+    def _side(self, seen: Visit | None, name: str) -> Side | None:
+        if seen is None:
+            return None
+        side = Side(error=seen.result.response.error.message if seen.result.response.error else "")
+        if picture := seen.survey.pictures.get(name):
+            side.image = f"{hashlib.sha256(picture.data).hexdigest()[:24]}.png"
+            side.width, side.height = Image.open(io.BytesIO(picture.data)).size
+            if not default_storage.exists(path := self._comparison.image_path(side.image)):
+                default_storage.save(path, ContentFile(picture.data))
+        return side
 
 
 def _outermost(regions: list[Region]) -> list[Region]:
@@ -82,56 +125,46 @@ def _outermost(regions: list[Region]) -> list[Region]:
     ]
 
 
-def _pair(comparison: Comparison, before: list[StepResult], after: list[StepResult]) -> Iterator[Step]:
-    """Line the two walks up, since a conditional step may go another way on each."""
-    titles = [[describe(step.command) for step in side] for side in (before, after)]
-    for tag, a, b, c, d in SequenceMatcher(None, titles[0], titles[1], autojunk=False).get_opcodes():
-        padding: list[StepResult | None] = [] if tag == "equal" else [None] * (b - a)
-        for old, new in zip_longest(before[a:b], [*padding, *after[c:d]]):
-            step = Step(
-                title=describe((new or old).command),
-                before=_side(comparison, old) if old else None,
-                after=_side(comparison, new) if new else None,
-            )
-            if (
-                old
-                and new
-                and old.screenshot
-                and new.screenshot
-                and old.screenshot.data != new.screenshot.data
-            ):
-                difference = compare(old.screenshot.data, new.screenshot.data)
-                step.changed_ratio, step.regions = difference.ratio, _outermost(difference.regions)
-            yield step
+def _in_words(found: Differences) -> Iterator[str]:
+    def some(entries: Sequence[str], form: str = "{}") -> str:
+        rest = f" and {len(entries) - _QUOTED} more" if len(entries) > _QUOTED else ""
+        return ", ".join(form.format(entry[:160]) for entry in entries[:_QUOTED]) + rest
 
-
-def _console_errors(steps: list[StepResult]) -> dict[str, None]:
-    return dict.fromkeys(error for step in steps for error in step.console_errors)
+    for heading, entries, form in (
+        ("Gone", found.vanished, "{}"),
+        ("Appeared", found.appeared, "{}"),
+        ("Text removed", found.text_removed, "“{}”"),
+        ("Text added", found.text_added, "“{}”"),
+        ("Other colour or font", found.restyled, "“{}”"),
+        ("New console errors", found.console_errors, "{}"),
+        ("New failed requests", found.failed_requests, "{}"),
+        ("New accessibility violations", found.violations, "{}"),
+        ("On one side only", [name for name, change in found.pictures.items() if change is None], "{}"),
+    ):
+        if entries:
+            yield f"{heading}: {some(entries, form)}"
 
 
 def run_comparison(run: Run, log: RunLog) -> None:
-    """The job. What it finds informs the reviewer, and decides nothing."""
+    """The job. What it finds informs the reviewer, and decides something only if it is required."""
     if (comparison := trials.begin(Comparison, run, log)) is None:
         return
     walkthrough = comparison.artifact.repo.walkthroughs.filter(name=comparison.name).first()
     if walkthrough is None:
         raise Refusal(trials.NOT_NEEDED, "The walkthrough was removed.")
     try:
-        plan, subject = parse_plan(walkthrough.plan), trials.Subject.of(comparison.artifact)
-        with SessionManager() as manager:
-            before, before_error = _walk(comparison, subject, plan, manager, log, changed=False)
-            after, after_error = _walk(comparison, subject, plan, manager, log, changed=True)
+        with SessionManager(ExecutorConfig(browser=BrowserConfig(still_images=True))) as manager:
+            walker = _Walker(comparison, manager, log)
+            for variant, plan in parse_walkthrough(walkthrough.plan).variants().items():
+                walker.compare(variant, plan)
+                if walker.report.before_error or walker.report.after_error:
+                    break
     except BrowserError as error:
         raise Refusal(str(error.code), f"Not run: {error}") from None
-    known = _console_errors(before)
-    report = Report(
-        steps=list(_pair(comparison, before, after)),
-        before_error=before_error,
-        after_error=after_error,
-        new_console_errors=[error for error in _console_errors(after) if error not in known][:100],
-    )
+    report = walker.report
     comparison.report = storable_json(report.model_dump(mode="json"))
-    comparison.status = Comparison.Status.FAILED if report.broken else Comparison.Status.PASSED
-    comparison.output = f"{len(report.changed_steps)} of {len(report.steps)} steps differ."
+    failed = report.broken or report.verdict == "not_compared"
+    comparison.status = Comparison.Status.FAILED if failed else Comparison.Status.PASSED
+    comparison.output = storable(report.summary)
     log(comparison.output)
     trials.finish(comparison, "report")

@@ -11,11 +11,11 @@ from executor.code import ExecutorError, load_document
 from executor.text import storable, storable_json
 from ricefactor.accounts.models import User
 from ricefactor.approvals import gate
-from ricefactor.approvals.models import REVIEWABLE
+from ricefactor.approvals.models import REVIEWABLE, Status
 from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
 from ricefactor.audit.actions import record
 from ricefactor.checks import scheduling
-from ricefactor.checks.models import Check, Environment, Walkthrough
+from ricefactor.checks.models import Check, CheckResult, Comparison, Environment, Walkthrough
 from ricefactor.lib.errors import Invalid, NotFound
 from ricefactor.messaging import wakeups
 from ricefactor.repos.models import Repository
@@ -38,6 +38,17 @@ def _update(row: Row, values: dict[str, Any]) -> set[str]:
         raise Invalid.from_fields("INVALID_REQUEST", error.message_dict) from None
     row.save()
     return changed
+
+
+def at_stake(repository: Repository) -> dict[str, int]:
+    """What trying the open proposals again would undo, for an admin to know before saving."""
+    waiting = Artifact.objects.filter(repository=repository, status__in=REVIEWABLE, type__in=CHANGE_TYPES)
+    overridden = {"artifact__in": waiting, "current": True, "overridden_by__isnull": False}
+    return {
+        "waiting": waiting.count(),
+        "approved": waiting.filter(status=Status.APPROVED).count(),
+        "overrides": sum(model.objects.filter(**overridden).count() for model in (CheckResult, Comparison)),
+    }
 
 
 def _follow(actor: User, action: str, summary: str, row: Row, adjust: Callable[[Artifact], object]) -> None:
@@ -122,12 +133,15 @@ def read_plan(source: bytes, name: str) -> object:
 
 
 @transaction.atomic
-def save_walkthrough(actor: User, repository: Repository, name: str, plan: object) -> Walkthrough:
+def save_walkthrough(
+    actor: User, repository: Repository, name: str, plan: object, required: bool | None = None
+) -> Walkthrough:
     """Add a walkthrough, or change the one of that name. `plan` is a BrowserPlan, or just its payload."""
     actor.require_admin("change a repository's walkthroughs")
     name = storable(name).strip()
     walk = repository.walkthroughs.filter(name=name).first() or Walkthrough(repository=repository, name=name)
-    if _update(walk, {"plan": plan.get("payload", plan) if isinstance(plan, dict) else plan}):
+    payload = plan.get("payload", plan) if isinstance(plan, dict) else plan
+    if _update(walk, {"plan": payload, "required": walk.required if required is None else required}):
         summary = f"Saved the walkthrough {walk} of {repository}"
         _follow(
             actor,

@@ -4,24 +4,10 @@ import json
 import os
 import sys
 
-from executor.cheats import ChangedFile, scan_change
-from executor.code import Change, FileState
-from executor.text import decode_bytes
+from executor.cheats import ChangedFile, changed_files, scan_change
+from executor.code import Change
 
 MAX_NOTES = 100
-
-
-def _text(state: FileState | None) -> str | None:
-    return decode_bytes(state.data) if state else None
-
-
-def changed_files(change: Change) -> list[ChangedFile]:
-    """A change, as the detectors take it."""
-    return [
-        ChangedFile(file.old_path, file.new_path, _text(file.before), _text(file.after))
-        for file in change.files
-        if not file.is_binary
-    ]
 
 
 def examine(files: list[ChangedFile]) -> tuple[list[str], list[str]]:

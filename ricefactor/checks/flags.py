@@ -6,13 +6,14 @@ import sys
 from django.db import transaction
 
 from executor import processes
-from executor.cheats import needs_reading
+from executor.cheats import changed_files, needs_reading
 from executor.text import storable
 from ricefactor.accounts.models import User
 from ricefactor.approvals import gate
 from ricefactor.artifacts.models import Artifact, Revision
 from ricefactor.checks import examiner
 from ricefactor.checks.models import Examination
+from ricefactor.checks.results import results_of
 from ricefactor.lib.errors import Refusal
 from ricefactor.messaging import wakeups
 from ricefactor.runs.actions import enqueue
@@ -21,8 +22,21 @@ from ricefactor.runs.models import Run
 
 #: The flag that stands in until a worker has looked, so that policy never approves an unread change.
 UNEXAMINED = "not_examined_yet"
+LOST_TESTS = "lost_tests"
 #: Up to this much source is parsed within the request, which holds the database's write lock.
 _AT_ONCE_CHARACTERS = 6_000
+
+
+def flag_lost_tests(artifact: Artifact) -> None:
+    """Keep the flag in line with what the checks now say. The caller holds the artifact's lock."""
+    revision = Revision.objects.only("flags").get(pk=artifact.revision.pk)
+    lost = any(result.tests and result.tests["lost"] for result in results_of(artifact))
+    if lost != (LOST_TESTS in revision.flags):
+        revision.flags = (
+            [*revision.flags, LOST_TESTS] if lost else [f for f in revision.flags if f != LOST_TESTS]
+        )
+        revision.save(update_fields=["flags"])
+    artifact.revision.flags = revision.flags
 
 
 def _attach(revision: Revision, kinds: list[str], notes: list[str]) -> None:
@@ -34,7 +48,7 @@ def _attach(revision: Revision, kinds: list[str], notes: list[str]) -> None:
 def examine(artifact: Artifact, actor: User) -> None:
     """Examine a newly prepared change now if that is quick, and otherwise on a worker."""
     revision = artifact.revision
-    files = examiner.changed_files(revision.change) if revision.change else []
+    files = changed_files(revision.change) if revision.change else []
     size = sum(len(file.before or "") + len(file.after or "") for file in files)
     if size > _AT_ONCE_CHARACTERS and any(map(needs_reading, files)):
         _attach(revision, [UNEXAMINED], [])
@@ -47,9 +61,9 @@ def examine(artifact: Artifact, actor: User) -> None:
 
 @transaction.atomic
 def _conclude(run: Run, kinds: list[str], notes: list[str]) -> None:
-    revision = Revision.objects.get(pk=run.params["revision"])
-    artifact = revision.artifact
+    artifact = Artifact.objects.get(revisions=run.params["revision"])
     artifact.lock()
+    revision = Revision.objects.get(pk=run.params["revision"])
     if UNEXAMINED in revision.flags:
         _attach(revision, kinds, notes)
         gate.reconsider(artifact)

@@ -2,7 +2,7 @@
 
 from django import forms
 
-from ricefactor.checks.models import Check, Environment
+from ricefactor.checks.models import Check, Environment, Walkthrough
 
 EXAMPLE_PLAN = """hosts: [localhost:8000]
 steps:
@@ -20,7 +20,7 @@ class CheckForm(forms.ModelForm[Check]):
 
     class Meta:
         model = Check
-        fields = ["name", "command", "timeout", "required"]
+        fields = ["name", "command", "junit", "coverage", "timeout", "required"]
         widgets = {"command": _code(2, "python -m pytest")}
 
 
@@ -38,5 +38,8 @@ class WalkthroughForm(forms.Form):
 
     name = forms.CharField(max_length=100)
     plan = forms.CharField(
-        widget=_code(14), initial=EXAMPLE_PLAN, help_text="A BrowserPlan, in YAML or JSON."
+        widget=_code(14),
+        initial=EXAMPLE_PLAN,
+        help_text="A BrowserPlan, in YAML or JSON. It may also have viewports, colorSchemes and mask.",
     )
+    required = forms.BooleanField(required=False, help_text=Walkthrough._meta.get_field("required").help_text)

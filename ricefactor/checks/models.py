@@ -1,14 +1,18 @@
 """How a repository's proposals are tried, and what each try showed."""
 
-from pathlib import Path
+from functools import cached_property
+from pathlib import Path, PurePosixPath
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
 
+from executor.checks import Setup, Suite
+from executor.text import counted, lines_of
 from ricefactor.accounts.models import User
 from ricefactor.artifacts.models import Artifact, Revision
+from ricefactor.checks.reports import Report, Verdict
 from ricefactor.repos.models import Repository
 from ricefactor.runs.models import Run
 
@@ -23,16 +27,28 @@ def store_path() -> Path:
 
 def validate_plan(payload: object) -> None:
     """Refuse what is not a BrowserPlan that can run with nobody there."""
-    from executor.browser import BrowserError, parse_plan
+    from executor.browser import BrowserError
+    from executor.checks.walk import parse_walkthrough  # Loads Playwright.
 
+    if not isinstance(payload, dict):
+        raise ValidationError("A plan has `hosts` and `steps`, written in YAML or JSON.")
     try:
-        plan = parse_plan(payload)
+        plan = parse_walkthrough(payload)
     except BrowserError as error:
         raise ValidationError(str(error)) from None
     if plan.secrets or plan.login:
         raise ValidationError(
             "A walkthrough cannot use secrets or a saved login: the app is unapproved code."
         )
+
+
+def validate_report_path(text: str) -> None:
+    """Refuse what is not a path, or a glob, inside the workspace."""
+    path = PurePosixPath(text)
+    if path.is_absolute() or ".." in path.parts or not path.parts or text.endswith(("/", "**")):
+        raise ValidationError("Give a file's path inside the repository, such as reports/junit.xml.")
+    if any("**" in part and part != "**" for part in path.parts):
+        raise ValidationError("In a glob, ** stands for whole folders, as in **/junit.xml.")
 
 
 class Environment(models.Model):
@@ -66,6 +82,11 @@ class Environment(models.Model):
     def __str__(self) -> str:
         return f"Environment of {self.repository}"
 
+    @property
+    def setup(self) -> Setup | None:
+        """The set-up command and its inputs, if there is one."""
+        return Setup(self.setup_command, lines_of(self.setup_inputs)) if self.setup_command else None
+
     @classmethod
     def of(cls, repository: Repository) -> "Environment":
         """The repository's row, or the defaults."""
@@ -82,6 +103,20 @@ class Check(models.Model):
     timeout = models.PositiveIntegerField(
         "time limit (seconds)", default=600, validators=[MinValueValidator(1), MaxValueValidator(86_400)]
     )
+    junit = models.CharField(
+        "test report",
+        max_length=300,
+        blank=True,
+        validators=[validate_report_path],
+        help_text="The JUnit XML that the command writes, such as junit.xml. With it, each test is followed.",
+    )
+    coverage = models.CharField(
+        "coverage report",
+        max_length=300,
+        blank=True,
+        validators=[validate_report_path],
+        help_text="The Cobertura, LCOV or Go report that it writes. Added lines that no test ran are marked.",
+    )
 
     class Meta:
         ordering = ["pk"]
@@ -90,6 +125,24 @@ class Check(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def suite(self) -> Suite:
+        """What to run, and which reports to read."""
+        return Suite(self.command, self.timeout, self.junit, self.coverage)
+
+
+class Baseline(models.Model):
+    """What a check said about a tree with no change on it, kept so that it runs there once."""
+
+    repository = models.ForeignKey(Repository, on_delete=models.CASCADE, related_name="baselines_of_checks")
+    key = models.CharField(max_length=64, db_index=True, help_text="A hash of the tree and how it was run.")
+    passed = models.BooleanField()
+    outcomes = models.JSONField(null=True, help_text="By test. Null without a readable report.")
+    flaky = models.JSONField(default=list)
+
+    def __str__(self) -> str:
+        return self.key
+
 
 class Walkthrough(models.Model):
     """A BrowserPlan that is run through the app before and after every proposed change."""
@@ -97,6 +150,9 @@ class Walkthrough(models.Model):
     repository = models.ForeignKey(Repository, on_delete=models.CASCADE, related_name="walkthroughs")
     name = models.CharField(max_length=100, validators=[_NAME])
     plan = models.JSONField(validators=[validate_plan], help_text="A BrowserPlan's payload: hosts and steps.")
+    required = models.BooleanField(
+        default=False, help_text="Approval waits for it, and is blocked if the app is broken or was not seen."
+    )
 
     class Meta:
         ordering = ["pk"]
@@ -127,6 +183,9 @@ class Trial(models.Model):
     output = models.TextField(blank=True)
     error_code = models.CharField(max_length=50, blank=True)
     sandboxed = models.BooleanField(default=True)
+    required = models.BooleanField(default=False)
+    overridden_by = models.ForeignKey(User, null=True, blank=True, on_delete=models.PROTECT, related_name="+")
+    override_reason = models.TextField(blank=True)
     run = models.ForeignKey(Run, null=True, blank=True, on_delete=models.SET_NULL, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -142,22 +201,36 @@ class Trial(models.Model):
         """Whether its outcome is still to come."""
         return self.status in self.ACTIVE
 
+    @property
+    def blocks(self) -> bool:
+        """Whether it stands in the way of approval."""
+        return self.required and self.status == self.Status.FAILED and self.overridden_by_id is None
+
 
 class CheckResult(Trial):
     """What a check said about a change."""
 
     artifact = models.ForeignKey(Artifact, on_delete=models.PROTECT, related_name="check_results")
     command = models.TextField()
-    required = models.BooleanField()
     seconds = models.FloatField(null=True, blank=True)
     fails_on_base = models.BooleanField(default=False)
-    overridden_by = models.ForeignKey(User, null=True, blank=True, on_delete=models.PROTECT, related_name="+")
-    override_reason = models.TextField(blank=True)
+    is_proving = models.BooleanField(default=False, help_text="The status is in, and `tests` is to come.")
+    tests = models.JSONField(null=True, blank=True, help_text="A `reports.Tests`.")
+    flaky = models.BooleanField(default=False, help_text="Some test failed, and passed on one retry.")
+    uncovered = models.JSONField(null=True, blank=True, help_text="By path, added lines that no test ran.")
+    unmeasured = models.JSONField(default=list, blank=True, help_text="Source that coverage leaves out.")
+    problems = models.JSONField(default=list, blank=True, help_text="What is not known, and why.")
 
     @property
-    def blocks(self) -> bool:
-        """Whether it stands in the way of approval."""
-        return self.required and self.status == self.Status.FAILED and self.overridden_by_id is None
+    def caution(self) -> str:
+        """Why a pass is not a clean one, as the end of a sentence. Empty if it is."""
+        if self.is_proving:
+            return "is still comparing its tests with the base's"
+        if self.tests and self.tests["lost"]:
+            return f"no longer runs {counted(len(self.tests['lost']), 'test')}"
+        if self.flaky:
+            return "passed only on a retry"
+        return "has a report that is missing or incomplete" if self.problems else ""
 
 
 class Comparison(Trial):
@@ -165,6 +238,26 @@ class Comparison(Trial):
 
     artifact = models.ForeignKey(Artifact, on_delete=models.PROTECT, related_name="comparisons")
     report = models.JSONField(default=dict, blank=True, help_text="A `schemas.Report`.")
+
+    @cached_property
+    def findings(self) -> Report:
+        """`report`, read."""
+        return Report.model_validate(self.report)
+
+    @property
+    def verdict(self) -> Verdict:
+        """Whether the pages differ, as far as they were seen."""
+        return self.findings.verdict
+
+    @property
+    def label(self) -> str:
+        """Its name among the checks, if it is required."""
+        return f"Walkthrough {self.name}"
+
+    @property
+    def caution(self) -> str:
+        """Why a pass is not a clean one, as the end of a sentence. Empty if it is."""
+        return {"same": "", "different": "shows differences"}.get(self.verdict, "did not see everything")
 
     def image_path(self, name: str) -> str:
         """Where one of its screenshots is in the default storage."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ricefactor.approvals.models import REVIEWABLE, Proposal
 from ricefactor.approvals.standing import Blocks, CheckSummary, Standing, Unmet
 from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
-from ricefactor.checks.models import Check, CheckResult, Consent
+from ricefactor.checks.models import Check, CheckResult, Comparison, Consent, Environment
 
 NO_SANDBOX = "SANDBOX_UNAVAILABLE"
 
@@ -38,6 +38,22 @@ def new_result(artifact: Artifact, check: Check) -> CheckResult:
     )
 
 
+def comparisons_of(artifact: Artifact) -> list[Comparison]:
+    """The walkthroughs' outcomes on the current digest."""
+    current = artifact.comparisons.filter(digest__in=artifact.tried_digests(), current=True)
+    return list(current.order_by("name"))
+
+
+def required_comparisons(artifact: Artifact) -> list[Comparison]:
+    """The outcome of each required walkthrough. While it is under review, one not yet run is queued."""
+    names = list(artifact.repo.walkthroughs.filter(required=True).values_list("name", flat=True))
+    known = {each.name: each for each in comparisons_of(artifact)} if names else {}
+    waits = artifact.type in CHANGE_TYPES and artifact.status in REVIEWABLE
+    return [
+        known.get(name) or Comparison(name=name, required=True) for name in names if waits or name in known
+    ]
+
+
 def consents_of(artifact: Artifact) -> set[str]:
     """The kinds of `Consent` that the current digest has."""
     return set(
@@ -47,20 +63,53 @@ def consents_of(artifact: Artifact) -> set[str]:
     )
 
 
+def _manifests(artifact: Artifact) -> list[str]:
+    setup = Environment.of(artifact.repo).setup
+    return setup.inputs_among(artifact.touched_paths()) if setup else []
+
+
+def manifests_were_allowed(artifact: Artifact) -> bool:
+    """Whether a reviewer let an earlier revision install, and its manifests have not changed since."""
+    allowed = artifact.consents.filter(kind=Consent.Kind.SETUP).values("digest")
+    read = [each.change for each in artifact.revisions.filter(digest__in=allowed)]
+    manifests, now = _manifests(artifact) if read else [], artifact.revision.change
+    return bool(manifests and now) and any(
+        then
+        and now
+        and all(path in then.after and then.after[path] == now.after.get(path) for path in manifests)
+        for then in read
+    )
+
+
+def stale_dependencies(artifact: Artifact) -> list[str]:
+    """The manifests that it changes, while it is still tried with the dependencies from before."""
+    manifests = _manifests(artifact)
+    fresh = manifests and (Consent.Kind.SETUP in consents_of(artifact) or manifests_were_allowed(artifact))
+    return [] if fresh else manifests
+
+
 def summarize(proposal: Proposal) -> list[CheckSummary]:
-    """The checks of any proposal, for the gate and the API."""
+    """The checks and required walkthroughs of any proposal, for the gate and the API."""
+    if not isinstance(proposal, Artifact):
+        return []
     return [
-        CheckSummary(
-            each.name,
-            str(each.status),
-            each.output or (each.run.waiting_reason if each.status == "queued" and each.run else ""),
-            each.required,
-            each.fails_on_base,
-            each.error_code,
-            overridden=each.overridden_by_id is not None,
-        )
-        for each in (results_of(proposal) if isinstance(proposal, Artifact) else ())
+        *(_summary(each.name, each, each.fails_on_base) for each in results_of(proposal)),
+        *(_summary(each.label, each, False) for each in required_comparisons(proposal)),
     ]
+
+
+def _summary(name: str, trial: CheckResult | Comparison, fails_on_base: bool) -> CheckSummary:
+    return CheckSummary(
+        name,
+        str(trial.status),
+        trial.output or (trial.run.waiting_reason if trial.status == "queued" and trial.run else ""),
+        trial.required,
+        fails_on_base,
+        trial.error_code,
+        overridden=trial.overridden_by_id is not None,
+        caution=trial.caution if trial.status == "passed" else "",
+        is_proving=isinstance(trial, CheckResult) and trial.is_proving,
+    )
 
 
 def checks_must_pass(standing: Standing) -> Iterator[Unmet]:
@@ -71,7 +120,8 @@ def checks_must_pass(standing: Standing) -> Iterator[Unmet]:
             level = Blocks.COMPLETION if check.required else Blocks.AUTO_APPROVAL
             yield Unmet("CHECK_PENDING", f"The check {name} has not finished. {check.output}".strip(), level)
         elif check.status == CheckResult.Status.PASSED:
-            continue
+            if check.caution:
+                yield Unmet("CHECK_NOT_CLEAN", f"The check {name} {check.caution}.", Blocks.AUTO_APPROVAL)
         elif check.overridden or not check.required:
             message = f"The check {name} failed, so a person must approve."
             yield Unmet("CHECK_FAILED", message, Blocks.AUTO_APPROVAL)

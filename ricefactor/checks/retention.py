@@ -39,8 +39,8 @@ def _remove_images(comparison: Comparison) -> None:
         default_storage.delete(comparison.image_path(name))
     default_storage.delete(folder)
     report = Report.model_validate({**comparison.report, "images_removed": True})
-    for step in report.steps:
-        for side in filter(None, (step.before, step.after)):
+    for view in (view for step in report.steps for view in step.views):
+        for side in filter(None, (view.before, view.after)):
             side.image = ""
     comparison.report = report.model_dump(mode="json")
     comparison.save(update_fields=["report"])

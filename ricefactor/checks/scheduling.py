@@ -16,8 +16,8 @@ from ricefactor.runs.models import Run
 def retire(trials: QuerySet[CheckResult] | QuerySet[Comparison]) -> None:
     """Make these trials history, and stop those that are still going."""
     current = trials.filter(current=True)
-    going = current.filter(status__in=Trial.ACTIVE)
-    Run.objects.active().filter(pk__in=going.values_list("run", flat=True)).update(cancel_requested=True)
+    going = Run.objects.active().filter(kind__in=("check", "compare"))
+    going.filter(pk__in=current.values_list("run", flat=True)).update(cancel_requested=True)
     current.update(current=False)
 
 
@@ -39,9 +39,15 @@ def queue_comparisons(actor: User | None, artifact: Artifact, walkthroughs: Iter
     """Walk through the app before and after the current digest, if the repository says how to serve it."""
     for walkthrough in walkthroughs:
         retire(artifact.comparisons.filter(name=walkthrough.name))
+        comparison = Comparison(
+            artifact=artifact, digest=artifact.digest, name=walkthrough.name, required=walkthrough.required
+        )
         if Environment.of(artifact.repo).serve_command:
-            comparison = Comparison(artifact=artifact, digest=artifact.digest, name=walkthrough.name)
             _queue(actor, "compare", f"Before and after, {walkthrough}", comparison)
+        elif walkthrough.required:
+            comparison.status, comparison.error_code = Trial.Status.FAILED, "APP_NOT_SERVED"
+            comparison.output = "Not run: the repository has no serve command."
+            comparison.save()
 
 
 def queue_all(artifact: Artifact, actor: User | None) -> None:

@@ -1,14 +1,17 @@
 """Checks and walkthroughs as the API and the command line take and show them."""
 
+from operator import not_
 from typing import Any
 from uuid import UUID
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from ricefactor.approvals.models import REVIEWABLE, Status
 from ricefactor.artifacts.models import Artifact
 from ricefactor.checks.models import Comparison, Consent, Environment
-from ricefactor.checks.reports import Report
-from ricefactor.checks.results import results_of
+from ricefactor.checks.reports import Report, Tests, Verdict
+from ricefactor.checks.results import comparisons_of, results_of
+from ricefactor.messaging import wakeups
 from ricefactor.repos.models import Repository
 
 
@@ -21,11 +24,14 @@ class CheckDefinition(_FromRow):
     command: str = Field(description="A shell command; exit status 0 passes.")
     required: bool = True
     timeout: int = Field(600, description="Seconds.")
+    junit: str = Field("", exclude_if=not_, description="The JUnit XML that it writes: a path or a glob.")
+    coverage: str = Field("", exclude_if=not_, description="The Cobertura, LCOV or Go report that it writes.")
 
 
 class WalkthroughDefinition(_FromRow):
     name: str
     plan: dict[str, Any] = Field(description="A BrowserPlan, or its payload.")
+    required: bool = Field(False, description="Approval waits for it, and is blocked if the app is broken.")
 
 
 class EnvironmentSettings(_FromRow):
@@ -68,27 +74,27 @@ class TrialOut(_FromRow):
     error_code: str
     tree: str
     sandboxed: bool
+    required: bool
+    override_reason: str
     run_id: UUID | None = Field(description="The run whose log it wrote.")
 
 
 class CheckResultOut(TrialOut):
     command: str
-    required: bool
     seconds: float | None
     fails_on_base: bool
-    override_reason: str
+    tests: Tests | None = Field(description="Null with no `junit`, and until the proof is whole.")
+    is_proving: bool = Field(description="The status is in, and `tests` is to come.")
+    flaky: bool = Field(description="Some test failed, and passed on one retry.")
+    uncovered: dict[str, list[int]] | None = Field(description="Added lines that no test ran, if known.")
+    unmeasured: list[str] = Field(description="Changed source files that the coverage report leaves out.")
+    problems: list[str] = Field(description="What is not known, such as a report that is missing.")
 
 
 class ComparisonOut(TrialOut):
     id: int
+    verdict: Verdict = Field(description="`same` only if everything was seen and nothing differs.")
     report: Report
-
-
-def comparisons_of(artifact: Artifact) -> list[Comparison]:
-    """The walkthroughs' outcomes on the current digest."""
-    return list(
-        artifact.comparisons.filter(digest__in=artifact.tried_digests(), current=True).order_by("name")
-    )
 
 
 class Proof(BaseModel):
@@ -107,3 +113,17 @@ class Proof(BaseModel):
                 "comparisons": comparisons_of(artifact),
             }
         )
+
+    @classmethod
+    def awaited(cls, artifact: Artifact, timeout: float) -> "Proof":
+        """The proof once nothing more is to come, or after `timeout` seconds."""
+
+        def is_whole() -> bool:
+            proof = cls.of(artifact)
+            going = any(trial.status in Comparison.ACTIVE for trial in [*proof.checks, *proof.comparisons])
+            waits = artifact.status in REVIEWABLE and (going or any(each.is_proving for each in proof.checks))
+            return not (waits or artifact.status == Status.PREPARING)
+
+        if timeout:
+            wakeups.wait_until(artifact.pk, is_whole, timeout)
+        return cls.of(artifact)

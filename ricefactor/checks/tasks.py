@@ -3,15 +3,15 @@
 from functools import partial
 
 from executor.checks import clean_store
-from ricefactor.checks import flags
-from ricefactor.checks.checking import run_check
-from ricefactor.checks.models import CheckResult, Comparison, store_path
+from ricefactor.checks import checking, flags, starting
+from ricefactor.checks.models import Comparison, store_path
 from ricefactor.checks.trials import abandon
 from ricefactor.runs.jobs import job, periodic
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
 
-job("check", queue="checks", on_failure=partial(abandon, CheckResult))(run_check)
+job("check", queue="checks", on_failure=checking.abandon)(checking.run_check)
+job("try_check", queue="checks")(starting.try_on_branch)
 job("examine", queue="checks", needs_repository=False, on_failure=flags.examination_failed)(
     flags.examine_in_background
 )

@@ -9,20 +9,20 @@ from typing import TypeVar
 from django.conf import settings
 from django.db import transaction
 
-from executor.checks import Project, Setup, Workspace, open_workspace
+from executor.checks import Project, Workspace, open_workspace
 from executor.code import Change
 from executor.code.git import Position
 from executor.sandbox import probe
-from executor.text import lines_of
 from ricefactor.approvals import gate
 from ricefactor.approvals.models import REVIEWABLE
 from ricefactor.artifacts.commits import ground_of, merge
 from ricefactor.artifacts.models import Artifact
-from ricefactor.checks.models import CheckResult, Comparison, Consent, Environment, Trial, store_path
-from ricefactor.checks.results import NO_SANDBOX, consents_of
+from ricefactor.checks.models import Check, CheckResult, Comparison, Consent, Environment, Trial, store_path
+from ricefactor.checks.results import NO_SANDBOX, consents_of, manifests_were_allowed
 from ricefactor.lib.db import release_connection
 from ricefactor.lib.errors import Refusal
 from ricefactor.messaging import wakeups
+from ricefactor.repos.models import Repository
 from ricefactor.repos.remotes import fetch_if_possible
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
@@ -31,18 +31,14 @@ T = TypeVar("T", CheckResult, Comparison)
 NOT_NEEDED = "NOT_NEEDED"
 
 
-def setup_of(environment: Environment) -> Setup | None:
-    """The repository's set-up, if it has one."""
-    inputs = lines_of(environment.setup_inputs)
-    return Setup(environment.setup_command, inputs) if environment.setup_command else None
-
-
 @dataclass(frozen=True)
 class Subject:
     """What is tried: a change on a working tree as it stands, or on a remote's commit."""
 
-    artifacts: Sequence[Artifact]
-    change: Change | None
+    repository: Repository
+    #: With none, an admin is trying the branch itself.
+    artifacts: Sequence[Artifact] = ()
+    change: Change | None = None
     #: For a remote: the commit, and git's tree once the change is made to it.
     at: Position | None = None
     tree: str = ""
@@ -51,20 +47,37 @@ class Subject:
     def of(cls, artifact: Artifact) -> "Subject":
         """A proposal on its branch as that is now."""
         if not artifact.repo.is_remote:
-            return cls([artifact], artifact.revision.change)
+            return cls(artifact.repo, [artifact], artifact.revision.change)
         fetch_if_possible(artifact.repo)
         remote = artifact.repo.remote()
         ground = ground_of(remote, artifact, remote.position(artifact.branch).commit)
         merged = merge(remote, artifact, ground)
-        return cls([artifact], merged.change, Position(artifact.branch, ground), merged.tree)
+        return cls(artifact.repo, [artifact], merged.change, Position(artifact.branch, ground), merged.tree)
+
+
+def project_of(environment: Environment, at: Position | None, *, allow_unsandboxed: bool) -> Project:
+    """A repository as the engine runs its code: a remote at that commit, or a working tree as it stands."""
+    repository = environment.repository
+    return Project(
+        repository.root,
+        store_path(),
+        environment.setup,
+        hidden=(Path(settings.RICEFACTOR_HOME),),
+        memory_mb=environment.memory_mb,
+        allow_unsandboxed=allow_unsandboxed,
+        remote=(repository.codebase(), at) if at else None,
+    )
 
 
 @contextmanager
-def workspace(subject: Subject, log: RunLog, *, changed: bool) -> Iterator[Workspace]:
-    """A scratch copy with the change, or without. Refuses where nobody has allowed it to run."""
-    repository, sandbox = subject.artifacts[0].repo, probe()
-    environment, consents = Environment.of(repository), set.intersection(*map(consents_of, subject.artifacts))
-    allowed = environment.allow_unsandboxed or Consent.Kind.UNSANDBOXED in consents
+def workspace(
+    subject: Subject, log: RunLog, change: Change | None, check: Check | None = None
+) -> Iterator[Workspace]:
+    """A scratch copy with the subject's change, a part of it, or none. Refuses where it may not run."""
+    repository, sandbox = subject.repository, probe()
+    environment, consents = Environment.of(repository), [consents_of(each) for each in subject.artifacts]
+    # With no proposal there is only the branch's own code, which an admin asked to run.
+    allowed = environment.allow_unsandboxed or all(Consent.Kind.UNSANDBOXED in given for given in consents)
     if not sandbox.available:
         if not allowed:
             choice = "Or read the change, and let it run without a sandbox on its review page."
@@ -72,22 +85,21 @@ def workspace(subject: Subject, log: RunLog, *, changed: bool) -> Iterator[Works
                 NO_SANDBOX, f"Not run: there is no sandbox. {sandbox.reason} {sandbox.hint} {choice}"
             )
         log("Running without a sandbox, as a person has allowed.", "WARN")
-    project = Project(
-        repository.root,
-        store_path(),
-        setup_of(environment),
-        hidden=(Path(settings.RICEFACTOR_HOME),),
-        memory_mb=environment.memory_mb,
-        allow_unsandboxed=allowed,
-        remote=(repository.codebase(), subject.at) if subject.at else None,
-    )
-    own_setup = any(Consent.Kind.SETUP in consents_of(artifact) for artifact in subject.artifacts)
+    project = project_of(environment, subject.at, allow_unsandboxed=allowed)
+    whole = change is not None and change is subject.change
     release_connection()
-    change = subject.change if changed else None
     with open_workspace(
-        project, change, log=log, cancelled=log.cancelled.is_set, set_up_change=own_setup
+        project,
+        change,
+        log=log,
+        cancelled=log.cancelled.is_set,
+        set_up_change=whole and any(Consent.Kind.SETUP in given for given in consents),
+        set_up_inputs=whole
+        and bool(environment.setup)
+        and any(map(manifests_were_allowed, subject.artifacts)),
+        reports=[path for path in (check.junit, check.coverage) if path] if check else [],
     ) as space:
-        yield replace(space, tree=subject.tree) if changed and subject.tree else space
+        yield replace(space, tree=subject.tree) if whole and subject.tree else space
 
 
 def begin(model: type[T], run: Run, log: RunLog) -> T | None:

@@ -8,6 +8,7 @@ app_name = "checks"
 urlpatterns = [
     path("repositories/<int:pk>/checks/", views.edit_check, name="check"),
     path("repositories/<int:pk>/checks/remove/", views.remove, name="remove"),
+    path("repositories/<int:pk>/checks/try/", views.try_check, name="try"),
     path("repositories/<int:pk>/walkthroughs/", views.edit_walkthrough, name="walkthrough"),
     path("repositories/<int:pk>/environment/", views.edit_environment, name="environment"),
     path("artifacts/<uuid:pk>/checks/rerun/", views.run_again, name="rerun"),

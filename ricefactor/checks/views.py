@@ -1,16 +1,19 @@
 """Pages for configuring checks, and the buttons of the review page's panels."""
 
 from collections.abc import Callable
+from typing import Any
 
 import yaml
+from django.db.models import QuerySet
 from django.forms import BaseForm
 from django.http import FileResponse, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from executor.checks import Suggestion
 from ricefactor.accounts.models import User
 from ricefactor.artifacts.actions import find_artifact
-from ricefactor.checks import actions, configuration
+from ricefactor.checks import actions, configuration, starting
 from ricefactor.checks.forms import CheckForm, EnvironmentForm, WalkthroughForm
 from ricefactor.checks.images import image_response
 from ricefactor.checks.models import Consent, Environment
@@ -25,15 +28,30 @@ def _administered(request: PageRequest, pk: int) -> Repository:
 
 
 def _edit(
-    request: PageRequest, repository: Repository, heading: str, form: BaseForm, save: Callable[..., object]
+    request: PageRequest,
+    repository: Repository,
+    heading: str,
+    form: BaseForm,
+    save: Callable[..., object],
+    taken: QuerySet[Any] | None = None,
 ) -> HttpResponse:
     if "name" in form.initial and parameter(request, "name"):
         form.fields["name"].disabled = True
+    elif taken is not None and form.is_valid() and taken.filter(name=form.cleaned_data["name"]).exists():
+        form.add_error(
+            "name", "This repository has one of that name already. Edit it, or choose another name."
+        )
     if form.is_valid():
         with refusals_on(form):
             save(request.user, repository, **form.cleaned_data)
             return redirect("repos:detail", repository.pk)
-    return render(request, "checks/edit.html", {"repository": repository, "heading": heading, "form": form})
+    context = {
+        "repository": repository,
+        "heading": heading,
+        "form": form,
+        **configuration.at_stake(repository),
+    }
+    return render(request, "checks/edit.html", context)
 
 
 def edit_check(request: PageRequest, pk: int) -> HttpResponse:
@@ -41,9 +59,23 @@ def edit_check(request: PageRequest, pk: int) -> HttpResponse:
     repository = _administered(request, pk)
     name = parameter(request, "name")
     check = get_object_or_404(repository.checks, name=name) if name else None
-    form = CheckForm(posted(request), instance=check)
-    return _edit(
-        request, repository, "Edit check" if check else "Add a check", form, configuration.save_check
+    suggested = [
+        each for each in _suggested(request, repository) if each.name == parameter(request, "suggested")
+    ]
+    form = CheckForm(posted(request), instance=check, initial=vars(suggested[0]) if suggested else {})
+    heading = "Edit check" if check else "Add a check"
+    return _edit(request, repository, heading, form, configuration.save_check, repository.checks.all())
+
+
+def _suggested(request: PageRequest, repository: Repository) -> list[Suggestion]:
+    return starting.suggestions_for(repository) if "suggested" in request.GET else []
+
+
+@require_POST
+def try_check(request: PageRequest, pk: int) -> HttpResponse:
+    """Run the posted `check` on the repository as it is, and show its log."""
+    return redirect(
+        starting.request_try(request.user, _administered(request, pk), typed_text(request, "check"))
     )
 
 
@@ -51,22 +83,25 @@ def edit_walkthrough(request: PageRequest, pk: int) -> HttpResponse:
     """Add a walkthrough, or change the one that `?name=` names."""
     repository, initial = _administered(request, pk), {}
     if name := parameter(request, "name"):
-        plan = get_object_or_404(repository.walkthroughs, name=name).plan
-        initial = {"name": name, "plan": yaml.safe_dump(plan, sort_keys=False, allow_unicode=True)}
+        walk = get_object_or_404(repository.walkthroughs, name=name)
+        text = yaml.safe_dump(walk.plan, sort_keys=False, allow_unicode=True)
+        initial = {"name": name, "plan": text, "required": walk.required}
 
-    def save(actor: User, repository: Repository, name: str, plan: str) -> None:
-        configuration.save_walkthrough(
-            actor, repository, name, configuration.read_plan(plan.encode(), "plan")
-        )
+    def save(actor: User, repository: Repository, name: str, plan: str, required: bool) -> None:
+        document = configuration.read_plan(plan.encode(), "The plan")
+        configuration.save_walkthrough(actor, repository, name, document, required)
 
     form = WalkthroughForm(posted(request), initial=initial)
-    return _edit(request, repository, "Edit walkthrough" if name else "Add a walkthrough", form, save)
+    heading = "Edit walkthrough" if name else "Add a walkthrough"
+    return _edit(request, repository, heading, form, save, repository.walkthroughs.all())
 
 
 def edit_environment(request: PageRequest, pk: int) -> HttpResponse:
     """Change how the repository's code is set up, served and confined."""
     repository = _administered(request, pk)
-    form = EnvironmentForm(posted(request), instance=Environment.of(repository))
+    setups = [each.command for each in _suggested(request, repository) if not each.name]
+    initial = {"setup_command": setups[0]} if setups else {}
+    form = EnvironmentForm(posted(request), instance=Environment.of(repository), initial=initial)
     return _edit(request, repository, "Environment", form, configuration.save_environment)
 
 

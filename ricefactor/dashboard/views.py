@@ -1,18 +1,25 @@
 """What page views share: who is asking, and how a refusal reaches them."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import wraps
+from typing import Any, ParamSpec
 
 from django.contrib import messages
 from django.forms import BaseForm
-from django.http import HttpRequest, QueryDict
+from django.http import HttpRequest, HttpResponse, JsonResponse, QueryDict
 
 from executor.code import ExecutorError
 from executor.text import storable
 from ricefactor.accounts.models import User
-from ricefactor.lib.errors import Forbidden, NotFound, Refusal
+from ricefactor.lib.errors import Forbidden, Invalid, NotFound, Refusal
 
+REFUSED_FORM = "refused_form"
+_TYPED = ("reason", "text", "title", "description")
+_LONGEST_TEXT = 40_000
 _LONGEST_PARAMETER = 200
+P = ParamSpec("P")
 
 
 class PageRequest(HttpRequest):
@@ -23,13 +30,18 @@ class PageRequest(HttpRequest):
 
 @contextmanager
 def reporting(request: HttpRequest, success: str = "") -> Iterator[None]:
-    """Show how the actions in the block went as a toast. Lack of access still ends in an error page."""
+    """Show how the actions in the block went as a toast. Lack of access still ends in an error page.
+
+    After a refusal, the `retyped` tag puts what was typed back into its form.
+    """
     try:
         yield
     except (Forbidden, NotFound):
         raise
     except (Refusal, ExecutorError) as refusal:
-        messages.error(request, str(refusal))
+        messages.error(request, _for_people(refusal)[1])
+        typed = {name: storable(request.POST[name], _LONGEST_TEXT) for name in _TYPED if name in request.POST}
+        request.session[REFUSED_FORM] = {request.path: typed}
     else:
         if success:
             messages.success(request, success)
@@ -43,7 +55,40 @@ def refusals_on(form: BaseForm) -> Iterator[None]:
     except Forbidden:
         raise
     except (Refusal, ExecutorError) as refusal:
-        form.add_error(None, str(refusal))
+        field, message = _for_people(refusal)
+        form.add_error(field if field in form.fields else None, message)
+
+
+def _for_people(refusal: Exception) -> tuple[str, str]:
+    """The API's messages start with the name of the faulty field. A page shows the field itself."""
+    named = re.fullmatch(r"([a-z_]+): (.)(.*)", str(refusal), re.DOTALL)
+    if (
+        named and isinstance(refusal, Invalid) and refusal.code != "INVALID_RECIPE"
+    ):  # That starts with a path.
+        return named[1], named[2].upper() + named[3]
+    return "", str(refusal)
+
+
+def for_script(action: Callable[P, None]) -> Callable[P, HttpResponse]:
+    """A view for a form that a script sends: the reader keeps their place and, if refused, their text."""
+
+    @wraps(action)
+    def view(*args: P.args, **kwargs: P.kwargs) -> HttpResponse:
+        try:
+            action(*args, **kwargs)
+        except (Refusal, ExecutorError) as refusal:
+            error = {"code": refusal.code, "message": _for_people(refusal)[1]}
+            return JsonResponse({"error": error}, status=getattr(refusal, "status", 409))
+        return HttpResponse(status=204)
+
+    return view
+
+
+def cleaned(form: BaseForm) -> dict[str, Any]:
+    """The values of a form whose fields no person types into, or a refusal."""
+    if not form.is_valid():
+        raise Invalid("INVALID_REQUEST", form.errors.as_text())
+    return form.cleaned_data
 
 
 def posted(request: HttpRequest) -> QueryDict | None:

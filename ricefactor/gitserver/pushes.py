@@ -15,7 +15,7 @@ from executor.code.git import git, git_command, git_environment, git_text, hash_
 from executor.repositories import Remote, change_between, scratch_folder
 from executor.text import storable
 from ricefactor.accounts.models import User
-from ricefactor.approvals.actions import MAX_REMARK
+from ricefactor.approvals.comments import MAX_REMARK
 from ricefactor.approvals.models import REVIEWABLE, Status
 from ricefactor.artifacts import actions
 from ricefactor.artifacts.models import Artifact, Revision

@@ -14,6 +14,7 @@ from ricefactor.approvals import gate
 from ricefactor.approvals.models import FINAL, Decision, Policy, Status
 from ricefactor.artifacts.models import Artifact
 from ricefactor.audit.actions import record
+from ricefactor.checks.verdict import verdict_of
 from ricefactor.landing.entries import Stacked, claim, entries, note, record_landing, throw_out
 from ricefactor.lib.errors import Refusal
 from ricefactor.lib.hidden import spell_out
@@ -149,6 +150,7 @@ def evidence(artifact: Artifact, onto: Position) -> str:
         f"Check {each.name}: {'failed, overridden' if each.overridden else each.status}"
         for each in standing.checks
     ]
+    facts += [f"{each.label}: {each.detail}" for each in verdict_of(artifact)]
     facts += [] if standing.checks else ["Checks: this repository has none"]
     facts += [f"Flag: {flag}" for flag in artifact.revision.flags] + [
         f"Note: {each}" for each in artifact.revision.notes[:20]

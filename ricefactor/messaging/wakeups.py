@@ -21,7 +21,7 @@ from ricefactor.messaging.relay import EVERYTHING, Relay
 CHANGES = "changes"
 #: The topic for a run that has been queued.
 WORK = "work"
-_LOOK_SECONDS = 20.0
+_LOOK_SECONDS = 60.0
 _LOOK_SECONDS_WITHOUT_RELAY = 0.5
 
 _listeners: dict[str, set[Callable[[], object]]] = {}

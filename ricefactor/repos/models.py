@@ -10,7 +10,9 @@ from django.conf import settings
 from django.core.validators import RegexValidator
 from django.db import models
 
+from executor.code import testlock
 from executor.repositories import Codebase, Credentials, Remote, WorkingTree
+from executor.text import lines_of
 from ricefactor.accounts.models import Role, Token, User
 from ricefactor.lib.errors import Refusal
 from ricefactor.lib.home import site_url
@@ -81,6 +83,11 @@ class Repository(models.Model):
     def is_remote(self) -> bool:
         """Whether it is known by its URL."""
         return bool(self.url)
+
+    @property
+    def test_globs(self) -> Sequence[str]:
+        """Which files are tests."""
+        return lines_of(self.test_patterns) or testlock.DEFAULT_PATTERNS
 
     @property
     def place(self) -> str:

@@ -3,7 +3,7 @@
 from django.db import transaction
 
 from executor.code import repository_lock, testlock
-from executor.text import counted, lines_of
+from executor.text import counted
 from ricefactor.accounts.models import User
 from ricefactor.audit.actions import record
 from ricefactor.lib.errors import Invalid, Refusal
@@ -27,7 +27,7 @@ def lock_tests(actor: User, repository: Repository, test_plan_id: str | None = N
 
 @at_working_tree
 def _lock_tests(repository: Repository, actor: User, test_plan_id: str | None) -> testlock.TestLock:
-    patterns = lines_of(repository.test_patterns) or testlock.DEFAULT_PATTERNS
+    patterns = repository.test_globs
     if repository.is_remote:
         fetch(repository)
         remote = repository.remote()

@@ -122,7 +122,7 @@ def annotate(request: PageRequest, key: str) -> HttpResponse:
         elif form.is_valid():
             actions.annotate(request.user, shot, form.area(), typed_text(request, "text"))
         else:
-            messages.error(request, "A note needs some text and a rectangle.")
+            raise Invalid("INVALID_REQUEST", "A note needs some text and a rectangle.")
     return redirect(shot)
 
 

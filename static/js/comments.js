@@ -2,9 +2,16 @@
 import { findLine, loadLine } from "./diff.js";
 import { on } from "./dom.js";
 import { refresh } from "./live.js";
+import { complain, send } from "./send.js";
 
 const diff = document.querySelector("[data-commentable] #diff");
+// Under "Since revision", the old side is not the one that comments are numbered by.
+const newSideOnly = Boolean(diff?.closest("[data-commentable=new]"));
 const ARROWS = { ArrowDown: 1, ArrowUp: -1 };
+// The row where a range begins.
+let anchor = null;
+
+const sideOf = (row) => (row.matches(".del") ? "old" : "new");
 
 function threadOf(row) {
   const thread = row.querySelector(".thread") ?? document.createElement("div");
@@ -12,40 +19,74 @@ function threadOf(row) {
   return thread.isConnected ? thread : row.appendChild(thread);
 }
 
+function focusRow(row) {
+  const gutter = row.querySelector(".gutter");
+  gutter.tabIndex = -1;
+  gutter.focus();
+}
+
 function placeComments() {
   for (const comment of document.querySelectorAll("#conversation [data-line]")) {
-    const row = findLine(comment.dataset);
-    if (!row || row.querySelector(`[data-comment="${comment.dataset.comment}"]`)) continue;
-    const thread = threadOf(row);
-    thread.insertBefore(comment.cloneNode(true), thread.querySelector("form"));
+    const row = !(newSideOnly && comment.dataset.side === "old") && findLine(comment.dataset);
+    const placed = row?.querySelector?.(`[data-comment="${comment.dataset.comment}"]`);
+    if (!row || placed?.dataset.version === comment.dataset.version || placed?.querySelector("form")) continue;
+    if (placed?.contains(document.activeElement)) focusRow(row);
+    if (placed) placed.replaceWith(comment.cloneNode(true));
+    else threadOf(row).insertBefore(comment.cloneNode(true), row.querySelector(".thread > form"));
   }
 }
 
-function openForm(clicked) {
+function formIn(holder) {
+  if (holder.querySelector(":scope > form")) return holder.querySelector(":scope > form");
+  const form = holder.appendChild(document.getElementById("comment-form").cloneNode(true));
+  form.removeAttribute("id");
+  form.querySelector("[data-cancel]").hidden = false;
+  form.querySelector("[data-hint]")?.remove();
+  form.elements.body.value = "";
+  return form;
+}
+
+/** Mark the rows from the anchor to this one, on the anchor's side, and return them. */
+function choose(row) {
+  diff.querySelectorAll(".chosen").forEach((line) => line.classList.remove("chosen"));
+  if (anchor?.closest(".file") !== row.closest(".file")) anchor = row;
+  const rows = [...row.closest(".file").querySelectorAll(".line:not(.twin)")];
+  const [first, last] = [rows.indexOf(anchor), rows.indexOf(row)].sort((a, b) => a - b);
+  const between = rows.slice(first, last + 1);
+  const side = between.every((line) => line.matches(".del")) ? "old" : "new";
+  const chosen = between.filter((line) => sideOf(line) === side);
+  chosen.forEach((line) => line.classList.add("chosen"));
+  return chosen;
+}
+
+function openForm(clicked, extending) {
   const row = clicked.matches(".twin") ? clicked.nextElementSibling : clicked;
-  const thread = threadOf(row);
-  if (!thread.querySelector("form")) {
-    const form = thread.appendChild(document.getElementById("comment-form").cloneNode(true));
-    const side = row.matches(".del") ? "old" : "new";
-    const { elements } = form;
-    form.removeAttribute("id");
-    form.querySelector("[data-cancel]").hidden = false;
-    form.querySelector("[data-hint]")?.remove();
-    elements.path.value = decodeURIComponent(row.closest(".file").dataset.path);
-    elements.side.value = side;
-    elements.line.value = row.querySelector(".gutter").dataset[side];
-    elements.body.value = "";
-    elements.body.placeholder = `Comment on line ${elements.line.value}`;
+  const earlier = extending ? anchor?.querySelector(".thread > form") : null;
+  if (!extending) anchor = row;
+  const rows = choose(row);
+  const side = sideOf(rows[0]);
+  if (newSideOnly && side === "old") return;
+  const [first, last] = [rows[0], rows.at(-1)].map((line) => line.querySelector(".gutter").dataset[side]);
+  const thread = threadOf(rows.at(-1));
+  if (earlier?.elements.body) thread.append(earlier);
+  const form = formIn(thread);
+  if (form.elements.body) {
+    const place = { path: decodeURIComponent(row.closest(".file").dataset.path), side, start_line: first, line: last };
+    for (const [name, value] of Object.entries(place)) form.elements[name].value = value;
+    form.elements.body.placeholder = first === last ? `Comment on line ${last}` : `Comment on lines ${first} to ${last}`;
+    form.querySelector("[data-edit]")?.toggleAttribute("hidden", side === "old");
   }
-  thread.querySelector("textarea").focus();
+  form.querySelector("textarea").focus();
 }
 
-async function send(form) {
-  const request = { method: "POST", body: new FormData(form), redirect: "error" };
-  const response = await fetch(form.action, request).catch(() => null);
-  if (response?.ok) return "";
-  const reply = await response?.json().catch(() => null);
-  return reply?.error.message ?? "The comment was not sent. Check that you are connected and signed in.";
+/** The keyboard goes back to where the form was opened. */
+function close(form) {
+  const row = form.closest(".line");
+  if (row) focusRow(row);
+  else form.closest(".remark").querySelector("[data-reply]").focus();
+  diff?.querySelectorAll(".chosen").forEach((line) => line.classList.remove("chosen"));
+  anchor = null;
+  form.remove();
 }
 
 async function submit(event) {
@@ -54,46 +95,74 @@ async function submit(event) {
   event.preventDefault();
   if (form.hasAttribute("aria-busy")) return;
   form.setAttribute("aria-busy", "true");
-  const problem = await send(form);
+  const problem = await send(form.action, new FormData(form));
   form.removeAttribute("aria-busy");
   form.querySelector(".field-error").textContent = problem;
   if (problem) return;
+  if (form.elements.text) return location.reload();
   if (form.id) form.reset();
-  else form.remove();
+  else close(form);
   refresh();
 }
 
-/** From a file's header, the arrow keys walk its lines and Enter comments on one. */
+/** From a file's header, the arrow keys walk its lines, with Shift choosing a range. Enter comments. */
 function walkLines(origin, event) {
-  if (event.key === "Enter" && origin.matches(".gutter")) {
+  const row = origin.closest(".line");
+  if (event.key === "Enter" && row) {
     event.preventDefault();
-    return openForm(origin.parentElement);
+    return openForm(row, row.matches(".chosen"));
   }
-  const gutters = [...origin.closest(".file").querySelectorAll(".line:not(.twin) > .gutter")];
-  const next = gutters[gutters.indexOf(origin) + ARROWS[event.key]];
+  const rows = [...origin.closest(".file").querySelectorAll(".line:not(.twin)")];
+  const next = rows[rows.indexOf(row) + ARROWS[event.key]];
   if (!next) return;
   event.preventDefault();
-  next.tabIndex = -1;
-  next.focus();
+  if (event.shiftKey && row) {
+    if (!row.matches(".chosen") && !diff.querySelector(".chosen")) anchor = row;
+    choose(next);
+  } else {
+    diff.querySelectorAll(".chosen").forEach((line) => line.classList.remove("chosen"));
+  }
+  focusRow(next);
 }
 
 document.addEventListener("submit", submit, { capture: true });
-on("click", "[data-cancel]", (button) => button.form.remove());
+on("click", "[data-cancel]", (button) => close(button.form));
+on("keydown", "[data-comment-form]", (form, event) => {
+  if (event.key !== "Escape") return;
+  // What was typed stays, so that a stray key loses nothing.
+  const area = form.querySelector("textarea");
+  if (form.id) area.blur();
+  else if (area.value === area.defaultValue) close(form);
+  else form.querySelector("[data-cancel]").focus();
+  if (event.target.matches("[data-cancel]") && form.isConnected) close(form);
+});
+
+on("click", "[data-reply]", (button) => {
+  const thread = button.closest(".remark");
+  const { elements } = formIn(thread);
+  elements.reply_to.value = thread.dataset.comment;
+  elements.body.placeholder = "Reply";
+  elements.body.focus();
+});
+
+on("click", "[data-resolve]", async (button) => {
+  complain(button, await send(button.dataset.resolve, "reopen" in button.dataset ? { reopen: 1 } : {}));
+  refresh();
+});
 
 if (diff) {
   on("click", "#diff .line", (row, event) => {
     // The sign before the code turns into the "+" button on hover.
     const onSign = event.target.matches(".line > code") && event.offsetX < 20 && getSelection().isCollapsed;
-    if (onSign || event.target.matches(".gutter")) openForm(row);
+    if (onSign || event.target.matches(".gutter")) openForm(row, event.shiftKey);
   });
-  on("keydown", "#diff .gutter, #diff summary", walkLines);
+  on("keydown", "#diff .gutter, #diff .file > summary", walkLines);
   on("click", "[data-line] .remark-place", async (link, event) => {
     event.preventDefault();
     const row = await loadLine(link.closest("[data-line]").dataset);
     if (!row) return;
     row.closest(".file").open = true;
-    diff.querySelector(".chosen")?.classList.remove("chosen");
-    row.classList.add("chosen");
+    choose((anchor = row));
     row.scrollIntoView({ block: "center" });
   });
   diff.addEventListener("diff:loaded", placeComments);

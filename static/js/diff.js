@@ -1,8 +1,9 @@
-// Loads the parts of a long diff as they near the screen, and switches between the two layouts.
+// Loads the parts of a long diff as they near the screen, expands context, and switches between the layouts.
 import { each, on, remember } from "./dom.js";
 
 const diff = document.getElementById("diff");
 const loads = new Map();
+const CONTEXT = 20;
 
 /** Side by side, an unchanged line appears twice. The copy is made only when that layout is used. */
 function addTwins(root) {
@@ -15,7 +16,8 @@ function addTwins(root) {
   }
 }
 
-async function fetchLines(file, query) {
+/** A piece of one file, as `piece_of` serves it. */
+export async function fetchLines(file, query) {
   const address = `${diff.dataset.parts}&file=${file.dataset.file}&${new URLSearchParams(query)}`;
   const response = await fetch(address, { redirect: "error" });
   if (!response.ok) throw new Error(response.statusText);
@@ -74,7 +76,8 @@ function watch(part) {
 each("[data-part]", watch);
 
 on("click", "[data-whole]", async (button) => {
-  const file = button.closest(".file");
+  const file = button.closest(".file-box").querySelector(".file");
+  file.open = true;
   const whole = file.dataset.expanded ? "" : "1";
   const html = await fetchLines(file, { whole });
   for (const part of file.querySelectorAll(":scope > :not(summary)")) part.remove();
@@ -84,6 +87,37 @@ on("click", "[data-whole]", async (button) => {
   file.querySelectorAll("[data-part]").forEach(watch);
   addTwins(file);
   diff.dispatchEvent(new Event("diff:loaded"));
+});
+
+/** Each run of hidden lines gets a button to show them all or, if they are many, one for either end. */
+function offerContext() {
+  for (const gap of diff.querySelectorAll("[data-from]:not(:has([data-expand]))")) {
+    const count = gap.dataset.to - gap.dataset.from + 1;
+    const ends = [gap.dataset.from > 1 && ["down", `↓ ${CONTEXT} more`], gap.dataset.hunk && ["up", `↑ ${CONTEXT} more`]];
+    const choices = count > 2 * CONTEXT ? ends.filter(Boolean) : [["all", `↕ ${count} line${count > 1 ? "s" : ""}`]];
+    gap.insertAdjacentHTML("afterbegin", choices.map(([way, label]) => `<button type="button" data-expand="${way}">${label}</button>`).join(""));
+  }
+}
+
+on("click", "[data-expand]", async (button) => {
+  const gap = button.parentElement;
+  if (gap.hasAttribute("aria-busy")) return;
+  const way = button.dataset.expand;
+  const [first, last] = [Number(gap.dataset.from), Number(gap.dataset.to)];
+  const [from, to] = [way === "up" ? last - CONTEXT + 1 : first, way === "down" ? first + CONTEXT - 1 : last];
+  gap.setAttribute("aria-busy", "true");
+  const html = await fetchLines(gap.closest(".file"), { from, to }).finally(() => gap.removeAttribute("aria-busy"));
+  gap.insertAdjacentHTML(way === "up" ? "afterend" : "beforebegin", html);
+  const shown = way === "up" ? gap.nextElementSibling : gap.previousElementSibling;
+  Object.assign(gap.dataset, way === "up" ? { to: from - 1 } : { from: to + 1 });
+  if (way === "all") delete gap.dataset.from;
+  gap.querySelectorAll("[data-expand]").forEach((old) => old.remove());
+  addTwins(shown);
+  diff.dispatchEvent(new Event("diff:loaded"));
+  const next = gap.querySelector(`[data-expand=${way}]`) ?? gap.querySelector("[data-expand]") ?? shown.querySelector(".line:not(.twin) > .gutter");
+  if (next.matches(".gutter")) next.tabIndex = -1;
+  next.focus({ preventScroll: true });
+  if (way === "all" && !gap.dataset.hunk) gap.remove();
 });
 
 on("click", "[data-layout]", (chosen) => {
@@ -103,3 +137,5 @@ document.addEventListener("keydown", async (event) => {
 });
 
 addTwins(diff);
+diff?.addEventListener("diff:loaded", offerContext);
+if (diff) offerContext();

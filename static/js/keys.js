@@ -9,8 +9,10 @@ const bound = (keys) => document.querySelector(`[data-key="${CSS.escape(keys)}"]
 
 function step(direction) {
   const stops = [...document.querySelectorAll("a.list-title, [data-stop]")];
-  const here = stops.indexOf(document.activeElement);
-  const next = stops[here < 0 ? 0 : here + direction];
+  // From inside a file or a row, count from its own stop.
+  const focused = document.activeElement;
+  const here = stops.findLastIndex((stop) => stop === focused || stop.closest(".file-box, .list-item")?.contains(focused));
+  const next = stops[here < 0 ? Math.max(0, stops.findIndex((stop) => stop.getBoundingClientRect().top >= 0)) : here + direction];
   next?.focus();
   if (next?.matches("[data-stop]")) next.parentElement.scrollIntoView();
 }

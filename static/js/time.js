@@ -20,6 +20,17 @@ function update() {
   }
 }
 
+// [data-ticking] holds the seconds that something had taken when the page was made.
+const begun = new WeakMap();
+function tick() {
+  for (const element of document.querySelectorAll("[data-ticking]")) {
+    if (!begun.has(element)) begun.set(element, Date.now() - 1000 * element.dataset.ticking);
+    const seconds = Math.round((Date.now() - begun.get(element)) / 1000);
+    element.textContent = seconds < 60 ? `${seconds} s` : `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
+  }
+}
+
 update();
+setInterval(tick, 1000);
 setInterval(update, 30_000);
 document.addEventListener("live:updated", update);

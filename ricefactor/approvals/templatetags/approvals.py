@@ -1,14 +1,16 @@
 """The parts of a page that every kind of proposal shares: `{% load approvals %}`."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
 from django import template
+from django.db.models import QuerySet
 from django.template import Context
 
 from ricefactor.accounts.models import User
 from ricefactor.approvals.gate import last_standing, standing
-from ricefactor.approvals.models import FINAL, REVIEWABLE, Policy, Proposal, Status
+from ricefactor.approvals.models import FINAL, REVIEWABLE, Policy, Proposal, Status, approved_by
 from ricefactor.approvals.standing import Blocks
 from ricefactor.dashboard.paging import capped_count
 from ricefactor.repos.models import Repository
@@ -20,6 +22,10 @@ register = template.Library()
 def waiting_count(user: User) -> int:
     """How many proposals wait for a decision in the user's repositories."""
     return capped_count(Proposal.objects.visible_to(user).filter(status=Status.PENDING))
+
+
+def _awaiting(user: User) -> QuerySet[Proposal]:
+    return Proposal.objects.visible_to(user).filter(~approved_by(user), status=Status.PENDING)
 
 
 @register.simple_tag
@@ -34,6 +40,9 @@ def decision_bar(context: Context, proposal: Proposal) -> dict[str, Any]:
     user = context["request"].user
     undecided = user.can_review and proposal.status not in FINAL and proposal.can_be_recalled()
     bar: dict[Any, Any] = {**context.flatten(), "proposal": proposal, "can_reject": undecided}
+    if user.can_review and not _awaiting(user).filter(pk=proposal.pk).exists():
+        others = _awaiting(user).order_by("created_at")
+        bar["following"] = others.filter(created_at__gt=proposal.created_at).first() or others.first()
     if proposal.status not in REVIEWABLE:
         return bar
     current = standing(proposal)
@@ -49,17 +58,25 @@ def decision_bar(context: Context, proposal: Proposal) -> dict[str, Any]:
     }
 
 
-@register.inclusion_tag("approvals/conversation.html")
-def conversation(proposal: Proposal, revisions: Iterable[Any] = ()) -> dict[str, Any]:
+@register.inclusion_tag("approvals/conversation.html", takes_context=True)
+def conversation(context: Context, proposal: Proposal, revisions: Iterable[Any] = ()) -> dict[str, Any]:
     """Decisions, comments and later revisions in the order they were made, and the box for a new comment."""
+    comments = list(proposal.comments.select_related("author", "resolved_by"))
+    replies = defaultdict(list)
+    for comment in comments:
+        replies[comment.reply_to_id].append(comment)
+    for comment in comments:
+        vars(comment)["thread"] = [comment, *replies[comment.pk]]
     events = [
         *(revision for revision in revisions if revision.number > 1),
         *proposal.decisions.select_related("user"),
-        *proposal.comments.select_related("author"),
+        *replies[None],
     ]
     counting = last_standing(proposal).verdicts if proposal.status in REVIEWABLE else None
     return {
         "proposal": proposal,
+        "user": context["request"].user,
+        "can_amend": context.get("can_amend"),
         "events": sorted(events, key=lambda event: event.created_at),
         "counting": counting,
     }

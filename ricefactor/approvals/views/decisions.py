@@ -5,10 +5,8 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
-from ricefactor.approvals import actions
-from ricefactor.dashboard.views import PageRequest, reporting, typed_text
-from ricefactor.lib.errors import Invalid, Refusal
-from ricefactor.web.admission import refusal_response
+from ricefactor.approvals import actions, comments
+from ricefactor.dashboard.views import PageRequest, cleaned, for_script, reporting, typed_text
 
 
 class CommentForm(forms.Form):
@@ -18,6 +16,8 @@ class CommentForm(forms.Form):
     path = forms.CharField(required=False, strip=False)
     side = forms.CharField()
     line = forms.IntegerField(required=False)
+    start_line = forms.IntegerField(required=False)
+    reply_to = forms.IntegerField(required=False)
 
 
 def open_proposal(request: PageRequest, pk: str) -> HttpResponse:
@@ -65,14 +65,27 @@ def dismiss(request: PageRequest, pk: str) -> HttpResponse:
 
 
 @require_POST
-def comment(request: PageRequest, pk: str) -> HttpResponse:
-    """Add a comment. A script sends it, so the reader keeps their place and, if refused, their text."""
+@for_script
+def comment(request: PageRequest, pk: str) -> None:
+    """Add a comment, or a reply."""
     proposal = actions.find_proposal(request.user, pk)
-    form = CommentForm(request.POST)
-    try:
-        if not form.is_valid():
-            raise Invalid("INVALID_REQUEST", form.errors.as_text())
-        actions.comment(request.user, proposal, typed_text(request, "body"), **form.cleaned_data)
-    except Refusal as refusal:
-        return refusal_response(refusal)
-    return HttpResponse(status=204)
+    comments.comment(
+        request.user, proposal, typed_text(request, "body"), **cleaned(CommentForm(request.POST))
+    )
+
+
+@require_POST
+@for_script
+def resolve(request: PageRequest, pk: str, comment: int) -> None:
+    """Close a thread, or with `reopen` open it again."""
+    comments.resolve(
+        request.user, actions.find_proposal(request.user, pk), comment, "reopen" not in request.POST
+    )
+
+
+@require_POST
+@for_script
+def mark_viewed(request: PageRequest, pk: str) -> None:
+    """Tick or untick a file."""
+    proposal = actions.find_proposal(request.user, pk)
+    comments.mark_viewed(request.user, proposal, typed_text(request, "file"), "viewed" in request.POST)

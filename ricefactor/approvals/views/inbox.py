@@ -3,12 +3,13 @@
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, F, Q, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.text import capfirst
 
-from ricefactor.approvals.models import PROGRESS, SHOWN_AS_APPLIED, Proposal, Status
+from ricefactor.accounts.models import User
+from ricefactor.approvals.models import PROGRESS, SHOWN_AS_APPLIED, Proposal, Status, approved_by
 from ricefactor.dashboard.paging import capped_count, paginate
 from ricefactor.dashboard.views import PageRequest, parameter
 from ricefactor.lib.db import id_starts_with
@@ -23,7 +24,6 @@ _TABS = {
     # Naming every status lets the database read each one's newest rows from the index, and stop.
     "all": ("All", Q(status__in=Status.values)),
 }
-_CHECK_STATES = {"failed": ["failed"], "checking": ["queued", "running"], "passed": ["passed"]}
 
 
 def inbox(request: PageRequest) -> HttpResponse:
@@ -34,7 +34,7 @@ def inbox(request: PageRequest) -> HttpResponse:
     tab = tab if tab in _TABS else ""
     rows = matching.filter(_TABS[tab][1]).prefetch_related("author", "repository")
     page = paginate(request, rows, key="created_at")
-    summaries = _summaries(page.rows)
+    summaries = _summaries(request.user, page.rows)
     kinds = [model._meta for model in Proposal.__subclasses__()]
     context = {
         "tab": tab,
@@ -47,21 +47,12 @@ def inbox(request: PageRequest) -> HttpResponse:
     return render(request, "approvals/inbox.html", context)
 
 
-def _summaries(proposals: list[Proposal]) -> dict[UUID, Any]:
-    """The size, flags and checks of those that have a diff. Asked apart, so that paging needs no join."""
-    diff = {name: F(f"artifact__current__{name}") for name in ("added", "removed", "flags")}
-    diff |= {"branch": F("artifact__branch")}
-    # A merge that we made keeps the checks of the digests before it.
-    same = Q(artifact__check_results__digest=F("digest")) | Q(artifact__current__merged=True)
-    current = Q(artifact__check_results__current=True) & same
-    checks = {
-        name: Count(
-            "artifact__check_results", filter=current & Q(artifact__check_results__status__in=statuses)
-        )
-        for name, statuses in _CHECK_STATES.items()
-    }
+def _summaries(user: User, proposals: list[Proposal]) -> dict[UUID, Any]:
+    """The size and branch of those that have a diff. Asked apart, so that paging needs no join."""
+    diff = {name: F(f"artifact__current__{name}") for name in ("added", "removed")}
     rows = Proposal.objects.filter(pk__in=[proposal.pk for proposal in proposals])
-    return {row["pk"]: row for row in rows.values("pk", **diff, progress=PROGRESS).annotate(**checks)}
+    facts = rows.values("pk", **diff, branch=F("artifact__branch"), progress=PROGRESS, mine=approved_by(user))
+    return {row["pk"]: row for row in facts}
 
 
 def _filtered(request: PageRequest, rows: QuerySet[Proposal]) -> QuerySet[Proposal]:

@@ -7,7 +7,7 @@ from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
 
 from executor.code import Change
-from ricefactor.approvals.models import FINAL, Status
+from ricefactor.approvals.models import FINAL, REVIEWABLE, Status
 from ricefactor.artifacts.actions import find_artifact
 from ricefactor.artifacts.models import CHANGE_TYPES, Artifact, Revision
 from ricefactor.artifacts.running import awaits_commit
@@ -48,7 +48,12 @@ def review(request: PageRequest, pk: str) -> HttpResponse:
     artifact = find_artifact(request.user, pk)
     refresh_staleness(artifact)
     shown = _Shown.asked_by(request, artifact)
+    is_current = shown.revision == artifact.revision
+    editable = is_current and not shown.since and artifact.type == "Diff" and artifact.status in REVIEWABLE
     context = {
+        "can_amend": editable and request.user.can_review,
+        "viewed": set(artifact.viewed_files.filter(user=request.user).values_list("fingerprint", flat=True)),
+        "files_url": reverse("artifacts:file", args=[artifact.pk]),
         "artifact": artifact,
         "revision": shown.revision,
         "since": shown.since,
@@ -56,7 +61,7 @@ def review(request: PageRequest, pk: str) -> HttpResponse:
         "lines_url": shown.lines_url,
         "plan": plan_of(shown.revision),
         "source": source_of(shown.revision),
-        "is_current": shown.revision == artifact.revision,
+        "is_current": is_current,
         "is_change": artifact.type in CHANGE_TYPES,
         "is_open": artifact.status not in FINAL,
         "applying": artifact.runs.active().filter(params__mode="apply").first(),

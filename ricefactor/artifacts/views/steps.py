@@ -1,5 +1,6 @@
 """What the review page's own buttons post."""
 
+from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
@@ -7,8 +8,8 @@ from django.views.decorators.http import require_POST
 
 from executor.code import ExecutionMode
 from ricefactor.approvals import actions as review
-from ricefactor.artifacts import actions, running
-from ricefactor.dashboard.views import PageRequest, reporting, typed_text
+from ricefactor.artifacts import actions, amending, running
+from ricefactor.dashboard.views import PageRequest, cleaned, for_script, reporting, typed_text
 
 
 @require_POST
@@ -69,3 +70,24 @@ def describe(request: PageRequest, pk: str) -> HttpResponse:
             request.user, artifact, typed_text(request, "title"), typed_text(request, "description")
         )
     return redirect(artifact)
+
+
+class AmendmentForm(forms.Form):
+    """The place of a reviewer's edit."""
+
+    path = forms.CharField(strip=False)
+    line = forms.IntegerField(required=False)
+    start_line = forms.IntegerField(required=False)
+    hunk = forms.IntegerField(required=False)
+
+
+@require_POST
+@for_script
+def amend(request: PageRequest, pk: str) -> None:
+    """Edit lines of the diff that the page showed, or drop a hunk or a file."""
+    artifact = actions.find_artifact(request.user, pk)
+    amendment = amending.Amendment(**cleaned(AmendmentForm(request.POST)), text=typed_text(request, "text"))
+    amending.amend(request.user, artifact, typed_text(request, "digest"), amendment)
+    messages.success(
+        request, f"That is revision {artifact.revision.number}. {artifact.author} has been told."
+    )

@@ -1,5 +1,7 @@
 """A changed file as it is displayed: its lines, and what they leave unsaid."""
 
+import hashlib
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,6 +13,11 @@ from ricefactor.lib.hidden import has_hidden
 
 _PICTURES = {kind: f"image/{kind}" for kind in ("png", "jpeg", "gif", "webp", "avif", "bmp")}
 _PICTURES |= {"jpg": "image/jpeg", "ico": "image/x-icon"}
+_LOCK_FILE = re.compile(
+    r"\.lock$|[.-]lock\.(json|yaml|hcl)$|^(go\.sum|npm-shrinkwrap\.json|Package\.resolved)$"
+)
+_GENERATED = re.compile(r"\.min\.(js|css)$|\.(js|css)\.map$|_pb2(_grpc)?\.pyi?$|\.pb\.(go|cc|h)$")
+_GENERATED_HEADER = re.compile(rb"@generated\b|generated.{0,200}do not edit", re.IGNORECASE | re.DOTALL)
 _MODES = {"100644": "regular", "100755": "executable", "120000": "symbolic link", "160000": "submodule"}
 
 
@@ -83,7 +90,50 @@ class FileDiff:
             old, new = old + gap + (line.kind != "add"), new + gap + (line.kind != "del")
         return [*whole, *_unchanged(rows[new - 1 :], old, new)]
 
+    @cached_property
+    def positions(self) -> dict[int, int]:
+        """Where each line is in `whole`, by its identity."""
+        return {id(line): at for at, line in enumerate(self.whole)}
+
+    def gap_before(self, index: int) -> range:
+        """The new side's numbers of the lines left out before a hunk, or after the last one."""
+        if not self.has_more:
+            return range(0)
+        shown = [
+            [line.new for line in hunk.lines if line.new]
+            for hunk in self.hunks[max(0, index - 1) : index + 1]
+        ]
+        start = shown[0][-1] + 1 if index and shown[0] else 1
+        total = self.after.count(b"\n") + (not self.after.endswith(b"\n"))
+        return range(start, shown[-1][0] if index < len(self.hunks) and shown[-1] else total + 1)
+
     @property
+    def last_gap(self) -> range:
+        """The lines left out after the last hunk."""
+        return self.gap_before(len(self.hunks))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """What a mark of having viewed it is tied to. It outlasts a merge that leaves its edits alone."""
+        edits = [(line.kind, line.text, line.ending) for line in self.lines if line.kind != "same"]
+        facts = (self.old_path, self.path, self.old_mode, self.new_mode, edits, self.binary and self.after)
+        return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
+
+    @cached_property
+    def machine_made(self) -> str:
+        """What kind of file it is, if it is one that people seldom read."""
+        if _LOCK_FILE.search(self.name):
+            return "Lock file"
+        # A header that this very change adds to a file is no reason to hide the rest.
+        header = (self.after if self.status == "added" else self.before)[:500]
+        return "Generated" if _GENERATED.search(self.name) or _GENERATED_HEADER.search(header) else ""
+
+    @property
+    def folded(self) -> bool:
+        """Whether it starts closed."""
+        return bool(self.machine_made) and not self.adds_hidden
+
+    @cached_property
     def has_more(self) -> bool:
         """Whether `whole` has lines that the hunks leave out."""
         return not self.binary and self.after.count(b"\n") > len(self.lines) - self.removed

@@ -17,7 +17,8 @@ class Block:
     """Lines that sit together side by side: context, or removals with the additions that follow."""
 
     lines: list[Line]
-    header: str = ""
+    #: The number of the hunk that it begins, from 1.
+    hunk: int = 0
 
 
 @dataclass
@@ -54,20 +55,20 @@ def lay_out(files: list[FileDiff]) -> list[tuple[FileDiff, list[Part]]]:
             parts[-1].blocks.append(block)
             parts[-1].size += size
         for part in parts:
-            used += part.size
-            part.inline = used <= PAGE_LINES
+            used += 0 if file.folded else part.size
+            part.inline = used <= PAGE_LINES and not file.folded
         layout.append((file, parts))
     return layout
 
 
 def _blocks(file: FileDiff) -> Iterator[Block]:
     step = PART_LINES // 2
-    for hunk in file.hunks:
-        header = hunk.header
+    for number, hunk in enumerate(file.hunks, 1):
+        begins = number if hunk.header else 0
         for _, run in groupby(hunk.lines, key=lambda line: line.kind == "same"):
             lines = list(run)
             removed = [line for line in lines if line.kind == "del"]
             others = [line for line in lines if line.kind != "del"]
             for start in range(0, max(len(removed), len(others)), step):
-                yield Block(removed[start : start + step] + others[start : start + step], header)
-                header = ""
+                yield Block(removed[start : start + step] + others[start : start + step], begins)
+                begins = 0

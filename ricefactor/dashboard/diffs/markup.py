@@ -6,7 +6,7 @@ from itertools import groupby, pairwise, takewhile
 
 from django.utils.safestring import SafeString, mark_safe
 
-from ricefactor.dashboard.diffs.files import Line
+from ricefactor.dashboard.diffs.files import FileDiff, Hunk, Line
 from ricefactor.dashboard.diffs.layout import Block, Part
 from ricefactor.dashboard.diffs.syntax import Span, colour_lines
 from ricefactor.dashboard.diffs.words import Range, changed_ranges
@@ -19,6 +19,12 @@ _LEAD_IN, _LEAD_OUT = 300, 20
 #: How many of the next added lines are tried as the replacement of a removed one.
 _CANDIDATES = 4
 _DEFINITION = re.compile(r"\s{0,4}(async|class|def|export|fn|func|function|impl|pub) ")
+_LONGEST_NAME = 160
+#: A definition by its keyword, or a method or C function by its parentheses.
+_NAMED = re.compile(
+    r"(async|class|def|export|fn|func|function|impl|interface|module|pub|struct|trait|type)\b"
+    r"|(?!(if|else|elif|for|while|switch|with|return|catch|except|match)\b)[\w$][^(]*\(.*(\{|\)|=>)\s*$"
+)
 
 
 def render_part(part: Part) -> SafeString:
@@ -26,8 +32,8 @@ def render_part(part: Part) -> SafeString:
     colours = _colours(part)
     html = []
     for block in part.blocks:
-        if block.header:
-            html.append(f'<div class="hunk-header">{reveal(block.header)}</div>')
+        if block.hunk:
+            html.append(_hunk_header(part.file, block.hunk))
         marks = _word_marks(block)
         html.append('<div class="block">')
         for line in block.lines:
@@ -35,6 +41,39 @@ def render_part(part: Part) -> SafeString:
             html.append(_row(line, code, part.file.mixes_endings))
         html.append("</div>")
     return mark_safe("".join(html))
+
+
+def _hunk_header(file: FileDiff, number: int) -> str:
+    """The script adds its buttons. `data-from` and `data-to` are the unchanged lines left out above it."""
+    hunk, gap = file.hunks[number - 1], file.gap_before(number - 1)
+    hidden = f' data-from="{gap.start}" data-to="{gap.stop - 1}"' if gap else ""
+    name = "" if hunk.header.rpartition("@@")[2].strip() else _enclosing_definition(file, hunk)
+    text = reveal(f"{hunk.header} {name}".strip())
+    return f'<div class="hunk-header" data-hunk="{number}"{hidden}><span>{text}</span></div>'
+
+
+def _enclosing_definition(file: FileDiff, hunk: Hunk) -> str:
+    """The nearest line above the hunk's first change that starts a function or class around it."""
+    lines = file.whole
+    changed = [line for line in hunk.lines if line.kind != "same"]
+    first = next((line for line in changed if line.text.strip()), changed[0] if changed else None)
+    if first is None:
+        return ""
+    depth = len(first.text) - len(first.text.lstrip())
+    for at in range(file.positions[id(first)] - 1, -1, -1):
+        text = lines[at].text[:_LONGEST_NAME]
+        indent = len(text) - len(text.lstrip())
+        if (
+            lines[at].kind != "add"
+            and indent < depth
+            and text[indent:][:1] not in ("", ")", "#", "/", "*", "{")
+        ):
+            if _NAMED.match(text.lstrip()):
+                return text.strip()
+            depth = indent
+        if depth == 0:
+            break
+    return ""
 
 
 def _colours(part: Part) -> dict[int, list[Span]]:

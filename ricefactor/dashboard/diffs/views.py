@@ -1,19 +1,35 @@
 """Serves the pieces of a long diff to the page that shows it."""
 
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 
 from executor.code import Change
-from ricefactor.dashboard.diffs.files import Hunk
-from ricefactor.dashboard.diffs.layout import lay_out
+from ricefactor.dashboard.diffs.files import FileDiff, Hunk
+from ricefactor.dashboard.diffs.layout import PART_LINES, Block, Part, lay_out
 from ricefactor.dashboard.diffs.markup import render_part
 from ricefactor.dashboard.diffs.parse import parse_file
 
 
 def diff_piece(request: HttpRequest, change: Change) -> HttpResponse:
-    """The lines of `?file=`, or only its `?part=`; with `?whole=`, the unchanged lines too."""
+    """A piece of the file that `?file=` names."""
     try:
-        file = parse_file(change, request.GET["file"])
+        return piece_of(request, parse_file(change, request.GET["file"]))
+    except (LookupError, ValueError):
+        raise Http404 from None
+
+
+def piece_of(request: HttpRequest, file: FileDiff) -> HttpResponse:
+    """Its lines, or only its `?part=`; with `?whole=`, the unchanged lines too.
+
+    `?from=` and `?to=` give those lines of its new side, and with `?plain=` as the text for an editor.
+    """
+    try:
+        if "from" in request.GET:
+            wanted = range(int(request.GET["from"]), int(request.GET["to"]) + 1)
+            lines = [line for line in file.whole if (line.new or 0) in wanted and line.new]
+            if request.GET.get("plain"):
+                return JsonResponse([line.text for line in lines], safe=False)
+            return HttpResponse(render_part(Part(file, 0, [Block(lines[:PART_LINES])])))
         if request.GET.get("whole"):
             file.hunks = [Hunk("", file.whole)]
         [(_, parts)] = lay_out([file])

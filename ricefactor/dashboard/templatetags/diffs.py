@@ -30,6 +30,7 @@ def diff_view(context: Context, diff: str | Change, parts_url: str = "") -> dict
         "added": sum(file.added for file in files),
         "removed": sum(file.removed for file in files),
         "parts_url": parts_url,
+        **{name: context.get(name) for name in ("viewed", "files_url", "can_amend") if parts_url},
         "images_url": parts_url.replace("/lines/", "/image/"),
         "split": bool(parts_url) and request.COOKIES.get("diff") == "split",
     }

@@ -15,6 +15,7 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
 from ricefactor.dashboard import icons, paging, statuses, visible
+from ricefactor.dashboard.views import REFUSED_FORM, is_live_refresh
 from ricefactor.lib import hidden
 
 register = template.Library()
@@ -34,6 +35,14 @@ def badge(status: str, label: str = "") -> SafeString:
     look = statuses.look_of(status)
     label = label or sentence(status)
     return format_html('<span class="badge tone-{}">{}{}</span>', look.tone, icons.draw(look.icon), label)
+
+
+@register.simple_tag(takes_context=True)
+def retyped(context: Context, action: str) -> dict[str, str]:
+    """What was typed into the form that posts to `action`, if that has just been refused."""
+    request = context["request"]
+    refused = not is_live_refresh(request) and action in request.session.get(REFUSED_FORM, ())
+    return dict(request.session.pop(REFUSED_FORM)[action]) if refused else {}
 
 
 @register.simple_tag

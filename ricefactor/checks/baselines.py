@@ -1,0 +1,47 @@
+"""What a check says about the base. Many proposals share one base, so the answer is kept."""
+
+import hashlib
+from dataclasses import replace
+from functools import partial
+
+from executor.checks import SuiteRun, run_suite
+from executor.text import storable_json
+from ricefactor.checks import trials
+from ricefactor.checks.models import Baseline, Check, Environment
+from ricefactor.runs.log import RunLog
+
+_KEPT = 100
+
+
+def _key(check: Check, tree: str) -> str:
+    environment = Environment.of(check.repository)
+    parts = (tree, check.command, check.junit, environment.setup_command, environment.memory_mb)
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+def remember(check: Check, tree: str, run: SuiteRun) -> Baseline:
+    """Keep a run on `tree`, unless a limit cut it short."""
+    baseline = Baseline(
+        repository=check.repository,
+        key=_key(check, tree),
+        passed=not run.failure,
+        outcomes=storable_json(run.results.outcomes) if run.results else None,
+        flaky=run.flaky,
+    )
+    if run.process.ending == "exited":
+        baseline.save()
+        kept = Baseline.objects.filter(repository=check.repository).order_by("-pk")
+        kept.filter(pk__in=list(kept.values_list("pk", flat=True)[_KEPT:])).delete()
+    return baseline
+
+
+def baseline_of(check: Check, subject: trials.Subject, tried_on: str, log: RunLog) -> Baseline:
+    """The check's outcome without the change. `tried_on` is the tree of the run with the change."""
+    tree = check.repository.codebase().fingerprint(subject.at.commit) if subject.at else tried_on
+    if known := Baseline.objects.filter(repository=check.repository, key=_key(check, tree)).last():
+        return known
+    log("Running it without the change.")
+    with trials.workspace(subject, log, None, check) as space:
+        suite, quietly = replace(check.suite, coverage=""), partial(log, level="DEBUG")
+        run = run_suite(space.past_load_errors(), suite, log=quietly, cancelled=log.cancelled.is_set)
+        return remember(check, space.tree, run)

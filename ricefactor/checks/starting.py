@@ -1,0 +1,76 @@
+"""Help with a repository's first checks: suggestions from its files, and a try before any proposal."""
+
+from django.db import transaction
+
+from executor.checks import Suggestion, run_suite, suggest
+from executor.code import ExecutorError
+from executor.text import counted, storable
+from ricefactor.accounts.models import User
+from ricefactor.audit.actions import record
+from ricefactor.checks import baselines, proving, trials
+from ricefactor.checks.models import Environment
+from ricefactor.lib.errors import NotFound, Refusal
+from ricefactor.repos.elsewhere import at_working_tree
+from ricefactor.repos.models import Repository
+from ricefactor.repos.remotes import fetch_if_possible
+from ricefactor.runs.actions import enqueue
+from ricefactor.runs.log import RunLog
+from ricefactor.runs.models import Run
+
+
+def suggestions_for(repository: Repository) -> list[Suggestion]:
+    """The checks that it lacks, and one set-up command for all its languages if it has none."""
+    try:
+        found = _read_suggestions(repository)
+    except (ExecutorError, Refusal):  # The repository's page says why its files cannot be read.
+        return []
+    names = set(repository.checks.values_list("name", flat=True))
+    setups = [each for each in found if not each.name and not Environment.of(repository).setup_command]
+    setup = Suggestion(
+        ", ".join(each.source for each in setups), "", " && ".join(each.command for each in setups)
+    )
+    return [*([setup] if setups else []), *(each for each in found if each.name and each.name not in names)]
+
+
+@at_working_tree
+def _read_suggestions(repository: Repository) -> list[Suggestion]:
+    codebase = repository.codebase()
+    with codebase.read(codebase.position().commit if repository.is_remote else "") as files:
+        return suggest(files)
+
+
+@transaction.atomic
+def request_try(actor: User, repository: Repository, name: str) -> Run:
+    """Queue a run of the check on the repository as it is."""
+    actor.require_admin("try a check")
+    if not repository.checks.filter(name=storable(name)).exists():
+        raise NotFound(f"{repository} has no check named {storable(name, 100)}.")
+    title = f"Try the check {name} on {repository}"
+    record("check.tried", actor, title, subject=repository, check=name)
+    return enqueue(actor, "try_check", title, repository=repository, params={"check": name})
+
+
+def try_on_branch(run: Run, log: RunLog) -> None:
+    """The job. It fails if the command does, or if a report that the check names cannot be read."""
+    assert run.repository is not None
+    subject = trials.Subject(repository := run.repository)
+    if (check := repository.checks.filter(name=run.params["check"]).first()) is None:
+        raise Refusal(trials.NOT_NEEDED, "The check was removed.")
+    if repository.is_remote:
+        fetch_if_possible(repository)
+        subject = trials.Subject(repository, at=repository.codebase().position())
+    log(f"$ {check.command}")
+    with trials.workspace(subject, log, None, check) as space:
+        tried = run_suite(space, check.suite, log=log, cancelled=log.cancelled.is_set)
+    if tried.results:
+        tests = proving.reported(tried)
+        counts = f"{len(tests.failed)} failed, {len(tests.flaky)} flaky"
+        log(f"{check.junit}: {counted(tests.ran, 'test')} ran, {counts}.")
+    if tried.lines:
+        log(f"{check.coverage}: {counted(len(tried.lines), 'file')} measured.")
+    if tried.failure:
+        raise Refusal("CHECK_FAILED", " ".join([f"The check {tried.failure}.", *tried.problems]))
+    baselines.remember(check, space.tree, tried)
+    if tried.problems:
+        raise Refusal("REPORT_UNREADABLE", " ".join(["The command passed.", *tried.problems]))
+    log("Passed.")
