@@ -2,9 +2,9 @@
 
 from ricefactor.approvals import gate, requirements
 from ricefactor.approvals.rulebook import Kind, Rulebook
-from ricefactor.artifacts import requirements as changes, running, staleness
+from ricefactor.artifacts import amending, requirements as changes, running, staleness
 from ricefactor.artifacts.models import Artifact
-from ricefactor.builds import actions as builds
+from ricefactor.builds import actions as builds, tasking
 from ricefactor.builds.models import Build
 from ricefactor.checks import checking, flags, results, scheduling
 from ricefactor.sessions import lifecycle, plans
@@ -17,7 +17,7 @@ def _nothing(*_: object) -> None:
 
 RULES = Rulebook(
     submission=[plans.plan_can_run],
-    evidence=[flags.examine, scheduling.queue_all],
+    evidence=[flags.examine, amending.flag_undone_edits, scheduling.queue_all],
     checks=results.summarize,
     approval=[
         changes.flags_need_a_person,
@@ -34,12 +34,21 @@ RULES = Rulebook(
             approved=running.apply_if_policy_says,
             recall=running.recall,
             ended=scheduling.call_off,
+            sent_back=tasking.wake,
         ),
         Build: Kind(
-            refresh=builds.refresh_staleness, approved=builds.start_approved, recall=_nothing, ended=_nothing
+            refresh=builds.refresh_staleness,
+            approved=builds.start_approved,
+            recall=_nothing,
+            ended=_nothing,
+            sent_back=_nothing,
         ),
         SessionRequest: Kind(
-            refresh=_nothing, approved=lifecycle.grant, recall=_nothing, ended=lifecycle.turn_down
+            refresh=_nothing,
+            approved=lifecycle.grant,
+            recall=_nothing,
+            ended=lifecycle.turn_down,
+            sent_back=_nothing,
         ),
     },
 )

@@ -1,6 +1,8 @@
 """The server uses only what the libraries state in their `__init__.pyi`."""
 
 import ast
+import inspect
+import pkgutil
 from importlib import import_module
 from pathlib import Path
 
@@ -22,6 +24,13 @@ PACKAGES = [
 def test_every_stated_name_exists(name):
     package = import_module(name)
     assert all(hasattr(package, each) or import_module(f"{name}.{each}") for each in package.__all__)
+
+
+@pytest.mark.parametrize("name", PACKAGES)
+def test_no_stated_name_hides_a_module(name):
+    package = import_module(name)
+    modules = {module.name for module in pkgutil.iter_modules(package.__path__)}
+    assert all(inspect.ismodule(getattr(package, each)) for each in modules & set(package.__all__))
 
 
 def test_the_server_imports_nothing_else():

@@ -14,6 +14,7 @@ from ricefactor.approvals import gate
 from ricefactor.approvals.models import REVIEWABLE, Status
 from ricefactor.artifacts.models import Artifact
 from ricefactor.audit.actions import record, recording_refusals
+from ricefactor.builds.agents import find_agent
 from ricefactor.builds.models import CHANGED, Build
 from ricefactor.lib.db import find_by_id
 from ricefactor.lib.errors import Invalid, Refusal
@@ -29,6 +30,7 @@ class LocalOptions:
     agent_command: str = ""
     allow_unsandboxed: bool = False
     overrides: dict[str, object] = field(default_factory=dict)
+    allowed_hosts: list[str] = field(default_factory=list)
 
 
 def find_build(user: User, identifier: object) -> Build:
@@ -38,7 +40,13 @@ def find_build(user: User, identifier: object) -> Build:
 
 
 def request_build(
-    actor: User, repository: Repository, path: str, *, force: bool = False, local: LocalOptions | None = None
+    actor: User,
+    repository: Repository,
+    path: str,
+    *,
+    force: bool = False,
+    local: LocalOptions | None = None,
+    agent: str = "",
 ) -> Build:
     """Build the recipes at `path`. A person's build starts at once; an agent's waits for approval."""
     from ricefactor.builds.reading import (
@@ -59,6 +67,7 @@ def request_build(
             path=path,
             needs_approval=not actor.can_review,
             force=force,
+            agent_name=agent and find_agent(agent).name,
             documents=storable_json(found.documents),
             limits=found.limits,
             **asdict(local),
@@ -68,12 +77,14 @@ def request_build(
         if build.needs_approval:
             gate.present(build, actor)
         else:
-            _start(build, actor)
+            start(build, actor)
     build.refresh_from_db()
     return build
 
 
-def request_implementation(actor: User, plan: Artifact, local: LocalOptions | None = None) -> Build:
+def request_implementation(
+    actor: User, plan: Artifact, local: LocalOptions | None = None, agent: str = ""
+) -> Build:
     """Have an agent write the file of an approved ImplementationPlan."""
     with recording_refusals("build.request", actor, subject=plan), transaction.atomic():
         actor.require_reviewer("start an implementation")
@@ -87,9 +98,10 @@ def request_implementation(actor: User, plan: Artifact, local: LocalOptions | No
             path=storable(target),
             digest=plan.digest,
             implements=plan,
+            agent_name=agent and find_agent(agent).name,
             **asdict(local or LocalOptions()),
         )
-        _start(build, actor)
+        start(build, actor)
     build.refresh_from_db()
     return build
 
@@ -105,7 +117,7 @@ def implementation_plan(artifact: Artifact) -> ImplementationPlan:
 def start_approved(build: Build, actor: User | None) -> None:
     """Start a build in the transaction that approves it."""
     gate.require_approved(build, build.digest)
-    _start(build, actor)
+    start(build, actor)
 
 
 def cancel_build(actor: User, build: Build) -> None:
@@ -132,7 +144,7 @@ def resume_build(actor: User, build: Build) -> None:
                     "NOT_RESUMABLE",
                     f"Only a build that started and failed can be resumed; this is {build.state}.",
                 )
-            _start(build, actor)
+            start(build, actor)
     build.refresh_from_db()
 
 
@@ -168,8 +180,8 @@ def store_report(build: Build, report: RecipeReport) -> None:
     wakeups.announce(wakeups.CHANGES)
 
 
-def _start(build: Build, actor: User | None) -> None:
-    """The run belongs to the build's author, who may therefore cancel it."""
+def start(build: Build, actor: User | None) -> None:
+    """Queue a run of the build. It belongs to the build's author, who may therefore cancel it."""
     build.run = enqueue(build.author, "build", build.title, repository=build.repo, subject_id=build.pk)
     build.save(update_fields=["run"])
     build.move_to(Status.APPLIED)
@@ -182,7 +194,7 @@ def _has_changed(build: Build) -> bool:
 
     try:
         return (
-            not build.implements_id
+            not (build.implements_id or build.task)
             and current_digest(build.repo, build.path, build.overrides) != build.digest
         )
     except (Refusal, ExecutorError):

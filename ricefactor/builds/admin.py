@@ -6,7 +6,7 @@ from django.contrib import admin
 from django.http import HttpRequest
 
 from ricefactor.approvals.admin import ProposalAdmin
-from ricefactor.builds.models import Build, BuildRecipe, BuildRound, RecipeMemory
+from ricefactor.builds.models import Agent, Build, BuildRecipe, BuildRound, RecipeMemory
 from ricefactor.dashboard.admin import ReadOnlyAdmin
 
 admin.site.register(Build, ProposalAdmin)
@@ -39,3 +39,10 @@ class RecipeMemoryAdmin(ReadOnlyAdmin):
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return True
+
+
+@admin.register(Agent)
+class AgentAdmin(ReadOnlyAdmin):
+    """They are added and removed on the command line."""
+
+    list_display = ["name", "preset", "model_url"]

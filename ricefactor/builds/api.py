@@ -5,7 +5,7 @@ from typing import Any
 from ninja import Router
 
 from ricefactor.approvals import actions as review
-from ricefactor.builds import actions
+from ricefactor.builds import actions, tasking
 from ricefactor.builds.actions import find_build
 from ricefactor.builds.models import Build
 from ricefactor.builds.schemas import (
@@ -14,6 +14,7 @@ from ricefactor.builds.schemas import (
     BuildOut,
     BuildRejectIn,
     BuildSummaryOut,
+    MessageIn,
     describe_build,
 )
 from ricefactor.lib.schemas import Page
@@ -32,9 +33,22 @@ def list_builds(request: ApiRequest, limit: Limit, repo: str = "", cursor: str =
 
 @router.post("/builds", response=BuildOut)
 def request_build(request: ApiRequest, body: BuildIn) -> BuildOut:
-    """A person's build starts at once. An agent's is `pending` until a person approves those very recipes."""
+    """A person's build or task starts at once. An agent's is `pending` until a person approves it."""
     repository = find_repository(request.auth, body.repo)
-    return describe_build(actions.request_build(request.auth, repository, body.path, force=body.force))
+    if body.path is None:
+        return describe_build(
+            tasking.request_task(request.auth, repository, body.task or "", body.agent or "")
+        )
+    return describe_build(
+        actions.request_build(request.auth, repository, body.path, force=body.force, agent=body.agent or "")
+    )
+
+
+@router.post("/builds/{id}/messages", response=BuildOut)
+def tell(request: ApiRequest, id: str, body: MessageIn) -> BuildOut:
+    """Answer or steer a task's agent. Not for agents."""
+    tasking.tell(request.auth, build := find_build(request.auth, id), body.text)
+    return describe_build(build)
 
 
 @router.get("/builds/{id}", response=BuildOut)

@@ -7,7 +7,7 @@ from pathlib import Path
 from django.conf import settings
 
 from recipes import RecipeState, State, package_name
-from ricefactor.builds.models import RecipeMemory
+from ricefactor.builds.models import Build, RecipeMemory
 from ricefactor.lib.db import release_connection
 from ricefactor.repos.models import Repository
 
@@ -31,3 +31,15 @@ class SharedState(State):
         values = {"state": state.model_dump_json()}
         RecipeMemory.objects.update_or_create(values, repository=self._repository, name=package_name(name))
         release_connection()
+
+
+def sessions_path() -> Path:
+    """Where this machine keeps the sessions of tasks' agents. A task can go on without its own."""
+    return Path(settings.RICEFACTOR_HOME) / "cache" / "agents"
+
+
+def session_folder(build: Build) -> Path:
+    """The folder of one task's session, marked as just used."""
+    (folder := sessions_path() / str(build.pk)).mkdir(parents=True, exist_ok=True, mode=0o700)
+    folder.touch()
+    return folder

@@ -1,5 +1,6 @@
 """Builds, the recipes in them, and each call of an agent."""
 
+from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
 
 from recipes import RecipeReport
@@ -8,11 +9,39 @@ from ricefactor.artifacts.models import Artifact
 from ricefactor.repos.models import Repository
 from ricefactor.runs.models import Run, RunQuerySet
 
+NEEDS_ANSWER = "NEEDS_ANSWER"
 CHANGED = "The recipes have changed since this build was asked for. Start a new one."
 
 
+class Agent(models.Model):
+    """A named agent that runs confined. Only the command line adds one, since it names a program to run."""
+
+    name = models.SlugField(unique=True)
+    preset = models.CharField(max_length=20, blank=True)
+    command = models.TextField(blank=True, max_length=4000)
+    speaks_acp = models.BooleanField(default=False)
+    model_name = models.CharField(max_length=200, blank=True)
+    model_url = models.CharField(
+        max_length=2000,
+        blank=True,
+        validators=[RegexValidator(r"\Ahttps?://[^\s@?#]+\Z", "Enter an address that starts with https://.")],
+    )
+    sealed_key = models.TextField(blank=True, editable=False)
+    key_header = models.CharField(max_length=50, default="authorization")
+    input_price = models.FloatField(default=5, validators=[MinValueValidator(0), MaxValueValidator(10_000)])
+    output_price = models.FloatField(default=25, validators=[MinValueValidator(0), MaxValueValidator(10_000)])
+    hosts = models.JSONField(default=list, blank=True, help_text="What it may reach besides its model.")
+    own_sign_in = models.BooleanField(default=False, help_text="It gets a copy of its sign-in on the worker.")
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class Build(Proposal):
-    """A request to build recipes, or one file from its plan. Its digest covers the recipes and settings.
+    """A request to do a task, or to build recipes or one file. Its digest covers the words and settings.
 
     As a proposal it counts as carried out once it has started; `state` says how the work itself stands.
     """
@@ -20,6 +49,12 @@ class Build(Proposal):
     path = models.TextField(help_text="The recipe or folder of recipes, or the file that a plan is for.")
     implements = models.ForeignKey(
         Artifact, null=True, blank=True, on_delete=models.PROTECT, related_name="+"
+    )
+    task = models.TextField(blank=True, help_text="What a person asked for, in place of recipes.")
+    work = models.BinaryField(null=True, help_text="A task's change so far.")
+    agent_name = models.SlugField(blank=True, help_text="The named agent that was picked.")
+    allowed_hosts = models.JSONField(
+        default=list, blank=True, help_text="Only ever set from the command line."
     )
     needs_approval = models.BooleanField(default=False, help_text="An agent asked for it.")
     force = models.BooleanField(default=False, help_text="Build recipes that have not changed, too.")
@@ -75,6 +110,16 @@ class Build(Proposal):
     def can_resume(self) -> bool:
         """Whether it started, and ended without building everything."""
         return self.status == Status.APPLIED and self.state == Run.Status.FAILURE
+
+    @property
+    def was_stopped(self) -> bool:
+        """Whether a person ended it, which is no failure."""
+        return bool(self.run and self.run.error_code == "CANCELLED")
+
+    @property
+    def has_a_question(self) -> bool:
+        """Whether its agent waits for a person's answer."""
+        return bool(self.run and self.run.error_code == NEEDS_ANSWER)
 
     @property
     def failure(self) -> tuple[str, str] | None:

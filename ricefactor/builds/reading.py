@@ -5,9 +5,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
+from executor.code import describe_problems
+from executor.code.git import Position
 from recipes import (
+    Config,
+    Ground,
     Planner,
     Project,
     RecipeError,
@@ -21,6 +25,8 @@ from ricefactor.approvals.models import Decision, Status
 from ricefactor.artifacts.models import Artifact
 from ricefactor.builds.memory import SharedState
 from ricefactor.builds.models import Build
+from ricefactor.checks.models import Environment
+from ricefactor.checks.trials import project_of
 from ricefactor.lib.errors import Invalid, Refusal
 from ricefactor.repos.elsewhere import at_working_tree
 from ricefactor.repos.models import Repository
@@ -38,6 +44,23 @@ def as_refusals(root: Path) -> Iterator[None]:
         raise Invalid("INVALID_RECIPE", str(error).replace(f"{root}/", "")) from None
     except SetupError as error:
         raise Refusal("NOT_SET_UP", str(error)) from None
+
+
+def task_settings(overrides: dict[str, Any]) -> Config:
+    """A task's limits: the defaults, then the command line's."""
+    try:
+        return Config.model_validate(overrides)
+    except ValidationError as error:
+        raise Invalid("INVALID_REQUEST", describe_problems(error)) from None
+
+
+def ground_of(repository: Repository, at: Position, allow_unsandboxed: bool) -> Ground:
+    """The repository's code and required checks, for the engine."""
+    environment = Environment.of(repository)
+    allowed = allow_unsandboxed or environment.allow_unsandboxed
+    project = project_of(environment, at if repository.is_remote else None, allow_unsandboxed=allowed)
+    checks = {check.name: check.suite for check in repository.checks.filter(required=True)}
+    return Ground(project, checks, repository.test_globs)
 
 
 class Survey(BaseModel):
@@ -68,7 +91,12 @@ def survey(repository: Repository, path: str, overrides: dict[str, Any]) -> Surv
         units = build_units(project, planner.state)
         reasons = planner.reasons(units)
     reports = [
-        RecipeReport(name=name, reason=reasons.get(name, "unchanged"), dependencies=list(unit.dependencies))
+        RecipeReport(
+            name=name,
+            reason=reasons.get(name, "unchanged"),
+            dependencies=list(unit.dependencies),
+            requirements=len(unit.requirements),
+        )
         for name, unit in units.items()
     ]
     return Survey(
@@ -118,6 +146,9 @@ def verdicts(repository: Repository) -> Verdicts:
 def objections(artifact: Artifact) -> str:
     """Why reviewers turned a diff down. Comments on held-out tests are left out, as agents read this."""
     decisions = artifact.decisions.filter(voided_at=None).exclude(verdict=Decision.Verdict.APPROVE)
-    comments = artifact.comments.exclude(path="").exclude(path__contains="/holdout/")
+    hidden = [
+        path for build in artifact.builds.all() for report in build.reports for path in report.held_out_files
+    ]
+    comments = artifact.comments.exclude(path__in=["", *hidden]).exclude(path__contains="/holdout/")
     lines = [f"{each.path}:{each.line or 1}: {each.body}" for each in comments if each.author.can_review]
     return "\n".join([*(decision.reason for decision in decisions if decision.reason), *lines])

@@ -1,37 +1,51 @@
-"""Runs a build on a worker, and hands its result to the inbox."""
+"""Runs a build or a task on a worker."""
 
 import functools
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from django.conf import settings
-from django.db import transaction
 
-from executor.agents import choose_agent
 from executor.code import Change
+from executor.code.git import Position
 from recipes import (
     CANCELLED,
+    Draft,
     Event,
     Log,
     Outcome,
     RecipeReport,
     Request,
-    build as build_recipes,
+    Task,
+    build_recipes,
     implement,
     load_config,
+    run_task,
     summary,
 )
 from ricefactor.approvals import gate
-from ricefactor.approvals.models import Status
-from ricefactor.artifacts.actions import Submission, submit
+from ricefactor.approvals.models import FINAL, Status
 from ricefactor.artifacts.models import Artifact
+from ricefactor.builds import tasking
 from ricefactor.builds.actions import implementation_plan, store_report
-from ricefactor.builds.memory import SharedState
-from ricefactor.builds.models import CHANGED, Build
-from ricefactor.builds.reading import TURNED_DOWN, as_refusals, files_of, objections, read_project, verdicts
+from ricefactor.builds.agents import finder_for
+from ricefactor.builds.delivery import deliver
+from ricefactor.builds.memory import SharedState, session_folder
+from ricefactor.builds.models import CHANGED, NEEDS_ANSWER, Build
+from ricefactor.builds.reading import (
+    TURNED_DOWN,
+    as_refusals,
+    files_of,
+    ground_of,
+    objections,
+    read_project,
+    task_settings,
+    verdicts,
+)
 from ricefactor.lib import environment
 from ricefactor.lib.db import release_connection
 from ricefactor.lib.errors import Refusal
+from ricefactor.repos.remotes import fetch_if_possible
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
 
@@ -41,40 +55,64 @@ UNSANDBOXED_VARIABLE = "RICEFACTOR_ALLOW_UNSANDBOXED"
 def run_build(run: Run, log: RunLog) -> None:
     """Safe to repeat: the engine goes on from its own state, and the same diff is never proposed twice."""
     build = Build.of(run)
+    if build.task:
+        listener = tasking.Listener(build)
+        said = listener.now()
+        while True:
+            _do_task(Build.of(run), run, log, listener, said)
+            if not (late := listener.now()):  # Said after the agent last listened.
+                return
+            said += late
     with files_of(build.repo) as (root, commit), as_refusals(root):
-        request = Request(
-            id=str(build.pk),
-            repo=root,
-            home=Path(settings.RICEFACTOR_HOME),
-            find_agent=functools.partial(choose_agent, build.agent_command),
-            on_event=functools.partial(_store, build, log),
-            cancelled=log.cancelled.is_set,
-            verdicts=verdicts(build.repo),
-            force=build.force,
-            allow_unsandboxed=build.allow_unsandboxed or unsandboxed_allowed(),
-            state=SharedState(build.repo),
-        )
+        request = _request(build, log, root, Position(build.repo.branch, commit))
+        request = replace(request, verdicts=verdicts(build.repo), state=SharedState(build.repo))
         outcome = _implement(build, build.implements, request) if build.implements else _build(build, request)
-    Build.objects.filter(pk=build.pk).update(agent=outcome.agent or build.agent)
-    artifact = _deliver(build, outcome, outcome.change, commit) if outcome.change else None
-    if artifact and artifact.status == Status.INVALID:
-        raise Refusal(
-            artifact.revision.error_code, f"The result was refused: {artifact.revision.error_message}"
-        )
-    if artifact:
-        run.result = {"artifact": str(artifact.pk)}
-        log(f"Ready for review: {artifact} ({artifact.pk})")
-    elif outcome.succeeded:
-        log("The repository is up to date; there is nothing to review.")
-    if not outcome.succeeded:
-        failed = summary([recipe.name for recipe in outcome.recipes if recipe.status == "failed"])
-        code = "CANCELLED" if outcome.stop_reason == CANCELLED else "BUILD_FAILED"
-        raise Refusal(code, outcome.stop_reason or f"Did not build: {failed}.")
+    _conclude(build, run, log, outcome, commit)
 
 
 def unsandboxed_allowed() -> bool:
     """Whether whoever started this process has consented to builds with no sandbox."""
     return environment.text(UNSANDBOXED_VARIABLE).lower() in ("1", "true", "yes", "on")
+
+
+def _request(build: Build, log: RunLog, root: Path, at: Position) -> Request:
+    unsandboxed = build.allow_unsandboxed or unsandboxed_allowed()
+    return Request(
+        id=str(build.pk),
+        repo=root,
+        home=Path(settings.RICEFACTOR_HOME),
+        find_agent=finder_for(build),
+        on_event=functools.partial(_store, build, log),
+        cancelled=log.cancelled.is_set,
+        force=build.force,
+        allow_unsandboxed=unsandboxed,
+        ground=ground_of(build.repo, at, unsandboxed),
+    )
+
+
+def _do_task(build: Build, run: Run, log: RunLog, listener: tasking.Listener, said: list[str]) -> None:
+    """It goes on from its own unfinished work or, failing that, from its proposal as that is now."""
+    proposal = build.result
+    if proposal and proposal.status in FINAL:
+        log(f"Its proposal is {proposal.status}, so nothing is left to do.")
+        return
+    fetch_if_possible(build.repo)
+    at = build.repo.codebase().position(proposal.branch if proposal else "")
+    work = proposal.revision.change if proposal else None
+    edited_since = proposal and proposal.revision.amendment and proposal.digest != build.result_digest
+    if build.work and not edited_since:
+        work = Change.from_bytes(bytes(build.work))
+    review = tasking.review_of(proposal) if proposal else ""
+    task = Task(
+        build.task, session_folder(build), work, tuple(each for each in said if each not in review), review
+    )
+    with as_refusals(build.repo.root):
+        request = replace(
+            _request(build, log, build.repo.root, at), messages=listener, spent_usd=build.cost_usd
+        )
+        release_connection()
+        outcome = run_task(task, request, task_settings(build.overrides))
+    _conclude(build, run, log, outcome, at.commit)
 
 
 def _build(build: Build, request: Request) -> Outcome:
@@ -98,21 +136,33 @@ def _store(build: Build, log: RunLog, event: Event) -> None:
         return
     if isinstance(event, RecipeReport):
         store_report(build, event)
+    elif isinstance(event, Draft):
+        Build.objects.filter(pk=build.pk).update(work=event.change.to_bytes())
     else:
         build.rounds.create(**asdict(event))
     release_connection()
 
 
-@transaction.atomic
-def _deliver(build: Build, outcome: Outcome, change: Change, base: str) -> Artifact:
-    """If an earlier build's diff is the same and still waits, that one stands for this build too."""
-    waiting = Artifact.objects.filter(repository=build.repo, status__in=(Status.PENDING, Status.APPROVED))
-    artifact = waiting.filter(digest=change.digest, builds__isnull=False).first()
-    if artifact is None:
-        whole = [each for each in outcome.recipes if not each.part_of]
-        built = summary([each.name for each in whole if each.status == "built"], 3)
-        title = f"Build {built}" if built and not build.implements else build.title
-        title += "" if outcome.succeeded else " (other recipes did not build)"
-        artifact = submit(build.author, build.repo, Submission(change=change, origin={"base": base}), title)
-    Build.objects.filter(pk=build.pk).update(result=artifact, result_digest=change.digest)
-    return artifact
+def _conclude(build: Build, run: Run, log: RunLog, outcome: Outcome, base: str) -> None:
+    Build.objects.filter(pk=build.pk).update(agent=outcome.agent or build.agent)
+    artifact = deliver(build, outcome, outcome.change, base) if outcome.change else None
+    if artifact and artifact.status == Status.INVALID:
+        raise Refusal(
+            artifact.revision.error_code, f"The result was refused: {artifact.revision.error_message}"
+        )
+    if artifact:
+        run.result = {"artifact": str(artifact.pk)}
+        log(f"Ready for review: {artifact} ({artifact.pk})")
+    elif outcome.succeeded:
+        log("The repository is up to date; there is nothing to review.")
+    if outcome.answer and outcome.answer.question:
+        raise Refusal(NEEDS_ANSWER, f"The agent asks: {outcome.answer.question}")
+    if not outcome.succeeded:
+        failed = [recipe for recipe in outcome.recipes if recipe.status == "failed"]
+        cause = (
+            (failed[0].error or "")
+            if build.task
+            else f"Did not build: {summary([each.name for each in failed])}."
+        )
+        code = "CANCELLED" if outcome.stop_reason == CANCELLED else "BUILD_FAILED"
+        raise Refusal(code, outcome.stop_reason or cause)

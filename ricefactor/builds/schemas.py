@@ -1,9 +1,10 @@
 """Builds as the API, the command line and MCP show them."""
 
+import re
 from typing import Any, Self
 from uuid import UUID
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from recipes import RecipeReport
 from ricefactor.approvals.schemas import ProposalOut, describe
@@ -14,16 +15,44 @@ from ricefactor.lib.schemas import ErrorDetail
 
 class BuildIn(BaseModel):
     repo: str
-    path: str = Field(description="A recipe's folder, or a folder of recipes, inside the repository.")
+    path: str | None = Field(
+        None, description="A recipe's folder, or a folder of recipes, inside the repository."
+    )
+    task: str | None = Field(None, description="In place of `path`: what an agent is to do, in words.")
+    agent: str | None = Field(None, description="The name of an agent that an admin has added.")
     force: bool = Field(default=False, description="Also build recipes that have not changed.")
 
     @model_validator(mode="before")
     @classmethod
     def _no_command(cls, data: Any) -> Any:
         keys = data if isinstance(data, dict) else ()
-        if chosen := [key for key in keys if "agent" in key.lower() or "sandbox" in key.lower()]:
+        if chosen := [key for key in keys if key != "agent" and re.search("agent|sandbox|host", key.lower())]:
             raise ValueError(f"{chosen[0]} can be chosen only on the server's own command line")
         return data
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.path is None) == (self.task is None):
+            raise ValueError("give either path or task")
+        return self
+
+
+class MessageIn(BaseModel):
+    text: str
+
+
+class AgentOut(BaseModel):
+    """A named agent, without its key."""
+
+    model_config = ConfigDict(from_attributes=True)
+
+    name: str
+    preset: str
+    command: str
+    model_name: str
+    model_url: str
+    hosts: list[str]
+    own_sign_in: bool
 
 
 class BuildApproveIn(BaseModel):
@@ -47,6 +76,7 @@ class BuildSummaryOut(ProposalOut):
 
 
 class BuildOut(BuildSummaryOut):
+    task: str
     recipes: list[RecipeReport]
     error: ErrorDetail | None
     agent: str
@@ -60,6 +90,7 @@ def describe_build(build: Build) -> BuildOut:
     failure = build.failure
     return BuildOut(
         **dict(BuildSummaryOut.of_build(build)),
+        task=build.task,
         recipes=build.reports,
         error=ErrorDetail(code=failure[0], message=failure[1]) if failure else None,
         agent=build.agent,

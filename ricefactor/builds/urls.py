@@ -7,6 +7,8 @@ from ricefactor.builds import views
 app_name = "builds"
 urlpatterns = [
     path("builds/", views.build_list, name="list"),
+    path("tasks/new/", views.new_task, name="new_task"),
+    path("builds/<str:pk>/tell/", views.tell, name="tell"),
     path("builds/<str:pk>/", views.build_page, name="detail"),
     path("builds/<str:pk>/rounds/<int:number>/", views.round_page, name="round"),
     path("builds/<str:pk>/cancel/", views.cancel, name="cancel"),

@@ -1,6 +1,7 @@
 """The list of builds, a build's page, and one round of an agent."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from django.db.models import Q
 from django.http import HttpResponse
@@ -9,12 +10,12 @@ from django.views.decorators.http import require_POST
 
 from recipes import Config, RecipeReport
 from ricefactor.artifacts.actions import find_artifact
-from ricefactor.builds import actions
+from ricefactor.builds import actions, tasking
 from ricefactor.builds.drawing import draw_graph, draw_timeline
-from ricefactor.builds.forms import BuildForm
+from ricefactor.builds.forms import BuildForm, TaskForm
 from ricefactor.builds.models import Build
 from ricefactor.dashboard.paging import paginate
-from ricefactor.dashboard.views import PageRequest, parameter, posted, refusals_on, reporting
+from ricefactor.dashboard.views import PageRequest, parameter, posted, refusals_on, reporting, typed_text
 from ricefactor.lib.db import id_starts_with
 from ricefactor.repos.models import Repository
 from ricefactor.repos.views import narrow_to_repository
@@ -25,16 +26,38 @@ def build_list(request: PageRequest) -> HttpResponse:
     form = BuildForm(Repository.objects.visible_to(request.user), posted(request))
     if form.is_valid():
         with refusals_on(form):
-            return redirect(actions.request_build(request.user, **form.cleaned_data))
+            return redirect(actions.request_build(request.user, **_chosen_in(form)))
     visible = Build.objects.visible_to(request.user)
     builds = narrow_to_repository(request, visible)
     for word in parameter(request, "q").split():
         builds = builds.filter(Q(title__icontains=word) | id_starts_with(word))
-    rows = builds.defer("documents").prefetch_related("repository", "author", "run", "result")
+    rows = builds.defer("documents", "work").prefetch_related("repository", "author", "run", "result")
     page = paginate(request, rows, key="created_at")
     return render(
         request, "builds/list.html", {"page": page, "form": form, "filtered": builds is not visible}
     )
+
+
+def new_task(request: PageRequest) -> HttpResponse:
+    """Ask an agent for something."""
+    form = TaskForm(Repository.objects.visible_to(request.user), posted(request))
+    if form.is_valid():
+        with refusals_on(form):
+            return redirect(tasking.request_task(request.user, **_chosen_in(form)))
+    return render(request, "builds/new_task.html", {"form": form})
+
+
+def _chosen_in(form: BuildForm | TaskForm) -> dict[str, Any]:
+    return {**form.cleaned_data, "agent": str(form.cleaned_data["agent"] or "")}
+
+
+@require_POST
+def tell(request: PageRequest, pk: str) -> HttpResponse:
+    """Answer or steer a task's agent."""
+    build = actions.find_build(request.user, pk)
+    with reporting(request):
+        tasking.tell(request.user, build, typed_text(request, "text"))
+    return redirect(build)
 
 
 def build_page(request: PageRequest, pk: str) -> HttpResponse:
@@ -55,7 +78,7 @@ def build_page(request: PageRequest, pk: str) -> HttpResponse:
         "unusual": {name: value for name, value in build.limits.items() if value != usual.get(name)},
         "done": sum(each.status in ("built", "skipped") for each in reports),
         "tests": sum(each.visible_tests + each.held_out_tests for each in reports),
-        "requirements": len(rows),
+        "requirements": sum(max(each.requirements, len(each.matrix)) for each in reports),
         "proven": sum(row.satisfied for row in rows),
     }
     return render(request, "builds/detail.html", context)

@@ -1,6 +1,7 @@
 """Running a build from the command line, and saying how it went."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -8,6 +9,7 @@ import click
 from executor.agents import CommandAgent
 from ricefactor.builds import actions
 from ricefactor.builds.actions import LocalOptions
+from ricefactor.builds.agents import checked_hosts
 from ricefactor.builds.models import Build
 from ricefactor.builds.reading import as_refusals, current_digest
 from ricefactor.builds.schemas import describe_build
@@ -19,11 +21,22 @@ from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
 
 
-def local_options(agent_command: str, allow_unsandboxed: bool, overrides: dict[str, object]) -> LocalOptions:
+def local_options(
+    agent_command: str,
+    allow_unsandboxed: bool,
+    overrides: dict[str, object],
+    agent: str,
+    allow_host: Sequence[str],
+    is_task: bool = False,
+) -> LocalOptions:
     """The agent's files are looked up now, since the build may be resumed from another folder."""
+    if agent and agent_command:
+        raise click.UsageError("Give either --agent or --agent-command.")
+    if allow_host and not (agent or is_task):
+        raise click.UsageError("--allow-host is for a confined agent: a task's, or one named with --agent.")
     with as_refusals(Path.cwd()):
         command = CommandAgent.parse(agent_command).label if agent_command else ""
-    return LocalOptions(command, allow_unsandboxed, overrides)
+    return LocalOptions(command, allow_unsandboxed, overrides, checked_hosts(allow_host))
 
 
 def show_progress() -> None:
@@ -31,24 +44,29 @@ def show_progress() -> None:
     RunLog.echo = lambda line: click.echo(visible(line), err=True)
 
 
-def build(call: Invocation, directory: Path, force: bool, local: LocalOptions) -> None:
+def build(call: Invocation, directory: Path, force: bool, local: LocalOptions, agent: str) -> None:
     """Start a build, unless a crash has left this very one waiting."""
     show_progress()
     repository = call.repository()
     # A remote's recipes are named from the top of its files.
     folder = repository.root / directory if repository.is_remote else directory.resolve()
     left = Build.objects.filter(
-        repository=repository, force=force, implements=None, run__status=Run.Status.QUEUED
+        repository=repository,
+        force=force,
+        implements=None,
+        task="",
+        agent_name=agent,
+        run__status=Run.Status.QUEUED,
     )
     for each in left.filter(agent_command=local.agent_command, allow_unsandboxed=local.allow_unsandboxed):
         same = repository.root / each.path == folder and each.overrides == local.overrides
         if same and current_digest(repository, each.path, each.overrides) == each.digest:
             dispatch.resume(each.runs)
-            _answer(call, each)
+            answer_with(call, each)
             return
-    _answer(
+    answer_with(
         call,
-        actions.request_build(call.actor, repository, str(folder), force=force, local=local),
+        actions.request_build(call.actor, repository, str(folder), force=force, local=local, agent=agent),
     )
 
 
@@ -58,7 +76,7 @@ def resume(call: Invocation, identifier: str) -> None:
     found = actions.find_build(call.actor, identifier)
     if not dispatch.resume(found.runs):
         actions.resume_build(call.actor, found)
-    _answer(call, found)
+    answer_with(call, found)
 
 
 def cancel(call: Invocation, identifier: str) -> None:
@@ -78,7 +96,8 @@ def next_steps(build: Build) -> str:
     return f"The diff waits at {url}, or:\n{commands}"
 
 
-def _answer(call: Invocation, build: Build) -> None:
+def answer_with(call: Invocation, build: Build) -> None:
+    """Wait for its end, and print how it went."""
     build.refresh_from_db()
     document = describe_build(actions.await_build(build, math.inf))
     shared = document.error.message if document.error else None
@@ -88,5 +107,7 @@ def _answer(call: Invocation, build: Build) -> None:
     )
     cost = f" It cost ${document.cost_usd:.2f}." if document.cost_usd else ""
     ending = f"failed. {document.error.message} [{document.error.code}]" if document.error else "done."
+    if build.has_a_question and document.error:
+        ending = f"{document.error.message}\nAnswer with: rice-factor task --to {str(build.pk)[:8]} TEXT\n"
     text = f"\n{rows}\n\n{build} ({str(build.pk)[:8]}): {ending}{cost}\n{next_steps(build)}".rstrip()
     call.answer(document, text, ok=document.status == Run.Status.SUCCESS)

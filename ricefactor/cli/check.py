@@ -1,16 +1,18 @@
 """Commands for a repository's checks and walkthroughs, and for one proposal's results."""
 
 import shlex
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import click
 
+from executor.checks import Suggestion
 from executor.text import counted
 from ricefactor.artifacts.actions import await_artifact, find_artifact
 from ricefactor.artifacts.models import Artifact
-from ricefactor.checks import actions, configuration
+from ricefactor.checks import actions, configuration, starting
 from ricefactor.checks.models import Consent
 from ricefactor.checks.schemas import CheckDefinition, Proof, RepositoryChecks
+from ricefactor.checks.verdict import verdict_of
 from ricefactor.cli.invocation import Invocation, pass_invocation
 from ricefactor.cli.output import table
 from ricefactor.repos.models import Repository
@@ -21,6 +23,23 @@ _WAIT_SECONDS = 24 * 3600
 def _shell_line(words: tuple[str, ...]) -> str:
     """One quoted argument is a shell line as it stands; several are a program and its arguments."""
     return words[0] if len(words) == 1 else shlex.join(words)
+
+
+def suggested_commands(suggestions: list[Suggestion], repository: Repository) -> str:
+    """One line to paste for each."""
+    lines = []
+    for each in suggestions:
+        reports = [
+            word
+            for key in ("junit", "coverage")
+            if getattr(each, key)
+            for word in (f"--{key}", getattr(each, key))
+        ]
+        words = ["add", each.name, *reports] if each.name else ["setup"]
+        lines.append(
+            shlex.join(["rice-factor", "check", *words, "--repo", repository.name, "--", each.command])
+        )
+    return "\n".join(lines)
 
 
 def _show_settings(call: Invocation, repository: Repository) -> None:
@@ -37,14 +56,27 @@ def _show_settings(call: Invocation, repository: Repository) -> None:
 
 
 def _show_proof(call: Invocation, artifact: Artifact) -> None:
-    proof = Proof.of(await_artifact(artifact, _WAIT_SECONDS))
+    proof = Proof.awaited(
+        await_artifact(artifact, _WAIT_SECONDS),
+        _WAIT_SECONDS if artifact.repo.checks.exclude(junit="") else 0,
+    )
     failed = [check for check in proof.checks if check.status != "passed" and not check.override_reason]
     rows = [
         (check.name, "overridden" if check.override_reason else check.status, "") for check in proof.checks
     ]
     rows += [(walk.name, walk.status, walk.output) for walk in proof.comparisons]
+    rows += [
+        ("", "", change)
+        for walk in proof.comparisons
+        for step in walk.report.steps
+        for change in step.changes
+    ]
+    rows += [(each.label, "", each.detail) for each in verdict_of(artifact) if each.anchor != "comparisons"]
+    broken = any(
+        walk.required and walk.status != "passed" and not walk.override_reason for walk in proof.comparisons
+    )
     text = "".join(f"== {check.name}\n{check.output}\n\n" for check in failed) + (table(rows) or "No checks.")
-    call.answer(proof, text, ok=not any(check.required for check in failed))
+    call.answer(proof, text, ok=not (broken or any(check.required for check in failed)))
 
 
 @click.group("check")
@@ -59,14 +91,33 @@ def check_command() -> None:
     "--required/--optional", default=True, help="Whether a failure blocks approval; by default it does."
 )
 @click.option("--timeout", type=int, default=600, show_default=True, help="Seconds.")
+@click.option("--junit", metavar="PATH", help="The JUnit XML that it writes, to follow each test.")
+@click.option("--coverage", metavar="PATH", help="The Cobertura, LCOV or Go coverage report that it writes.")
 @pass_invocation
-def add(call: Invocation, name: str, command: tuple[str, ...], required: bool, timeout: int) -> None:
+def add(call: Invocation, name: str, command: tuple[str, ...], **options: Any) -> None:
     """Run COMMAND on every proposal, as in: check add tests -- python -m pytest -q"""
+    given = {key: value for key, value in options.items() if value is not None}
     check = configuration.save_check(
-        call.actor, call.repository(), name, command=_shell_line(command), required=required, timeout=timeout
+        call.actor, call.repository(), name, command=_shell_line(command), **given
     )
     text = f"Every proposal for {check.repository} is now checked with: {check.command}"
     call.answer(CheckDefinition.model_validate(check), text)
+
+
+@check_command.command("suggest")
+@pass_invocation
+def suggest(call: Invocation) -> None:
+    """Print the commands that would add the checks which the repository's own files call for."""
+    found = starting.suggestions_for(repository := call.repository())
+    call.answer(found, suggested_commands(found, repository) or "Its files suggest nothing more.")
+
+
+@check_command.command("try")
+@click.argument("name")
+@pass_invocation
+def try_check(call: Invocation, name: str) -> None:
+    """Run the check NAME on the repository as it is, with no proposal."""
+    call.answer_with_run(starting.request_try(call.actor, call.repository(), name))
 
 
 @check_command.command("list")
@@ -78,12 +129,18 @@ def list_checks(call: Invocation) -> None:
 
 @check_command.command("remove")
 @click.argument("name")
-@click.option("--walkthrough", is_flag=True, help="NAME is a walkthrough.")
+@click.option("--walkthrough", is_flag=True, help="The walkthrough, if a check has the same name.")
 @pass_invocation
 def remove(call: Invocation, name: str, walkthrough: bool) -> None:
-    """Stop running a check."""
-    action = configuration.remove_walkthrough if walkthrough else configuration.remove_check
-    _show_settings(call, action(call.actor, call.repository(), name).repository)
+    """Stop running a check or a walkthrough."""
+    repository = call.repository()
+    named = [rows.filter(name=name).exists() for rows in (repository.checks, repository.walkthroughs)]
+    action = (
+        configuration.remove_walkthrough
+        if walkthrough or named == [False, True]
+        else configuration.remove_check
+    )
+    _show_settings(call, action(call.actor, repository, name).repository)
 
 
 @check_command.command("setup")
@@ -110,11 +167,16 @@ def serve(call: Invocation, command: tuple[str, ...]) -> None:
 @check_command.command("walk")
 @click.argument("name")
 @click.argument("file", type=click.File("rb"))
+@click.option(
+    "--required/--optional", default=None, help="Whether approval waits for it; at first it does not."
+)
 @pass_invocation
-def walk(call: Invocation, name: str, file: BinaryIO) -> None:
+def walk(call: Invocation, name: str, file: BinaryIO, required: bool | None) -> None:
     """Run the BrowserPlan in FILE through the app, before and after every proposal."""
     plan = configuration.read_plan(file.read(), file.name)
-    _show_settings(call, configuration.save_walkthrough(call.actor, call.repository(), name, plan).repository)
+    _show_settings(
+        call, configuration.save_walkthrough(call.actor, call.repository(), name, plan, required).repository
+    )
 
 
 @check_command.command("show")

@@ -30,7 +30,9 @@ def impl_command(call: Invocation, file: str, **options: Any) -> None:
     FILE may also be the plan's id, or the file that the plan was submitted from.
     """
     show_progress()
-    build = request_implementation(call.actor, _find_plan(call, file), local_options(**options))
+    build = request_implementation(
+        call.actor, _find_plan(call, file), local_options(**options), options["agent"]
+    )
     if failure := await_build(build, math.inf).failure:
         causes = [report.error for report in build.reports if report.error]
         raise Refusal(failure[0], " ".join(causes) or failure[1])

@@ -1,4 +1,4 @@
-"""Commands that propose and decide."""
+"""Commands that propose, and show what is proposed."""
 
 import math
 from dataclasses import replace
@@ -6,25 +6,20 @@ from pathlib import Path
 from typing import BinaryIO
 
 import click
-from django.utils.module_loading import autodiscover_modules
 
 from executor.code.git import find_root, git_text
 from executor.code.limits import MAX_DOCUMENT_BYTES, enforce
 from ricefactor.accounts.actions import ensure_user
 from ricefactor.accounts.models import Role
 from ricefactor.approvals import actions as review, gate
-from ricefactor.approvals.gate import checks_of, standing
-from ricefactor.approvals.models import PROGRESS, REVIEWABLE, Proposal, Status
-from ricefactor.approvals.schemas import ProposalOut, describe
+from ricefactor.approvals.models import PROGRESS, Proposal, Status
+from ricefactor.approvals.schemas import ProposalOut
 from ricefactor.artifacts import actions
 from ricefactor.artifacts.checkouts import fork_point, original_of, work_in
 from ricefactor.artifacts.models import Artifact
-from ricefactor.artifacts.schemas import error_of
 from ricefactor.cli.invocation import Invocation, pass_invocation
 from ricefactor.cli.output import table
-from ricefactor.cli.shown import digest_seen, remember_shown
-from ricefactor.lib.errors import NotFound
-from ricefactor.lib.home import site_url
+from ricefactor.cli.shown import answer_with, find, remember_shown
 from ricefactor.repos.actions import find_repository
 from ricefactor.repos.models import Repository
 from ricefactor.repos.remotes import fetch_if_possible, remote_cloned_at
@@ -134,44 +129,10 @@ def list_command(call: Invocation, status: str | None, limit: int) -> None:
 @pass_invocation
 def show_command(call: Invocation, id: str) -> None:
     """Show a proposal, with its diff. The first characters of ID are enough."""
-    proposal = _find(call, id)
+    proposal = find(call, id)
     gate.refresh(proposal)
-    _answer(call, proposal, with_diff=True)
+    answer_with(call, proposal, with_diff=True)
     remember_shown(proposal)
-
-
-@click.command("approve")
-@click.argument("id")
-@click.option("--digest", help="Refuse unless this is still its digest, as `show` printed it.")
-@pass_invocation
-def approve_command(call: Invocation, id: str, digest: str | None) -> None:
-    """Approve a proposal. If it has changed since `show` printed it, show it again first."""
-    proposal = _find(call, id)
-    review.approve(call.actor, proposal, digest or digest_seen(proposal))
-    _answer(call, proposal)
-
-
-@click.command("reject")
-@click.argument("id")
-@click.option("--reason", required=True, help="Its author reads this.")
-@pass_invocation
-def reject_command(call: Invocation, id: str, reason: str) -> None:
-    """Reject a proposal."""
-    proposal = _find(call, id)
-    review.reject(call.actor, proposal, reason, digest_seen(proposal))
-    _answer(call, proposal)
-
-
-@click.command("dismiss")
-@click.argument("id")
-@click.argument("reviewer")
-@click.option("--reason", required=True, help="It goes into the audit log.")
-@pass_invocation
-def dismiss_command(call: Invocation, id: str, reviewer: str, reason: str) -> None:
-    """Lift REVIEWER's request for changes."""
-    proposal = _find(call, id)
-    review.dismiss(call.actor, proposal, reviewer, reason)
-    _answer(call, proposal)
 
 
 @click.command("withdraw")
@@ -184,7 +145,7 @@ def withdraw_command(call: Invocation, id: str, agent: str | None) -> None:
     review.withdraw(
         ensure_user(call.actor, agent, Role.AGENT, all_repositories=True) if agent else call.actor, artifact
     )
-    _answer(call, artifact)
+    answer_with(call, artifact)
 
 
 @click.command("describe")
@@ -196,7 +157,7 @@ def describe_command(call: Invocation, id: str, title: str | None, description: 
     """Change a proposal's title or description."""
     artifact = actions.find_artifact(call.actor, id)
     actions.describe(call.actor, artifact, title, description)
-    _answer(call, artifact)
+    answer_with(call, artifact)
 
 
 @click.command("prepare")
@@ -220,44 +181,6 @@ def undo_command(call: Invocation, id: str) -> None:
     _answer_once_prepared(call, actions.undo(call.actor, actions.find_artifact(call.actor, id)))
 
 
-def _find(call: Invocation, identifier: str) -> Proposal:
-    try:
-        return review.find_proposal(call.actor, identifier)
-    except NotFound:
-        return actions.find_artifact(call.actor, identifier)
-
-
 def _answer_once_prepared(call: Invocation, artifact: Artifact) -> None:
     actions.await_artifact(artifact, math.inf)
-    _answer(call, artifact, ok=artifact.status != Status.INVALID)
-
-
-def _answer(call: Invocation, proposal: Proposal, *, with_diff: bool = False, ok: bool = True) -> None:
-    autodiscover_modules("schemas")
-    proposal.refresh_from_db()
-    facts = [("id", str(proposal.id)), ("status", proposal.status), ("digest", proposal.digest)]
-    diff = ""
-    if isinstance(proposal, Artifact):
-        revision = proposal.revision
-        facts += [("about", proposal.description), ("branch", proposal.branch), ("base", revision.base)]
-        facts += [
-            ("stacked", str(proposal.parent or "")),
-            ("request", (proposal.pull_request or {}).get("url", "")),
-        ]
-        facts += [("overlaps", f"{str(other.pk)[:8]} {other}") for other in proposal.overlaps()]
-        facts += [("flag", flag) for flag in revision.flags]
-        facts += [("file", path) for path in revision.files]
-        facts += [("repaired", text) for text in revision.repairs] + [
-            ("note", text) for text in revision.notes
-        ]
-        if error := error_of(proposal):
-            facts.append(("error", f"{error.message} [{error.code}]"))
-        diff = revision.diff or ("" if revision.is_patch else bytes(revision.source).decode())
-    facts += [("check", f"{check.name}: {check.status}") for check in checks_of(proposal)]
-    facts += [("comment", str(comment)) for comment in proposal.comments.all()]
-    facts += [("reason", decision.reason) for decision in proposal.decisions.filter(voided_at=None)]
-    if proposal.status in REVIEWABLE:
-        facts += [("missing", item.message) for item in standing(proposal).missing]
-    facts.append(("page", site_url(proposal.get_absolute_url())))
-    text = f"{proposal.type}: {proposal.title}\n" + "\n".join(f"  {k:9}{v}" for k, v in facts if v)
-    call.answer(describe(proposal), f"{text}\n\n{diff.rstrip()}" if with_diff and diff else text, ok=ok)
+    answer_with(call, artifact, ok=artifact.status != Status.INVALID)

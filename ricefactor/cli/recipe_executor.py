@@ -58,8 +58,12 @@ def agent_options(command: F) -> F:
     agent = click.option(
         "--agent-command", metavar="CMD", default="", help="The agent; by default the Claude CLI."
     )
+    named = click.option("--agent", metavar="NAME", default="", help="A named agent, which runs confined.")
+    hosts = click.option(
+        "--allow-host", multiple=True, metavar="HOST", help="A confined agent may reach this too."
+    )
     consent = "Where there is no sandbox, run generated code with all your rights."
-    return agent(click.option("--allow-unsandboxed", is_flag=True, help=consent)(_set(command)))
+    return named(agent(hosts(click.option("--allow-unsandboxed", is_flag=True, help=consent)(_set(command)))))
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -67,7 +71,7 @@ def agent_options(command: F) -> F:
 @json_option
 @_repo
 def main(as_json: bool, repo: Path | None) -> None:
-    """Build Python packages from recipes, tests first. The result waits in the inbox as one diff.
+    """Build packages and changes from recipes, tests first. The result waits in the inbox as one diff.
 
     Exit status: 0 done, 1 refused or failed, 2 wrong usage.
     """
@@ -119,7 +123,7 @@ def build(directory: Path, force: bool, as_json: bool, repo: Path | None, **opti
     with _invoking(as_json, root) as call:
         from ricefactor.cli import building
 
-        building.build(call, directory, force, building.local_options(**options))
+        building.build(call, directory, force, building.local_options(**options), options["agent"])
 
 
 @main.command()

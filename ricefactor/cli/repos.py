@@ -18,6 +18,8 @@ from ricefactor.approvals.models import Policy
 from ricefactor.approvals.policy import change_policy
 from ricefactor.approvals.schemas import PolicySettings
 from ricefactor.artifacts.actions import find_artifact
+from ricefactor.checks.starting import suggestions_for
+from ricefactor.cli.check import suggested_commands
 from ricefactor.cli.invocation import Invocation, pass_invocation
 from ricefactor.cli.output import table
 from ricefactor.history.removal import remove_repository
@@ -66,6 +68,8 @@ def add(call: Invocation, path: str | None, name: str | None, branch: str, **sec
     if repository.is_remote:
         push = f"git push origin HEAD:refs/for/{repository.branch}"
         text += f"\nAgents clone {repository.git_url} and propose with: {push}"
+    if suggested := suggested_commands(suggestions_for(repository), repository):
+        text += f"\n\nIts files suggest these checks:\n{suggested}"
     call.answer(RepositoryOut.of(repository), text)
 
 

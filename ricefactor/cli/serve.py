@@ -43,6 +43,7 @@ def up_command(repo: Path | None, host: str, port: int, demo: bool, as_json: boo
         from ricefactor.accounts.actions import create_sign_in_link
         from ricefactor.demo import create_demo
         from ricefactor.demo.team import create_team_demo
+        from ricefactor.demo.work import create_work_demo
         from ricefactor.ops import deployment
         from ricefactor.server import serving
 
@@ -54,6 +55,7 @@ def up_command(repo: Path | None, host: str, port: int, demo: bool, as_json: boo
         if demo:
             create_demo(administrator)
             create_team_demo(administrator)
+            create_work_demo(administrator)
         link = create_sign_in_link(administrator, administrator)
 
     def greet() -> None:

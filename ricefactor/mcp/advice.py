@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ricefactor.approvals.models import Proposal, Status
+from ricefactor.approvals.models import REVIEWABLE, Proposal, Status
 from ricefactor.artifacts.models import Artifact
 from ricefactor.artifacts.running import RUN_KINDS
 from ricefactor.builds.models import Build
@@ -53,6 +53,8 @@ def _for_artifact(artifact: Artifact, feedback: dict[str, Any]) -> str:
     if artifact.status == Status.STALE and artifact.stale_code == "CONFLICT":
         return "It conflicts with its branch; error has the lines. Read the files again, then call revise."
     step = _ARTIFACT[artifact.status]
+    if (edit := artifact.revision).amendment and artifact.status in REVIEWABLE:
+        return f"{edit.author} {edit.amendment}. If you revise, start from the diff in read_text. {step}"
     failed = any(check["status"] == "failed" for check in feedback.get("checks", ()))
     if artifact.status == Status.PENDING and (failed or "comments" in feedback):
         return f"If a comment or a failed check calls for a change, call revise. Otherwise: {step}"

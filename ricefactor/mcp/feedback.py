@@ -1,28 +1,38 @@
 """What reviewers and checks have said about a proposal, as its agent needs to hear it."""
 
 import hashlib
+import time
+from itertools import islice
 from typing import Any
 
+from executor.text import decode_bytes
 from ricefactor.approvals import gate
 from ricefactor.approvals.gate import checks_of
 from ricefactor.approvals.models import FINAL, Comment, Decision, Proposal, Status
 from ricefactor.approvals.standing import CheckSummary
 from ricefactor.artifacts.models import Artifact
-from ricefactor.checks.reports import Report
-from ricefactor.checks.schemas import ComparisonOut, comparisons_of
+from ricefactor.checks.models import CheckResult, Comparison
+from ricefactor.checks.reports import Report, Tests
+from ricefactor.checks.results import comparisons_of, results_of
 from ricefactor.mcp.replies import present
 from ricefactor.messaging import wakeups
 
 _OUTPUT_TAIL = 3000
 _QUOTED = 300
+_QUOTED_LINES = 20
+_MESSAGE = 600
+_MESSAGES = 10
 
 
 def await_news(proposal: Proposal, seen: str, timeout: float) -> None:
     """Refresh the proposal until there is something to act on that the cursor `seen` does not cover."""
+    deadline = time.monotonic() + timeout
 
     def has_news() -> bool:
         proposal.refresh_from_db()
-        news = _news(proposal)
+        if time.monotonic() >= deadline:
+            return False
+        news = _news(proposal, *_proof(proposal))
         return proposal.status in FINAL or (bool(news) and _cursor(proposal, news) != seen)
 
     gate.refresh(proposal)
@@ -32,11 +42,19 @@ def await_news(proposal: Proposal, seen: str, timeout: float) -> None:
 
 def feedback(proposal: Proposal) -> dict[str, Any]:
     """Its checks, walkthroughs, standing decisions and comments, and a cursor that covers them all."""
-    cursor = _cursor(proposal, _news(proposal))  # First, so that it covers nothing that the reply lacks.
+    checks, comparisons = _proof(proposal)
+    results = (
+        {each.name: each for each in results_of(proposal)}
+        if checks and isinstance(proposal, Artifact)
+        else {}
+    )
+    cursor = _cursor(
+        proposal, _news(proposal, checks, comparisons)
+    )  # It covers nothing that the reply lacks.
     decisions = proposal.decisions.filter(voided_at=None).select_related("user")
     return present(
-        checks=[_check(check) for check in checks_of(proposal)],
-        before_after=[_comparison(comparison) for comparison in _comparisons(proposal)],
+        checks=[_check(check, results.get(check.name)) for check in checks],
+        before_after=[_comparison(comparison) for comparison in comparisons],
         decisions=[present(by=d.decider, verdict=d.verdict, reason=d.reason) for d in decisions],
         comments=comments(proposal),
         cursor=cursor,
@@ -44,83 +62,106 @@ def feedback(proposal: Proposal) -> dict[str, Any]:
 
 
 def comments(proposal: Proposal) -> list[dict[str, Any]]:
-    """Oldest first. A line comment quotes its line, since the agent has no file with those line numbers."""
+    """Oldest first. A line comment quotes its lines, since the agent has no file with those line numbers."""
     return [
         present(
+            id=comment.pk,
             author=comment.author.username,
+            reply_to=comment.reply_to_id,
             path=comment.path,
+            start_line=comment.start_line,
             line=comment.line,
             side=comment.side if comment.line else None,
-            code=_quoted_line(proposal, comment),
+            code=_quoted_lines(proposal, comment),
             body=comment.body,
+            resolved=bool(comment.resolved_by_id) or None,
             on_earlier_revision=comment.digest != proposal.digest or None,
         )
         for comment in proposal.comments.select_related("author")
     ]
 
 
-def _news(proposal: Proposal) -> list[object]:
-    """All that calls for the agent's attention; empty while it can only wait."""
-    remarks = proposal.comments.exclude(author_id=proposal.author_id, author__role="agent")
-    if isinstance(proposal, Artifact):
-        revised = proposal.revisions.order_by("-number").values("created_at")[:1]
-        remarks = remarks.filter(created_at__gte=revised)
-    objections = proposal.decisions.filter(voided_at=None, verdict=Decision.Verdict.REQUEST_CHANGES)
-    return [
-        *([] if proposal.status in (Status.PREPARING, Status.PENDING) else [str(proposal.status)]),
-        *(("comment", pk) for pk in remarks.values_list("pk", flat=True)),
-        *(("objection", pk) for pk in objections.values_list("pk", flat=True)),
-        *(check.name for check in checks_of(proposal) if check.status == "failed"),
-        *(("pages", item.id) for item in _comparisons(proposal) if _went_wrong(item.report)),
-    ]
+def _proof(proposal: Proposal) -> tuple[list[CheckSummary], list[Comparison]]:
+    return checks_of(proposal), comparisons_of(proposal) if isinstance(proposal, Artifact) else []
 
 
-def _cursor(proposal: Proposal, news: list[object]) -> str:
-    return hashlib.sha256(repr((proposal.digest, news)).encode()).hexdigest()[:8]
-
-
-def _check(check: CheckSummary) -> dict[str, Any]:
+def _check(check: CheckSummary, result: CheckResult | None) -> dict[str, Any]:
     output = check.output if check.status == "failed" else ""
     return present(
         name=check.name,
         status=check.status,
         required=check.required,
         fails_on_base=check.fails_on_base or None,
+        caution=check.caution and f"It {check.caution}.",
+        tests=_tests(Tests.model_validate(result.tests)) if result and result.tests else None,
+        **{name: getattr(result, name, None) for name in ("uncovered", "unmeasured", "problems")},
         output=output if len(output) <= _OUTPUT_TAIL else f"[start cut]\n{output[-_OUTPUT_TAIL:]}",
     )
 
 
-def _comparisons(proposal: Proposal) -> list[ComparisonOut]:
-    rows = comparisons_of(proposal) if isinstance(proposal, Artifact) else []
-    return [ComparisonOut.model_validate(row) for row in rows]
+def _news(proposal: Proposal, checks: list[CheckSummary], comparisons: list[Comparison]) -> list[object]:
+    """All that calls for the agent's attention; empty while it can only wait."""
+    remarks = proposal.comments.exclude(author_id=proposal.author_id, author__role="agent")
+    if isinstance(proposal, Artifact):
+        remarks = remarks.filter(created_at__gte=proposal.revision.created_at)
+    objections = proposal.decisions.filter(voided_at=None, verdict=Decision.Verdict.REQUEST_CHANGES)
+    settled = [check for check in checks if not check.is_proving]
+    return [
+        *([] if proposal.status in (Status.PREPARING, Status.PENDING) else [str(proposal.status)]),
+        *(("comment", pk) for pk in remarks.values_list("pk", flat=True)),
+        *(("objection", pk) for pk in objections.values_list("pk", flat=True)),
+        *(check.name for check in settled if check.status == "failed" or check.caution),
+        *(("pages", each.pk) for each in comparisons if each.blocks or _went_wrong(each.findings)),
+    ]
+
+
+def _tests(tests: Tests) -> dict[str, Any]:
+    messages = {name: message[:_MESSAGE] for name, message in islice(tests.messages.items(), _MESSAGES)}
+    note = "No test proves the change." if tests.compared and not tests.proving else ""
+    return present(**tests.model_dump(exclude={"messages", "compared"}), messages=messages, note=note)
 
 
 def _went_wrong(report: Report) -> bool:
-    return report.broken or bool(report.new_console_errors)
+    return report.broken or bool(report.new_console_errors or report.new_failed_requests)
 
 
-def _comparison(comparison: ComparisonOut) -> dict[str, Any]:
-    report = comparison.report
+def _comparison(comparison: Comparison) -> dict[str, Any]:
+    report = comparison.findings
     changed = [
-        present(step=step.title, changed=f"{step.changed_ratio:.1%}", error=step.after and step.after.error)
+        present(
+            step=step.title,
+            variant=step.variant,
+            changed=f"{step.changed_ratio * 100:.2g}%"
+            if step.changed_ratio < 0.001
+            else f"{step.changed_ratio:.1%}",
+            changes=step.changes,
+            error=step.after and step.after.error,
+        )
         for step in report.changed_steps
     ]
     return present(
         name=comparison.name,
         status=comparison.status,
-        error=report.after_error,
+        verdict="" if comparison.is_active else comparison.verdict,
+        error=comparison.output if comparison.error_code else report.after_error,
         changed_steps=changed,
+        unseen=report.unseen,
         new_console_errors=report.new_console_errors,
+        images="Call view_change to see a step." if changed else "",
     )
 
 
-def _quoted_line(proposal: Proposal, comment: Comment) -> str:
+def _quoted_lines(proposal: Proposal, comment: Comment) -> str:
     if not (isinstance(proposal, Artifact) and comment.line and comment.digest == proposal.digest):
         return ""
-    change = proposal.revision.change
-    for file in change.files if change else ():
+    change, first = proposal.revision.change, comment.start_line or comment.line
+    for file in change.files if change and not comment.reply_to_id else ():
         state = file.before if comment.side == Comment.Side.OLD else file.after
         if state and comment.path in (file.old_path, file.new_path):
-            line = b"".join(state.data.split(b"\n", comment.line)[comment.line - 1 : comment.line])
-            return line.decode(errors="replace").rstrip()[:_QUOTED]
+            lines = decode_bytes(state.data).split("\n", comment.line)[first - 1 : comment.line]
+            return "\n".join(line.rstrip()[:_QUOTED] for line in lines[:_QUOTED_LINES])
     return ""
+
+
+def _cursor(proposal: Proposal, news: list[object]) -> str:
+    return hashlib.sha256(repr((proposal.digest, news)).encode()).hexdigest()[:8]

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Self
@@ -32,6 +33,8 @@ class Reply:
     document: dict[str, Any]
     failed: bool = False
     image: Image | None = None
+    #: Pictures that come before `image`.
+    earlier_images: Sequence[Image] = ()
 
     @classmethod
     def refusing(cls, refusal: Refusal) -> Self:
@@ -45,9 +48,11 @@ class Reply:
         if self.image is None:
             return types.CallToolResult(content=[text], structured_content=document, is_error=self.failed)
         # Given structured content, some clients show the model nothing else.
-        data = base64.b64encode(self.image.data).decode()
-        picture = types.ImageContent(data=data, mime_type=self.image.media_type)
-        return types.CallToolResult(content=[text, picture], is_error=self.failed)
+        pictures = [
+            types.ImageContent(data=base64.b64encode(image.data).decode(), mime_type=image.media_type)
+            for image in (*self.earlier_images, self.image)
+        ]
+        return types.CallToolResult(content=[text, *pictures], is_error=self.failed)
 
 
 def present(**fields: object) -> dict[str, Any]:

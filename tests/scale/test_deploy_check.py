@@ -16,7 +16,7 @@ MANUAL = (CHECKOUT / "docs" / "deploying.md").read_text()
 
 def test_the_documented_production_set_up_passes_the_deploy_check(tmp_path):
     env = dict(re.findall(r"^export (\w+)=(\S+)", MANUAL, re.MULTILINE))
-    assert {"DATABASE_URL", "REDIS_URL", "RICEFACTOR_URL", "RICEFACTOR_SECRET_KEY"} <= env.keys()
+    assert {f"RICEFACTOR_{name}" for name in ("DATABASE_URL", "REDIS_URL", "URL", "SECRET_KEY")} <= env.keys()
     env |= {"RICEFACTOR_HOME": str(tmp_path), "RICEFACTOR_SECRET_KEY": secrets.token_urlsafe(48)}
     command = [sys.executable, CHECKOUT / "manage.py", "check", "--deploy", "--fail-level", "WARNING"]
 

@@ -17,6 +17,7 @@ TOOLS = {
         Tool(files.list_files, read_only=True),
         Tool(files.search_files, read_only=True),
         Tool(reading.read_text, read_only=True),
+        Tool(reading.view_change, read_only=True),
         Tool(reading.list_work, read_only=True),
         Tool(browsing.browser_open, open_world=True),
         Tool(browsing.browser_command, destructive=True, open_world=True),

@@ -2,8 +2,9 @@
 
 from pydantic import Field
 
-from ricefactor.builds import actions
+from ricefactor.builds import actions, tasking
 from ricefactor.builds.models import Build
+from ricefactor.lib.errors import Invalid
 from ricefactor.mcp.caller import Caller
 from ricefactor.mcp.replies import Reply, present
 from ricefactor.mcp.summaries import log_tail, summarize
@@ -12,7 +13,9 @@ from ricefactor.runs.models import Run
 
 
 class StartArguments(Arguments):
-    path: str = Field(description="A recipe's folder, or a folder of recipes, inside the repository.")
+    path: str = Field("", description="A recipe's folder, or a folder of recipes, inside the repository.")
+    task: str = Field("", description="Instead of path: what another agent is to do, in words.")
+    agent: str = Field("", description="The name of an agent that an admin has added.")
     repo: RepoName = ""
     force: bool = Field(False, description="Also build recipes that have not changed.")
 
@@ -29,7 +32,15 @@ def build_start(caller: Caller, arguments: StartArguments) -> Reply:
     waits for a person's approval, and ends as one Diff that needs an approval of its own.
     """
     repository = caller.repository(arguments.repo)
-    return _progress(actions.request_build(caller.user, repository, arguments.path, force=arguments.force))
+    if bool(arguments.path) == bool(arguments.task):
+        raise Invalid("INVALID_REQUEST", "Give either path or task.")
+    if arguments.task:
+        return _progress(tasking.request_task(caller.user, repository, arguments.task, arguments.agent))
+    return _progress(
+        actions.request_build(
+            caller.user, repository, arguments.path, force=arguments.force, agent=arguments.agent
+        )
+    )
 
 
 def build_status(caller: Caller, arguments: StatusArguments) -> Reply:

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import Field, ValidationError
 
 from executor.code import ExecutionMode, describe_problems
-from ricefactor.approvals import actions as review
+from ricefactor.approvals import actions as review, comments
 from ricefactor.approvals.models import Status
 from ricefactor.artifacts import actions
 from ricefactor.artifacts.models import Artifact
@@ -68,6 +68,7 @@ class CommentArguments(Arguments):
     body: str
     path: str = Field("", description="With line: the file that you comment on.")
     line: int | None = Field(None, description="A line number in the proposed version of that file.")
+    reply_to: int | None = Field(None, description="The id of the comment that you answer.")
 
 
 class ApplyArguments(Arguments):
@@ -131,7 +132,7 @@ def recheck(caller: Caller, arguments: IdArguments) -> Reply:
 def comment(caller: Caller, arguments: CommentArguments) -> Reply:
     """Write to a proposal's reviewers: explain it, answer a question, or say why you disagree."""
     proposal = review.find_proposal(caller.user, arguments.id)
-    review.comment(caller.user, proposal, arguments.body, path=arguments.path, line=arguments.line)
+    comments.comment(caller.user, proposal, **arguments.model_dump(exclude={"id"}))
     return Reply(summarize(proposal))
 
 

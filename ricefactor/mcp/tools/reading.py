@@ -9,11 +9,14 @@ from pydantic import Field
 from ricefactor.approvals.actions import find_proposal, list_proposals
 from ricefactor.approvals.gate import checks_of
 from ricefactor.approvals.models import Proposal
+from ricefactor.artifacts.actions import find_artifact
 from ricefactor.artifacts.models import Artifact
+from ricefactor.checks.images import excerpts
+from ricefactor.checks.results import comparisons_of
 from ricefactor.lib.errors import NotFound
 from ricefactor.mcp.caller import Caller
 from ricefactor.mcp.feedback import await_news, comments
-from ricefactor.mcp.replies import MAX_REPLY, Reply, present
+from ricefactor.mcp.replies import MAX_REPLY, Image, Reply, present
 from ricefactor.mcp.summaries import heading, summarize, summarize_session
 from ricefactor.mcp.tool import MAX_WAIT, Arguments, Id, Wait
 from ricefactor.repos.models import Repository
@@ -36,6 +39,12 @@ class ReadArguments(Arguments):
     id: Id
     part: Literal["diff", "checks", "comments", "log"]
     offset: int = Field(0, description="The character to start at; a negative one counts from the end.")
+
+
+class ViewArguments(Arguments):
+    id: Id
+    walkthrough: str = Field("", description="Its name in before_after; by default the first that differs.")
+    step: int = Field(1, ge=1, description="Which of its changed_steps, counted from 1.")
 
 
 class ListArguments(Arguments):
@@ -74,6 +83,22 @@ def read_text(caller: Caller, arguments: ReadArguments) -> Reply:
     end = start + len(page)
     following = present(next_offset=end if end < len(text) else None)
     return Reply({"text": page, "offset": start, "length": len(text), **following})
+
+
+def view_change(caller: Caller, arguments: ViewArguments) -> Reply:
+    """See a page that your proposal changes: two images, before and after, cut to what differs."""
+    for comparison in comparisons_of(find_artifact(caller.user, arguments.id)):
+        for number, step in enumerate(comparison.findings.changed_steps, 1):
+            if number == arguments.step and arguments.walkthrough in ("", comparison.name):
+                sides = excerpts(comparison, step)
+                images = [Image(data, "image/png") for data in sides.values()]
+                words = present(
+                    walkthrough=comparison.name, step=step.title, number=number, changes=step.changes
+                )
+                return Reply(
+                    {**words, "images": list(sides)}, False, images.pop() if images else None, images
+                )
+    raise NotFound("No walkthrough has such a step; before_after lists those that differ.")
 
 
 def list_work(caller: Caller, arguments: ListArguments) -> Reply:

@@ -105,7 +105,10 @@ def world(owner, agent, teammate, repo, propose, settings, tmp_path, monkeypatch
 
     Check.objects.create(repository=repo, name="unit", command=f"echo {SECRET}", required=False)
     Walkthrough.objects.create(repository=repo, name="tour", plan=PLAN)
-    comparison = Comparison.objects.create(artifact=artifact, name="tour", current=False)
+    report = {"steps": [{"title": SECRET}]}
+    comparison = Comparison.objects.create(
+        artifact=artifact, name="tour", digest=artifact.digest, report=report
+    )
     image = f"{'0' * 24}.png"
     stored(comparison.image_path(image))
     return {
@@ -123,6 +126,7 @@ def world(owner, agent, teammate, repo, propose, settings, tmp_path, monkeypatch
         "shot": shot.key,
         "comparison": comparison.pk,
         "image": image,
+        "comment": artifact.comments.create(author=agent, body=SECRET).pk,
         "person": teammate.pk,
         "token": create_token(owner, owner, SECRET)[0].pk,
         "link": last_segment(accounts.create_sign_in_link(owner, teammate)),

@@ -1,0 +1,49 @@
+"""The demo's agent. It is a script and no model: it makes edits that were written beforehand."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+_TEST = """import unittest
+
+from shop.wrapping import wrapping_cost
+
+
+class WrappingTest(unittest.TestCase):
+    def test_{name}(self):
+        self.assertEqual(wrapping_cost({tins}), {cents})
+"""
+_CODE = '''"""What gift wrapping costs, in cents."""
+
+PER_TIN = 150
+AT_MOST = 600
+
+
+def wrapping_cost(tins):
+    return min(tins * PER_TIN, AT_MOST)
+'''
+
+
+def answer(task: dict[str, str]) -> object:
+    """Do one role's step."""
+    if "task" in task:
+        Path("CONTRIBUTING.md").write_text("# Contributing\n\nRun the tests with `python -m unittest`.\n")
+        return {"title": "Say how to run the tests", "summary": "Scripted for the demo: no model wrote this."}
+    if task["role"] == "test_generator":
+        Path("tests/test_wrapping.py").write_text(_TEST.format(name="two_tins", tins=2, cents=300))
+        (hidden := Path(task["holdout_dir"], "tests")).mkdir(exist_ok=True)
+        (hidden / "test_wrapping_cap.py").write_text(_TEST.format(name="cap", tins=9, cents=600))
+    elif task["role"] == "implementer":
+        Path("shop/wrapping.py").write_text(_CODE)
+    claims = [
+        {"id": name, "satisfied": True, "evidence": ["tests", "shop/wrapping.py:8"]}
+        for name in ("FR-1", "FR-2")
+    ]
+    return {"reviewer": {"issues": []}, "validator": {"requirements": claims}}.get(
+        task["role"], {"summary": "Done."}
+    )
+
+
+if __name__ == "__main__":
+    json.dump(answer(json.loads(Path(os.environ["RICEFACTOR_TASK"]).read_text())), sys.stdout)

@@ -1,0 +1,53 @@
+"""Real agents, as installed from their packages, against a loopback mock of their model."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from executor.agents.presets import PRESETS
+from ricefactor.approvals.actions import comment, request_changes
+from ricefactor.builds.agents import add_agent
+from ricefactor.builds.doctor import findings
+from ricefactor.builds.tasking import request_task
+from tests.support.models import ScriptedModel
+from tests.support.sandbox import needs_sandbox
+from tests.support.services import unavailable
+
+pytestmark = needs_sandbox
+AGENTS = Path(__file__).parents[3] / ".tools/agents"
+KEY = "dummy-key-for-the-mock"
+IN_CI = ("claude", "codex")
+MODELS = {"claude": "", "codex": "gpt-5.1", "gemini": "gemini-2.5-flash", "opencode": "scripted"}
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_it_finishes_a_task_takes_a_comment_and_revises(name, owner, teammate, repo, monkeypatch):
+    programs = AGENTS.resolve() / "node_modules/.bin"
+    if not (programs / PRESETS[name].program).exists():
+        (unavailable if name in IN_CI else pytest.skip)(
+            f"{name} is not installed: run scripts/install-agents"
+        )
+    monkeypatch.setenv(
+        "PATH", os.pathsep.join([str(programs), str(AGENTS.resolve() / "node/bin"), "/usr/bin", "/bin"])
+    )
+    with ScriptedModel() as model:
+        add_agent(owner, name, KEY, preset=name, model_url=model.url, model_name=MODELS[name])
+        model.command = "echo first > notes.txt; env > seen.txt"
+        build = request_task(owner, repo, "Write the notes")
+        log = "\n".join(build.run.lines.values_list("text", flat=True))
+        assert build.state == "success", log
+        artifact = build.result
+        assert (artifact.description, "Tool: " in log, build.cost_usd > 0) == ("Done.", True, True)
+        assert (KEY in artifact.revision.diff, model.keys - {""}) == (False, {KEY})
+
+        model.command, asked = "echo second > notes.txt; rm seen.txt", len(model.requests)
+        comment(teammate, artifact, "Say second", path="notes.txt", line=1)
+        request_changes(teammate, artifact, artifact.digest, "")
+
+    artifact.refresh_from_db()
+    assert (artifact.status, artifact.revision.number) == ("pending", 2), artifact.builds.get().failure
+    assert artifact.revision.change.after["notes.txt"].data == b"second\n"
+    # The same session goes on: it still knows the command that it ran the first time.
+    assert any("Say second" in each and "echo first" in each for each in model.requests[asked:])
+    assert [each.ok for each in findings() if each.name == f"Agent {name}"] == [True]
