@@ -1,5 +1,5 @@
 from . import images as images
-from .commands import Action as Action, Command as Command, parse_command as parse_command
+from .commands import Action as Action, Command as Command, Gesture as Gesture, parse_command as parse_command
 from .config import (
     DEFAULT_NAME_TEMPLATE as DEFAULT_NAME_TEMPLATE,
     BrowserConfig as BrowserConfig,

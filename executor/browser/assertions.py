@@ -8,8 +8,9 @@ from collections.abc import Awaitable, Callable
 from playwright.async_api import Error
 
 from executor.browser.diff import compare
-from executor.browser.elements import explained, locate, mark
+from executor.browser.elements import explained, locate, locate_in, mark, shown_frames
 from executor.browser.errors import BrowserError, Code, headline
+from executor.browser.navigation import settle
 from executor.browser.results import Screenshot
 from executor.browser.scripts import script
 from executor.browser.step import Step
@@ -21,16 +22,24 @@ _DOCUMENT_GONE = re.compile(r"context was destroyed|Cannot find context|navigat|
 
 async def assert_text(step: Step) -> None:
     """The element, or the page, shows the text. Runs of white space count as one space."""
-    locator, expected = locate(step), " ".join(step.expand(step.given.text).split())
+    locator, expected = await locate(step), " ".join(step.expand(step.given.text).split())
     scope = f"'{step.expand(step.given.selector)}'" if step.given.selector else "the page"
+
+    def matches(text: str) -> bool:
+        text = " ".join(text.split())
+        return expected == text or (expected in text and not step.given.exact)
 
     async def objection() -> str | None:
         if not await locator.count():
             return f"Expected {scope} to show '{expected}', but there is no such element"
         shown = step.given.selector is None or await locator.is_visible()
         actual = " ".join((await locator.evaluate(script("value"))).split()) if shown else ""
-        if expected == actual or (expected in actual and not step.given.exact):
+        if matches(actual):
             return None
+        for frame in [] if step.given.selector else await shown_frames(step):
+            with contextlib.suppress(Error):
+                if matches(await frame.evaluate(f"({script('value')})(document.documentElement)")):
+                    return None
         actual = step.session.redactor.excerpt(actual, 300)
         return f"Expected {scope} to show '{expected}', but it shows '{actual}'"
 
@@ -53,12 +62,29 @@ async def assert_url(step: Step) -> None:
     await _until(step, objection)
 
 
-async def assert_visibility(step: Step, *, visible: bool) -> None:
-    """Some match of the selector is visible, or none is."""
-    locator = locate(step)
+async def assert_visible(step: Step) -> None:
+    """Some match of the selector is visible."""
+    await _visibility(step, visible=True)
+
+
+async def assert_hidden(step: Step) -> None:
+    """No match of the selector is visible."""
+    await _visibility(step, visible=False)
+
+
+async def assert_screenshot(step: Step) -> None:
+    """Only lets the page come to rest. `match_baseline` then judges the step's own screenshot."""
+    await settle(step)
+
+
+async def _visibility(step: Step, *, visible: bool) -> None:
+    """Text is also sought in frames. Other selectors mean one document, as they do in CSS."""
+    locator, selector = await locate(step), step.expand(step.given.selector).strip()
 
     async def objection() -> str | None:
-        if bool(await locator.filter(visible=True).count()) == visible:
+        frames = await shown_frames(step) if selector.startswith("text=") else []
+        places = [locator, *(locate_in(frame, selector) for frame in frames)]
+        if any([await place.filter(visible=True).count() for place in places]) == visible:
             return None
         return f"Expected '{step.expand(step.given.selector)}' to be {'visible' if visible else 'hidden'}"
 
@@ -77,7 +103,7 @@ async def wait(step: Step) -> None:
     if step.given.text is not None:
         await assert_text(step)
     elif step.given.selector:
-        await assert_visibility(step, visible=True)
+        await assert_visible(step)
 
 
 async def match_baseline(step: Step, shot: Screenshot | None) -> None:
@@ -95,6 +121,12 @@ async def match_baseline(step: Step, shot: Screenshot | None) -> None:
     if difference.ratio > threshold:
         message = f"{difference.ratio:.2%} of the page differs from '{name}'; {threshold:.2%} is allowed"
         raise BrowserError(Code.ASSERTION_FAILED, message, baseline=name, ratio=difference.ratio)
+    if difference.ratio:
+        places = "; ".join(f"{each.x}, {each.y}" for each in difference.regions[:5])
+        session.events.warn(
+            f"The page differs from '{name}' at {places}, by less than the threshold. "
+            "A changed word or price can be that small: check it with ASSERT_TEXT, or set threshold to 0"
+        )
 
 
 async def _until(step: Step, objection: Callable[[], Awaitable[str | None]]) -> None:
@@ -117,4 +149,5 @@ async def _until(step: Step, objection: Callable[[], Awaitable[str | None]]) -> 
 async def _mark_if_present(step: Step) -> None:
     if step.given.selector:
         with contextlib.suppress(Error):
-            await mark(step, locate(step).first)
+            if await (locator := (await locate(step)).first).count():
+                await mark(step, locator)

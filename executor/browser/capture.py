@@ -1,6 +1,7 @@
 """Takes a step's screenshot: quickly, bounded in size, and with secrets covered."""
 
 import asyncio
+import contextlib
 import io
 import uuid
 from datetime import UTC, datetime
@@ -32,7 +33,8 @@ async def take_screenshot(step: Step, reading: asyncio.Future[Any]) -> Screensho
         if (width, height) != (viewport.width, viewport.height):
             clip = FloatRect(x=0, y=0, width=min(width, MAX_WIDTH), height=min(height, options.max_height))
             truncated = width > MAX_WIDTH or height > options.max_height
-    return _named(step, await (_masked_pixels if session.redactor else pixels)(step, clip), truncated)
+    async with session.picturing if session.is_watched else contextlib.nullcontext():
+        return _named(step, await (_masked_pixels if session.redactor else pixels)(step, clip), truncated)
 
 
 async def _masked_pixels(step: Step, clip: FloatRect | None) -> bytes:

@@ -5,51 +5,19 @@ from __future__ import annotations
 import base64
 import re
 from collections.abc import Collection, Iterator, Mapping
-from enum import auto
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
+from executor.browser.actions import Action
 from executor.browser.config import MAX_DOM_LENGTH, DialogPolicy, VariableName
-from executor.browser.errors import BrowserError, Code, NamedEnum
+from executor.browser.errors import BrowserError, Code
 from executor.browser.schema import Document, explain
+
+__all__ = ["Action", "Command", "Gesture", "Parameters", "parse_command"]
 
 MAX_NESTED_STEPS = 100
 MAX_UPLOAD_BYTES = 10 * 1024 * 1024
-
-
-class Action(NamedEnum):
-    """What a command does."""
-
-    OPEN_PAGE = auto()
-    CLICK_ELEMENT = auto()
-    INPUT_TEXT = auto()
-    SAVE_VARIABLE = auto()
-    GET_DOM = auto()
-    GET_SNAPSHOT = auto()
-    SET_VARIABLE = auto()
-    PRESS_KEY = auto()
-    HOVER = auto()
-    SELECT_OPTION = auto()
-    CHECK = auto()
-    UNCHECK = auto()
-    UPLOAD_FILE = auto()
-    SCROLL = auto()
-    WAIT = auto()
-    GO_BACK = auto()
-    GO_FORWARD = auto()
-    RELOAD = auto()
-    NEW_TAB = auto()
-    SWITCH_TAB = auto()
-    CLOSE_TAB = auto()
-    ASSERT_TEXT = auto()
-    ASSERT_URL = auto()
-    ASSERT_VISIBLE = auto()
-    ASSERT_HIDDEN = auto()
-    ASSERT_SCREENSHOT = auto()
-    IF = auto()
-    BATCH = auto()
-    PARALLEL = auto()
 
 
 CONDITIONS = (Action.ASSERT_TEXT, Action.ASSERT_URL, Action.ASSERT_VISIBLE, Action.ASSERT_HIDDEN)
@@ -68,31 +36,6 @@ _SYNONYMS = {
     "WAIT_FOR": Action.WAIT,
     "BACK": Action.GO_BACK,
     "FORWARD": Action.GO_FORWARD,
-}
-# Each entry is needed; `a|b` is met by either.
-_NEEDS = {
-    Action.OPEN_PAGE: "url",
-    Action.CLICK_ELEMENT: "selector",
-    Action.INPUT_TEXT: "selector text",
-    Action.SAVE_VARIABLE: "selector variableName",
-    Action.SET_VARIABLE: "variableName value",
-    Action.PRESS_KEY: "key",
-    Action.HOVER: "selector",
-    Action.SELECT_OPTION: "selector value|values",
-    Action.CHECK: "selector",
-    Action.UNCHECK: "selector",
-    Action.UPLOAD_FILE: "selector files",
-    Action.SCROLL: "selector|x|y",
-    Action.WAIT: "selector|text|url|duration",
-    Action.SWITCH_TAB: "tab",
-    Action.ASSERT_TEXT: "text",
-    Action.ASSERT_URL: "url",
-    Action.ASSERT_VISIBLE: "selector",
-    Action.ASSERT_HIDDEN: "selector",
-    Action.ASSERT_SCREENSHOT: "baseline",
-    Action.IF: "condition then|else",
-    Action.BATCH: "steps",
-    Action.PARALLEL: "steps",
 }
 
 
@@ -136,6 +79,13 @@ class Parameters(Document):
     files: list[Upload] | None = Field(None, max_length=20)
     x: int | None = Field(None, ge=-(10**7), le=10**7)
     y: int | None = Field(None, ge=-(10**7), le=10**7)
+    button: Literal["left", "middle", "right"] | None = None
+    click_count: int | None = Field(None, ge=1, le=3)
+    to: str | None = Field(None, min_length=1, max_length=8192)
+    width: int | None = Field(None, ge=200, le=3840)
+    height: int | None = Field(None, ge=200, le=2160)
+    script: str | None = Field(None, min_length=1, max_length=20_000)
+    message: str | None = Field(None, min_length=1, max_length=500)
     duration: int | None = Field(None, ge=0, le=25_000)
     tab: int | None = None
     baseline: str | None = Field(None, min_length=1, max_length=200)
@@ -177,18 +127,34 @@ class Command(Document):
 
     @model_validator(mode="after")
     def _has_what_it_needs(self) -> Self:
-        fields = Parameters.model_fields
-        given = {fields[name].alias for name, value in self.parameters if value is not None}
-        for need in _NEEDS.get(self.action, "").split():
-            if given.isdisjoint(need.split("|")):
-                raise ValueError(f"{self.action} needs the parameter {need.replace('|', ' or ')}")
-        if self.children and self.action not in (Action.IF, Action.BATCH, Action.PARALLEL):
+        given = self._given()
+        for need in self.action.needs:
+            if given.isdisjoint(need):
+                raise ValueError(f"{self.action} needs the parameter {' or '.join(need)}")
+        if self.action is Action.CLICK_ELEMENT and len(given & {"x", "y"}) == 1:
+            raise ValueError("a click at a position needs both x and y")
+        if self.children and not self.action.holds_steps:
             raise ValueError(f"{self.action} takes no steps; use IF, BATCH or PARALLEL")
         if (condition := self.parameters.condition) and condition.action not in CONDITIONS:
             raise ValueError(f"a condition is one of {', '.join(CONDITIONS)}")
         if sum(1 for _ in self.walk()) > MAX_NESTED_STEPS + 1:
             raise ValueError(f"a command may hold at most {MAX_NESTED_STEPS} steps")
         return self
+
+    def _given(self) -> set[str]:
+        fields = Parameters.model_fields
+        return {str(fields[name].alias) for name, value in self.parameters if value is not None}
+
+    @property
+    def warnings(self) -> list[str]:
+        """One for each parameter that has no effect."""
+        given = self._given()
+        unused = given - self.action.takes
+        if self.action is not Action.SCROLL and given.isdisjoint({"selector", "text"}):
+            unused |= given & {"frame"}
+        if "values" in given:
+            unused |= given & {"value"}
+        return [f"{self.action} does not use the parameter {name}" for name in sorted(unused)]
 
     @property
     def children(self) -> list[Command]:
@@ -204,6 +170,17 @@ class Command(Document):
 
 
 Parameters.model_rebuild()  # It refers to Command, so its fields are complete only now.
+
+
+class Gesture(Document):
+    """One input of a person. `x` and `y` are pixels of the window or, for `wheel`, the distance."""
+
+    kind: Literal["down", "move", "up", "wheel", "text", "key"]
+    x: int = Field(0, ge=-(10**5), le=10**5)
+    y: int = Field(0, ge=-(10**5), le=10**5)
+    button: Literal["left", "middle", "right"] = "left"
+    count: int = Field(1, ge=1, le=3)
+    text: str = Field("", max_length=8192, repr=False)
 
 
 def parse_command(data: object, session_ids: Collection[object] = ()) -> Command:

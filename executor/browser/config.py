@@ -1,6 +1,7 @@
 """Settings of a manager and of each session. Times are in milliseconds, as in the specification."""
 
 import re
+from collections.abc import Collection
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -79,6 +80,9 @@ class Viewport(Document):
     height: int = Field(720, ge=200, le=2160)
 
 
+PHONE_VIEWPORT = Viewport(width=390, height=844)
+
+
 class Timeouts(Document):
     """How long a command may take, and may wait for an element, for images and fonts, and for a picture."""
 
@@ -86,6 +90,18 @@ class Timeouts(Document):
     element: int = Field(5000, ge=0, le=30_000)
     resources: int = Field(3000, ge=0, le=30_000)
     screenshot: int = Field(10_000, ge=100, le=30_000)
+
+
+class BasicAuth(Document):
+    """For HTTP basic authentication. The password is written `${name}`, and is that secret."""
+
+    username: str = Field(max_length=200)
+    password: str = Field(pattern=r"^\$\{[^{}]+\}$")
+
+    @property
+    def secret(self) -> str:
+        """The secret's name."""
+        return self.password[2:-1]
 
 
 class PageOptions(Document):
@@ -104,15 +120,28 @@ class PageOptions(Document):
     ignore_https_errors: bool = False
     video: bool = False
     trace: bool = False
+    #: A small touch screen, and a mobile browser's user agent.
+    phone: bool = False
+    #: Whether EVALUATE is allowed.
+    scripts: bool = False
+    basic_auth: BasicAuth | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _null_is_absent(cls, data: Any) -> Any:
-        return (
-            {key: value for key, value in data.items() if value is not None}
-            if isinstance(data, dict)
-            else data
-        )
+        if not isinstance(data, dict):
+            return data
+        usual = {"viewport": PHONE_VIEWPORT} if data.get("phone") else {}
+        return usual | {key: value for key, value in data.items() if value is not None}
+
+    def require_compatible(self, secrets: Collection[str], *, signed_in: bool) -> None:
+        """Raise ValueError if these options cannot go together, or with those secrets or a saved login."""
+        if self.scripts and (secrets or signed_in):
+            raise ValueError("`scripts` cannot go with secrets or a saved login, which a script could read")
+        if self.basic_auth and self.basic_auth.secret not in secrets:
+            raise ValueError(f"basicAuth: {self.basic_auth.secret} is not one of the secrets")
+        if self.phone and self.browser == "firefox":
+            raise ValueError("Firefox cannot emulate a phone")
 
     def page_options(self) -> "PageOptions":
         """Return only these options. Where files are written is left to whoever runs the session."""
@@ -150,6 +179,7 @@ class SessionConfig(PageOptions):
 
     @model_validator(mode="after")
     def _secrets_stay_secret(self) -> Self:
+        self.require_compatible(self.secrets, signed_in=bool(self.storage_state))
         if self.secrets and (self.trace or self.video):
             raise ValueError("a session with secrets cannot record a trace or video, which would show them")
         if self.storage_state and self.trace:

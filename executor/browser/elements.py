@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from playwright.async_api import (
@@ -21,6 +21,8 @@ from executor.browser.scripts import script
 from executor.browser.step import Step
 
 _PREFIX = re.compile(r"(ref|label|placeholder|testid)=(.+)", re.DOTALL)
+_CHAIN = re.compile(r"\s+>>\s+")
+_ARE_FRAMES = "elements => elements.map(one => one.matches('iframe, frame'))"
 _SYNTAX_ERROR = re.compile(
     r"while parsing|Unknown engine|not a valid (selector|XPath)|Unknown attribute|Malformed selector"
     r"|InvalidSelectorError|not a legal expression|SyntaxError|Role must not be empty"
@@ -58,11 +60,34 @@ class Element:
     selected: bool
 
 
-def locate(step: Step) -> Locator:
+async def locate(step: Step) -> Locator:
     """Return the locator for the step's selector, or for the whole document if it has none."""
     selector = step.expand(step.given.selector).strip() if step.given.selector else ":root"
-    scope = step.page.frame_locator(step.expand(step.given.frame)) if step.given.frame else step.page
-    return locate_in(step.page if selector.startswith("ref=") else scope, selector)
+    if selector.startswith("ref=") or not step.given.frame:
+        return locate_in(step.page, selector)
+    first, *rest = _CHAIN.split(step.expand(step.given.frame))
+    frame = step.page.locator(first)
+    for part in rest:  # `>>` leads into a frame, and from any other element to what it holds.
+        is_frame = "nth=" not in part and all(await frame.evaluate_all(_ARE_FRAMES))
+        frame = (frame.content_frame if is_frame else frame).locator(part)
+    return locate_in(frame.content_frame, selector)
+
+
+async def shown_frames(step: Step) -> list[Frame]:
+    """The frames that a person can see within the step's `frame`, or else within the page, at any depth."""
+    top: Frame | None = step.page.main_frame
+    if step.given.frame:
+        whole = step.command.replace(parameters=step.given.replace(selector=":root"))
+        roots = await (await locate(replace(step, command=whole))).element_handles()
+        top = await roots[0].owner_frame() if roots else None
+    found, waiting = [], list(top.child_frames if top else ())
+    while waiting:
+        frame = waiting.pop(0)
+        with contextlib.suppress(Error):  # It may go while we look.
+            if frame.url and await (await frame.frame_element()).is_visible():
+                found.append(frame)
+                waiting += frame.child_frames
+    return found
 
 
 def locate_in(scope: Page | Frame | FrameLocator, selector: str) -> Locator:
@@ -87,7 +112,7 @@ async def element(step: Step, *, select: bool = False) -> AsyncIterator[Element]
 
     With `select`, a plain text field that is ready is also focused, with its text selected.
     """
-    locator, steadiness = locate(step), step.session.steadiness
+    locator, steadiness = await locate(step), step.session.steadiness
     async with explained(step, locator), steadiness.nudging() if steadiness else contextlib.nullcontext():
         # Only Chromium says at once that input has started a navigation; elsewhere Playwright must wait.
         direct = step.tab.devtools is not None

@@ -40,6 +40,7 @@ class Code(NamedEnum):
     INVALID_PLAN = auto()
     INVALID_SELECTOR = auto()
     NETWORK_ERROR = auto()
+    PERSON_IN_CONTROL = auto()
     RATE_LIMITED = auto()
     SELECTOR_AMBIGUOUS = auto()
     SESSION_LIMIT_REACHED = auto()
@@ -73,6 +74,7 @@ _SUGGESTIONS = {
     Code.INVALID_PLAN: "Correct the plan and submit it again",
     Code.INVALID_SELECTOR: "Use CSS, or a prefix: xpath=, text=, role=, label=, placeholder=, testid=, ref=",
     Code.NETWORK_ERROR: "Check that the site is running and that the worker can reach it",
+    Code.PERSON_IN_CONTROL: "Nothing was done. Send the command again, and it waits for the person again",
     Code.RATE_LIMITED: "Send commands more slowly, or as one BATCH",
     Code.SELECTOR_AMBIGUOUS: "Use one of the listed selectors, or add '>> nth=0'",
     Code.SESSION_LIMIT_REACHED: "Close a session, or wait for one to expire",

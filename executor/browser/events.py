@@ -1,7 +1,7 @@
 """What pages did between two replies: dialogs, console errors, failed and blocked requests."""
 
 import contextlib
-from collections import defaultdict
+from collections import defaultdict, deque
 from typing import Any
 
 from playwright.async_api import (
@@ -20,7 +20,8 @@ from executor.browser.hosts import HostPolicy, endpoint
 from executor.browser.log import SessionLog
 from executor.browser.redaction import Redactor
 
-KINDS = ("dialogs", "blocked", "consoleErrors", "failedRequests", "warnings")
+KINDS = ("dialogs", "blocked", "consoleErrors", "failedRequests", "downloads", "warnings")
+_MAX_REQUESTS = 300
 _MAX_ENTRIES = 100
 _MAX_TEXT = 2000
 # Chromium refuses a local file before there is any request, and says so only in the console.
@@ -40,6 +41,10 @@ class PageEvents:
         self._entries: dict[str, list[Any]] = defaultdict(list)
         self._tunnels: set[str] = set()
         self._dropped = 0
+        self.requests: deque[dict[str, Any]] = deque(maxlen=_MAX_REQUESTS)
+        self.keeps_downloads = False
+        self.muted = False
+        """While a person types in private nothing is noted, since a page may repeat what they type."""
         self.dialog_answers: dict[Page, tuple[str | None, str | None]] = {}
         """The policy and prompt text of the command that is running in each page."""
 
@@ -56,6 +61,10 @@ class PageEvents:
         """Put a warning in the next reply and in the log."""
         if self._add_text("warnings", message):
             self._log.write("WARN", message)
+
+    def downloaded(self, name: str, url: str, size: int) -> None:
+        """Report a file that was kept."""
+        self._append("downloads", {"name": name, "url": url, "size": size})
 
     def thrown(self, message: str) -> None:
         """Report an exception that a page did not catch."""
@@ -87,13 +96,15 @@ class PageEvents:
 
     def _watch_page(self, page: Page) -> None:
         page.on("websocket", self._on_socket)
-        page.on("download", lambda download: self.warn(f"A download was not saved: {download.url}"))
+        if not self.keeps_downloads:
+            page.on("download", lambda download: self.warn(f"A download was not saved: {download.url}"))
 
     async def _answer(self, dialog: Dialog) -> None:
         policy, text = self.dialog_answers.get(dialog.page, (None, None)) if dialog.page else (None, None)
         accept = (policy or self._dialog_policy) == "accept" or dialog.type in ("alert", "beforeunload")
         answer = "accepted" if accept else "dismissed"
-        if self._add("dialogs", type=dialog.type, message=dialog.message):
+        given = {} if dialog.type == "alert" else {"answer": answer}  # An alert offers no choice.
+        if self._add("dialogs", type=dialog.type, message=dialog.message, **given):
             self._log.write("INFO", f"Dialog ({dialog.type}) {answer}: {dialog.message}")
         with contextlib.suppress(Error):  # The page may have gone meanwhile.
             await (
@@ -115,6 +126,7 @@ class PageEvents:
 
     def _on_failure(self, request: Request) -> None:
         reason = request.failure or "failed"
+        self._note(request, error=reason)
         if UNSAFE_REDIRECT in reason:
             self.block(request.url)
         if not self._is_blocked(request.url) and "ABORTED" not in reason:
@@ -122,8 +134,16 @@ class PageEvents:
 
     def _on_response(self, response: Response) -> None:
         url = response.url
+        self._note(response.request, status=response.status)
         if response.status >= 400 and not url.endswith("/favicon.ico") and not self._is_blocked(url):
             self._add("failedRequests", url=url, method=response.request.method, status=response.status)
+
+    def _note(self, request: Request, **outcome: object) -> None:
+        if not self.muted:
+            url = self._redactor.excerpt(request.url, _MAX_TEXT)
+            self.requests.append(
+                {"url": url, "method": request.method, "type": request.resource_type, **outcome}
+            )
 
     def _is_blocked(self, url: str) -> bool:
         blocked = endpoint(url) is not None and not self._policy.allows_url(url)
@@ -143,6 +163,8 @@ class PageEvents:
         return self._append(kind, entry)
 
     def _append(self, kind: str, entry: object) -> bool:
+        if self.muted:
+            return False
         if len(self._entries[kind]) >= _MAX_ENTRIES:
             self._dropped += 1
             return False

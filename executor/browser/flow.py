@@ -13,6 +13,9 @@ from executor.browser.step import Step
 from executor.browser.tabs import Tab
 from executor.browser.wording import describe
 
+#: What a step was run for, which the reply of the command around it repeats.
+_KEPT = ("url", "variable", "value", "requests")
+
 
 async def run_command(
     session: Session, command: Command, deadline: float, tab: Tab | None = None
@@ -22,6 +25,8 @@ async def run_command(
         return await run_step(session, command, deadline, tab)
     clock, given = asyncio.get_running_loop().time, command.parameters
     started, facts = clock(), {}
+    for warning in [*command.warnings, *(given.condition.warnings if given.condition else ())]:
+        session.events.warn(warning)
     try:
         if given.tab is not None:
             tab = await session.tabs.get(given.tab)
@@ -68,6 +73,11 @@ async def _in_order(
     for step in steps:
         if asyncio.get_running_loop().time() >= action_deadline(session, deadline):
             return [*results, bare_result(session, step, as_browser_error(session, TimeoutError()))]
+        if results and session.hooks.before_step:
+            try:
+                await asyncio.to_thread(session.hooks.before_step)
+            except BrowserError as refusal:
+                return [*results, bare_result(session, step, refusal)]
         results.append(await run_command(session, step, deadline, tab))
         if not results[-1].response.success:
             break
@@ -99,7 +109,7 @@ def _summary(
         {
             "action": part.command.action.value,
             **part.response.model_dump(mode="json", exclude_none=True, exclude={"dom", "metadata"}),
-            **{key: value for key, value in part.response.metadata.items() if key in ("url", "variable")},
+            **{key: value for key, value in part.response.metadata.items() if key in _KEPT},
         }
         for part in parts
     ]

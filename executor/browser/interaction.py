@@ -1,24 +1,76 @@
-"""Actions on elements, and those that read a page or set a variable."""
+"""Actions that give input to a page."""
 
+import asyncio
 import mimetypes
+from dataclasses import replace
 
-from playwright.async_api import Error, FilePayload
+from playwright.async_api import Error, FilePayload, Position
 
-from executor.browser.elements import element
+from executor.browser.config import Viewport
+from executor.browser.elements import element, locate
 from executor.browser.errors import BrowserError, Code
 from executor.browser.scripts import script
 from executor.browser.step import Step
 
-_SCROLL = "(target, [left, top]) => target.scrollBy({left, top, behavior: 'instant'})"
+_DRAG_STEPS = 8
+_IN_DOCUMENT = "({x, y}) => ({x: x + scrollX, y: y + scrollY})"
+_FOCUS_IS_PLAIN = "!document.activeElement?.matches('[type=password], iframe')"
 
 
-async def click(step: Step) -> None:
-    """Click an element."""
+async def click_element(step: Step) -> None:
+    """Click an element's centre, a position in it, or a position in the window."""
+    given, mouse, window = step.given, step.page.mouse, step.session.config.viewport
+    position = None if given.x is None or given.y is None else Position(x=given.x, y=given.y)
+    if position and not given.selector:
+        if not (0 <= position["x"] < window.width and 0 <= position["y"] < window.height):
+            size = f"{window.width} by {window.height}"
+            raise BrowserError(Code.INVALID_COMMAND, f"The position is outside the window of {size}")
+        step.target = {"x": 0, "y": 0, "width": 0, "height": 0} | await step.page.evaluate(
+            _IN_DOCUMENT, position
+        )
+        await mouse.click(**position, button=given.button, click_count=given.click_count)
+        return
     async with element(step) as found:
-        if found.centre:
-            await step.page.mouse.click(found.centre["x"], found.centre["y"])
+        if found.centre and not position:
+            await mouse.click(**found.centre, button=given.button, click_count=given.click_count)
         else:
-            await found.locator.click(timeout=found.timeout)
+            await found.locator.click(
+                position=position, button=given.button, click_count=given.click_count, timeout=found.timeout
+            )
+
+
+async def drag(step: Step) -> None:
+    """Drag one element onto another, in small moves, since pages tell a drag from a click by those."""
+    destination = step.command.replace(parameters=step.given.replace(selector=step.given.to))
+    async with element(replace(step, command=destination)) as target, element(step) as found:
+        await found.locator.drag_to(target.locator, steps=_DRAG_STEPS, timeout=found.timeout)
+
+
+async def type_text(step: Step) -> None:
+    """Type key by key, after an element's text or wherever the focus is."""
+    if step.given.selector:
+        async with element(step) as found:
+            await found.locator.press("ControlOrMeta+End", timeout=found.timeout)
+    if not await step.page.evaluate(_FOCUS_IS_PLAIN):
+        step.metadata["passwordField"] = step.metadata.get("passwordField", not step.given.selector)
+    await step.page.keyboard.type(step.expand(step.given.text))
+
+
+async def resize(step: Step) -> None:
+    """Change the size of the window, for every tab."""
+    viewport = Viewport.model_validate({"width": step.given.width, "height": step.given.height})
+    step.session.config = step.session.config.replace(viewport=viewport)
+    await step.session.tabs.resize(viewport)
+    step.metadata["viewport"] = viewport.to_json()
+
+
+async def ask_person(step: Step) -> None:
+    """Call for someone to take over. It is the commands after this one that wait."""
+    session = step.session
+    if not session.hooks.ask_person:
+        raise BrowserError(Code.INVALID_COMMAND, "Nobody can be asked here: that takes a session on a server")
+    await asyncio.to_thread(session.hooks.ask_person, session.redactor.text(step.expand(step.given.message)))
+    step.metadata["waitingForPerson"] = True
 
 
 async def input_text(step: Step) -> None:
@@ -29,6 +81,7 @@ async def input_text(step: Step) -> None:
             await step.page.keyboard.insert_text(text)
         else:
             await found.locator.fill(text, timeout=found.timeout)
+        await step.page.keyboard.up("Control")  # As after a paste, which wakes a page that listens for keys.
 
 
 async def press_key(step: Step) -> None:
@@ -62,10 +115,16 @@ async def select_option(step: Step) -> None:
         await found.locator.select_option(choices, timeout=found.timeout)
 
 
-async def set_checked(step: Step, *, checked: bool) -> None:
-    """Bring a checkbox or radio button into a state."""
+async def check(step: Step) -> None:
+    """Tick a checkbox or a radio button."""
     async with element(step) as found:
-        await found.locator.set_checked(checked, timeout=found.timeout)
+        await found.locator.check(timeout=found.timeout)
+
+
+async def uncheck(step: Step) -> None:
+    """Untick a checkbox."""
+    async with element(step) as found:
+        await found.locator.uncheck(timeout=found.timeout)
 
 
 async def upload_file(step: Step) -> None:
@@ -91,41 +150,12 @@ async def scroll(step: Step) -> None:
     """Scroll the page or an element by x and y pixels, or bring an element into view."""
     offset = [step.given.x or 0, step.given.y or 0]
     if not step.given.selector:
-        await step.page.evaluate(f"offset => ({_SCROLL})(window, offset)", offset)
-        return
-    async with element(step) as found:
-        if step.given.x is None and step.given.y is None:
-            await found.locator.scroll_into_view_if_needed(timeout=found.timeout)
-        else:
-            await found.locator.evaluate(_SCROLL, offset)
-
-
-async def save_variable(step: Step) -> None:
-    """Keep an element's text, value or attribute. It is never expanded again."""
-    name, attribute = step.given.variable_name or "", step.given.attribute
-    async with element(step) as found:
-        locator = found.locator
-        value = await (locator.get_attribute(attribute) if attribute else locator.evaluate(script("value")))
-        if value is None:
-            raise BrowserError(Code.SELECTOR_NOT_FOUND, f"The element has no attribute '{attribute}'")
-        step.session.variables.set_literal(name, value)
-        step.metadata["variable"] = {"name": name, "value": step.session.redactor.excerpt(value, 10_000)}
-
-
-async def set_variable(step: Step) -> None:
-    """Keep a value, whose own variables are expanded when it is used."""
-    step.session.variables.set(step.given.variable_name or "", step.given.value or "")
-
-
-async def get_dom(step: Step) -> None:
-    """Narrow the reply's DOM to one element. Every step reads the whole page anyway."""
-    if step.given.selector:
+        moved = await (await locate(step)).evaluate(script("scroll"), offset)
+    else:
         async with element(step) as found:
-            step.fragment = await found.locator.evaluate("element => element.outerHTML")
-
-
-async def get_snapshot(step: Step) -> None:
-    """Take the accessibility snapshot of one element. That of the page is taken with its DOM."""
-    if step.given.selector:
-        async with element(step) as found:
-            step.metadata["snapshot"] = await found.locator.aria_snapshot(mode="ai", timeout=found.timeout)
+            if step.given.x is None and step.given.y is None:
+                await found.locator.scroll_into_view_if_needed(timeout=found.timeout)
+                return
+            moved = await found.locator.evaluate(script("scroll"), offset)
+    if any(offset) and not moved:
+        step.session.events.warn("Nothing scrolled: it is at its end already, or does not scroll")

@@ -12,10 +12,11 @@ import uuid
 from collections.abc import Coroutine, Mapping, Sequence
 from typing import Any, Self, TypeVar
 
-from executor.browser.commands import Action, Command, parse_command
+from executor.browser.commands import Action, Command, Gesture, parse_command
 from executor.browser.config import ExecutorConfig, SessionConfig
 from executor.browser.errors import BrowserError, Code, headline
 from executor.browser.flow import run_command
+from executor.browser.person import Person, glance
 from executor.browser.pool import BrowserPool
 from executor.browser.processor import picture
 from executor.browser.results import CommandResponse, Recordings, StepResult
@@ -38,6 +39,7 @@ class SessionManager:
     def __init__(self, config: ExecutorConfig | None = None) -> None:
         self.config = config or ExecutorConfig()
         self._sessions: dict[str, Session] = {}
+        self._people: dict[str, Person] = {}
         self._operations = asyncio.Semaphore(self.config.performance.max_concurrent_operations)
         self._pool = BrowserPool(
             headless=self.config.browser.headless, still_images=self.config.browser.still_images
@@ -134,6 +136,28 @@ class SessionManager:
         """See all of the page in a session with `steady_at`, apart from what the `masks` select."""
         return self._call(self._survey(self._require(session_id), masks))
 
+    def glance(self, session_id: str) -> bytes | None:
+        """A JPEG of the window that is kept nowhere, even during a command.
+
+        None if there is none just now.
+        """
+        return self._call(self._glance(self._require(session_id)))
+
+    def hand_over(self, session_id: str, *, private: bool = True) -> None:
+        """Let a person `gesture`. If `private`, what they type is hidden from all that comes later."""
+        self._people.setdefault(session_id, Person(self._require(session_id), private=private))
+
+    def gesture(self, session_id: str, gesture: Gesture) -> dict[str, Any] | None:
+        """Pass on the input of the person in control. Returns the command that repeats it, if any."""
+        if not (person := self._people.get(session_id)):
+            raise BrowserError(Code.INVALID_COMMAND, "No person is in control of this session")
+        return self._call(person.act(gesture))
+
+    def hand_back(self, session_id: str) -> None:
+        """End a person's turn, if there is one."""
+        if person := self._people.pop(session_id, None):
+            person.leave()
+
     def open_page(self, session_id: str, url: str) -> CommandResponse:
         """Go to `url`."""
         return self._do(session_id, Action.OPEN_PAGE, url=url)
@@ -213,6 +237,15 @@ class SessionManager:
             deadline = self._loop.time() + session.config.timeouts.command / 1000
             return (await picture(session, action, deadline)).id
 
+    async def _glance(self, session: Session) -> bytes | None:
+        if not session.is_watched:
+            session.is_watched = True
+            if session.lock.locked():  # Its picture may be under way, and has not taken a turn.
+                return None
+        if person := self._people.get(session.session_id):
+            await person.follow_tabs()
+        return await glance(session)
+
     async def _survey(self, session: Session, masks: Sequence[str]) -> Survey:
         if session.steadiness is None:
             raise BrowserError(Code.INVALID_CONFIG, "Only a session with `steady_at` can be surveyed")
@@ -231,6 +264,7 @@ class SessionManager:
     async def _end(self, session: Session, status: Status) -> Recordings:
         if self._sessions.pop(session.session_id, None) is None:
             return Recordings()
+        self._people.pop(session.session_id, None)
         recordings = await session.close(status)
         if on_end := session.hooks.on_end:
             try:

@@ -29,6 +29,11 @@ class BrowserPlan(PageOptions):
             raise ValueError("hosts: name at least one host that the plan may reach")
         if (self.secrets and (self.trace or self.video)) or (self.login and self.trace):
             raise ValueError("a trace would hold the plan's secrets or login, and a video would show secrets")
+        self.require_compatible(self.secrets, signed_in=bool(self.login))
+        if not self.scripts and any(
+            step.action is Action.EVALUATE for top in self.steps for step in top.walk()
+        ):
+            raise ValueError("EVALUATE needs the option `scripts: true`")
         return self
 
     def session_config(self, secrets: Mapping[str, str] | None = None, **supplied: Any) -> SessionConfig:

@@ -3,9 +3,8 @@
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
-from functools import partial
 
-from executor.browser import assertions, interaction, navigation
+from executor.browser import assertions, interaction, navigation, reading
 from executor.browser.commands import Action, Command
 from executor.browser.errors import BrowserError, Code, headline
 from executor.browser.observation import Observation, observe
@@ -16,33 +15,12 @@ from executor.browser.step import Step
 from executor.browser.tabs import Tab
 from executor.browser.wording import describe
 
+_MODULES = (navigation, interaction, reading, assertions)
+#: Each plain action is carried out by the function of its name, in one of those modules.
 HANDLERS: dict[Action, Callable[[Step], Awaitable[None]]] = {
-    Action.OPEN_PAGE: navigation.open_page,
-    Action.GO_BACK: navigation.go_back,
-    Action.GO_FORWARD: navigation.go_forward,
-    Action.RELOAD: navigation.reload,
-    Action.NEW_TAB: navigation.new_tab,
-    Action.SWITCH_TAB: navigation.switch_tab,
-    Action.CLOSE_TAB: navigation.close_tab,
-    Action.CLICK_ELEMENT: interaction.click,
-    Action.INPUT_TEXT: interaction.input_text,
-    Action.PRESS_KEY: interaction.press_key,
-    Action.HOVER: interaction.hover,
-    Action.SELECT_OPTION: interaction.select_option,
-    Action.CHECK: partial(interaction.set_checked, checked=True),
-    Action.UNCHECK: partial(interaction.set_checked, checked=False),
-    Action.UPLOAD_FILE: interaction.upload_file,
-    Action.SCROLL: interaction.scroll,
-    Action.SAVE_VARIABLE: interaction.save_variable,
-    Action.SET_VARIABLE: interaction.set_variable,
-    Action.GET_DOM: interaction.get_dom,
-    Action.GET_SNAPSHOT: interaction.get_snapshot,
-    Action.WAIT: assertions.wait,
-    Action.ASSERT_TEXT: assertions.assert_text,
-    Action.ASSERT_URL: assertions.assert_url,
-    Action.ASSERT_VISIBLE: partial(assertions.assert_visibility, visible=True),
-    Action.ASSERT_HIDDEN: partial(assertions.assert_visibility, visible=False),
-    Action.ASSERT_SCREENSHOT: navigation.settle,
+    action: next(vars(module)[action.lower()] for module in _MODULES if action.lower() in vars(module))
+    for action in Action
+    if not action.holds_steps
 }
 # The actions that can open or close a tab as a side effect.
 _OPENERS = (Action.CLICK_ELEMENT, Action.PRESS_KEY, Action.SELECT_OPTION)
@@ -58,8 +36,11 @@ async def run_step(session: Session, command: Command, deadline: float, tab: Tab
     clock = asyncio.get_running_loop().time
     started = clock()
     session.log.write("INFO", _announcement(command))
+    for warning in command.warnings:
+        session.events.warn(warning)
     try:
         async with asyncio.timeout_at(deadline):
+            session.require_active()
             if tab is None or tab.page.is_closed() or command.parameters.tab is not None:
                 tab = await session.tabs.get(command.parameters.tab)
     except Exception as error:
@@ -146,6 +127,7 @@ async def _act(step: Step) -> None:
     try:
         await HANDLERS[step.command.action](step)
     except Exception:
+        step.session.require_active()
         # A click may well close its own tab, as in a sign-in pop-up.
         if not (step.command.action in _OPENERS and step.page.is_closed() and step.target):
             raise
@@ -168,6 +150,8 @@ async def _look(step: Step, seen: Observation) -> None:
         if lost.crashed:
             raise BrowserError(Code.BROWSER_CRASHED, "The page crashed, and its tab was closed")
     await tabs.await_popups(after_input=False)
+    if step.session.downloads:
+        await step.session.downloads.finish()
     if step.session.video and step.tab is tabs.active:
         with contextlib.suppress(Exception):
             await step.session.video.follow(step.page)
@@ -188,6 +172,6 @@ def _announcement(command: Command) -> str:
     """Typed text stays out of the log: it may be a password that nobody declared a secret."""
     if command.action is Action.OPEN_PAGE:
         return f"Opening page: {command.parameters.url}"
-    if command.action is Action.INPUT_TEXT:
-        return f"Type into {command.parameters.selector}"
+    if command.action in (Action.INPUT_TEXT, Action.TYPE_TEXT):
+        return f"Type into {command.parameters.selector or 'the page'}"
     return describe(command)

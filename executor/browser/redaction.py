@@ -14,7 +14,13 @@ class Redactor:
     """Finds and hides a session's secrets."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        longest_first = sorted({secret.strip() for secret in secrets} - {""}, key=len, reverse=True)
+        self._secrets: set[str] = set()
+        self.learn(secrets)
+
+    def learn(self, secrets: Iterable[str]) -> None:
+        """Hide these too, from now on."""
+        self._secrets |= {secret.strip() for secret in secrets} - {""}
+        longest_first = sorted(self._secrets, key=len, reverse=True)
         spellings = [
             pattern for secret in longest_first for pattern in (_any_spelling(secret), _base64(secret))
         ]

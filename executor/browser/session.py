@@ -9,12 +9,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from playwright.async_api import BrowserContext
 
 from executor.browser.config import SessionConfig
 from executor.browser.congestion import Congestion
+from executor.browser.downloads import Downloads
 from executor.browser.errors import BrowserError, Code, headline
 from executor.browser.events import PageEvents
 from executor.browser.hosts import NO_HOSTS, HostPolicy
@@ -31,6 +32,12 @@ from executor.browser.variables import Variables
 from executor.browser.video import VideoRecorder
 
 Status = Literal["active", "closed", "expired", "crashed"]
+_PHONE = {
+    "is_mobile": True,
+    "has_touch": True,
+    "user_agent": "Mozilla/5.0 (Linux; Android 10; K) AppleWebKit/537.36 (KHTML, like Gecko) "
+    "Chrome/140.0.0.0 Mobile Safari/537.36",
+}
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,11 @@ class Hooks:
     on_log: LogSink | None = None
     on_end: Callable[[Status, Recordings], None] | None = None
     load_baseline: Callable[[str], bytes | None] | None = None
+    #: Stores a download's name and content, and returns its address. Without it none is kept.
+    keep_download: Callable[[str, bytes], str] | None = None
+    #: These two may raise BrowserError. The second is called between the steps of one command.
+    ask_person: Callable[[str], None] | None = None
+    before_step: Callable[[], None] | None = None
 
 
 class Session:
@@ -67,6 +79,8 @@ class Session:
         self.used_at = time.monotonic()
         self.recent_commands: deque[float] = deque()
         self.lock = asyncio.Lock()
+        #: A whole-page picture resizes the window, so viewers' frames and a step's picture take turns.
+        self.picturing, self.is_watched = asyncio.Lock(), False
         self._ended = asyncio.Event()
         self.variables = Variables(config.variables, config.secrets)
         self.redactor = Redactor(config.secrets.values())
@@ -74,6 +88,8 @@ class Session:
         self.policy = HostPolicy(config.hosts, config.forbidden_hosts)
         self.events = PageEvents(self.policy, self.redactor, self.log, config.dialogs)
         self.folder = ScreenshotFolder(config.screenshots) if config.screenshots.directory else None
+        self.downloads = hooks.keep_download and Downloads(self.events, self.redactor, hooks.keep_download)
+        self.events.keeps_downloads = bool(self.downloads)
         self.video: VideoRecorder | None = None
         self.steadiness: Steadiness | None = None
         self._resources = contextlib.AsyncExitStack()
@@ -94,6 +110,11 @@ class Session:
         """Note that the session is in use, which puts off its expiry."""
         self.last_activity, self.used_at = datetime.now(UTC), time.monotonic()
 
+    def require_active(self) -> None:
+        """Raise BrowserError if it has ended."""
+        if self.status != "active":
+            raise BrowserError(Code.SESSION_NOT_FOUND, f"The session was {self.status} during the command")
+
     async def pause(self, seconds: float) -> None:
         """Sleep. Raise BrowserError as soon as the session ends, so that no wait outlives it."""
         with contextlib.suppress(TimeoutError):
@@ -110,6 +131,11 @@ class Session:
         recordings = Recordings()
         try:
             async with asyncio.timeout(30):
+                if self.lock.locked() and (self.video or self.config.trace):
+                    # Recordings take a while to finish, and a click that is waiting must not land meanwhile.
+                    await asyncio.gather(
+                        *(page.close() for page in self.context.pages), return_exceptions=True
+                    )
                 recordings = Recordings(await self.video.finish() if self.video else None)
                 if self.config.trace and status != "crashed":
                     recordings = Recordings(recordings.video, await self._finish_trace())
@@ -132,14 +158,21 @@ class Session:
             color_scheme=config.color_scheme,
             storage_state=config.storage_state,
             ignore_https_errors=config.ignore_https_errors,
-            accept_downloads=False,
+            accept_downloads=bool(self.downloads),
+            **self._extras(),
         )
+        if self.downloads:
+            self.downloads.watch(self.context)
         self._resources.push_async_callback(lambda: asyncio.wait_for(self.context.close(), 10))
         self.context.on("close", self._on_context_closed)
         self.events.watch(self.context)
         Congestion(host_filter, self.events, config.timeouts.resources / 1000).watch(self.context)
         self.tabs = Tabs(
-            self.context, config.viewport, self.events.warn, chromium=config.browser == "chromium"
+            self.context,
+            config.viewport,
+            self.events.warn,
+            chromium=config.browser == "chromium",
+            phone=config.phone,
         )
         await self.context.add_init_script(f"({script('prepare')})()")
         if config.steady_at:
@@ -150,6 +183,14 @@ class Session:
         tab = await self.tabs.get()
         if self.video:
             await self.video.follow(tab.page)
+
+    def _extras(self) -> dict[str, Any]:
+        extras: dict[str, Any] = dict(_PHONE) if self.config.phone else {}
+        if auth := self.config.basic_auth:
+            password = self.config.secrets[auth.secret]
+            self.redactor.learn([f"{auth.username}:{password}"])  # As the header spells it.
+            extras["http_credentials"] = {"username": auth.username, "password": password}
+        return extras
 
     def _on_context_closed(self, _: BrowserContext) -> None:
         if self.status == "active":

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
-from playwright.async_api import BrowserContext, CDPSession, Error, Frame, Page, Request
+from playwright.async_api import BrowserContext, CDPSession, Error, Frame, Page, Request, ViewportSize
 
 from executor.browser.camera import Camera
 from executor.browser.config import Viewport
@@ -144,12 +144,18 @@ class Tabs:
     """The open tabs in order. A tab that a page opens is reported, and does not become the active one."""
 
     def __init__(
-        self, context: BrowserContext, viewport: Viewport, warn: Callable[[str], None], *, chromium: bool
+        self,
+        context: BrowserContext,
+        viewport: Viewport,
+        warn: Callable[[str], None],
+        *,
+        chromium: bool,
+        phone: bool = False,
     ) -> None:
         self._context = context
         self._viewport = viewport
         self._warn = warn
-        self._chromium = chromium
+        self._chromium, self._phone = chromium, phone
         self._all: list[Tab] = []
         self._announced = 0
         self._popup_arrived = asyncio.Event()
@@ -191,15 +197,29 @@ class Tabs:
         """Describe the tabs for a reply."""
         return [{"url": tab.page.url, "active": tab is self.active} for tab in self._all]
 
+    async def resize(self, viewport: Viewport) -> None:
+        """Give every tab this size, also those that open later."""
+        self._viewport = viewport
+        for tab in list(self._all):
+            await self._attached(tab)
+
+    async def _set_metrics(self, tab: Tab) -> None:
+        """A full-page capture restores our DevTools metrics afterwards, so they must be the page's."""
+        if tab.devtools:
+            metrics = {**self._viewport.to_json(), "deviceScaleFactor": 1, "mobile": self._phone}
+            await tab.devtools.send("Emulation.setDeviceMetricsOverride", metrics)
+
     async def _attached(self, tab: Tab) -> Tab:
+        size = ViewportSize(width=self._viewport.width, height=self._viewport.height)
+        if tab.page.viewport_size != size and not tab.crashed:
+            await tab.page.set_viewport_size(size)
+            await self._set_metrics(tab)
         if self._chromium and not tab.devtools and not tab.crashed:
             tab.devtools = await self._context.new_cdp_session(tab.page)
             tab.camera = Camera(tab.devtools)
             tab.devtools.on("Page.windowOpen", self._on_announced)
             tab.devtools.on("Page.frameRequestedNavigation", tab.on_navigation_requested)
-            # A full-page capture restores this session's metrics afterwards, so they must be the page's.
-            metrics = {**self._viewport.to_json(), "deviceScaleFactor": 1, "mobile": False}
-            await tab.devtools.send("Emulation.setDeviceMetricsOverride", metrics)
+            await self._set_metrics(tab)
             tab.main_frame_id = (await tab.devtools.send("Target.getTargetInfo"))["targetInfo"]["targetId"]
             await tab.devtools.send("Page.enable")
         return tab

@@ -7,35 +7,6 @@ from executor.browser.commands import Action, Command, Parameters
 DEFAULT_THRESHOLD = 0.001
 """The share of pixels that may differ from a baseline unless a step says otherwise."""
 
-_SENTENCES = {
-    Action.OPEN_PAGE: "Open {url}",
-    Action.CLICK_ELEMENT: "Click {selector}",
-    Action.INPUT_TEXT: "Type “{text}” into {selector}",
-    Action.SAVE_VARIABLE: "Save the {source} of {selector} as {variable_name}",
-    Action.GET_DOM: "Read {scope}",
-    Action.GET_SNAPSHOT: "Read the accessibility snapshot of {scope}",
-    Action.SET_VARIABLE: "Set {variable_name} to “{value}”",
-    Action.PRESS_KEY: "Press {key} on {scope}",
-    Action.HOVER: "Hover over {selector}",
-    Action.SELECT_OPTION: "Choose “{choices}” in {selector}",
-    Action.CHECK: "Tick {selector}",
-    Action.UNCHECK: "Untick {selector}",
-    Action.UPLOAD_FILE: "Upload {uploads} to {selector}",
-    Action.GO_BACK: "Go back",
-    Action.GO_FORWARD: "Go forward",
-    Action.RELOAD: "Reload the page",
-    Action.NEW_TAB: "Open a new tab at {address}",
-    Action.SWITCH_TAB: "Switch to tab {tab}",
-    Action.CLOSE_TAB: "Close the tab",
-    Action.ASSERT_TEXT: "Check that {scope} {reads} “{text}”",
-    Action.ASSERT_URL: "Check that the address {matches} {url}",
-    Action.ASSERT_VISIBLE: "Check that {selector} is visible",
-    Action.ASSERT_HIDDEN: "Check that {selector} is not visible",
-    Action.ASSERT_SCREENSHOT: "Check that the page differs from the baseline {baseline} by at most {share}",
-    Action.BATCH: "Do in order",
-    Action.PARALLEL: "Do at the same time, each in its own tab",
-}
-
 
 @dataclass(frozen=True)
 class Line:
@@ -67,17 +38,15 @@ def outline(steps: list[Command], prefix: str = "", first: int = 1) -> list[Line
 
 def _sentence(command: Command) -> str:
     given = command.parameters
-    if command.action is Action.IF and given.condition:
-        return describe(given.condition).replace("Check that", "If", 1)
-    if command.action is Action.WAIT:
-        return _waiting(given)
-    if command.action is Action.SCROLL:
-        if given.x is None and given.y is None:
-            return f"Scroll to {given.selector}"
-        return f"Scroll {given.selector or 'the page'} by {given.x or 0} px across and {given.y or 0} px down"
-    return _SENTENCES[command.action].format(
+    return command.action.sentence.format(
         **dict(given),
         scope=given.selector or "the page",
+        click=_click(given),
+        spot=_spot(given),
+        scrolling=_scrolling(given),
+        waiting=_waiting(given),
+        question=describe(given.condition).replace("Check that", "If", 1) if given.condition else "",
+        which=f" whose address contains {given.url}" if given.url else " that pages have made",
         source=f"{given.attribute} attribute" if given.attribute else "text",
         choices="”, “".join(given.values or [given.value or ""]),
         uploads=", ".join(f"{file.name} ({len(file.data):,} bytes)" for file in given.files or []),
@@ -88,6 +57,22 @@ def _sentence(command: Command) -> str:
     )
 
 
+def _click(given: Parameters) -> str:
+    times = {2: "double-", 3: "triple-"}.get(given.click_count or 1, "")
+    return f"{times}{'' if given.button in (None, 'left') else f'{given.button}-'}click".capitalize()
+
+
+def _spot(given: Parameters) -> str:
+    position = "" if given.x is None else f" at {given.x}, {given.y}"
+    return f"{given.selector or 'the window'}{position}"
+
+
+def _scrolling(given: Parameters) -> str:
+    if given.x is None and given.y is None:
+        return f"to {given.selector}"
+    return f"{given.selector or 'the page'} by {given.x or 0} px across and {given.y or 0} px down"
+
+
 def _waiting(given: Parameters) -> str:
     parts = [f"{given.duration} ms"] if given.duration is not None else []
     if given.url is not None:
@@ -96,7 +81,7 @@ def _waiting(given: Parameters) -> str:
         parts.append(f"until {given.selector or 'the page'} shows “{given.text}”")
     elif given.selector:
         parts.append(f"until {given.selector} is visible")
-    return f"Wait {', then '.join(parts)}"
+    return ", then ".join(parts)
 
 
 def _qualifiers(command: Command) -> str:

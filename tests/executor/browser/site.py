@@ -2,6 +2,8 @@
 
 import contextlib
 import itertools
+import ssl
+import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -36,6 +38,15 @@ class Server(ThreadingHTTPServer):
 
     def handle_error(self, request, client_address):
         """Browsers drop connections all the time."""
+
+
+def self_signed(folder):
+    pem = folder / "site.pem"
+    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=test"
+    subprocess.run([*request.split(), "-keyout", pem, "-out", pem], check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(pem)
+    return tls
 
 
 class Site:

@@ -2,8 +2,6 @@
 
 import socket
 import socketserver
-import ssl
-import subprocess
 import tempfile
 import threading
 from types import SimpleNamespace
@@ -12,7 +10,7 @@ import pytest
 from websockets.sync.server import serve
 
 from tests.executor.browser.conftest import BOTH_ENGINES
-from tests.executor.browser.site import Handler, Site
+from tests.executor.browser.site import Handler, Site, self_signed
 from tests.support.installation import eventually
 
 
@@ -116,12 +114,7 @@ def test_an_allowed_websocket_works(start, site):
 
 
 def test_https_is_tunnelled_to_allowed_hosts_only(start, site, tmp_path):
-    pem = tmp_path / "site.pem"
-    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=test"
-    subprocess.run([*request.split(), "-keyout", pem, "-out", pem], check=True, capture_output=True)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(pem)
-    with Site(tls) as secure:
+    with Site(self_signed(tmp_path)) as secure:
         url = secure.page("sealed")
 
         assert (
@@ -132,7 +125,7 @@ def test_https_is_tunnelled_to_allowed_hosts_only(start, site, tmp_path):
         assert secure.requests == []
         trusting = start(hosts=[secure.host], ignoreHttpsErrors=True)
         assert "sealed" in trusting.ok("OPEN_PAGE", url=url).dom
-        to_file = secure.redirect(pem.as_uri())
+        to_file = secure.redirect((tmp_path / "site.pem").as_uri())
         reply = trusting.run("OPEN_PAGE", url=to_file).response
         assert (reply.error.code, reply.metadata["blocked"]) == ("HOST_NOT_ALLOWED", [to_file])
 
