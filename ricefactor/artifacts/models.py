@@ -116,7 +116,7 @@ class Artifact(Proposal):
         return list(dict.fromkeys([*self.revision.files, *self.merged_paths]))
 
     def can_be_recalled(self) -> bool:
-        waiting = Q(queue=LANDING_QUEUE, status=Run.Status.QUEUED)
+        waiting = Q(queue=LANDING_QUEUE, status=Run.Status.QUEUED) | Q(kind="browse")
         return not self.runs.active().filter(params__mode="apply").exclude(waiting).exists()
 
     def changed_lines(self) -> int | None:
@@ -126,7 +126,8 @@ class Artifact(Proposal):
         return {self.author_id, *self.revisions.filter(reprepared=False).values_list("author_id", flat=True)}
 
     def has_started(self) -> bool:
-        return self.runs.active().filter(params__mode="apply").exists()
+        stopped = Q(kind="browse", cancel_requested=True)
+        return self.runs.active().filter(params__mode="apply").exclude(stopped).exists()
 
 
 class Revision(models.Model):

@@ -77,7 +77,9 @@ def apply_if_policy_says(artifact: Artifact, actor: User | None) -> None:
 
 
 def recall(artifact: Artifact, actor: User) -> None:
-    """Take a change out of the merge queue, unless it is being pushed."""
+    """Take a change out of the merge queue, unless it is being pushed. A BrowserPlan that runs is stopped."""
+    if artifact.type == "BrowserPlan":
+        artifact.runs.active().update(cancel_requested=True)
     waiting = artifact.runs.filter(queue=LANDING_QUEUE, status=Run.Status.QUEUED)
     for run in waiting.select_for_update(no_key=True):
         fail(

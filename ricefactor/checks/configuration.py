@@ -16,7 +16,7 @@ from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
 from ricefactor.audit.actions import record
 from ricefactor.checks import scheduling
 from ricefactor.checks.models import Check, CheckResult, Comparison, Environment, Walkthrough
-from ricefactor.lib.errors import Invalid, NotFound
+from ricefactor.lib.errors import Invalid, NotFound, Refusal
 from ricefactor.messaging import wakeups
 from ricefactor.repos.models import Repository
 
@@ -138,7 +138,21 @@ def save_walkthrough(
 ) -> Walkthrough:
     """Add a walkthrough, or change the one of that name. `plan` is a BrowserPlan, or just its payload."""
     actor.require_admin("change a repository's walkthroughs")
-    name = storable(name).strip()
+    return _store_walkthrough(actor, repository, storable(name).strip(), plan, required)
+
+
+@transaction.atomic
+def add_walkthrough(actor: User, repository: Repository, name: str, plan: object) -> Walkthrough:
+    """Any reviewer may add one, since it only informs. It replaces none."""
+    actor.require_reviewer("add a walkthrough")
+    if repository.walkthroughs.filter(name=(name := storable(name).strip())).exists():
+        raise Refusal("NAME_TAKEN", f"{repository} has a walkthrough named {name}. Choose another name.")
+    return _store_walkthrough(actor, repository, name, plan, required=False)
+
+
+def _store_walkthrough(
+    actor: User, repository: Repository, name: str, plan: object, required: bool | None
+) -> Walkthrough:
     walk = repository.walkthroughs.filter(name=name).first() or Walkthrough(repository=repository, name=name)
     payload = plan.get("payload", plan) if isinstance(plan, dict) else plan
     if _update(walk, {"plan": payload, "required": walk.required if required is None else required}):

@@ -12,6 +12,7 @@ from ricefactor.lib.home import site_url
 from ricefactor.notifications.models import Topic
 from ricefactor.repos.models import Repository
 from ricefactor.runs.models import Run
+from ricefactor.sessions.models import Session
 
 #: The audit actions that are announced: their topic, and what completes "Diff …".
 ANNOUNCED = {
@@ -77,6 +78,20 @@ def from_audit(entry: AuditEntry, proposal: Proposal) -> Event:
         actor=actor,
         repository=entry.repository,
         proposal=proposal,
+    )
+
+
+def from_call_for_a_person(entry: AuditEntry, session: Session) -> Event:
+    """The event for a browser session that waits for someone to take over."""
+    return Event(
+        name=entry.action,
+        topic=Topic.WAITING,
+        headline="A browser session asks for a person",
+        title=session.title,
+        detail=entry.details["message"],
+        path=session.get_absolute_url(),
+        actor=entry.actor,
+        repository=session.repository,
     )
 
 

@@ -16,6 +16,7 @@ from ricefactor.notifications.models import Delivery, Topic, Webhook
 from ricefactor.notifications.outbox import send_due
 from ricefactor.runs.ending import run_ended
 from ricefactor.runs.models import Run
+from ricefactor.sessions.models import Session
 
 
 @receiver(recorded)
@@ -25,6 +26,8 @@ def announce_entry(entry: AuditEntry, subject: object, **_: Any) -> None:
         _queue(
             events.ANNOUNCED[entry.action][0], entry.repository_id, lambda: events.from_audit(entry, subject)
         )
+    elif entry.action == "session.asked" and isinstance(subject, Session):
+        _queue(Topic.WAITING, subject.repository_id, lambda: events.from_call_for_a_person(entry, subject))
 
 
 @receiver(run_ended)

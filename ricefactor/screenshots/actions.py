@@ -59,8 +59,9 @@ def list_screenshots(
 
 
 def find_reference(user: User, repository: Repository | None, name: str) -> Screenshot:
-    """What to compare with: the repository's baseline of that name, or else the screenshot with that id."""
-    baseline = Baseline.objects.filter(repository=repository, name=storable(name)).first()
+    """The baseline of that name, in the repository or else in none; or the screenshot with that id."""
+    named = Baseline.objects.filter(name=storable(name))
+    baseline = named.filter(repository=repository).first() or named.filter(repository=None).first()
     return baseline.screenshot if baseline else find_screenshot(user, name)
 
 
@@ -70,7 +71,7 @@ def compare_screenshots(before: Screenshot, after: Screenshot) -> Difference:
 
 
 @transaction.atomic
-def set_baseline(actor: User, shot: Screenshot, name: str) -> Baseline:
+def set_baseline(actor: User, shot: Screenshot, name: str, *, replace: bool = True) -> Baseline:
     """Make `shot` the baseline of that name in its repository. It decides what passes, so agents may not."""
     actor.require_reviewer("set a baseline")
     name = storable(name.strip())
@@ -79,6 +80,11 @@ def set_baseline(actor: User, shot: Screenshot, name: str) -> Baseline:
     current = Baseline.objects.filter(repository=shot.repository, name=name)
     if current.exclude(screenshot__in=Screenshot.objects.visible_to(actor)).exists():
         raise Refusal("BASELINE_TAKEN", f"Someone else has a baseline named {name}; choose another name.")
+    if not replace and current.exclude(screenshot=shot).exists():
+        raise Refusal(
+            "BASELINE_TAKEN",
+            f"Plans already compare with a baseline named {name}. Tick Replace to change it.",
+        )
     baseline, _ = Baseline.objects.update_or_create(
         repository=shot.repository, name=name, defaults={"screenshot": shot, "set_by": actor}
     )

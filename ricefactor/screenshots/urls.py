@@ -7,6 +7,7 @@ from ricefactor.screenshots import views
 app_name = "screenshots"
 urlpatterns = [
     path("screenshots/", views.gallery, name="gallery"),
+    path("screenshots/baselines/", views.baseline_list, name="baselines"),
     path("screenshots/compare/", views.comparison, name="compare"),
     path("screenshots/clean-up/", views.clean_up, name="clean_up"),
     path("screenshots/<str:key>/", views.screenshot_page, name="detail"),

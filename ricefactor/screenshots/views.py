@@ -1,8 +1,12 @@
 """The gallery, a screenshot's page, and the comparison of two."""
 
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
+
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
 from django.views.decorators.http import require_POST, require_safe
 
 from executor.browser import Action
@@ -18,6 +22,7 @@ from ricefactor.screenshots.forms import AnnotationForm, DatesForm, ThresholdFor
 from ricefactor.screenshots.models import Baseline, Screenshot, action_label
 
 _PAGE_SIZE = 36
+_zones = cache(available_timezones)
 #: The session filter offers the sessions among this many of the newest screenshots.
 _RECENT = 1000
 _FILTERS = ("q", "session", "action", "since", "until", "baselines")
@@ -34,13 +39,15 @@ def gallery(request: PageRequest) -> HttpResponse:
     dates = DatesForm(request.GET)
     dates.is_valid()
     chosen = {name: parameter(request, name) for name in _FILTERS}
-    rows = actions.list_screenshots(
-        request.user,
-        session=chosen["session"],
-        action=chosen["action"],
-        words=chosen["q"],
-        **dates.cleaned_data,
-    )
+    zone = request.COOKIES.get("zone", "")  # Days are the reader's, like the times beside them.
+    with timezone.override(ZoneInfo(zone) if zone in _zones() else None):
+        rows = actions.list_screenshots(
+            request.user,
+            session=chosen["session"],
+            action=chosen["action"],
+            words=chosen["q"],
+            **dates.cleaned_data,
+        )
     if chosen["baselines"]:
         rows = rows.filter(pk__in=Baseline.objects.values("screenshot"))
     context = {
@@ -54,6 +61,17 @@ def gallery(request: PageRequest) -> HttpResponse:
         "search_hint": "Search their text" if can_read_text() else "Search by title or address",
     }
     return render(request, "screenshots/gallery.html", context)
+
+
+@require_safe
+def baseline_list(request: PageRequest) -> HttpResponse:
+    """What ASSERT_SCREENSHOT compares with."""
+    rows = Baseline.objects.filter(screenshot__in=Screenshot.objects.visible_to(request.user))
+    return render(
+        request,
+        "screenshots/baselines.html",
+        {"baselines": rows.select_related("screenshot", "repository", "set_by")},
+    )
 
 
 @require_safe
@@ -135,7 +153,9 @@ def baseline(request: PageRequest, key: str) -> HttpResponse:
             actions.remove_baseline(request.user, get_object_or_404(shot.baselines, pk=chosen))
     else:
         with reporting(request, "Baseline set."):
-            actions.set_baseline(request.user, shot, request.POST.get("name", ""))
+            actions.set_baseline(
+                request.user, shot, request.POST.get("name", ""), replace=request.POST.get("replace") != "no"
+            )
     return redirect(shot)
 
 

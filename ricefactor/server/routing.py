@@ -12,11 +12,13 @@ from django.urls import re_path
 from ricefactor.mcp.endpoint import PATHS, mcp_endpoint
 from ricefactor.runs.sockets import RunFeed
 from ricefactor.server.changes import ChangeFeed
+from ricefactor.sessions.sockets import SessionFeed
 from ricefactor.web.bodies import Application, Receive, Send, bounded
 
 #: Each WebSocket route, as a regular expression.
 SOCKETS: dict[str, Any] = {
     r"^ws/runs/(?P<run_id>[^/]+)/?$": RunFeed.as_asgi(),
+    r"^ws/sessions/(?P<session_id>[^/]+)/?$": SessionFeed.as_asgi(),
     r"^ws/live/?$": ChangeFeed.as_asgi(),
 }
 _django: Application = get_asgi_application()

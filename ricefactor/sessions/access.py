@@ -17,6 +17,7 @@ from executor.browser import (
     uncovered,
 )
 from ricefactor.accounts.models import User
+from ricefactor.artifacts.models import Artifact
 from ricefactor.audit.actions import record
 from ricefactor.lib import environment
 from ricefactor.lib.errors import Invalid, Refusal
@@ -24,7 +25,7 @@ from ricefactor.lib.home import home_path
 from ricefactor.lib.sealing import unseal
 from ricefactor.screenshots.conf import ScreenshotSettings
 from ricefactor.sessions.conf import BrowserSettings
-from ricefactor.sessions.models import AllowedHost, SavedLogin, Secret, Session
+from ricefactor.sessions.models import AllowedHost, PlanLogin, SavedLogin, Secret, Session
 
 
 def dashboard_hosts() -> list[str]:
@@ -61,6 +62,28 @@ def configure(session: Session) -> SessionConfig:
         )
     except BrowserError as error:
         raise Invalid(error.code, error.message) from None
+
+
+def missing_secrets(session: Session) -> list[str]:
+    """A sentence for each secret that the session would not get."""
+    missing = []
+    for name in session.secret_names:
+        try:
+            _secret(session, name)
+        except Invalid as refusal:
+            missing.append(str(refusal))
+    return missing
+
+
+def login_owner(session: Session) -> User:
+    """Whose saved login a session uses."""
+    return plan_login_owner(session.plan) if session.plan else session.owner
+
+
+def plan_login_owner(plan: Artifact) -> User:
+    """Its author, unless it is the unchanged record of someone else's session."""
+    lent = PlanLogin.objects.filter(plan=plan, digest=plan.digest).first()
+    return lent.owner if lent else plan.author
 
 
 @transaction.atomic
@@ -100,14 +123,18 @@ def _secret(session: Session, name: str) -> str:
         if not uncovered(session.hosts, secret.hosts.split()):
             return str(unseal(secret.sealed_value))
     alternative = f", or set {variable} where the plan runs" if session.plan_id else ""
-    message = f"There is no secret {name} for {', '.join(session.hosts)}. Store it in the admin{alternative}."
+    message = (
+        f"There is no secret {name} for {', '.join(session.hosts)}. Store "
+        f"it under Browser access{alternative}."
+    )
     raise Invalid("SECRET_NOT_FOUND", message)
 
 
 def _login(session: Session) -> dict[str, Any]:
-    login = SavedLogin.objects.filter(owner=session.owner, name=session.login).first()
+    owner = login_owner(session)
+    login = SavedLogin.objects.filter(owner=owner, name=session.login).first()
     if login is None:
-        raise Invalid("LOGIN_NOT_FOUND", f"{session.owner} has no saved login named {session.login}.")
+        raise Invalid("LOGIN_NOT_FOUND", f"{owner} has no saved login named {session.login}.")
     if beyond := uncovered(session.hosts, login.hosts):
         message = (
             f"The login {login} was saved for {', '.join(login.hosts)}, and not for {', '.join(beyond)}."

@@ -69,7 +69,7 @@ def open_session(actor: User, wanted: SessionIn) -> Session:
             session.save(force_insert=True)
             if actor.can_review:
                 lifecycle.activate(session, actor, "opened by an approver")
-            elif not wanted.stored_secrets and access.hosts_are_allowed(session):
+            elif not (wanted.stored_secrets or wanted.scripts) and access.hosts_are_allowed(session):
                 lifecycle.activate(session, actor, "hosts allowed by an admin")
             else:
                 _request_approval(session)
@@ -87,8 +87,9 @@ def find_request(session: Session) -> SessionRequest:
 
 
 def await_decision(session: Session, timeout: float) -> Session:
-    """The session once it is no longer pending, or after `timeout` seconds."""
+    """The session once it is no longer pending or has been sent back, or after `timeout` seconds."""
     pending = Session.objects.filter(pk=session.pk, status=Session.Status.PENDING)
+    pending = pending.exclude(request__status=Status.CHANGES_REQUESTED)
     wakeups.wait_until(session.pk, lambda: not pending.exists(), timeout)
     session.refresh_from_db()
     return session
@@ -104,6 +105,15 @@ def run_command(actor: User, session: Session, command: dict[str, Any]) -> dict[
     if not session.worker:
         _start_browser(session)
     return dict(driving.ask(session, "command", command))
+
+
+def change_control(actor: User, session: Session, *, take: bool) -> None:
+    """Take a session's mouse and keyboard, or hand them back. Any reviewer may hand back for another."""
+    actor.require_reviewer("take over a session")
+    lifecycle.require_active(session)
+    if not session.worker:
+        raise Refusal("NOT_STARTED", "Its browser has not started yet.")
+    driving.ask(session, "take_over" if take else "hand_back", actor.pk)
 
 
 def save_login(actor: User, session: Session, name: str) -> SavedLogin:

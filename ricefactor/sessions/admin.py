@@ -2,18 +2,26 @@
 
 from typing import Any
 
-from django import forms
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from ricefactor.approvals.admin import ProposalAdmin
 from ricefactor.dashboard.admin import ReadOnlyAdmin, acting_user
-from ricefactor.lib.sealing import seal
 from ricefactor.sessions import access
-from ricefactor.sessions.models import AllowedHost, SavedLogin, Secret, Session, SessionRequest, Step
+from ricefactor.sessions.access_views import SecretForm
+from ricefactor.sessions.models import (
+    AllowedHost,
+    PlanLogin,
+    SavedLogin,
+    Secret,
+    Session,
+    SessionRequest,
+    Step,
+)
 
 admin.site.register(SessionRequest, ProposalAdmin)
+admin.site.register(PlanLogin, ReadOnlyAdmin)
 
 
 @admin.register(Session)
@@ -45,16 +53,6 @@ class GrantAdmin(admin.ModelAdmin[Any]):
 @admin.register(AllowedHost)
 class AllowedHostAdmin(GrantAdmin):
     list_display = ["__str__", "repository"]
-
-
-class SecretForm(forms.ModelForm[Secret]):
-    """Takes a value and never shows it. Any change needs it again, so that nobody redirects it unseen."""
-
-    value = forms.CharField(max_length=8192, widget=forms.PasswordInput({"autocomplete": "new-password"}))
-
-    def save(self, commit: bool = True) -> Secret:
-        self.instance.sealed_value = seal(self.cleaned_data["value"])
-        return super().save(commit)
 
 
 @admin.register(Secret)

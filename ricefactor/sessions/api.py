@@ -15,7 +15,7 @@ from ricefactor.screenshots.api import binary_reply
 from ricefactor.sessions import access, actions, plans
 from ricefactor.sessions.actions import find_session
 from ricefactor.sessions.models import SavedLogin, Session
-from ricefactor.sessions.recording import RECORDINGS, recording_response
+from ricefactor.sessions.recording import RECORDINGS, download_response, recording_response
 from ricefactor.sessions.schemas import (
     CommandIn,
     DecisionIn,
@@ -100,6 +100,12 @@ def list_steps(request: ApiRequest, id: str, limit: Limit, cursor: str = "") -> 
 def get_recording(request: ApiRequest, id: str, kind: Literal["video", "trace"]) -> HttpResponse:
     """The WebM video or Playwright trace of a closed session that asked for one."""
     return recording_response(find_session(request.auth, id), kind)
+
+
+@router.get("/sessions/{id}/downloads/{number}", openapi_extra=binary_reply("application/octet-stream"))
+def get_download(request: ApiRequest, id: str, number: int) -> HttpResponse:
+    """A file that a step's `metadata.downloads` names."""
+    return download_response(find_session(request.auth, id), number)
 
 
 @router.post("/sessions/{id}/plan", response=ArtifactOut)

@@ -4,12 +4,13 @@ from typing import Any
 
 from django.conf import settings
 
-from executor.browser import parse_command
+from executor.browser import Gesture, parse_command
+from ricefactor.accounts.models import User
 from ricefactor.lib.errors import Refusal
 from ricefactor.lib.sealing import seal
 from ricefactor.messaging import calls
 from ricefactor.sessions import lifecycle
-from ricefactor.sessions.hosting import hosted_here
+from ricefactor.sessions.hosting import as_refusal, hosted_here
 from ricefactor.sessions.models import Session
 
 TASK = "ricefactor.browser_request"
@@ -18,7 +19,7 @@ _PATIENCE = 65
 
 
 def ask(session: Session, verb: str, payload: object = None) -> Any:
-    """`verb` is `command`, `sealed_login` or `stop`. Returns JSON data."""
+    """`perform` has the verbs. Returns JSON data."""
     request = [str(session.pk), verb, payload]
     if hosted_here(session.pk) or not settings.REDIS_URL:
         return perform(request)
@@ -34,6 +35,7 @@ def ask(session: Session, verb: str, payload: object = None) -> Any:
         raise Refusal("WORKER_LOST", message) from None
 
 
+@as_refusal()
 def perform(request: list[Any]) -> Any:
     """Carry out what `ask` was asked."""
     session_id, verb, payload = request
@@ -44,9 +46,19 @@ def perform(request: list[Any]) -> Any:
             "This session's browser is not in this process: it has just ended, or another process has it."
         )
         raise Refusal("SESSION_UNREACHABLE", message)
-    if verb == "command":
-        return hosted.run(parse_command(payload)).to_json()
-    if verb == "sealed_login":
-        return seal(hosted.storage_state())
-    hosted.log.cancelled.set()
+    match verb:
+        case "command":
+            return hosted.run(parse_command(payload)).to_json()
+        case "sealed_login":
+            return seal(hosted.storage_state())
+        case "frame":
+            return hosted.control.frames.after(payload)
+        case "gesture":
+            hosted.control.give(payload[0], Gesture.model_validate(payload[1]))
+        case "take_over":
+            hosted.control.take_over(User.objects.get(pk=payload))
+        case "hand_back":
+            hosted.control.hand_back(User.objects.get(pk=payload))
+        case "stop":
+            hosted.halt()
     return None

@@ -1,13 +1,16 @@
 """The sessions whose browsers are in this process. Playwright is loaded when the first one starts."""
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
+from django.db import Error as DatabaseError, connection
 
 from executor.browser import (
+    Action,
     BrowserConfig,
     BrowserError,
     Code,
@@ -17,21 +20,24 @@ from executor.browser import (
     Recordings,
 )
 from ricefactor.lib.db import release_connection
-from ricefactor.lib.errors import NotFound, Refusal
+from ricefactor.lib.errors import Refusal
 from ricefactor.messaging import wakeups
 from ricefactor.runs.leases import process_name
 from ricefactor.runs.log import RunLog
-from ricefactor.screenshots import files
-from ricefactor.screenshots.actions import find_reference
 from ricefactor.sessions import access, lifecycle
 from ricefactor.sessions.conf import BrowserSettings
+from ricefactor.sessions.control import Control
 from ricefactor.sessions.models import Session
-from ricefactor.sessions.recording import record_steps, store_recordings
+from ricefactor.sessions.recording import Recorder, store_recordings
+from ricefactor.sessions.stopping import CLOSED, reason_to_stop
 from ricefactor.web.throttle import RateLimited
 
 if TYPE_CHECKING:
     from executor.browser import SessionManager
 
+#: How long a command waits for a person before it answers that it has done nothing.
+_PERSON_SECONDS = 25
+_LOOK_SECONDS, _IDLE_LOOK_SECONDS = 0.25, 2
 _hosted: dict[str, "HostedSession"] = {}
 _manager: "SessionManager | None" = None
 _lock = threading.Lock()
@@ -79,80 +85,139 @@ class HostedSession:
         self.session = session
         self.log = log
         self.ended_as = ""
+        #: Why it was cut short, if it did not simply end between commands.
+        self.interruption = ""
         self._id = str(session.pk)
         self._manager = shared_manager()
-        self._turn = threading.Lock()
+        self.control = Control(session, self._manager)
+        self._recorder = Recorder(session)
         self._recordings = Recordings()
-        self._ended = threading.Event()
+        self._busy, self._ended = threading.Event(), threading.Event()
 
-    def start(self) -> None:
-        """Open the browser context."""
+    def start(self, **supplied: Any) -> None:
+        """Open the browser context. `supplied` overrides fields of its configuration."""
         from executor.browser import Hooks
 
-        config = access.configure(self.session)
-        hooks = Hooks(lambda level, line: self.log(line, level), self._on_end, self._load_baseline)
+        config = access.configure(self.session).replace(**supplied)
+        hooks = Hooks(
+            lambda level, line: self.log(line, level),
+            self._on_end,
+            self._recorder.load_baseline,
+            self._recorder.keep_download,
+            self.control.ask_person,
+            self._before_step,
+        )
         release_connection()
-        with _as_refusal():
+        with as_refusal():
             self._manager.create_session(config=config, session_id=self._id, hooks=hooks)
+        threading.Thread(target=self._watch, name="browser-watch", daemon=True).start()
 
     def run(self, command: Command, *, rate_limited: bool = True) -> CommandResponse:
-        """Run a command and record its steps."""
+        """Run a command and record its steps. While a person is wanted, it waits for a time."""
         release_connection()
-        with self._turn, _as_refusal():
-            result = self._manager.run(self._id, command, rate_limited=rate_limited)
-            record_steps(self.session, result)
-        return result.response
+        control, end = self.control, time.monotonic() + _PERSON_SECONDS
+        while control.free.wait(end - time.monotonic()):
+            with control.turn, as_refusal():
+                if control.free.is_set():
+                    return self._run(command, rate_limited)
+        waiting = BrowserError(
+            Code.PERSON_IN_CONTROL, "A person has the browser, or has been asked to take it"
+        )
+        return CommandResponse.refusal(waiting)
+
+    def may_go_on(self) -> bool:
+        """Ask the database whether the session may still act, and halt it if not."""
+        if reason := reason_to_stop(self._id):
+            self.halt(reason)
+        return not (reason or self.log.cancelled.is_set())
+
+    def halt(self, reason: str = CLOSED) -> None:
+        """Close the context at once, even in the middle of a step."""
+        if not self._ended.is_set() and (reason != CLOSED or self._busy.is_set()):
+            self.interruption = self.interruption or reason
+        with suppress(BrowserError):
+            self._manager.destroy_session(self._id)
 
     def storage_state(self) -> dict[str, Any]:
         """The cookies and storage that would sign another session in."""
-        with _as_refusal():
+        with as_refusal():
             return self._manager.storage_state(self._id)
 
     def stop(self) -> None:
         """Close the context, and store what it recorded."""
-        with suppress(BrowserError):
-            self._manager.destroy_session(self._id)
+        self.halt()
         self._ended.wait(60)
-        with self._turn:  # A command that was cut short still records its step.
+        with self.control.turn:  # A command that was cut short still records its step.
             store_recordings(self.session, self._recordings)
+
+    def _run(self, command: Command, rate_limited: bool) -> CommandResponse:
+        self._busy.set()
+        try:
+            result = self._manager.run(self._id, command, rate_limited=rate_limited)
+        finally:
+            self._busy.clear()
+        self._recorder.record(result)
+        if result.response.success and command.action is Action.OPEN_PAGE:
+            self.control.remember(command.to_json())
+        return result.response
+
+    def _before_step(self) -> None:
+        if self.control.has_asked:
+            raise BrowserError(Code.PERSON_IN_CONTROL, "ASK_PERSON has to be the last step of its command")
+        if reason := reason_to_stop(self._id):
+            self.interruption = reason
+            raise BrowserError(Code.SESSION_NOT_FOUND, reason)
+
+    def _watch(self) -> None:
+        """A step can wait half a minute for its element, so a reason to stop is looked for meanwhile."""
+        while not self._ended.is_set():
+            self._busy.wait(_IDLE_LOOK_SECONDS)
+            if self.log.cancelled.wait(_LOOK_SECONDS) and self._ended.is_set():
+                break
+            try:
+                if not self.may_go_on():
+                    self.halt()
+                    break
+            except DatabaseError:  # If that lasts, the run loses its lease and is cancelled.
+                if self.log.cancelled.is_set():
+                    self.halt()
+        connection.close()
 
     def _on_end(self, status: str, recordings: Recordings) -> None:
         self.ended_as, self._recordings = status, recordings
         self._ended.set()
         self.log.cancelled.set()
-
-    def _load_baseline(self, name: str) -> bytes | None:
-        try:
-            return files.read(find_reference(self.session.owner, self.session.repository, name).file)
-        except NotFound:
-            return None
-        finally:
-            release_connection()
+        self.control.free.set()
 
 
 @contextmanager
-def hosting(session: Session, log: RunLog) -> Iterator[HostedSession]:
+def hosting(session: Session, log: RunLog, **supplied: Any) -> Iterator[HostedSession]:
     """Keep a session's browser in this process for the length of the block, inside its run.
 
-    If the block raises, the run's failure ends the session.
+    If the block raises or the session is cut short, the run's failure ends the session.
     """
     hosted = HostedSession(session, log)
-    hosted.start()
+    hosted.start(**supplied)
     _hosted[str(session.pk)] = hosted
     try:
         Session.objects.filter(pk=session.pk).update(worker=process_name(), sealed_secrets="")
-        wakeups.announce(session.pk)
+        wakeups.announce(session.pk, wakeups.CHANGES)
         yield hosted
+        hosted.may_go_on()
     finally:
         del _hosted[str(session.pk)]
         hosted.stop()
     if hosted.ended_as == Session.Status.CRASHED:
         raise Refusal(Code.BROWSER_CRASHED, "The browser crashed.")
-    lifecycle.end(session, hosted.ended_as or Session.Status.CLOSED)
+    if hosted.interruption:
+        raise Refusal("CANCELLED", hosted.interruption)
+    reason = "" if _manager else "The server or its worker was stopped."
+    lifecycle.end(session, hosted.ended_as or Session.Status.CLOSED, error=reason)
 
 
 @contextmanager
-def _as_refusal() -> Iterator[None]:
+def as_refusal() -> Iterator[None]:
+    """Give the engine's errors to the caller as refusals."""
     try:
         yield
     except BrowserError as error:

@@ -56,12 +56,19 @@ def turn_down(request: SessionRequest, actor: User | None) -> None:
     end(request.session, Session.Status.REJECTED, actor)
 
 
+def send_back(request: SessionRequest) -> None:
+    """Wake whoever waits for the session."""
+    wakeups.announce(request.pk)
+
+
 @transaction.atomic(savepoint=False)
 def end(session: Session, status: str, actor: User | None = None, code: str = "", error: str = "") -> None:
     """End a session and free its slot, unless it has ended already."""
     ended = Session.objects.filter(pk=session.pk, status__in=Session.OPEN).update(
         status=status,
         slot=None,
+        asked="",
+        controller=None,
         sealed_secrets="",
         error_code=code[:50],
         error=storable(error, 4000),

@@ -16,7 +16,10 @@ from ricefactor.repos.models import Repository
 from ricefactor.runs.models import Run
 from ricefactor.screenshots.models import Screenshot, watchable_by
 
-_INPUT = ("CLICK_ELEMENT", "INPUT_TEXT", "PRESS_KEY", "SELECT_OPTION", "CHECK", "UNCHECK", "UPLOAD_FILE")
+_INPUT = (
+    "CLICK_ELEMENT", "INPUT_TEXT", "TYPE_TEXT", "PRESS_KEY", "SELECT_OPTION", "CHECK", "UNCHECK",
+    "UPLOAD_FILE", "DRAG", "EVALUATE", "ASK_PERSON",
+)  # fmt: skip
 _BEFORE_INPUT = (
     "SELECTOR_NOT_FOUND",
     "SELECTOR_AMBIGUOUS",
@@ -91,6 +94,20 @@ class Session(models.Model):
     step_count = models.PositiveIntegerField(default=0)
     video = models.FileField(max_length=400, blank=True)
     trace = models.FileField(max_length=400, blank=True)
+    downloads = models.JSONField(default=list, blank=True, help_text="Each one's name, and its stored file.")
+    asked = models.CharField(max_length=500, blank=True, help_text="What a person is wanted for.")
+    controller = models.ForeignKey(User, null=True, blank=True, on_delete=models.PROTECT, related_name="+")
+    tried = models.ForeignKey(
+        Artifact,
+        null=True,
+        blank=True,
+        on_delete=models.PROTECT,
+        related_name="+",
+        help_text="Whose app it shows.",
+    )
+    tried_digest = models.CharField(max_length=64, blank=True)
+    tries_base = models.BooleanField(default=False, help_text="The app is served without the change.")
+    gestures = models.JSONField(default=list, blank=True, help_text="What was done in a trial, as commands.")
     created_at = models.DateTimeField(default=timezone.now)
     last_activity = models.DateTimeField(default=timezone.now)
     ended_at = models.DateTimeField(null=True, blank=True)
@@ -211,6 +228,17 @@ class Secret(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class PlanLogin(models.Model):
+    """A plan that was saved from someone else's session signs in as they did, while it is unchanged."""
+
+    plan = models.OneToOneField(Artifact, on_delete=models.CASCADE, related_name="+")
+    digest = models.CharField(max_length=64)
+    owner = models.ForeignKey(User, on_delete=models.CASCADE, related_name="+")
+
+    def __str__(self) -> str:
+        return f"{self.owner}'s login"
 
 
 class SavedLogin(models.Model):

@@ -8,7 +8,6 @@ from executor.browser import (
     BrowserError,
     BrowserPlan,
     Code,
-    describe,
     find_browser,
     install_hint,
     outline,
@@ -30,7 +29,8 @@ from ricefactor.screenshots.models import Screenshot
 from ricefactor.sessions import access, lifecycle
 from ricefactor.sessions.actions import stored_options
 from ricefactor.sessions.hosting import HostedSession, hosting
-from ricefactor.sessions.models import Session
+from ricefactor.sessions.models import PlanLogin, Session
+from ricefactor.sessions.passwords import TypedPasswords, names_in
 
 
 def read_plan(payload: object) -> BrowserPlan:
@@ -45,6 +45,15 @@ def plan_can_run(envelope: Envelope) -> None:
     """Refuse a BrowserPlan that could not run, before anyone reviews it."""
     if envelope.artifact_type == "BrowserPlan":
         read_plan(envelope.to_dict()["payload"])
+
+
+def note_missing_secrets(artifact: Artifact, actor: User) -> None:
+    """Say so before anyone approves. It is no refusal, since a worker may have them in its environment."""
+    if artifact.type == "BrowserPlan":
+        revision, plan = artifact.revision, read_plan(payload_of(artifact))
+        if missing := access.missing_secrets(_session_for(artifact, plan, None)):
+            revision.notes = [*revision.notes, *missing]
+            revision.save(update_fields=["notes"])
 
 
 def payload_of(artifact: Artifact) -> Any:
@@ -76,6 +85,9 @@ def run_approved_plan(run: Run, log: RunLog) -> None:
         _run_steps(plan, hosted)
     with transaction.atomic():
         artifact.lock()
+        run.refresh_from_db(fields=["cancel_requested"])
+        if run.cancel_requested:
+            raise Refusal("CANCELLED", "The plan was stopped just as its last step ended.")
         if succeed(run, log):
             artifact.move_to(Status.APPLIED)
             summary = f"Ran: {artifact}"
@@ -95,7 +107,7 @@ def spend_approval(session: Session) -> None:
     if artifact is None or not session.may_have_acted():
         return
     artifact.lock()
-    if artifact.status in REVIEWABLE:
+    if artifact.status in REVIEWABLE and artifact.status != Status.CHANGES_REQUESTED:
         gate.void_decisions(artifact)
         gate.reconsider(artifact)
 
@@ -110,11 +122,15 @@ def save_as_plan(actor: User, session: Session, title: str = "", repo: str = "")
     artifact = submit(actor, repository, Submission(envelope=envelope), title.strip() or session.title)
     with transaction.atomic():
         Session.objects.filter(pk=session.pk).update(saved_as=artifact)
+        if session.login and (owner := access.login_owner(session)) != artifact.author:
+            PlanLogin.objects.update_or_create(
+                plan=artifact, defaults={"digest": artifact.digest, "owner": owner}
+            )
         Screenshot.objects.filter(session_id=str(session.pk)).update(kept=True)
     return artifact
 
 
-def _session_for(artifact: Artifact, plan: BrowserPlan, run: Run) -> Session:
+def _session_for(artifact: Artifact, plan: BrowserPlan, run: Run | None) -> Session:
     return Session(
         title=artifact.title,
         owner=artifact.author,
@@ -128,22 +144,42 @@ def _session_for(artifact: Artifact, plan: BrowserPlan, run: Run) -> Session:
 
 
 def _run_steps(plan: BrowserPlan, hosted: HostedSession) -> None:
-    for number, command in enumerate(plan.steps, 1):
-        if hosted.log.cancelled.is_set() and hosted.ended_as != Session.Status.CRASHED:
-            raise Refusal("CANCELLED", f"The plan was stopped before step {number}.")
-        if error := hosted.run(command, rate_limited=False).error:
-            raise Refusal(
-                error.code.value, f"Step {number} ({describe(command)[:200]}) failed: {error.message}"
-            )
+    """Steps are numbered as in the timeline, where each one inside a BATCH counts."""
+    session = hosted.session
+
+    def require_unstopped(when: str) -> None:
+        if not hosted.may_go_on() and hosted.ended_as != Session.Status.CRASHED:
+            raise Refusal("CANCELLED", f"The plan was stopped {when}. {hosted.interruption}".strip())
+
+    for command in plan.steps:
+        done = session.step_count
+        while session.step_count == done:  # Nothing runs for as long as a person has the browser.
+            hosted.control.free.wait()
+            require_unstopped(f"before step {done + 1}")
+            error = hosted.run(command, rate_limited=False).error
+        if error:
+            require_unstopped(f"during step {session.step_count}")
+            step = session.steps.filter(number__gt=done, success=False).order_by("number").first()
+            number, words = (step.number, step.description) if step else (done + 1, command.action)
+            raise Refusal(error.code.value, f"Step {number} ({words[:200]}) failed: {error.message}")
+    hosted.control.free.wait()
+    require_unstopped("at its end")
 
 
 def _recorded_payload(session: Session) -> dict[str, Any]:
-    steps = list(
-        session.steps.filter(replay__isnull=False).order_by("number").values_list("replay", flat=True)
-    )
+    passwords, steps = TypedPasswords(), []
+    for replay, facts in session.steps.order_by("number").values_list("replay", "metadata"):
+        if replay:  # Sessions of older versions stored passwords as they were typed.
+            passwords.note(replay.get("parameters", {}).get("text"), facts)
+            steps.append(passwords.hidden(replay))
     if not steps:
         raise Refusal(
             "NOTHING_TO_SAVE", "No step of this session acted on a page, so there is no plan to save."
         )
-    extras = {"secrets": session.secret_names, "login": session.login}
-    return {**session.options, **{name: value for name, value in extras.items() if value}, "steps": steps}
+    extras = {
+        "secrets": list(dict.fromkeys([*session.secret_names, *names_in(steps)])),
+        "login": session.login,
+    }
+    unsafe = ("video", "trace") if extras["secrets"] else ()  # They would hold the secrets.
+    options = {name: value for name, value in session.options.items() if name not in unsafe}
+    return {**options, **{name: value for name, value in extras.items() if value}, "steps": steps}

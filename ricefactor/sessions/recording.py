@@ -1,6 +1,7 @@
 """Writes down what a session did: its steps, screenshots, video and trace."""
 
 import logging
+import threading
 import zlib
 from datetime import datetime
 from typing import Any
@@ -8,45 +9,109 @@ from typing import Any
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db import Error as DatabaseError, transaction
+from django.db.models.fields.files import FieldFile
 from django.dispatch import receiver
 from django.http import HttpResponse
 from django.utils import timezone
+from django.utils.http import content_disposition_header
 
 from executor.browser import Action, BrowserError, Code, CommandResponse, Recordings, StepResult, describe
 from executor.text import storable, storable_json
+from ricefactor.lib.db import release_connection
 from ricefactor.lib.errors import NotFound
 from ricefactor.messaging import wakeups
-from ricefactor.screenshots.actions import cleaned
+from ricefactor.screenshots.actions import cleaned, find_reference
 from ricefactor.screenshots.files import Source, file_response, read, write_image
 from ricefactor.screenshots.models import Screenshot
 from ricefactor.sessions.models import Session, Step
+from ricefactor.sessions.passwords import TypedPasswords
 
 RECORDINGS = {"video": "video/webm", "trace": "application/zip"}
 
 logger = logging.getLogger(__name__)
-_ONLY_READ = (Action.GET_DOM, Action.GET_SNAPSHOT)
+_ONLY_READ = (Action.GET_DOM, Action.GET_SNAPSHOT, Action.GET_NETWORK)
 
 
-def record_steps(session: Session, result: StepResult) -> None:
-    """Store a command's steps. If that fails the reply says so, for the action has still happened."""
-    source = Source(session.owner, session.repository, session.title, session.get_absolute_url())
-    shots = [_write_image(step, source, result.response) for step in result.steps]
-    rows = [
-        _row(session, number, step, shot)
-        for number, (step, shot) in enumerate(zip(result.steps, shots, strict=True), session.step_count + 1)
-    ]
-    _note_replay(rows, result)
-    session.step_count += len(rows)
-    try:
-        with transaction.atomic():
-            row = Session.objects.filter(pk=session.pk)
-            row.update(step_count=session.step_count, last_activity=timezone.now())
-            Screenshot.objects.bulk_create(shot for shot in shots if shot)
-            Step.objects.bulk_create(rows)
-            wakeups.announce(wakeups.CHANGES)
-    except DatabaseError as error:
-        logger.warning("A step of session %s was not recorded: %s", session.pk, error)
-        _without_screenshot(result.response, "The step ran, but the database could not record it")
+class Recorder:
+    """Stores what one live session does, and finds the baselines that it asks for."""
+
+    def __init__(self, session: Session) -> None:
+        self._session, self._passwords = session, TypedPasswords()
+        self._baselines: dict[str, str] = {}
+        self._lock = threading.Lock()
+
+    def record(self, result: StepResult) -> None:
+        """Store a command's steps. If that fails the reply says so, for the action has still happened."""
+        session = self._session
+        source = Source(session.owner, session.repository, session.title, session.get_absolute_url())
+        for step in result.steps:
+            self._passwords.note(step.command.parameters.text, step.response.metadata)
+            if diff := step.response.metadata.get("diff"):
+                diff["baselineId"] = self._baselines.get(diff["baseline"], "")
+        shots = [_write_image(step, source, result.response) for step in result.steps]
+        rows = [
+            _row(session, number, step, shot)
+            for number, (step, shot) in enumerate(
+                zip(result.steps, shots, strict=True), session.step_count + 1
+            )
+        ]
+        _note_replay(rows, result, self._passwords)
+        session.step_count += len(rows)
+        try:
+            with transaction.atomic():
+                row = Session.objects.filter(pk=session.pk)
+                row.update(step_count=session.step_count, last_activity=timezone.now())
+                Screenshot.objects.bulk_create(shot for shot in shots if shot)
+                Step.objects.bulk_create(rows)
+                _keep_evidence([step for step in rows if session.plan_id and not step.success])
+                wakeups.announce(wakeups.CHANGES)
+        except DatabaseError as error:
+            logger.warning("A step of session %s was not recorded: %s", session.pk, error)
+            _without_screenshot(result.response, "The step ran, but the database could not record it")
+
+    def load_baseline(self, name: str) -> bytes | None:
+        """The image of that name. Which one it was is noted, since the name can pass to another."""
+        try:
+            shot = find_reference(self._session.owner, self._session.repository, name)
+            self._baselines[name] = shot.key
+            return read(shot.file)
+        except NotFound:
+            return None
+        finally:
+            release_connection()
+
+    def keep_download(self, name: str, data: bytes) -> str:
+        """Store a file that a page offered, and return its route in the API."""
+        session = self._session
+        with self._lock:
+            number = len(session.downloads) + 1
+            stored = default_storage.save(f"{session.pk}/download-{number}", ContentFile(data))
+            session.downloads.append({"name": name, "file": stored})
+            Session.objects.filter(pk=session.pk).update(downloads=session.downloads)
+        release_connection()
+        return f"/api/v1/sessions/{session.pk}/downloads/{number}"
+
+
+def download_response(session: Session, number: int) -> HttpResponse:
+    """A reply with a download, as a file that no browser shows or runs."""
+    if not 0 < number <= len(session.downloads):
+        raise NotFound("There is no such download, or clean-up has removed it.")
+    kept = session.downloads[number - 1]
+    response = file_response(
+        read(FieldFile(session, Session.video.field, kept["file"])), "application/octet-stream"
+    )
+    response["Content-Disposition"] = content_disposition_header(True, kept["name"]) or "attachment"
+    return response
+
+
+def _keep_evidence(failed: list[Step]) -> None:
+    """Clean-up leaves what an approved plan failed on."""
+    for step in failed:
+        keys = [
+            step.screenshot.key if step.screenshot else "",
+            step.metadata.get("diff", {}).get("baselineId"),
+        ]
+        Screenshot.objects.filter(key__in=keys).update(kept=True)
 
 
 def store_recordings(session: Session, recordings: Recordings) -> None:
@@ -67,13 +132,15 @@ def recording_response(session: Session, kind: str) -> HttpResponse:
 
 @receiver(cleaned)
 def forget_old_pages(cutoff: datetime, **_: Any) -> None:
-    """DOMs, videos and traces last as long as screenshots do. The steps themselves stay."""
+    """DOMs, videos, traces and downloads last as long as screenshots do. The steps themselves stay."""
     old_steps = Step.objects.filter(created_at__lt=cutoff, compressed_dom__isnull=False, screenshot=None)
     old_steps.update(compressed_dom=None)
-    recorded = Session.objects.filter(ended_at__lt=cutoff, saved_as=None).exclude(video="", trace="")
-    for pk, *names in recorded.values_list("pk", "video", "trace"):
-        Session.objects.filter(pk=pk).update(video="", trace="")
-        for name in filter(None, names):
+    recorded = Session.objects.filter(ended_at__lt=cutoff, saved_as=None).exclude(
+        video="", trace="", downloads=[]
+    )
+    for pk, downloads, *names in recorded.values_list("pk", "downloads", "video", "trace"):
+        Session.objects.filter(pk=pk).update(video="", trace="", downloads=[])
+        for name in filter(None, [*names, *(each["file"] for each in downloads)]):
             default_storage.delete(name)
 
 
@@ -116,14 +183,18 @@ def _row(session: Session, number: int, step: StepResult, shot: Screenshot | Non
 def _description(step: StepResult) -> str:
     """A password that nobody declared a secret is still not shown to those who watch the session."""
     command, given = step.command, step.command.parameters
-    if step.response.metadata.get("passwordField") and given.text and "${" not in given.text:
+    if (
+        step.response.metadata.get("passwordField")
+        and given.text
+        and "${" not in given.text.replace("$${", "")
+    ):
         command = command.replace(parameters=given.replace(text="••••••"))
     return describe(command)
 
 
-def _note_replay(rows: list[Step], result: StepResult) -> None:
+def _note_replay(rows: list[Step], result: StepResult, passwords: TypedPasswords) -> None:
     """A plan repeats each step that did something. Branches only make sense whole."""
     whole = any(command.action in (Action.IF, Action.PARALLEL) for command in result.command.walk())
     for row, step in zip(rows, [result] if whole else result.steps, strict=False):
         if step.response.success and step.command.action not in _ONLY_READ:
-            row.replay = storable_json(step.command.to_json())
+            row.replay = storable_json(passwords.hidden(step.command.to_json()))

@@ -40,6 +40,8 @@ class SessionOut(Document):
     run_id: UUID | None = Field(description="The run whose log is the session's.")
     digest: str | None = Field(description="What an approval binds to, if the session had to wait.")
     reason: str | None = Field(description="A reviewer's objection, or why it failed or crashed.")
+    asked: str | None = Field(description="What a person has been asked for, until they hand back.")
+    controller: str | None = Field(description="The person who has taken over.")
     step_count: int
     recordings: list[str]
     url: str
@@ -63,6 +65,8 @@ class SessionOut(Document):
             reason=objection.reason
             if objection and session.status in ("pending", "rejected")
             else session.error or None,
+            asked=session.asked or None,
+            controller=session.controller.username if session.controller else None,
             step_count=session.step_count,
             recordings=[kind for kind in ("video", "trace") if getattr(session, kind)],
             url=site_url(session.get_absolute_url()),

@@ -6,7 +6,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
-from executor.browser import PageOptions
+from executor.browser import PageOptions, describe, parse_command
 from ricefactor.dashboard.paging import paginate
 from ricefactor.dashboard.views import PageRequest, parameter, reporting
 from ricefactor.lib.db import id_starts_with
@@ -14,8 +14,9 @@ from ricefactor.lib.errors import NotFound
 from ricefactor.repos.models import Repository
 from ricefactor.sessions import actions, plans, timeline
 from ricefactor.sessions.conf import BrowserSettings
+from ricefactor.sessions.control import why_no_person
 from ricefactor.sessions.models import Session, Step
-from ricefactor.sessions.recording import recording_response
+from ricefactor.sessions.recording import download_response, recording_response
 
 
 @require_safe
@@ -43,11 +44,19 @@ def session_page(request: PageRequest, pk: str) -> HttpResponse:
     session = actions.find_session(request.user, pk)
     pages = Paginator(range(1, session.step_count + 1), timeline.PAGE_SIZE)
     page = pages.get_page(parameter(request, "page") or (pages.num_pages if session.is_open else 1))
+    failed = (
+        session.steps.filter(success=False).order_by("number").only("number").first()
+        if session.plan_id and session.error
+        else None
+    )
     context = {
         "session": session,
         "options": PageOptions.model_validate(session.options),
         "proposal": getattr(session, "request", None),
         "page": page,
+        "failed": failed and {"number": failed.number, "page": (failed.number - 1) // timeline.PAGE_SIZE + 1},
+        "no_person": why_no_person(session),
+        "gestures": [describe(parse_command(each)) for each in session.gestures],
         "entries": timeline.entries(session, range(max(1, page.start_index()), page.end_index() + 1)),
         "repositories": Repository.objects.visible_to(request.user),
     }
@@ -67,6 +76,12 @@ def step_dom(request: PageRequest, pk: str, number: int) -> HttpResponse:
 def recording(request: PageRequest, pk: str, kind: str) -> HttpResponse:
     """The video or the trace."""
     return recording_response(actions.find_session(request.user, pk), kind)
+
+
+@require_safe
+def download(request: PageRequest, pk: str, number: int) -> HttpResponse:
+    """A file that a page offered."""
+    return download_response(actions.find_session(request.user, pk), number)
 
 
 @require_POST

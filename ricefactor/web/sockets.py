@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 
 class Feed(AsyncJsonWebsocketConsumer):
-    """A socket that only sends. It takes a token or a signed-in browser, and closes when access ends."""
+    """A socket that sends. It takes a token or a signed-in browser, and closes when access ends."""
 
     #: Feeds are woken through `ricefactor.messaging.wakeups`, so a viewer needs no channel of its own.
     channel_layer_alias = "none"

@@ -14,7 +14,7 @@ export function connect(path, { onMessage, onOpen, onDrop }) {
     socket.onopen = () => onOpen?.();
     socket.onmessage = (event) => {
       delay = FIRST_RETRY_MS;
-      onMessage(JSON.parse(event.data));
+      onMessage(JSON.parse(event.data), socket);
     };
     socket.onclose = (event) => {
       onDrop?.(event);

@@ -1,4 +1,8 @@
 // Shows <time> elements relative to now, with the exact local time on hover.
+import { remember } from "./dom.js";
+
+remember("zone", Intl.DateTimeFormat().resolvedOptions().timeZone);
+
 const UNITS = [["day", 86_400], ["hour", 3600], ["minute", 60]];
 const MONTH = 30 * 86_400;
 const relative = new Intl.RelativeTimeFormat("en", { style: "narrow" });

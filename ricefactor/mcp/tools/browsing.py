@@ -37,6 +37,9 @@ class OpenArguments(Arguments):
         None, description="Names of secrets that an admin stored. Type one as ${name}; you never see it."
     )
     login: str = Field("", description="The name of a saved login to start with.")
+    phone: bool = Field(False, description="Emulate a phone.")
+    scripts: bool = Field(False, description="Allow EVALUATE. Needs approval, and no secrets or login.")
+    basic_auth: dict[str, str] | None = Field(None, description='{username, password: "${a stored secret}"}')
 
 
 class CommandArguments(Arguments):
@@ -73,6 +76,9 @@ def browser_command(caller: Caller, arguments: CommandArguments) -> Reply:
     Actions and their parameters:
     OPEN_PAGE {url}; GO_BACK; GO_FORWARD; RELOAD
     CLICK_ELEMENT, HOVER, CHECK, UNCHECK {selector}; INPUT_TEXT {selector, text}; PRESS_KEY {key, selector?}
+    CLICK_ELEMENT also takes x, y, button and clickCount; TYPE_TEXT {selector, text} types key by key
+    DRAG {selector, to}; RESIZE {width, height}; EVALUATE {script}; GET_NETWORK {url?}
+    ASK_PERSON {message}, say for a sign-in; your next command waits until they hand back
     SELECT_OPTION {selector, value}; UPLOAD_FILE {selector, files: [{name, content or contentBase64}]}
     SCROLL {selector or x, y}; WAIT {selector, text, url or duration in ms}
     GET_SNAPSHOT {selector?}; GET_DOM {selector?} (HTML; give a selector if a reply was cut)
@@ -83,8 +89,8 @@ def browser_command(caller: Caller, arguments: CommandArguments) -> Reply:
 
     A selector must match one element: ref=e12 (from the latest snapshot), CSS, or a prefix: text=, label=,
     placeholder=, testid=, xpath=, role=button[name="Save"]. Any action also takes snapshot: false, frame (an
-    iframe's selector) and dialog: accept or dismiss. Replies report dialogs, console errors, failed requests
-    and requests blocked for leaving the session's hosts.
+    iframe's selector; `#a >> #b` nests) and dialog: accept or dismiss. Replies report dialogs, downloads,
+    console errors, failed requests and requests blocked for leaving the session's hosts.
     """
     session = actions.find_session(caller.user, arguments.id)
     command = _with_snapshot({"action": arguments.action, "parameters": arguments.parameters})
@@ -101,7 +107,7 @@ def browser_command(caller: Caller, arguments: CommandArguments) -> Reply:
     image = None
     if arguments.screenshot and "screenshotId" in document:
         try:
-            image = _fitted(files.read(find_screenshot(caller.user, document["screenshotId"]).file))
+            image = fitted(files.read(find_screenshot(caller.user, document["screenshotId"]).file))
         except (
             Exception
         ) as error:  # Each storage has errors of its own, and the step has happened regardless.
@@ -124,10 +130,13 @@ def _with_snapshot(command: Any) -> Any:
     action, steps = str(command.get("action")).upper(), given.get("steps")
     if action == Action.BATCH and isinstance(steps, list) and steps:
         return {**command, "parameters": {**given, "steps": [*steps[:-1], _with_snapshot(steps[-1])]}}
+    if action in (Action.IF, Action.PARALLEL):
+        return command
     return {**command, "parameters": {"snapshot": action != Action.GET_DOM, **given}}
 
 
-def _fitted(data: bytes) -> Image:
+def fitted(data: bytes) -> Image:
+    """A picture, within what models take."""
     with Pillow.open(BytesIO(data)) as stored:
         if max(stored.size) <= _LONGEST_SIDE and len(data) <= _LARGEST_IMAGE:
             return Image(data, Pillow.MIME[str(stored.format)])

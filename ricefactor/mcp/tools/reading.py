@@ -19,8 +19,11 @@ from ricefactor.mcp.feedback import await_news, comments
 from ricefactor.mcp.replies import MAX_REPLY, Image, Reply, present
 from ricefactor.mcp.summaries import heading, summarize, summarize_session
 from ricefactor.mcp.tool import MAX_WAIT, Arguments, Id, Wait
+from ricefactor.mcp.tools.browsing import fitted
 from ricefactor.repos.models import Repository
 from ricefactor.runs.models import Run
+from ricefactor.screenshots import files
+from ricefactor.screenshots.actions import find_screenshot
 from ricefactor.sessions.actions import find_session, list_sessions
 from ricefactor.sessions.models import Session
 
@@ -45,6 +48,7 @@ class ViewArguments(Arguments):
     id: Id
     walkthrough: str = Field("", description="Its name in before_after; by default the first that differs.")
     step: int = Field(1, ge=1, description="Which of its changed_steps, counted from 1.")
+    screenshot: str = Field("", description="Instead: a screenshot's id or address, from a comment.")
 
 
 class ListArguments(Arguments):
@@ -87,7 +91,10 @@ def read_text(caller: Caller, arguments: ReadArguments) -> Reply:
 
 def view_change(caller: Caller, arguments: ViewArguments) -> Reply:
     """See a page that your proposal changes: two images, before and after, cut to what differs."""
-    for comparison in comparisons_of(find_artifact(caller.user, arguments.id)):
+    artifact = find_artifact(caller.user, arguments.id)
+    if key := arguments.screenshot.rstrip("/").rpartition("/")[2]:
+        return Reply({"screenshotId": key}, image=fitted(files.read(find_screenshot(caller.user, key).file)))
+    for comparison in comparisons_of(artifact):
         for number, step in enumerate(comparison.findings.changed_steps, 1):
             if number == arguments.step and arguments.walkthrough in ("", comparison.name):
                 sides = excerpts(comparison, step)

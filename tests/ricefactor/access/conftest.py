@@ -81,6 +81,7 @@ def world(owner, agent, teammate, repo, propose, settings, tmp_path, monkeypatch
 
     session = open_session(agent, SessionIn(hosts=PLAN["hosts"], repo=repo.name, title=SECRET))
     session.video = stored("video.webm")
+    session.downloads = [{"name": "list.csv", "file": stored("download")}]
     session.save()
     step = {"action": "GET_DOM", "description": SECRET, "success": True, "metadata": {}, "duration": 1}
     session.steps.create(number=1, compressed_dom=b"x\x9c\x03\x00\x00\x00\x00\x01", **step)

@@ -93,6 +93,15 @@ PAGES = [
     (MEMBERS, "POST /builds/{build}/cancel/"),
     (REVIEWERS, "POST /builds/{build}/resume/"),
     (SIGNED_IN, "GET /sessions/"),
+    (SIGNED_IN, "GET /sessions/access/"),
+    (ADMIN, "POST /sessions/access/hosts/", {"hosts": "a.test"}),
+    (REVIEWERS, "POST /artifacts/{artifact}/try/", SEEN),
+    (REVIEWERS, "POST /sessions/{session}/control/"),
+    (ITS_OWNER, "POST /sessions/{session}/go/"),
+    (REVIEWERS, "POST /sessions/{session}/walkthrough/"),
+    (REVIEWERS, "POST /sessions/{session}/note/"),
+    (MEMBERS, "GET /sessions/{session}/downloads/1"),
+    (SIGNED_IN, "GET /screenshots/baselines/"),
     (MEMBERS, "GET /sessions/{session}/"),
     (MEMBERS, "GET /sessions/{session}/steps/1/dom.txt"),
     (MEMBERS, "GET /sessions/{session}/recordings/video"),
@@ -174,6 +183,7 @@ API = [
     (ITS_OWNER, "POST /sessions/{session}/commands", {"action": "GET_DOM"}),
     (ITS_OWNER, "POST /sessions/{session}/login", {"name": "shop"}),
     (MEMBERS, "GET /sessions/{session}/steps"),
+    (MEMBERS, "GET /sessions/{session}/downloads/1"),
     (MEMBERS, "GET /sessions/{session}/recordings/video"),
     (MEMBERS, "POST /sessions/{session}/plan"),
     (SIGNED_IN, "GET /logins"),
@@ -195,7 +205,7 @@ GIT = [
     (MEMBERS, "POST /git/{remote}.git/git-receive-pack"),
 ]
 
-SOCKETS = [(MEMBERS, "/ws/runs/{run}"), (SIGNED_IN, "/ws/live")]
+SOCKETS = [(MEMBERS, "/ws/runs/{run}"), (SIGNED_IN, "/ws/live"), (REVIEWERS, "/ws/sessions/{session}")]
 
 #: Over MCP everyone acts as an agent, and an agent keeps to its own work.
 TOOLS = [

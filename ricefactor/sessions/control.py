@@ -1,0 +1,111 @@
+"""Who has a live session's mouse and keyboard. This runs in the process that has its browser."""
+
+import threading
+from typing import TYPE_CHECKING, Any
+
+from django.db import transaction
+
+from executor.browser import BrowserError, Code, Gesture, PageOptions
+from executor.text import storable, storable_json
+from ricefactor.accounts.models import User
+from ricefactor.audit.actions import record
+from ricefactor.lib.db import release_connection
+from ricefactor.lib.errors import Refusal
+from ricefactor.messaging import wakeups
+from ricefactor.sessions.frames import Frames
+from ricefactor.sessions.models import Session
+
+if TYPE_CHECKING:
+    from executor.browser import SessionManager
+
+MAX_GESTURES = 200
+
+
+def why_no_person(session: Session) -> str:
+    """Why what a person types there would not stay private, if it would not."""
+    options = PageOptions.model_validate(session.options)
+    if options.video or options.trace or options.scripts:
+        return (
+            "Nobody can take over a session with a video, a trace or scripts: it could keep what they type."
+        )
+    return ""
+
+
+class Control:
+    """Commands run under `turn`, and only while it is `free` of a person and of a call for one."""
+
+    def __init__(self, session: Session, manager: "SessionManager") -> None:
+        self.turn, self.free = threading.Lock(), threading.Event()
+        self.frames = Frames(lambda: manager.glance(self._id))
+        self.has_asked = False
+        self._session, self._id, self._manager = session, str(session.pk), manager
+        self._person: int | None = None
+        self._changing = threading.Lock()
+        self.free.set()
+
+    def ask_person(self, message: str) -> None:
+        """Call for someone, in the inbox and by notification."""
+        if problem := why_no_person(self._session):
+            raise BrowserError(Code.INVALID_COMMAND, problem)
+        self.free.clear()
+        self.has_asked = True
+        text = storable(message, 500) or "Please take over."
+        self._note(self._session.owner, "asked", f"A person is asked for: {text}", asked=text)
+        release_connection()
+
+    def take_over(self, person: User) -> None:
+        """A command that is running finishes first. A trial has no agent, so nothing waits or is hidden."""
+        if problem := why_no_person(self._session):
+            raise Refusal("CANNOT_TAKE_OVER", problem)
+        with self._changing:
+            if self._person == person.pk:
+                return
+            if self._person:
+                raise Refusal("ALREADY_TAKEN", "Someone else has taken over. It has to be handed back first.")
+            self._note(person, "taken_over", f"Taken over: {self._session}", controller=person)
+            if not self._session.tried_id:
+                self.free.clear()
+            with self.turn:
+                self._manager.hand_over(self._id, private=not self._session.tried_id)
+            self._person, self.frames.lively = person.pk, True
+
+    def hand_back(self, person: User) -> None:
+        """Also ends a call for a person that nobody has taken up."""
+        with self._changing, self.turn:
+            if self._person or self.has_asked:
+                self._note(person, "handed_back", f"Handed back: {self._session}", controller=None, asked="")
+                self._manager.hand_back(self._id)
+                self._person, self.frames.lively, self.has_asked = None, False, False
+                self.free.set()
+
+    def give(self, person_id: int, gesture: Gesture) -> None:
+        """Pass on a person's input."""
+        with self.turn:
+            if self._person != person_id:
+                raise Refusal("NOT_IN_CONTROL", "Take over first.")
+            command = self._manager.gesture(self._id, gesture)
+            self.frames.poke()
+            if command:
+                self.remember(command)
+
+    def remember(self, command: dict[str, Any]) -> None:
+        """Only in a trial: note a command for its walkthrough. Typing and scrolling are joined up."""
+        if not self._session.tried_id:
+            return
+        done, given = self._session.gestures, storable_json(command["parameters"])
+        last: dict[str, Any] = done[-1] if done else {"action": ""}
+        if last["action"] == command["action"] and command["action"] in ("TYPE_TEXT", "SCROLL"):
+            last["parameters"] = {name: value + given[name] for name, value in last["parameters"].items()}
+        elif last["action"] == command["action"] and given.get("clickCount"):
+            last["parameters"]["clickCount"] = given["clickCount"]
+        elif len(done) <= MAX_GESTURES:
+            done.append({"action": command["action"], "parameters": given})
+        Session.objects.filter(pk=self._id).update(gestures=done)
+        wakeups.announce(wakeups.CHANGES)
+
+    @transaction.atomic
+    def _note(self, actor: User, verb: str, summary: str, **fields: object) -> None:
+        Session.objects.filter(pk=self._id).update(**fields)
+        details: dict[str, Any] = {"message": fields["asked"]} if fields.get("asked") else {}
+        record(f"session.{verb}", actor, summary, subject=self._session, **details)
+        wakeups.announce(self._id, wakeups.CHANGES)

@@ -1,0 +1,154 @@
+"""Trials: a person's live session on a proposal's app, which runs in the sandbox."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.db import transaction
+
+from executor.browser import PageOptions, parse_command
+from executor.checks import AppNotServedError
+from executor.checks.walk import served
+from ricefactor.accounts.models import User
+from ricefactor.approvals.comments import comment, remark
+from ricefactor.approvals.models import REVIEWABLE
+from ricefactor.artifacts.models import Artifact
+from ricefactor.audit.actions import recording_refusals
+from ricefactor.checks import configuration, trials
+from ricefactor.checks.models import Environment, Walkthrough
+from ricefactor.lib.db import release_connection
+from ricefactor.lib.errors import Invalid, Refusal
+from ricefactor.lib.home import site_url
+from ricefactor.runs.actions import enqueue
+from ricefactor.runs.log import RunLog
+from ricefactor.runs.models import Run
+from ricefactor.screenshots.models import Screenshot
+from ricefactor.sessions import actions, lifecycle
+from ricefactor.sessions.control import MAX_GESTURES
+from ricefactor.sessions.hosting import hosting
+from ricefactor.sessions.models import Session
+
+_USUAL_HOST = "localhost:8000"
+
+
+def can_be_tried(artifact: Artifact) -> bool:
+    """Whether it is an open change to a repository that says how to serve its app."""
+    is_open = artifact.status in REVIEWABLE and artifact.changed_lines() is not None
+    return is_open and bool(Environment.of(artifact.repo).serve_command)
+
+
+def try_app(
+    actor: User, artifact: Artifact, digest: str, *, base: bool = False, tour: Sequence[Any] = ()
+) -> Session:
+    """Start a trial, or return the actor's open one. With a `tour` of commands, it runs those and ends."""
+    with recording_refusals("session.open", actor, subject=artifact), transaction.atomic():
+        actor.require_reviewer("try a proposal")
+        artifact.lock()
+        if not can_be_tried(artifact):
+            raise Refusal(
+                "CANNOT_BE_TRIED", "That takes an open change, and a serve command for its repository."
+            )
+        if digest not in artifact.digests():
+            raise Refusal(
+                "DIGEST_MISMATCH", "The proposal has changed since this page was loaded. Reload it."
+            )
+        which = {"owner": actor, "tried": artifact, "tried_digest": digest, "tries_base": base}
+        if earlier := Session.objects.filter(status=Session.Status.ACTIVE, **which).first():
+            return earlier
+        walkthrough = artifact.repo.walkthroughs.first()
+        host = PageOptions(hosts=walkthrough.plan["hosts"]).hosts[0] if walkthrough else _USUAL_HOST
+        session = Session.objects.create(
+            title=f"{'Without' if base else 'Trying'} {artifact.title}"[:300],
+            repository=artifact.repo,
+            options={
+                "hosts": [_USUAL_HOST if "*" in host else host],
+                "dialogs": "accept",
+                "screenshots": {"fullPage": False},
+            },
+            **which,
+        )
+        lifecycle.activate(session, actor, "a trial in the sandbox")
+        session.run = enqueue(
+            actor,
+            "try_app",
+            session.title,
+            repository=artifact.repo,
+            subject_id=session.pk,
+            params={"tour": list(tour)},
+        )
+        session.save(update_fields=["run"])
+    return session
+
+
+def run_trial(run: Run, log: RunLog) -> None:
+    """Serve the app, and keep a browser on it until the session ends."""
+    session = Session.objects.select_related("owner", "repository", "tried").get(pk=str(run.subject_id))
+    if session.tried is None or session.tried_digest not in session.tried.digests():
+        raise Refusal("DIGEST_MISMATCH", "The proposal changed before its app was started.")
+    subject = trials.Subject.of(session.tried)
+    command, options = (
+        Environment.of(subject.repository).serve_command,
+        PageOptions.model_validate(session.options),
+    )
+    log(f"$ {command}")
+    try:
+        with (
+            trials.workspace(subject, log, None if session.tries_base else subject.change) as space,
+            served(
+                space.sandbox_for(command),
+                ["/bin/sh", "-c", command],
+                options,
+                cwd=space.cwd,
+                log=log,
+                cancelled=log.cancelled.is_set,
+            ) as access,
+            # Every host leads to the app, even one that is spelled like the dashboard's.
+            hosting(session, log, **access, forbidden_hosts=[]) as hosted,
+        ):
+            for step in run.params["tour"] or [opening(session, "/")]:
+                hosted.run(parse_command(step), rate_limited=False)
+            if not run.params["tour"]:
+                hosted.control.take_over(session.owner)
+                release_connection()
+                log.cancelled.wait()
+    except AppNotServedError as error:
+        raise Refusal("CANCELLED" if log.cancelled.is_set() else "APP_NOT_SERVED", str(error)) from None
+
+
+def opening(session: Session, path: str) -> dict[str, Any]:
+    """The command that opens a path of a trial's app."""
+    url = f"http://{session.hosts[0]}/{path.strip().lstrip('/')}"
+    return {"action": "OPEN_PAGE", "parameters": {"url": url.replace("${", "$${")}}
+
+
+def save_walkthrough(actor: User, session: Session, name: str) -> Walkthrough:
+    """What was done in a trial runs on every proposal from now on."""
+    artifact = _tried(actor, session)
+    if not 0 < len(session.gestures) <= MAX_GESTURES:
+        message = f"A walkthrough takes 1 to {MAX_GESTURES} steps. Start a new trial for it."
+        raise Refusal("NOTHING_TO_SAVE", message)
+    plan = {"hosts": session.hosts, "dialogs": "accept", "steps": session.gestures}
+    return configuration.add_walkthrough(actor, artifact.repo, name, plan)
+
+
+def send_note(actor: User, session: Session, text: str) -> None:
+    """Comment on the proposal, with a picture of the window as it is now."""
+    artifact, text = _tried(actor, session), remark(text, "text")
+    key = actions.run_command(actor, session, {"action": "GET_DOM"}).get("screenshotId")
+    if not key:
+        raise Refusal("SCREENSHOT_FAILED", "The window could not be pictured, so nothing was sent.")
+    side = "without the change" if session.tries_base else "with the change"
+    if session.tried_digest not in artifact.digests():
+        side += ", at an earlier revision"
+    with transaction.atomic():
+        # Agents see only the screenshots that they own.
+        Screenshot.objects.filter(key=key).update(owner=artifact.author, kept=True)
+        comment(
+            actor, artifact, f"{text}\n\nScreenshot of the app {side}: {site_url(f'/screenshots/{key}/')}"
+        )
+
+
+def _tried(actor: User, session: Session) -> Artifact:
+    actor.require_reviewer("act on a trial")
+    if session.tried is None:
+        raise Invalid("INVALID_REQUEST", "This session does not try a proposal's app.")
+    return session.tried

@@ -1,0 +1,128 @@
+"""A person, in a real browser on the dashboard, helps an agent and tries a proposal."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.executor.browser.site import Site, self_signed
+from tests.ricefactor.pages.site import launch
+from tests.support.installation import eventually, new_installation
+from tests.support.sandbox import needs_sandbox
+
+CODE = "739184"
+GATE = "<form action=/in><input name=code style='width: 100vw; height: 100vh' oninput='console.error(value)'>"
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """The demo's installation, and a page on which a reviewer has signed in."""
+    expect.set_options(timeout=90_000)
+    with (
+        new_installation(tmp_path_factory.mktemp("live") / "home") as installation,
+        sync_playwright() as playwright,
+    ):
+        installation.up("--demo")
+        page = launch(playwright).new_page(base_url=installation.url)
+        page.set_default_timeout(90_000)
+        page.goto(installation.sign_in_link)
+        yield installation, page
+
+
+def window(page):
+    expect(page.get_by_role("heading", name="You have the controls")).to_be_visible()
+    return page.get_by_alt_text("The browser's window")
+
+
+def test_a_person_types_a_one_time_code_that_is_stored_nowhere(demo, tmp_path):
+    installation, page = demo
+    agent = installation.client(installation.token("helper", "agent"))
+    with Site(self_signed(tmp_path)) as site, ThreadPoolExecutor() as pool:
+        site.page("<h1>Welcome</h1><script>document.write(location.search)</script>", "/in")
+        page.goto("/sessions/access/")
+        page.get_by_label("Hosts").first.fill(site.host)
+        page.get_by_role("button", name="Allow").click()
+        expect(page.get_by_text("Added.")).to_be_visible()
+        opened = agent.post("/sessions", json={"hosts": [site.host], "ignoreHttpsErrors": True}).json()
+        path = f"/sessions/{opened['sessionId']}"
+
+        def send(action, **parameters):
+            while True:
+                reply = agent.post(
+                    f"{path}/commands", json={"action": action, "parameters": parameters}
+                ).json()
+                if reply["success"] or reply["error"]["code"] != "PERSON_IN_CONTROL":
+                    return reply
+
+        send("OPEN_PAGE", url=site.page(GATE))
+        assert send("ASK_PERSON", message="Enter the <b>code</b>")["success"]
+        following = pool.submit(send, "ASSERT_TEXT", text="Welcome")
+        page.goto("/")
+        expect(page.get_by_text("Enter the <b>code</b>")).to_be_visible()
+        page.get_by_role("link", name="helper asks for a person").click()
+        page.get_by_role("button", name="Take over").click()
+        window(page).click()
+        page.keyboard.type(CODE)
+        page.keyboard.press("Enter")
+        eventually(lambda: f"/in?code={CODE}" in [each[1] for each in site.requests])
+        assert not following.done()
+        page.get_by_role("button", name="Hand back").click()
+
+        reply = following.result(120)
+        assert (reply["success"], reply["metadata"]["url"]) == (True, f"{site.origin}/in?code=[secret]")
+        seen = [reply, send("GET_NETWORK"), send("GO_BACK"), agent.delete(path).json()]
+        seen += [agent.get(f"{path}/steps").text, agent.get(f"/runs/{seen[-1]['runId']}/logs").text]
+
+    assert CODE not in repr(seen) + installation.output()
+    stored = [each for each in installation.home.rglob("*") if each.is_file() and each.suffix != ".png"]
+    assert [each for each in stored if f"code={CODE}".encode() in each.read_bytes()] == []
+    page.goto("/audit/?q=session")
+    expect(page.get_by_text("Taken over: Browse").first).to_be_visible()
+    expect(page.get_by_text("Handed back: Browse").first).to_be_visible()
+
+
+@needs_sandbox
+def test_a_reviewer_tries_a_proposal_and_the_walkthrough_runs_on_its_next_revision(demo):
+    installation, page = demo
+    api = installation.client(installation.token("boss", "admin"))
+    eventually(
+        lambda: (
+            api.get("/sessions?status=closed").json()["items"] and api.get("/screenshots").json()["items"]
+        ),
+        120,
+    )
+    page.goto("/?q=grid")
+    page.locator("a.list-title").click()
+    artifact = f"/artifacts/{page.url.split('/')[-2]}"
+    page.get_by_role("button", name="Try it").click()
+    window(page).click()
+    for key in ("Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator(".gestures li")).to_contain_text(["Open http", "Click ", "Press Tab", "Press Enter"])
+
+    page.get_by_label("A note for the author").fill("The grid is broken")
+    page.get_by_role("button", name="Send with a screenshot").click()
+    expect(page.get_by_text("Sent as a comment")).to_be_visible()
+    page.wait_for_load_state()
+    page.get_by_role("button", name="Save as walkthrough").click()
+    page.get_by_label("Name").fill("By keyboard")
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.get_by_text("Walkthrough saved")).to_be_visible()
+    api.delete(f"/sessions/{page.url.split('/')[-2]}")
+
+    proposal = api.get(artifact).json()
+    assert "The grid is broken\n\nScreenshot of the app with the change" in repr(proposal).replace(
+        "\\n", "\n"
+    )
+    patch = proposal["diff"] + "--- /dev/null\n+++ b/NOTES.md\n@@ -0,0 +1 @@\n+Grid\n"
+    api.post(f"{artifact}/revisions", json={"patch": patch}).raise_for_status()
+
+    def walked():
+        found = [
+            each
+            for each in api.get(f"{artifact}/checks?wait=20").json()["comparisons"]
+            if each["name"] == "By keyboard"
+        ]
+        return found and found[0]["status"] not in ("queued", "running") and found[0]
+
+    assert "Press Enter on the page" in repr(eventually(walked, 240))

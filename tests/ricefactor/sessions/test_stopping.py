@@ -1,0 +1,55 @@
+"""Once a plan is stopped, nothing more reaches the page."""
+
+import pytest
+
+from tests.executor.browser.conftest import step
+from tests.ricefactor.sessions.conftest import plan
+from tests.support.installation import eventually
+from tests.support.repos import make_repository
+
+#: The button can be used once the site answers, which the test decides.
+SHOP = """<button id=buy disabled onclick="fetch('/order')">Buy</button>
+<script>setInterval(async () => { if ((await fetch('/open')).ok) buy.disabled = false }, 100)</script>"""
+
+
+@pytest.mark.parametrize("more", [{}, {"trace": True}], ids=["", "traced"])
+def test_a_click_that_is_waiting_never_lands(installation, site, tmp_path, more):
+    installation.json("repo", "add", str(make_repository(tmp_path / "shop")))
+    installation.up()
+    boss = installation.client(installation.token("boss", "admin"))
+    for way in ["close"] if more else ["close", "stop", "reject", "revoke"]:
+        token = installation.json("token", "create", f"robot-{way}", "--role", "agent")
+        agent = installation.client(token["token"])
+        steps = [
+            step("OPEN_PAGE", url=site.page(SHOP)),
+            step("CLICK_ELEMENT", selector="#buy", timeout=25_000),
+        ]
+        envelope = plan(site, step("BATCH", steps=steps), **more)
+        made = agent.post("/artifacts", json={"repo": "shop", "artifact": envelope}).json()
+        path = f"/artifacts/{made['id']}"
+        boss.post(f"{path}/approve", json={"digest": made["digest"]}).raise_for_status()
+        site.requests.clear()
+        site.pages.pop("/open", None)
+        run = f"/runs/{agent.post(f'{path}/runs', json={'mode': 'apply'}).json()['id']}"
+        eventually(lambda: site.hits(f"{site.origin}/open") > 10)
+        [session] = boss.get("/sessions?status=active").json()["items"]
+
+        match way:
+            case "close":
+                boss.delete(f"/sessions/{session['sessionId']}").raise_for_status()
+            case "stop":
+                boss.post(f"{run}/cancel").raise_for_status()
+            case "reject":
+                boss.post(f"{path}/reject", json={"reason": "No"}).raise_for_status()
+            case "revoke":
+                installation.json("token", "revoke", str(token["id"]))
+        ended = boss.get(f"{run}?wait=20").json()
+        site.page("", "/open")
+
+        assert (ended["status"], ended["error"]["code"]) == ("failure", "CANCELLED"), way
+        assert "during step 2" in ended["errors"][0]
+        assert [
+            each["error"]["code"]
+            for each in boss.get(f"/sessions/{session['sessionId']}/steps").json()["items"][:1]
+        ] == ["SESSION_NOT_FOUND"]
+        assert site.hits(f"{site.origin}/order") == 0
