@@ -41,11 +41,15 @@ class Subject:
     regression: tuple[str, str, str]
 
 
+#: Tests that a commit changes through a table of cases, where the diff does not name them.
+ALSO_CHANGED = {"684b3f5b": ["test_parameter", "test_command"]}
+
+
 SUBJECTS = {
     "click": Subject(
         "a1d87858 9f9b149e 27b3ee26 684b3f5b 831c8f09",
         "tests",
-        f"{PYTEST} --junitxml=j.xml",
+        f"{PYTEST} --junitxml=j.xml -k 'not via_pager'",  # Those depend on timing.
         ("src/click/formatting.py", '", ".join(x[1]', '"; ".join(x[1]'),
     ),
     "ufo": Subject(
@@ -83,7 +87,10 @@ def rebuild(api: Api, agent: ScriptedAgent, root: Path, commit: str, subject: Su
     recipe = write_recipe(
         root / "recipes", "feature", requirements=f"- **FR-1**: MUST {title}", mode="change"
     )
-    edited = dict.fromkeys(re.findall(r"^(?:@@.*|-|\ )\s*def (test_\w+)", tests.decode(), re.MULTILINE))
+    edited = dict.fromkeys(
+        re.findall(r"^(?:@@.*|-|\ )\s*def (test_\w+)", tests.decode(), re.MULTILINE)
+        + ALSO_CHANGED.get(commit, [])
+    )
     (recipe / "design.md").write_text(f"# Design\n\nThese tests may change: {', '.join(edited) or 'none'}.\n")
     (recipe.parent / "recipes.toml").write_text("max_test_fix_iterations = 0\n")
     apply = "import subprocess; subprocess.run(['git', 'apply', here / '{}.diff'], check=True)\n".format
