@@ -62,8 +62,11 @@ class Branch:
     def with_a_teammate(self):
         clone, done = Clone(self.origin, self.folder / "teammate"), threading.Event()
 
+        # Each push sends the queue back to its checks, so on a busy machine they need the time to finish.
+        pause = 4 if self.checked else 1.5
+
         def push():
-            for number in itertools.takewhile(lambda _: not done.wait(1.5), itertools.count()):
+            for number in itertools.takewhile(lambda _: not done.wait(pause), itertools.count()):
                 with suppress(AssertionError):  # We were quicker.
                     self.by_hand.append(clone.publish(f"by hand {number}", {"by-hand": f"{number}\n"}))
 
