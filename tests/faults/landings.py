@@ -120,6 +120,9 @@ def kill_landings(stage, count, *, checked=False):
                     ]
                     children = stage.kill(process, with_children=stage.random.random() < 0.3)
                 stage.revive()
+                # This remote's git is our child and dies with us, which a real remote's does not.
+                for lock in branch.origin.rglob("*.lock"):
+                    lock.unlink(missing_ok=True)
             branch.verify(runs)
             if process and _landings(
                 stage, "id", f"attempts > 1 AND created_at >= '{runs[0]['created_at']}'"
