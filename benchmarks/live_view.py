@@ -8,6 +8,7 @@ differs, on a page that changes only with a key. Medians are compared.
 """
 
 import json
+import re
 import statistics
 import threading
 import time
@@ -53,16 +54,16 @@ def main() -> None:
                 time.sleep(1.2)
                 seconds[viewers] += [step("INPUT_TEXT", selector="#note", text=f"{n}") for n in range(20)]
 
-        browser.get(f"/sessions/{session}/")
-        browser.post(
-            f"/sessions/{session}/control/", data={"csrfmiddlewaretoken": browser.cookies["csrftoken"]}
-        )
+        token = re.findall(r'csrfmiddlewaretoken" value="(\w+)', browser.get(f"/sessions/{session}/").text)[0]
+        browser.post(f"/sessions/{session}/control/", data={"csrfmiddlewaretoken": token}).raise_for_status()
         presses = []
         with connect(address, additional_headers=cookies, proxy=None) as socket:
             assert "image" in json.loads(socket.recv())
             for number in range(40):
                 socket.send(NEXT)
-                time.sleep(0.2 + number / 400)
+                with suppress(TimeoutError):  # Until the page is still, so that no older frame is on its way.
+                    while socket.recv(0.25 + number / 400):
+                        socket.send(NEXT)
                 began = time.perf_counter()
                 socket.send(json.dumps({"kind": "text", "text": "a"}))
                 assert "image" in json.loads(socket.recv())
