@@ -47,7 +47,9 @@ def _claude(model: str, gateway: bool) -> Launch:
         **({"ANTHROPIC_MODEL": model} if model else {}),
         **({"ANTHROPIC_BASE_URL": MODEL_URL, "ANTHROPIC_API_KEY": NO_KEY} if gateway else {}),
     }
-    return Launch([], env, {})
+    # Otherwise it asks its model for leave before each command. The sandbox is what confines it.
+    settings = {"permissions": {"defaultMode": "bypassPermissions"}}
+    return Launch([], env, {f"{STATE}/claude/settings.json": json.dumps(settings)})
 
 
 def _codex(model: str, gateway: bool) -> Launch:
