@@ -3,7 +3,7 @@
 import asyncio
 import io
 import math
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -104,14 +104,19 @@ class _Surveyor:
         page, *_ = await self._scrollers(main)
         start = await self._call(main, "measure", page)
         if start["height"] > start["shownHeight"] or start["width"] > start["shownWidth"]:
-            await self._shoot("The window", None)  # First, since scrolling may close a menu.
+            await self._shoot("The window")  # First, since scrolling may close a menu.
             await self._whole_page(page, masks)
         else:
-            await self._shoot("The page", None)
-        for number, frame in enumerate(self._tools):
-            for panel in (await self._scrollers(frame))[frame is main :]:
-                await self._panel(frame, panel, f" in frame {number}" if number else "")
-        await self._call(main, "restore", [page, start["left"], start["top"]])
+            await self._shoot("The page")
+        panels = [
+            (frame, panel, await self._call(frame, "measure", panel), f" in frame {number}" if number else "")
+            for number, frame in enumerate(self._tools)
+            for panel in (await self._scrollers(frame))[frame is main :]
+        ]
+        for frame, panel, _, where in panels:
+            await self._panel(frame, panel, where)
+        for frame, panel, place, _ in [*panels, (main, page, start, "")]:
+            await self._call(frame, "restore", [panel, place["left"], place["top"]])
         try:
             self._found.violations = await accessibility.violations(self._step.tab)
         except Error as error:
@@ -130,7 +135,11 @@ class _Surveyor:
         """Every frame that is shown gets the script, and learns what the plan masks."""
         self._tools = {}
         for frame in self._step.page.frames:
-            if frame.parent_frame and not (frame.url and await (await frame.frame_element()).is_visible()):
+            if frame.parent_frame and not (
+                frame.parent_frame in self._tools
+                and frame.url
+                and await (await frame.frame_element()).is_visible()
+            ):
                 continue
             self._tools[frame] = await frame.evaluate_handle(script("survey"))
             for selector in masks:
@@ -169,31 +178,57 @@ class _Surveyor:
 
     async def _panel(self, frame: Frame, panel: JSHandle, where: str) -> None:
         """Picture a scrolling element, a stride at a time."""
-        start = size = await self._call(frame, "measure", panel)
-        if not (size["shownWidth"] and size["shownHeight"]):
+        size = await self._call(frame, "measure", panel)
+        shown = (size["shownWidth"], size["shownHeight"])
+        if not all(shown) or shown == (size["width"], size["height"]):
             return
-        number, row = len(self._found.pictures), 0
-        across, down = (math.ceil(size[name] * _STRIDE) for name in ("shownWidth", "shownHeight"))
         name = f"The panel {size['name']}{where}"
-        name += f" ({number})" if any(known.startswith(f"{name},") for known in self._found.pictures) else ""
-        if (size["width"], size["height"]) == (size["shownWidth"], size["shownHeight"]):
-            return
-        await panel.evaluate("panel => panel.scrollIntoView({block: 'nearest', behavior: 'instant'})")
-        while row * down < size["height"] - size["shownHeight"] + down:
-            top = row * down
-            for left in range(0, size["width"] - size["shownWidth"] + across, across):
+        if any(known.startswith(f"{name},") for known in self._found.pictures):
+            name += f" ({len(self._found.pictures)})"
+        # A frame's own scroller has no box, so the frame is what is brought into view.
+        outer, holder = frame, panel
+        if size["isRoot"] and frame.parent_frame:
+            outer, holder = frame.parent_frame, await frame.frame_element()
+        whole = size["box"][2:]
+        room = [min(pair) for pair in zip(whole, await self._room(outer, holder), strict=True)]
+        parts = _strides(whole, room)
+        for number, (x, y) in enumerate(parts, 1):
+            if frame.parent_frame or not size["isRoot"]:
+                await self._call(outer, "reveal", [holder, [x, y, *room]])
+            async for left, top in self._scroll_through(frame, panel):
                 if len(self._found.pictures) >= MAX_PICTURES:
                     self._found.unseen.append(f"{name} goes on beyond the limit of {MAX_PICTURES} pictures.")
-                    await self._call(frame, "restore", [panel, start["left"], start["top"]])
                     return
-                await self._call(frame, "scroll", [panel, left, top])
-                await self._steadiness.advance(0.05)
-                await self._calm(1)
-                size = await self._call(frame, "measure", panel)
                 place = f"{top:,} px down" + (f" and {left:,} across" if left else "")
-                await self._shoot(f"{name}, {place}", await self._clip(frame, size["box"]))
-            row += 1
-        await self._call(frame, "restore", [panel, start["left"], start["top"]])
+                place += f", part {number}" if len(parts) > 1 else ""
+                await self._shoot(f"{name}, {place}", cut=await self._in_window(frame, panel))
+
+    async def _scroll_through(self, frame: Frame, panel: JSHandle) -> AsyncIterator[tuple[int, int]]:
+        """Stop at each stride. It is measured anew every time, since scrolling may load more."""
+        seen: set[tuple[int, int]] = set()
+        while True:
+            size = await self._call(frame, "measure", panel)
+            stops = _strides((size["width"], size["height"]), (size["shownWidth"], size["shownHeight"]))
+            if not (stop := next((each for each in stops if each not in seen), None)):
+                return
+            seen.add(stop)
+            await self._call(frame, "scroll", [panel, *stop])
+            await self._steadiness.advance(0.05)
+            await self._calm(1)
+            yield stop
+
+    async def _room(self, frame: Frame, element: JSHandle) -> list[float]:
+        """The width and height that can show of an element at once."""
+        room: list[float] = await self._call(frame, "room", element)
+        if frame.parent_frame:
+            outer = await self._room(frame.parent_frame, await frame.frame_element())
+            room = [min(pair) for pair in zip(room, outer, strict=True)]
+        return room
+
+    async def _in_window(self, frame: Frame, panel: JSHandle) -> Box:
+        x, y, width, height = (await self._call(frame, "measure", panel))["box"]
+        origin, window = await self._origin(frame), await self._origin(self._step.page.main_frame)
+        return x + origin[0] - window[0], y + origin[1] - window[1], width, height
 
     async def _origin(self, frame: Frame) -> tuple[float, float]:
         """Where the frame's viewport begins in the whole page."""
@@ -201,14 +236,15 @@ class _Surveyor:
         box = await (await frame.frame_element()).bounding_box() if frame.parent_frame else None
         return (x + box["x"], y + box["y"]) if box else (x, y)
 
-    async def _clip(self, frame: Frame, box: Box) -> FloatRect:
-        x, y = await self._origin(frame)
-        width, height = max(1, min(box[2], MAX_WIDTH)), max(1, min(box[3], _TILE))
-        return FloatRect(x=max(0, x + box[0]), y=max(0, y + box[1]), width=width, height=height)
+    async def _shoot(self, name: str, clip: FloatRect | None = None, cut: Box | None = None) -> None:
+        """Take a picture, and note the words that the page has at this moment.
 
-    async def _shoot(self, name: str, clip: FloatRect | None) -> None:
-        """Take a picture, and note the words that the page has at this moment."""
+        It is of the window, of a `clip` of the whole page, or `cut` out of the window. Panels are cut,
+        because a clip resizes the window for a moment, and that can move what they show.
+        """
         corner = (clip["x"], clip["y"]) if clip else await self._origin(self._step.page.main_frame)
+        if cut:
+            corner = (corner[0] + max(0, cut[0]), corner[1] + max(0, cut[1]))
         lines, masked = {}, []
         for number, frame in enumerate(self._tools):
             inventory, origin = await self._call(frame, "inventory"), await self._origin(frame)
@@ -219,7 +255,9 @@ class _Surveyor:
                 self._found.items[path] = Item(item["kind"], item["text"], item.get("look", ""))
                 if box := item.get("box"):
                     lines[path] = (box[0] + x, box[1] + y, box[2], box[3])
-        self._found.pictures[name] = Picture(await self._still(clip), lines, masked)
+        data = await self._still(clip)
+        if data := await asyncio.to_thread(_cut_out, data, cut) if cut else data:
+            self._found.pictures[name] = Picture(data, lines, masked)
 
     async def _still(self, clip: FloatRect | None) -> bytes:
         """A busy browser can hand over a frame that is not fully drawn, so two pictures must agree."""
@@ -229,3 +267,25 @@ class _Surveyor:
             if data == earlier:
                 break
         return data
+
+
+def _strides(whole: Sequence[float], shown: Sequence[float]) -> list[tuple[int, int]]:
+    """The corners, row by row, from which windows of the size `shown` cover the `whole`."""
+
+    def along(size: float, part: float) -> list[int]:
+        last = max(0, math.floor(size - part))
+        return [*range(0, last, max(1, math.ceil(part * _STRIDE))), last][: MAX_PICTURES + 1]
+
+    return [(left, top) for top in along(whole[1], shown[1]) for left in along(whole[0], shown[0])]
+
+
+def _cut_out(data: bytes, box: Box) -> bytes:
+    """Empty if nothing of it is in the picture, as with a drawer that has slid out of the window."""
+    x, y, width, height = box
+    with Image.open(io.BytesIO(data)) as image:
+        left, top = max(0, math.floor(x)), max(0, math.floor(y))
+        right, bottom = min(image.width, math.ceil(x + width)), min(image.height, math.ceil(y + height))
+        output = io.BytesIO()
+        if left < right and top < bottom:
+            image.crop((left, top, right, bottom)).save(output, "PNG", compress_level=1)
+        return output.getvalue()

@@ -63,6 +63,26 @@ CHANGES = {
         "red",
         "blue",
     ),
+    "in a panel taller than the one around it": (
+        f'<main style="height:200px;overflow:auto"><div style="overflow:auto">{_down(450)}<hr color="{{}}" width=9 style="margin-left:2000px"></div></main>',
+        "red",
+        "blue",
+    ),
+    "in a panel taller than the window": (
+        f'<div style="height:1500px;overflow:auto">{_down(1900)}<hr color="{{}}"></div>',
+        "red",
+        "blue",
+    ),
+    "in a frame down a panel": (
+        f"<main style='height:100px;overflow:auto'>{_down(200)}<iframe title=Help srcdoc=\"<div style='height:300px'></div><hr color={{}}>\"></iframe></main>",
+        "red",
+        "blue",
+    ),
+    "loaded at the end of a panel": (
+        f"<main style='height:400px;overflow:auto' onscroll=\"this.children.length < 2 && this.insertAdjacentHTML('beforeend', '<hr color={{}} style=margin-top:600px>')\">{_down(500)}</main>",
+        "red",
+        "blue",
+    ),
     "down a frame": (
         "<iframe title=Help srcdoc=\"<div style='height:600px'></div><hr color={}>\"></iframe>",
         "red",

@@ -73,10 +73,30 @@
     measure: (element) => ({
       name: element.id ? `#${element.id}` : `<${element.localName}>`,
       box: element === root ? [0, 0, innerWidth, innerHeight] : box(element.getBoundingClientRect()),
+      isRoot: element === root,
       left: element.scrollLeft, top: element.scrollTop,
       width: element.scrollWidth, height: element.scrollHeight,
       shownWidth: element.clientWidth, shownHeight: element.clientHeight,
     }),
+
+    // The most that can show of an element at once, given all that scrolls around it.
+    room(element) {
+      let [width, height] = [innerWidth, innerHeight];
+      for (let outer = element; (outer = outer.assignedSlot ?? outer.parentElement ?? outer.getRootNode().host); ) {
+        if (scrolls(outer, "X", "Width")) width = Math.min(width, outer.clientWidth);
+        if (scrolls(outer, "Y", "Height")) height = Math.min(height, outer.clientHeight);
+      }
+      return [width, height];
+    },
+
+    // Brings a part of an element into view. Negative margins cut the element down to that part.
+    reveal([element, [x, y, width, height]]) {
+      const whole = element.getBoundingClientRect();
+      const own = element.style.scrollMargin;
+      element.style.scrollMargin = [-y, x + width - whole.width, y + height - whole.height, -x].map((side) => `${side}px`).join(" ");
+      element.scrollIntoView({ block: "nearest", inline: "nearest", behavior: "instant" });
+      element.style.scrollMargin = own;
+    },
 
     // A reversed column, or a page that reads from the right, scrolls from 0 into the negative.
     async scroll([element, left, top]) {
