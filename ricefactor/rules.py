@@ -17,7 +17,7 @@ def _nothing(*_: object) -> None:
 
 RULES = Rulebook(
     submission=[plans.plan_can_run],
-    evidence=[flags.examine, amending.flag_undone_edits, plans.note_missing_secrets, scheduling.queue_all],
+    evidence=[flags.examine, amending.flag_undone_edits, plans.note_missing_grants, scheduling.queue_all],
     checks=results.summarize,
     approval=[
         changes.flags_need_a_person,

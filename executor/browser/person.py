@@ -2,9 +2,10 @@
 
 import asyncio
 import contextlib
+import math
 from typing import Any
 
-from playwright.async_api import Error
+from playwright.async_api import Error, Page
 
 from executor.browser import masking
 from executor.browser.commands import Gesture
@@ -14,6 +15,8 @@ from executor.browser.variables import escape
 
 _SECONDS = 5
 _QUALITY = 70
+#: A hand moves this much during a click.
+_DRAG_PIXELS = 8
 #: Hiding anything shorter would garble every page.
 _SHORTEST_SECRET = 4
 
@@ -86,18 +89,24 @@ class Person:
         await page.mouse.move(gesture.x, gesture.y)
         if gesture.kind == "down":
             self._typed.append("")
-            point = [gesture.x, gesture.y]
-            self._pressed = gesture, None if self._private else await page.evaluate(script("pointed"), point)
+            self._pressed = gesture, await self._pointed(page, gesture)
             await page.mouse.down(button=gesture.button, click_count=gesture.count)
         elif gesture.kind == "up" and self._pressed:
             (down, selector), self._pressed = self._pressed, None
+            moved = math.dist((down.x, down.y), (gesture.x, gesture.y)) > _DRAG_PIXELS
+            target = await self._pointed(page, gesture) if moved else None
             await page.mouse.up(button=down.button, click_count=down.count)
+            if selector and target and target != selector:
+                return _command("DRAG", selector=escape(selector), to=escape(target))
             where = {"selector": escape(selector)} if selector else {"x": down.x, "y": down.y}
             how = down.model_dump(include={"button"}, exclude_defaults=True)
             return _command(
                 "CLICK_ELEMENT", **where, **how, **({"clickCount": down.count} if down.count > 1 else {})
             )
         return None
+
+    async def _pointed(self, page: Page, gesture: Gesture) -> str | None:
+        return None if self._private else await page.evaluate(script("pointed"), [gesture.x, gesture.y])
 
 
 def _command(action: str, **parameters: object) -> dict[str, Any]:

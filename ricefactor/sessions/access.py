@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from django.db import transaction
@@ -64,13 +66,16 @@ def configure(session: Session) -> SessionConfig:
         raise Invalid(error.code, error.message) from None
 
 
-def missing_secrets(session: Session) -> list[str]:
-    """A sentence for each secret that the session would not get."""
+def missing_grants(session: Session) -> list[str]:
+    """A sentence for each secret, and for a saved login, that the session would not get."""
+    lookups: list[Callable[[], object]] = [partial(_secret, session, name) for name in session.secret_names]
+    if session.login:
+        lookups.append(partial(_login, session))
     missing = []
-    for name in session.secret_names:
+    for lookup in lookups:
         try:
-            _secret(session, name)
-        except Invalid as refusal:
+            lookup()
+        except Refusal as refusal:
             missing.append(str(refusal))
     return missing
 

@@ -140,8 +140,7 @@ class HostedSession:
 
     def storage_state(self) -> dict[str, Any]:
         """The cookies and storage that would sign another session in."""
-        with as_refusal():
-            return self._manager.storage_state(self._id)
+        return self._manager.storage_state(self._id)
 
     def stop(self) -> None:
         """Close the context, and store what it recorded."""

@@ -47,11 +47,11 @@ def plan_can_run(envelope: Envelope) -> None:
         read_plan(envelope.to_dict()["payload"])
 
 
-def note_missing_secrets(artifact: Artifact, actor: User) -> None:
-    """Say so before anyone approves. It is no refusal, since a worker may have them in its environment."""
+def note_missing_grants(artifact: Artifact, actor: User) -> None:
+    """Say so before anyone approves. It is no refusal: a worker may have a secret in its environment."""
     if artifact.type == "BrowserPlan":
         revision, plan = artifact.revision, read_plan(payload_of(artifact))
-        if missing := access.missing_secrets(_session_for(artifact, plan, None)):
+        if missing := access.missing_grants(_session_for(artifact, plan, None)):
             revision.notes = [*revision.notes, *missing]
             revision.save(update_fields=["notes"])
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from executor.browser import PageOptions, Viewport
+from executor.browser import Action, PageOptions, Viewport
 from ricefactor.screenshots.models import Screenshot
 from ricefactor.sessions.models import Session, Step
 
@@ -32,13 +32,21 @@ class Entry:
 
 def entries(session: Session, numbers: range) -> list[Entry]:
     """The steps with these numbers, in order."""
-    viewport = PageOptions.model_validate(session.options).viewport
+    sizes = {0: PageOptions.model_validate(session.options).viewport}
+    for number, metadata in session.steps.filter(action=Action.RESIZE, success=True).values_list(
+        "number", "metadata"
+    ):
+        sizes[number] = Viewport.model_validate(metadata["viewport"])
     rows = session.steps.filter(number__gte=numbers.start - 1, number__lt=numbers.stop)
     steps = {
         step.number: step
         for step in rows.select_related("screenshot").defer("compressed_dom", "replay", "screenshot__text")
     }
-    return [_entry(steps[number], steps.get(number - 1), viewport) for number in numbers if number in steps]
+    return [
+        _entry(steps[number], steps.get(number - 1), sizes[max(since for since in sizes if since <= number)])
+        for number in numbers
+        if number in steps
+    ]
 
 
 def _entry(step: Step, previous: Step | None, viewport: Viewport) -> Entry:

@@ -24,7 +24,7 @@ from ricefactor.runs.models import Run
 from ricefactor.screenshots.models import Screenshot
 from ricefactor.sessions import actions, lifecycle
 from ricefactor.sessions.control import MAX_GESTURES
-from ricefactor.sessions.hosting import hosting
+from ricefactor.sessions.hosting import HostedSession, hosting
 from ricefactor.sessions.models import Session
 
 _USUAL_HOST = "localhost:8000"
@@ -62,6 +62,7 @@ def try_app(
             options={
                 "hosts": [_USUAL_HOST if "*" in host else host],
                 "dialogs": "accept",
+                "ignore_https_errors": True,  # Only the app can be reached, and it signs its own certificate.
                 "screenshots": {"fullPage": False},
             },
             **which,
@@ -104,9 +105,10 @@ def run_trial(run: Run, log: RunLog) -> None:
             # Every host leads to the app, even one that is spelled like the dashboard's.
             hosting(session, log, **access, forbidden_hosts=[]) as hosted,
         ):
-            for step in run.params["tour"] or [opening(session, "/")]:
+            for step in run.params["tour"]:
                 hosted.run(parse_command(step), rate_limited=False)
             if not run.params["tour"]:
+                _open_first_page(hosted)
                 hosted.control.take_over(session.owner)
                 release_connection()
                 log.cancelled.wait()
@@ -114,9 +116,19 @@ def run_trial(run: Run, log: RunLog) -> None:
         raise Refusal("CANCELLED" if log.cancelled.is_set() else "APP_NOT_SERVED", str(error)) from None
 
 
-def opening(session: Session, path: str) -> dict[str, Any]:
-    """The command that opens a path of a trial's app."""
-    url = f"http://{session.hosts[0]}/{path.strip().lstrip('/')}"
+def _open_first_page(hosted: HostedSession) -> None:
+    """An app that serves only HTTPS hangs up on plain HTTP."""
+    for scheme in ("http", "https"):
+        command = opening(hosted.session, f"{scheme}://{hosted.session.hosts[0]}/")
+        if hosted.run(parse_command(command), rate_limited=False).success:
+            return
+
+
+def opening(session: Session, address: str) -> dict[str, Any]:
+    """The command that opens a URL or a path of a trial's app."""
+    url = address.strip()
+    if not url.startswith(("http://", "https://")):
+        url = f"{'https' if _uses_https(session) else 'http'}://{session.hosts[0]}/{url.lstrip('/')}"
     return {"action": "OPEN_PAGE", "parameters": {"url": url.replace("${", "$${")}}
 
 
@@ -126,7 +138,9 @@ def save_walkthrough(actor: User, session: Session, name: str) -> Walkthrough:
     if not 0 < len(session.gestures) <= MAX_GESTURES:
         message = f"A walkthrough takes 1 to {MAX_GESTURES} steps. Start a new trial for it."
         raise Refusal("NOTHING_TO_SAVE", message)
-    plan = {"hosts": session.hosts, "dialogs": "accept", "steps": session.gestures}
+    plan: dict[str, Any] = {"hosts": session.hosts, "dialogs": "accept", "steps": session.gestures}
+    if _uses_https(session):
+        plan["ignoreHttpsErrors"] = True
     return configuration.add_walkthrough(actor, artifact.repo, name, plan)
 
 
@@ -145,6 +159,10 @@ def send_note(actor: User, session: Session, text: str) -> None:
         comment(
             actor, artifact, f"{text}\n\nScreenshot of the app {side}: {site_url(f'/screenshots/{key}/')}"
         )
+
+
+def _uses_https(session: Session) -> bool:
+    return any(step["parameters"].get("url", "").startswith("https:") for step in session.gestures)
 
 
 def _tried(actor: User, session: Session) -> Artifact:

@@ -130,6 +130,7 @@ def kill_landings(stage, count, *, checked=False):
                 stage.tally["SIGKILL: landings hit"] += 1
                 stage.tally[f"SIGKILL: landing {reached}"] += 1
             require_gone(children)
+            print(f"{stage.tally['SIGKILL: landings hit']} of {count} landings hit", end="\r", flush=True)
     stage.tally["changes landed"] += len(branch.titles)
     stage.tally["pushes by a teammate"] += len(branch.by_hand)
 

@@ -13,6 +13,8 @@ from ricefactor.approvals.actions import approve, reject
 from ricefactor.artifacts.running import start_run
 from ricefactor.notifications import conf, transports
 from ricefactor.notifications.models import Delivery, EmailPreference
+from ricefactor.sessions.control import Control
+from ricefactor.sessions.models import Session
 from tests.support.repos import APP
 
 
@@ -36,6 +38,16 @@ def told(mail, settle, owner, teammate, agent, outsider, repo):
 @pytest.fixture
 def reader(teammate):
     User.objects.filter(pk=teammate.pk).update(email="teammate@example.invalid")
+
+
+def test_a_call_for_a_person_goes_to_the_reviewers(told, agent, repo):
+    session = Session.objects.create(
+        title="Sign in", owner=agent, repository=repo, options={"hosts": ["a.test"]}
+    )
+
+    Control(session, manager=None).ask_person("Enter the code")
+
+    assert told() == ["bystander", "owner", "teammate"]
 
 
 def test_each_event_goes_to_those_it_concerns(told, propose, teammate, owner, repo):

@@ -8,10 +8,23 @@ from playwright.sync_api import expect, sync_playwright
 from tests.executor.browser.site import Site, self_signed
 from tests.ricefactor.pages.site import launch
 from tests.support.installation import eventually, new_installation
+from tests.support.repos import git, make_repository, new_file_patch
 from tests.support.sandbox import needs_sandbox
 
 CODE = "739184"
 GATE = "<form action=/in><input name=code style='width: 100vw; height: 100vh' oninput='console.error(value)'>"
+BOARD = """<body style="margin: 0; display: grid; grid: 100vh / 1fr 1fr">
+<div id=card draggable=true>Card</div>
+<div id=done ondragover="event.preventDefault()" ondrop="this.append(' and dropped')">Done</div>
+"""
+HTTPS_SERVER = """import os, ssl
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+server = ThreadingHTTPServer(("127.0.0.1", int(os.environ["PORT"])), SimpleHTTPRequestHandler)
+tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+tls.load_cert_chain("site.pem")
+server.socket = tls.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
+server.serve_forever()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -32,6 +45,30 @@ def demo(tmp_path_factory):
 def window(page):
     expect(page.get_by_role("heading", name="You have the controls")).to_be_visible()
     return page.get_by_alt_text("The browser's window")
+
+
+def save_walkthrough(page, api, name):
+    page.get_by_role("button", name="Save as walkthrough").click()
+    page.get_by_label("Name").fill(name)
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.get_by_text("Walkthrough saved")).to_be_visible()
+    api.delete(f"/sessions/{page.url.split('/')[-2]}")
+
+
+def walk_next_revision(api, artifact, name):
+    """Revise the proposal, and return what the walkthrough found."""
+    patch = api.get(artifact).json()["diff"] + new_file_patch("NOTES.md")
+    api.post(f"{artifact}/revisions", json={"patch": patch}).raise_for_status()
+
+    def walked():
+        found = [
+            each
+            for each in api.get(f"{artifact}/checks?wait=20").json()["comparisons"]
+            if each["name"] == name
+        ]
+        return found and found[0]["status"] not in ("queued", "running") and found[0]
+
+    return eventually(walked, 240)
 
 
 def test_a_person_types_a_one_time_code_that_is_stored_nowhere(demo, tmp_path):
@@ -104,25 +141,39 @@ def test_a_reviewer_tries_a_proposal_and_the_walkthrough_runs_on_its_next_revisi
     page.get_by_role("button", name="Send with a screenshot").click()
     expect(page.get_by_text("Sent as a comment")).to_be_visible()
     page.wait_for_load_state()
-    page.get_by_role("button", name="Save as walkthrough").click()
-    page.get_by_label("Name").fill("By keyboard")
-    page.get_by_role("button", name="Save", exact=True).click()
-    expect(page.get_by_text("Walkthrough saved")).to_be_visible()
-    api.delete(f"/sessions/{page.url.split('/')[-2]}")
+    save_walkthrough(page, api, "By keyboard")
 
-    proposal = api.get(artifact).json()
-    assert "The grid is broken\n\nScreenshot of the app with the change" in repr(proposal).replace(
-        "\\n", "\n"
+    comments = repr(api.get(artifact).json()).replace("\\n", "\n")
+    assert "The grid is broken\n\nScreenshot of the app with the change" in comments
+    assert "Press Enter on the page" in repr(walk_next_revision(api, artifact, "By keyboard"))
+
+
+@needs_sandbox
+def test_a_drag_in_an_app_that_serves_https_becomes_its_first_walkthrough(demo, tmp_path):
+    installation, page = demo
+    api = installation.client(installation.token("chief", "admin"))
+    self_signed(tmp_path)
+    files = {"index.html": BOARD, "serve.py": HTTPS_SERVER, "site.pem": (tmp_path / "site.pem").read_text()}
+    root = make_repository(tmp_path / "board", files)
+    installation.json("repo", "add", str(root))
+    installation.json("check", "serve", "python3 serve.py", "--repo", str(root))
+    (root / "index.html").write_text(BOARD.replace("and dropped", "and lost"))
+    patch = git(root, "diff")
+    git(root, "restore", ".")
+    artifact = f"/artifacts/{api.post('/artifacts', json={'repo': 'board', 'patch': patch}).json()['id']}"
+
+    page.goto(f"{artifact}/")
+    page.get_by_role("button", name="Try it").click()
+    frame = window(page)
+    frame.drag_to(
+        frame,
+        source_position={"x": 40, "y": 90},
+        target_position={"x": frame.bounding_box()["width"] - 40, "y": 90},
+        steps=5,
     )
-    patch = proposal["diff"] + "--- /dev/null\n+++ b/NOTES.md\n@@ -0,0 +1 @@\n+Grid\n"
-    api.post(f"{artifact}/revisions", json={"patch": patch}).raise_for_status()
+    expect(page.locator(".gestures li")).to_contain_text(
+        ["Open https://", 'Drag div[id="card"] to div[id="done"]']
+    )
+    save_walkthrough(page, api, "Move a card")
 
-    def walked():
-        found = [
-            each
-            for each in api.get(f"{artifact}/checks?wait=20").json()["comparisons"]
-            if each["name"] == "By keyboard"
-        ]
-        return found and found[0]["status"] not in ("queued", "running") and found[0]
-
-    assert "Press Enter on the page" in repr(eventually(walked, 240))
+    assert "and lost" in repr(walk_next_revision(api, artifact, "Move a card"))

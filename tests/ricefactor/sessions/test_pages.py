@@ -1,5 +1,6 @@
 import re
 
+from ricefactor.sessions.models import Secret
 from tests.executor.browser.conftest import step
 from tests.ricefactor.sessions.conftest import plan
 
@@ -42,3 +43,26 @@ def test_the_timeline_marks_targets_and_keeps_page_text_inert(signed_in, open_as
     signed_in.post(f"{session.path}/close/")
     assert signed_in.post(f"{session.path}/plan/", {"repo": "greeter"}).url.startswith("/artifacts/")
     assert session.state()["status"] == "closed"
+
+
+def test_the_timeline_shows_each_step_in_the_window_that_it_had(signed_in, open_as, teammate, site):
+    session = open_as(teammate)
+    session.ok("OPEN_PAGE", url=site.page("<p style='height:3000px'>"))
+    session.ok("RESIZE", width=1400, height=900)
+
+    html = signed_in.get(f"{session.path}/").text
+
+    assert re.findall(r'viewBox="0 0 (\d{4} \d+)"', html) == ["1280 720", "1400 900"]
+
+
+def test_a_secret_is_added_once_never_shown_and_removed(client, owner, site):
+    client.force_login(owner)
+
+    def change(**form):
+        return client.post("/sessions/access/secrets/", form, follow=True).text
+
+    added = change(name="key", hosts=site.host, value="walrus4821")
+    assert "Added." in added and site.host in added and "walrus4821" not in added
+    assert "Remove it first" in change(name="key", hosts=site.host, value="other")
+    assert "Removed." in change(remove=Secret.objects.get().pk)
+    assert not Secret.objects.exists()

@@ -57,6 +57,13 @@ def test_a_missing_secret_stops_the_plan_before_it_starts(propose, browse, site)
     assert site.requests == []
 
 
+def test_a_missing_secret_or_login_is_noted_before_anyone_approves(propose, site):
+    notes = propose(plan(site, step("OPEN_PAGE", url="/"), secrets=["api-key"], login="shop")).revision.notes
+
+    assert "RICEFACTOR_BROWSER_SECRET_API_KEY" in notes[0]
+    assert notes[1:] == ["agent has no saved login named shop."]
+
+
 def test_a_baseline_decides_whether_a_plan_passes(propose, browse, teammate, site):
     site.page("<body style=background:navy>", "/")
     envelope = plan(
