@@ -14,7 +14,7 @@ from executor.text import decode_document
 
 #: A file as the report names it, a line, and whether it ran.
 Measure = tuple[str, int, bool]
-_GO_BLOCK = re.compile(r"(.+):(\d+)\.\d+,(\d+)\.\d+ \d+ (\d+)")
+_GO_BLOCK = re.compile(r"(.+):(\d+)\.\d+,(\d+)\.\d+ \d+ (\d+)\s*")
 _LONGEST_BLOCK = 10_000
 
 

@@ -19,7 +19,7 @@ JUNIT = """<?xml version="1.0" encoding="{}"?>
 COVERAGE = {
     "lcov": "TN:\nSF:/workspace/web/src/a.js\nDA:1,2\nDA:2,0\nend_of_record\n",
     "relative lcov": "SF:src/a.js\nDA:1,1,abc\nDA:2,0\nend_of_record\n",
-    "go": "mode: set\nexample.com/m/src/a.js:1.1,1.9 1 1\nexample.com/m/src/a.js:2.1,2.9 1 0\n",
+    "go": "mode: set\nexample.com/m/src/a.js:1.1,1.9 1 1 \nexample.com/m/src/a.js:2.1,2.9 1 0\n",
     "cobertura": """<coverage><sources><source>/workspace/lib</source><source>/workspace/web/src</source></sources>
         <class filename="a.js"><lines><line number="1" hits="1"/><line number="2" hits="0"/></lines></class></coverage>""",
 }
