@@ -48,8 +48,11 @@ def waiters(folder: Path, installation: Installation, api: Api) -> None:
         body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
         time.sleep(delay)
         with suppress(httpx.HTTPError):
-            while True:
-                assert "pending" in agents.post("/mcp", json=body).text
+            while "pending" in (reply := agents.post("/mcp", json=body).text):
+                pass
+            ended.append(reply)
+
+    ended: list[str] = []
 
     headers = {**api.headers, "Accept": "application/json"}
     limits = httpx.Limits(max_connections=None)
@@ -66,6 +69,7 @@ def waiters(folder: Path, installation: Installation, api: Api) -> None:
     share = (sum(process.cpu_times()[:4]) - before) / 60
     print(f"100 waiting agents: {share:.1%} of a core (target: at most 5%)")
     busy = inbox()
+    assert not ended, ended[0]
     times = f"{busy * 1e3:.0f} against {alone * 1e3:.0f} ms"
     print(f"The inbox: {busy / alone:.2f} times ({times}; target: at most 1.5)")
 

@@ -1,21 +1,20 @@
 """What reviewers and checks have said about a proposal, as its agent needs to hear it."""
 
 import hashlib
-import time
+from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
 from executor.text import decode_bytes
-from ricefactor.approvals import gate
-from ricefactor.approvals.gate import checks_of
-from ricefactor.approvals.models import FINAL, Comment, Decision, Proposal, Status
+from ricefactor.accounts.models import Role
+from ricefactor.approvals.gate import standing
+from ricefactor.approvals.models import FINAL, REVIEWABLE, Comment, Decision, Proposal, Status
 from ricefactor.approvals.standing import CheckSummary
 from ricefactor.artifacts.models import Artifact
 from ricefactor.checks.models import CheckResult, Comparison
 from ricefactor.checks.reports import Report, Tests
 from ricefactor.checks.results import comparisons_of, results_of
 from ricefactor.mcp.replies import present
-from ricefactor.messaging import wakeups
 
 _OUTPUT_TAIL = 3000
 _QUOTED = 300
@@ -24,45 +23,53 @@ _MESSAGE = 600
 _MESSAGES = 10
 
 
-def await_news(proposal: Proposal, seen: str, timeout: float) -> None:
-    """Refresh the proposal until there is something to act on that the cursor `seen` does not cover."""
-    deadline = time.monotonic() + timeout
+class Feedback:
+    """A proposal's checks, walkthroughs, standing decisions and comments, each read once."""
 
-    def has_news() -> bool:
-        proposal.refresh_from_db()
-        if time.monotonic() >= deadline:
-            return False
-        news = _news(proposal, *_proof(proposal))
-        return proposal.status in FINAL or (bool(news) and _cursor(proposal, news) != seen)
+    def __init__(self, proposal: Proposal) -> None:
+        weighed = standing(proposal)
+        self._proposal, self._checks = proposal, weighed.checks
+        self._decisions = [decision for decision in weighed.decisions if not decision.voided_at]
+        self._comparisons = comparisons_of(proposal) if isinstance(proposal, Artifact) else []
+        self._comments = list(proposal.comments.prefetch_related("author"))
+        self.missing = weighed.missing if proposal.status in REVIEWABLE else []
+        self.cursor = hashlib.sha256(repr((proposal.digest, self._news())).encode()).hexdigest()[:8]
 
-    gate.refresh(proposal)
-    if not wakeups.wait_until(proposal.pk, has_news, timeout):
-        gate.refresh(proposal)
+    def has_news(self, seen: str) -> bool:
+        """Whether there is something to act on that the cursor `seen` does not cover."""
+        return self._proposal.status in FINAL or (bool(self._news()) and self.cursor != seen)
+
+    def reply(self) -> dict[str, Any]:
+        """All of it, as a tool shows it."""
+        proposal = self._proposal
+        stored = results_of(proposal) if self._checks and isinstance(proposal, Artifact) else []
+        results = {each.name: each for each in stored}
+        return present(
+            checks=[_check(check, results.get(check.name)) for check in self._checks],
+            before_after=[_comparison(comparison) for comparison in self._comparisons],
+            decisions=[present(by=d.decider, verdict=d.verdict, reason=d.reason) for d in self._decisions],
+            comments=comments(proposal, self._comments),
+            cursor=self.cursor,
+        )
+
+    def _news(self) -> list[object]:
+        """All that calls for the agent's attention; empty while it can only wait."""
+        proposal = self._proposal
+        since = proposal.revision.created_at if isinstance(proposal, Artifact) else proposal.created_at
+        own = (proposal.author_id, Role.AGENT)
+        remarks = [c for c in self._comments if c.created_at >= since and (c.author_id, c.author.role) != own]
+        settled = [check for check in self._checks if not check.is_proving]
+        return [
+            *([] if proposal.status in (Status.PREPARING, Status.PENDING) else [str(proposal.status)]),
+            *(("comment", each.pk) for each in remarks),
+            *(("objection", d.pk) for d in self._decisions if d.verdict == Decision.Verdict.REQUEST_CHANGES),
+            *(check.name for check in settled if check.status == "failed" or check.caution),
+            *(("pages", each.pk) for each in self._comparisons if each.blocks or _went_wrong(each.findings)),
+        ]
 
 
-def feedback(proposal: Proposal) -> dict[str, Any]:
-    """Its checks, walkthroughs, standing decisions and comments, and a cursor that covers them all."""
-    checks, comparisons = _proof(proposal)
-    results = (
-        {each.name: each for each in results_of(proposal)}
-        if checks and isinstance(proposal, Artifact)
-        else {}
-    )
-    cursor = _cursor(
-        proposal, _news(proposal, checks, comparisons)
-    )  # It covers nothing that the reply lacks.
-    decisions = proposal.decisions.filter(voided_at=None).select_related("user")
-    return present(
-        checks=[_check(check, results.get(check.name)) for check in checks],
-        before_after=[_comparison(comparison) for comparison in comparisons],
-        decisions=[present(by=d.decider, verdict=d.verdict, reason=d.reason) for d in decisions],
-        comments=comments(proposal),
-        cursor=cursor,
-    )
-
-
-def comments(proposal: Proposal) -> list[dict[str, Any]]:
-    """Oldest first. A line comment quotes its lines, since the agent has no file with those line numbers."""
+def comments(proposal: Proposal, rows: Iterable[Comment]) -> list[dict[str, Any]]:
+    """A line comment quotes its lines, since the agent has no file with those line numbers."""
     return [
         present(
             id=comment.pk,
@@ -77,12 +84,8 @@ def comments(proposal: Proposal) -> list[dict[str, Any]]:
             resolved=bool(comment.resolved_by_id) or None,
             on_earlier_revision=comment.digest != proposal.digest or None,
         )
-        for comment in proposal.comments.select_related("author")
+        for comment in rows
     ]
-
-
-def _proof(proposal: Proposal) -> tuple[list[CheckSummary], list[Comparison]]:
-    return checks_of(proposal), comparisons_of(proposal) if isinstance(proposal, Artifact) else []
 
 
 def _check(check: CheckSummary, result: CheckResult | None) -> dict[str, Any]:
@@ -97,22 +100,6 @@ def _check(check: CheckSummary, result: CheckResult | None) -> dict[str, Any]:
         **{name: getattr(result, name, None) for name in ("uncovered", "unmeasured", "problems")},
         output=output if len(output) <= _OUTPUT_TAIL else f"[start cut]\n{output[-_OUTPUT_TAIL:]}",
     )
-
-
-def _news(proposal: Proposal, checks: list[CheckSummary], comparisons: list[Comparison]) -> list[object]:
-    """All that calls for the agent's attention; empty while it can only wait."""
-    remarks = proposal.comments.exclude(author_id=proposal.author_id, author__role="agent")
-    if isinstance(proposal, Artifact):
-        remarks = remarks.filter(created_at__gte=proposal.revision.created_at)
-    objections = proposal.decisions.filter(voided_at=None, verdict=Decision.Verdict.REQUEST_CHANGES)
-    settled = [check for check in checks if not check.is_proving]
-    return [
-        *([] if proposal.status in (Status.PREPARING, Status.PENDING) else [str(proposal.status)]),
-        *(("comment", pk) for pk in remarks.values_list("pk", flat=True)),
-        *(("objection", pk) for pk in objections.values_list("pk", flat=True)),
-        *(check.name for check in settled if check.status == "failed" or check.caution),
-        *(("pages", each.pk) for each in comparisons if each.blocks or _went_wrong(each.findings)),
-    ]
 
 
 def _tests(tests: Tests) -> dict[str, Any]:
@@ -161,7 +148,3 @@ def _quoted_lines(proposal: Proposal, comment: Comment) -> str:
             lines = decode_bytes(state.data).split("\n", comment.line)[first - 1 : comment.line]
             return "\n".join(line.rstrip()[:_QUOTED] for line in lines[:_QUOTED_LINES])
     return ""
-
-
-def _cursor(proposal: Proposal, news: list[object]) -> str:
-    return hashlib.sha256(repr((proposal.digest, news)).encode()).hexdigest()[:8]

@@ -1,16 +1,18 @@
 """Proposals, sessions and runs as tools show them."""
 
+import time
 from typing import Any
 
-from ricefactor.approvals.gate import standing
-from ricefactor.approvals.models import REVIEWABLE, Proposal, Status
+from ricefactor.approvals import gate
+from ricefactor.approvals.models import Proposal, Status
 from ricefactor.artifacts.models import Artifact
 from ricefactor.artifacts.schemas import error_of
 from ricefactor.builds.models import Build
 from ricefactor.lib.home import site_url
 from ricefactor.mcp.advice import next_step, next_step_in_session
-from ricefactor.mcp.feedback import feedback
+from ricefactor.mcp.feedback import Feedback
 from ricefactor.mcp.replies import present
+from ricefactor.messaging import wakeups
 from ricefactor.runs.models import Run
 from ricefactor.runs.tail import read_lines
 from ricefactor.sessions.models import Session, SessionRequest
@@ -29,19 +31,39 @@ def heading(proposal: Proposal) -> dict[str, Any]:
     )
 
 
-def summarize(proposal: Proposal) -> dict[str, Any]:
+def summarize(proposal: Proposal, feedback: Feedback | None = None) -> dict[str, Any]:
     """A proposal of any kind with all its feedback, but without the diff, which its author knows."""
-    missing = standing(proposal).missing if proposal.status in REVIEWABLE else []
-    said = feedback(proposal)
+    feedback = feedback or Feedback(proposal)
+    said = feedback.reply()
     return present(
         **heading(proposal),
         url=site_url(proposal.get_absolute_url()),
         digest=proposal.digest,
         **(_preparation(proposal) if isinstance(proposal, Artifact) else {}),
         **said,
-        missing=[item.message for item in missing],
+        missing=[item.message for item in feedback.missing],
         next=next_step(proposal, said),
     )
+
+
+def summarize_when_news(proposal: Proposal, seen: str, timeout: float) -> dict[str, Any]:
+    """The summary, once it holds something to act on that the cursor `seen` does not cover, or time is up."""
+    deadline = time.monotonic() + timeout
+    feedback: Feedback | None = None
+
+    def has_news() -> bool:
+        nonlocal feedback
+        if not feedback or time.monotonic() < deadline:  # If nothing woke us, the last reading stands.
+            proposal.refresh_from_db()
+            feedback = Feedback(proposal)
+        read_as = proposal.updated_at
+        gate.refresh(proposal)  # An edit in a working tree wakes nobody.
+        if proposal.updated_at != read_as:
+            feedback = Feedback(proposal)
+        return feedback.has_news(seen)
+
+    wakeups.wait_until(proposal.pk, has_news, timeout)
+    return summarize(proposal, feedback)
 
 
 def summarize_run(run: Run) -> dict[str, Any]:

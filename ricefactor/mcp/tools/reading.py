@@ -15,9 +15,9 @@ from ricefactor.checks.images import excerpts
 from ricefactor.checks.results import comparisons_of
 from ricefactor.lib.errors import NotFound
 from ricefactor.mcp.caller import Caller
-from ricefactor.mcp.feedback import await_news, comments
+from ricefactor.mcp.feedback import comments
 from ricefactor.mcp.replies import MAX_REPLY, Image, Reply, present
-from ricefactor.mcp.summaries import heading, summarize, summarize_session
+from ricefactor.mcp.summaries import heading, summarize_session, summarize_when_news
 from ricefactor.mcp.tool import MAX_WAIT, Arguments, Id, Wait
 from ricefactor.mcp.tools.browsing import fitted
 from ricefactor.repos.models import Repository
@@ -68,8 +68,7 @@ def wait_for_decision(caller: Caller, arguments: WaitArguments) -> Reply:
         with suppress(NotFound):  # A session whose hosts are allowed never was a proposal.
             return Reply(summarize_session(find_session(caller.user, arguments.id)))
         raise missing
-    await_news(proposal, arguments.cursor, arguments.wait)
-    return Reply(summarize(proposal))
+    return Reply(summarize_when_news(proposal, arguments.cursor, arguments.wait))
 
 
 def read_text(caller: Caller, arguments: ReadArguments) -> Reply:
@@ -139,7 +138,7 @@ def _checks(proposal: Proposal) -> str:
 def _conversation(proposal: Proposal) -> str:
     reasons = proposal.decisions.exclude(reason="").select_related("user")
     entries = [
-        *comments(proposal),
+        *comments(proposal, proposal.comments.select_related("author")),
         *({"author": item.decider, "verdict": item.verdict, "body": item.reason} for item in reasons),
     ]
     return "\n\n".join("\n".join(f"{key}: {value}" for key, value in entry.items()) for entry in entries)

@@ -9,7 +9,7 @@ from ricefactor.approvals.actions import approve, comment, reject, request_chang
 from ricefactor.approvals.rulebook import rules
 from ricefactor.approvals.standing import CheckSummary
 from ricefactor.checks.reports import Report, Side, Step
-from ricefactor.mcp import feedback
+from ricefactor.messaging import wakeups
 from tests.support.repos import PATCH
 
 
@@ -20,7 +20,7 @@ def has_news(call, proposed, monkeypatch):
     def has_news(cursor=""):
         answers = []
         with monkeypatch.context() as patch:
-            patch.setattr(feedback.wakeups, "wait_until", lambda topic, done, timeout: answers.append(done()))
+            patch.setattr(wakeups, "wait_until", lambda topic, done, timeout: answers.append(done()))
             call("wait_for_decision", id=str(proposed.pk), cursor=cursor)
         return answers[0]
 
