@@ -1,11 +1,12 @@
 import io
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from django.utils import timezone
 from PIL import Image
 
 from executor.browser.images import OCR_HINT, can_read_text
+from ricefactor.screenshots.models import Screenshot
 from ricefactor.screenshots.tasks import read_new_screenshots
 
 
@@ -63,3 +64,12 @@ def test_a_thumbnail_is_made_once_and_only_for_those_who_may_look(signed_in, sho
     assert shown(signed_in) == []
     for part in ("", "image", "thumbnail"):
         assert signed_in.get(f"/screenshots/{shot.key}/{part}").status_code == 404
+
+
+def test_days_are_those_of_the_readers_zone(signed_in, shoot):
+    shot = shoot()
+    Screenshot.objects.update(created_at=datetime(2026, 3, 1, 20, tzinfo=UTC))
+
+    for zone, day in (("Asia/Tokyo", "2026-03-02"), ("America/Lima", "2026-03-01"), ("../x", "2026-03-01")):
+        signed_in.cookies["zone"] = zone
+        assert shown(signed_in, since=day, until=day) == [shot]

@@ -74,6 +74,7 @@ def test_a_plan_signs_in_to_a_django_admin_and_the_gallery_shows_it(installation
         expect(page.locator(".shot").first).to_contain_text("Select group to change")
         compare_first_and_last(page)
         draw_a_note(page)
+        draw_by_touch(page)
 
 
 def compare_first_and_last(page):
@@ -97,6 +98,17 @@ def draw_a_note(page):
     assert round(page.locator(".note rect").bounding_box()["width"]) in range(97, 106)
 
 
+def draw_by_touch(page):
+    page.wait_for_load_state()
+    box, screen = page.locator("[data-annotatable]").bounding_box(), page.context.new_cdp_session(page)
+    for kind, distance in (("touchStart", 20), ("touchMove", 60), ("touchMove", 120)):
+        finger = {"x": box["x"] + distance, "y": box["y"] + distance}
+        screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [finger]})
+    screen.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    expect(page.get_by_role("textbox", name="Note")).to_be_visible()
+    assert round(page.locator(".draft").bounding_box()["height"]) in range(97, 106)
+
+
 def test_a_killed_server_leaves_no_browser_and_its_session_ends_clearly(installation):
     server = installation.up()
     token = installation.token("ada", "reviewer")
@@ -114,7 +126,7 @@ def test_a_killed_server_leaves_no_browser_and_its_session_ends_clearly(installa
 
         assert started
         assert survivors(started) == []
-        installation.up()
+        restarted = installation.up()
         with installation.client(token) as api:
             eventually(lambda: api.get(lost).json()["status"] == "crashed")
             assert api.post(f"{lost}/commands", json=visit).json()["error"]["code"] == "WORKER_LOST"
@@ -124,3 +136,9 @@ def test_a_killed_server_leaves_no_browser_and_its_session_ends_clearly(installa
         f"{installation.url}/healthz", headers={"Via": "1.1 ricefactor-session"}, trust_env=False
     )
     assert marked.status_code == 403
+
+    restarted.terminate()
+    restarted.wait(30)
+    installation.up()
+    ended = installation.client(token).get(f"/sessions/{fresh}").json()
+    assert "The server or its worker was stopped." in repr(ended)
