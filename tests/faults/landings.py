@@ -121,7 +121,7 @@ def kill_landings(stage, count, *, checked=False):
                     children = stage.kill(process, with_children=stage.random.random() < 0.3)
                 stage.revive()
                 # This remote's git is our child and dies with us, which a real remote's does not.
-                for lock in branch.origin.rglob("*.lock"):
+                for lock in (*branch.origin.glob("*.lock"), *branch.origin.glob("refs/heads/*.lock")):
                     lock.unlink(missing_ok=True)
             branch.verify(runs)
             if process and _landings(
