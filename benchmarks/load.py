@@ -3,7 +3,8 @@
     python -m benchmarks.load [waiters] [turns] [memory]
 
 - waiters: 100 agents each wait for a decision over MCP, and call again when their 50 seconds are up. The
-  server's processor time is taken over 60 seconds, and the inbox is timed before and meanwhile.
+  server's processor time over 50 seconds, and the inbox's time, are taken before and meanwhile. The agents'
+  share is the difference, since the server watches the 100 open proposals whether or not anyone waits.
 - turns: one repository has 200 one-second checks waiting. Another's is timed until it starts.
 - memory: six patches of 15 MiB are sent at once, and the proportional set size of the server and all its
   children is sampled every 20 ms until all are prepared. Each process also has a data limit of 1.5 GiB.
@@ -43,6 +44,12 @@ def waiters(folder: Path, installation: Installation, api: Api) -> None:
             browser.get("/").raise_for_status().elapsed.total_seconds() for _ in range(60)
         )
 
+    def share_of_a_core() -> float:
+        process = psutil.Process(installation.processes[0].pid)
+        before = sum(process.cpu_times()[:4])
+        time.sleep(50)
+        return (sum(process.cpu_times()[:4]) - before) / 50
+
     def wait(identifier: str, delay: float) -> None:
         call = {"name": "wait_for_decision", "arguments": {"id": identifier}}
         body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
@@ -59,15 +66,12 @@ def waiters(folder: Path, installation: Installation, api: Api) -> None:
     agents = httpx.Client(
         base_url=installation.url, headers=headers, timeout=90, limits=limits, trust_env=False
     )
-    alone = inbox()
+    alone, idle = inbox(), share_of_a_core()
     for number, identifier in enumerate(ids):
         threading.Thread(target=wait, args=(identifier, number / 10), daemon=True).start()
-    time.sleep(12)
-    process = psutil.Process(installation.processes[0].pid)
-    before = sum(process.cpu_times()[:4])
-    time.sleep(60)
-    share = (sum(process.cpu_times()[:4]) - before) / 60
-    print(f"100 waiting agents: {share:.1%} of a core (target: at most 5%)")
+    time.sleep(20)
+    share = share_of_a_core()
+    print(f"100 waiting agents: {share - idle:.1%} of a core (target: at most 5%), {share:.1%} in all")
     busy = inbox()
     assert not ended, ended[0]
     times = f"{busy * 1e3:.0f} against {alone * 1e3:.0f} ms"

@@ -68,22 +68,20 @@ def sweep_for_stale() -> None:
     """Keep the inbox truthful about edits made outside the product."""
     for repository in Repository.objects.all():
         if repository.is_local:
-            for artifact in open_changes(repository).order_by("-created_at")[:_SWEPT].iterator(10):
+            for artifact in _open_changes(repository).order_by("-created_at")[:_SWEPT].iterator(10):
                 refresh_staleness(artifact)
 
 
-def open_changes(repository: Repository) -> QuerySet[Artifact]:
-    """The changes that are under review or approved, without their largest fields."""
+def _open_changes(repository: Repository) -> QuerySet[Artifact]:
+    """The changes that are under review or approved, without the texts that only readers need."""
     waiting = Artifact.objects.filter(repository=repository, status__in=REVIEWABLE, type__in=CHANGE_TYPES)
-    return waiting.select_related("current", "repository").defer(
-        "current__source", "current__diff", "current__packed_change"
-    )
+    return waiting.select_related("current", "repository").defer("current__source", "current__diff")
 
 
 def follow_remote(repository: Repository) -> None:
     """Merge each open change with its branch as the clone has it, unless that was done already."""
     policy, branches = Policy.of(repository), repository.remote().branches()
-    for artifact in open_changes(repository).order_by("created_at"):
+    for artifact in _open_changes(repository).defer("current__packed_change").order_by("created_at"):
         with suppress(RemoteError):
             follow_branch(policy, artifact, branches.get(artifact.branch))
 
