@@ -99,7 +99,6 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "ricefactor.web.middleware.RefusalPage",
     "axes.middleware.AxesMiddleware",
-    # The innermost is synchronous only, so Django runs all the others in one thread too.
     "ricefactor.web.middleware.content_security_policy",
 ]
 ROOT_URLCONF = "ricefactor.urls"

@@ -3,10 +3,6 @@
 from typing import Any
 
 from channels.routing import ProtocolTypeRouter, URLRouter
-from django.core.asgi import get_asgi_application
-from django.core.signals import request_finished
-from django.db import connection
-from django.dispatch import receiver
 from django.urls import re_path
 
 from ricefactor.mcp.endpoint import PATHS, mcp_endpoint
@@ -14,6 +10,7 @@ from ricefactor.runs.sockets import RunFeed
 from ricefactor.server.changes import ChangeFeed
 from ricefactor.sessions.sockets import SessionFeed
 from ricefactor.web.bodies import Application, Receive, Send, bounded
+from ricefactor.web.handler import PooledHandler
 
 #: Each WebSocket route, as a regular expression.
 SOCKETS: dict[str, Any] = {
@@ -21,14 +18,7 @@ SOCKETS: dict[str, Any] = {
     r"^ws/sessions/(?P<session_id>[^/]+)/?$": SessionFeed.as_asgi(),
     r"^ws/live/?$": ChangeFeed.as_asgi(),
 }
-_django: Application = get_asgi_application()
-
-
-@receiver(request_finished)
-def _close_connection(**_: Any) -> None:
-    """Django's handler gives each request a thread of its own, so no connection could be used again."""
-    if not connection.in_atomic_block:
-        connection.close()
+_django: Application = PooledHandler()
 
 
 @bounded
