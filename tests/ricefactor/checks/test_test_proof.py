@@ -259,7 +259,7 @@ def test_vitest(project, tried, repo):
     assert check["uncovered"] == {"sum.mjs": [3, 4]}
 
 
-def test_go(project, tried):
+def test_go(project, tried, owner, repo):
     if not (shutil.which("go") and shutil.which("gotestsum")):
         unavailable("Go and gotestsum are not installed: run scripts/install-test-runners")
     files = {
@@ -270,6 +270,8 @@ def test_go(project, tried):
     project(
         files, "gotestsum --junitfile j.xml -- -vet=off -coverprofile=c.out ./...", "j.xml", coverage="c.out"
     )
+    # Go's own library is compiled once here, and not in each run.
+    configuration.save_environment(owner, repo, setup_command="go test -vet=off -cover -run NONE ./...")
     _, check = tried(
         Edit(
             "sum/sum.go",
