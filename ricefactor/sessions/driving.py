@@ -53,7 +53,7 @@ def perform(request: list[Any]) -> Any:
             return seal(hosted.storage_state())
         case "frame":
             return hosted.control.frames.after(payload)
-        case "gesture":
+        case "gesture" if hosted.may_go_on():
             hosted.control.give(payload[0], Gesture.model_validate(payload[1]))
         case "take_over":
             hosted.control.take_over(User.objects.get(pk=payload))

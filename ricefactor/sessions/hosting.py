@@ -118,6 +118,7 @@ class HostedSession:
         control, end = self.control, time.monotonic() + _PERSON_SECONDS
         while control.free.wait(end - time.monotonic()):
             with control.turn, as_refusal():
+                self.may_go_on()  # If not, the context is closed, and the engine refuses the command.
                 if control.free.is_set():
                     return self._run(command, rate_limited)
         waiting = BrowserError(

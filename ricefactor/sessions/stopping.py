@@ -3,7 +3,6 @@
 from ricefactor.accounts.models import Token
 from ricefactor.approvals.models import Status
 from ricefactor.lib.db import release_connection
-from ricefactor.repos.models import Repository
 from ricefactor.sessions.models import Session
 
 CLOSED = "The session was closed."
@@ -30,7 +29,6 @@ def _reason(session: Session) -> str:
         return "Its plan is no longer approved."
     if Token.objects.filter(user__in=[driver, session.owner], revoked_at__gte=session.created_at).exists():
         return "A token of whoever drives it was revoked."
-    reached = Repository.objects.visible_to(driver).filter(pk__in=[session.repository_id])
-    if not driver.is_active or (session.repository_id and not reached.exists()):
+    if not driver.is_active or (session.repository and not session.repository.is_visible_to(driver)):
         return f"{driver} no longer has access."
     return ""

@@ -1,7 +1,8 @@
-"""Once a plan is stopped, nothing more reaches the page."""
+"""Once a session is stopped, nothing more reaches the page."""
 
 import pytest
 
+from ricefactor.accounts.tokens import create_token, revoke_token
 from tests.executor.browser.conftest import step
 from tests.ricefactor.sessions.conftest import plan
 from tests.support.installation import eventually
@@ -53,3 +54,20 @@ def test_a_click_that_is_waiting_never_lands(installation, site, tmp_path, more)
             for each in boss.get(f"/sessions/{session['sessionId']}/steps").json()["items"][:1]
         ] == ["SESSION_NOT_FOUND"]
         assert site.hits(f"{site.origin}/order") == 0
+
+
+@pytest.mark.parametrize("way", ["stop", "revoke"])
+def test_the_next_command_of_an_idle_session_never_lands(open_as, site, teammate, way):
+    session = open_as(teammate)
+    session.ok("OPEN_PAGE", url=site.page("<button onclick=\"fetch('/order')\">Buy</button>"))
+    run = f"/runs/{session.state()['runId']}"
+
+    if way == "stop":
+        session.client.post(f"{run}/cancel")
+    else:
+        revoke_token(teammate, create_token(teammate, teammate, "lost")[0])
+    refused = session.send("CLICK_ELEMENT", selector="button")
+
+    assert refused.status_code >= 400
+    assert session.client.get(run, wait=20).json()["error"]["code"] == "CANCELLED"
+    assert site.hits(f"{site.origin}/order") == 0
