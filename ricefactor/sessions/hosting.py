@@ -128,7 +128,7 @@ class HostedSession:
 
     def may_go_on(self) -> bool:
         """Ask the database whether the session may still act, and halt it if not."""
-        if reason := reason_to_stop(self._id):
+        if reason := reason_to_stop(self.session):
             self.halt(reason)
         return not (reason or self.log.cancelled.is_set())
 
@@ -164,7 +164,7 @@ class HostedSession:
     def _before_step(self) -> None:
         if self.control.has_asked:
             raise BrowserError(Code.PERSON_IN_CONTROL, "ASK_PERSON has to be the last step of its command")
-        if reason := reason_to_stop(self._id):
+        if reason := reason_to_stop(self.session):
             self.interruption = reason
             raise BrowserError(Code.SESSION_NOT_FOUND, reason)
 

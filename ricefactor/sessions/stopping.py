@@ -1,6 +1,6 @@
 """Whether a session may still act. Its worker asks before each step, and keeps asking during one."""
 
-from ricefactor.accounts.models import Token
+from ricefactor.accounts.models import Token, User
 from ricefactor.approvals.models import Status
 from ricefactor.lib.db import release_connection
 from ricefactor.sessions.models import Session
@@ -8,26 +8,27 @@ from ricefactor.sessions.models import Session
 CLOSED = "The session was closed."
 
 
-def reason_to_stop(session_id: object) -> str:
+def reason_to_stop(session: Session) -> str:
     """Empty while it may go on."""
     try:
-        return _reason(
-            Session.objects.select_related("owner", "plan", "run__requested_by").get(pk=str(session_id))
-        )
+        return _reason(session)
     finally:
         release_connection()
 
 
 def _reason(session: Session) -> str:
-    run, plan = session.run, session.plan
-    driver = (run and run.requested_by) or session.owner
-    if session.status != Session.Status.ACTIVE:
+    now = Session.objects.values_list("status", "run__cancel_requested", "plan__status", "run__requested_by")
+    status, cancelled, plan_status, requester = now.get(pk=session.pk)
+    if status != Session.Status.ACTIVE:
         return CLOSED
-    if run and run.cancel_requested:
+    if cancelled:
         return "Its run was stopped."
-    if plan and plan.status != Status.APPROVED:
+    if plan_status not in (None, Status.APPROVED):
         return "Its plan is no longer approved."
-    if Token.objects.filter(user__in=[driver, session.owner], revoked_at__gte=session.created_at).exists():
+    driver = User.objects.get(pk=requester or session.owner_id)
+    if Token.objects.filter(
+        user__in=[driver.pk, session.owner_id], revoked_at__gte=session.created_at
+    ).exists():
         return "A token of whoever drives it was revoked."
     if not driver.is_active or (session.repository and not session.repository.is_visible_to(driver)):
         return f"{driver} no longer has access."
