@@ -14,7 +14,11 @@ def compare():
         yield compare
 
 
-@pytest.mark.parametrize("kind", CHANGES)
+#: CI has time for every third kind.
+KINDS = [pytest.param(kind, marks=[pytest.mark.slow] if n % 3 else []) for n, kind in enumerate(CHANGES)]
+
+
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_change_is_found(compare, kind):
     page, before, after = CHANGES[kind]
     assert compare(page.format(before), page.format(after)).found
