@@ -3,6 +3,7 @@
 from ricefactor.accounts.models import Token, User
 from ricefactor.approvals.models import Status
 from ricefactor.lib.db import release_connection
+from ricefactor.repos.models import Repository
 from ricefactor.sessions.models import Session
 
 CLOSED = "The session was closed."
@@ -30,6 +31,8 @@ def _reason(session: Session) -> str:
         user__in=[driver.pk, session.owner_id], revoked_at__gte=session.created_at
     ).exists():
         return "A token of whoever drives it was revoked."
-    if not driver.is_active or (session.repository and not session.repository.is_visible_to(driver)):
+    # Not `is_visible_to`, which lets an admin go on in a repository that has been removed.
+    reached = Repository.objects.visible_to(driver).filter(pk__in=[session.repository_id])
+    if not driver.is_active or (session.repository_id and not reached.exists()):
         return f"{driver} no longer has access."
     return ""

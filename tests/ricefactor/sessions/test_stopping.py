@@ -1,8 +1,11 @@
 """Once a session is stopped, nothing more reaches the page."""
 
 import pytest
+from django.utils import timezone
 
 from ricefactor.accounts.tokens import create_token, revoke_token
+from ricefactor.sessions.models import Session
+from ricefactor.sessions.stopping import reason_to_stop
 from tests.executor.browser.conftest import step
 from tests.ricefactor.sessions.conftest import plan
 from tests.support.installation import eventually
@@ -71,3 +74,13 @@ def test_the_next_command_of_an_idle_session_never_lands(open_as, site, teammate
     assert refused.status_code >= 400
     assert session.client.get(run, wait=20).json()["error"]["code"] == "CANCELLED"
     assert site.hits(f"{site.origin}/order") == 0
+
+
+def test_an_admins_session_stops_when_its_repository_is_removed(owner, repo):
+    session = Session.objects.create(owner=owner, repository=repo, status=Session.Status.ACTIVE, options={})
+    assert reason_to_stop(session) == ""
+
+    repo.removed_at = timezone.now()
+    repo.save()
+
+    assert reason_to_stop(session) == "owner no longer has access."
