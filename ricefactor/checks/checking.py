@@ -17,8 +17,8 @@ from ricefactor.audit.actions import record
 from ricefactor.audit.models import AuditEntry
 from ricefactor.checks import baselines, flags, proving, trials
 from ricefactor.checks.models import Check, CheckResult
-from ricefactor.checks.reports import Tests
 from ricefactor.checks.results import new_result, results_of, stale_dependencies
+from ricefactor.checks.suite_report import Tests
 from ricefactor.lib.errors import Refusal
 from ricefactor.messaging import wakeups
 from ricefactor.runs.log import RunLog

@@ -19,7 +19,7 @@ from executor.text import storable_json
 from ricefactor.checks import trials
 from ricefactor.checks.baselines import baseline_of
 from ricefactor.checks.models import Baseline, Check, CheckResult
-from ricefactor.checks.reports import Tests
+from ricefactor.checks.suite_report import Tests
 from ricefactor.runs.log import RunLog
 
 _MESSAGES = 100

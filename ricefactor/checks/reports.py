@@ -1,4 +1,4 @@
-"""What tests and walkthroughs showed about a change, as it is stored and as the API gives it."""
+"""What a walkthrough showed about a change, as it is stored and as the API gives it."""
 
 from typing import Literal
 
@@ -7,19 +7,6 @@ from pydantic import BaseModel, Field
 from executor.browser import Region
 
 Verdict = Literal["different", "same", "partial", "not_compared"]
-
-
-class Tests(BaseModel):
-    """What a check's JUnit report proves. Each name ends in the test's own."""
-
-    ran: int = Field(0, description="How many tests ran with the change.")
-    failed: list[str] = []
-    messages: dict[str, str] = Field({}, description="What the first 100 of `failed` said.")
-    failed_on_base: list[str] = Field([], description="Those of `failed` that fail without the change too.")
-    proving: list[str] = Field([], description="They pass, and fail if only the change's tests are applied.")
-    lost: list[str] = Field([], description="They ran on the base, and are now missing or skipped.")
-    flaky: list[str] = Field([], description="They failed, and passed on one retry.")
-    compared: bool = Field(False, description="If false, an empty `proving` or `lost` means “not known”.")
 
 
 class Side(BaseModel):

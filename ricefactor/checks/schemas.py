@@ -9,8 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from ricefactor.approvals.models import REVIEWABLE, Status
 from ricefactor.artifacts.models import Artifact
 from ricefactor.checks.models import Comparison, Consent, Environment
-from ricefactor.checks.reports import Report, Tests, Verdict
+from ricefactor.checks.reports import Report, Verdict
 from ricefactor.checks.results import comparisons_of, results_of
+from ricefactor.checks.suite_report import Tests
 from ricefactor.messaging import wakeups
 from ricefactor.repos.models import Repository
 

@@ -12,8 +12,9 @@ from ricefactor.approvals.models import FINAL, REVIEWABLE, Comment, Decision, Pr
 from ricefactor.approvals.standing import CheckSummary
 from ricefactor.artifacts.models import Artifact
 from ricefactor.checks.models import CheckResult, Comparison
-from ricefactor.checks.reports import Report, Tests
+from ricefactor.checks.reports import Report
 from ricefactor.checks.results import comparisons_of, results_of
+from ricefactor.checks.suite_report import Tests
 from ricefactor.mcp.replies import present
 
 _OUTPUT_TAIL = 3000
