@@ -1,8 +1,9 @@
 """Reading JUnit XML reports, and comparing the runs that they describe."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 from junitparser import JUnitXml, JUnitXmlError, TestCase, TestSuite
@@ -27,6 +28,10 @@ class Results:
 
     outcomes: dict[str, Outcome]
     messages: dict[str, str]
+    #: The tests that passed only because the runner itself tried them again.
+    flaky: list[str] = field(default_factory=list)
+    #: The message for each file or package that could not be loaded. Each is also a failure in `outcomes`.
+    unloaded: dict[str, str] = field(default_factory=dict)
 
 
 def read_junit(reports: Mapping[str, bytes]) -> Results:
@@ -47,7 +52,20 @@ def read_junit(reports: Mapping[str, bytes]) -> Results:
             results.outcomes[unique] = outcome = _outcome(case)
             if outcome == "failed":
                 results.messages[unique] = _message(case)
+                if _is_load_failure(case):
+                    results.unloaded[unique] = results.messages[unique]
+            elif outcome == "passed" and re.search(rb"<flaky(Failure|Error)\b", case.tostring()):
+                results.flaky.append(unique)
     return results
+
+
+def _is_load_failure(case: TestCase) -> bool:
+    name = case.name or ""
+    return (
+        case.result[0].message == "collection failure"
+        or (not case.classname and name == _GO_PACKAGE)
+        or (case.classname in (_NO_CLASS, name) and _is_path(name))
+    )
 
 
 def _cases(node: JUnitXml | TestSuite, suites: tuple[str, ...]) -> Iterator[tuple[str, TestCase]]:
@@ -75,11 +93,15 @@ def having(outcomes: Outcomes, outcome: Outcome) -> list[str]:
     return [name for name, each in outcomes.items() if each == outcome]
 
 
-def lost_tests(base: Outcomes, changed: Outcomes) -> list[str]:
+def lost_tests(base: Outcomes, changed: Outcomes, unloaded: Collection[str] = ()) -> list[str]:
     """The tests that ran on the base, and are now missing or skipped.
 
-    A test that only moved to another file or class is not lost, and nor is a file that failed to load.
+    A test that only moved to another file or class is not lost. Nor is one that had no chance to run,
+    because of a file in `unloaded`: the `Results.unloaded` of the changed run.
     """
+    # pytest runs no test at all after a failure to load, and Node does not say which tests a file holds.
+    stopped = bool(unloaded) and all(name in unloaded or each == "skipped" for name, each in changed.items())
+    stopped = stopped or any(file.startswith("/") and file not in base for file in unloaded)
     arrived = Counter(_bare(name) for name, each in changed.items() if name not in base and each != "skipped")
     lost = []
     for name in (name for name, each in base.items() if each != "skipped"):
@@ -87,6 +109,8 @@ def lost_tests(base: Outcomes, changed: Outcomes) -> list[str]:
             lost += [name] if changed[name] == "skipped" else []
         elif arrived[_bare(name)] > 0:
             arrived[_bare(name)] -= 1
+        elif stopped or any(_holds(file, name) for file in unloaded):
+            continue
         elif not (base[name] == "failed" and _is_file(name, changed)):
             lost.append(name)
     return lost
