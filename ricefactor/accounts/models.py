@@ -29,6 +29,8 @@ class User(AbstractUser):
 
     #: The token behind the current request, which may narrow the user's access.
     token: "Token | None" = None
+    #: For an agent that a local command acts as: the ids of the repositories that the command is for.
+    started_for: list[int] | None = None
 
     def save(self, *args: Any, **kwargs: Any) -> None:
         """The role alone decides who enters the Django admin."""
@@ -38,9 +40,16 @@ class User(AbstractUser):
         super().save(*args, **kwargs)
 
     @property
+    def repository_limit(self) -> models.Q:
+        """A filter for the repositories that the current token or command may reach. Empty if any."""
+        if self.started_for is not None:
+            return models.Q(pk__in=self.started_for)
+        return models.Q(tokens=self.token) if self.token and self.token.confined else models.Q()
+
+    @property
     def is_confined(self) -> bool:
-        """Whether the current token reaches only some repositories."""
-        return self.token is not None and self.token.confined
+        """Whether the current token or command reaches only some repositories."""
+        return bool(self.repository_limit)
 
     @property
     def is_admin(self) -> bool:

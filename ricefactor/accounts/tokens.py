@@ -53,14 +53,17 @@ def issue_token(actor: User, name: str, role: str, repositories: Sequence[Any] =
     """A token for the user `name`, who is added with `role` if new and given access to what it names."""
     user = ensure_user(actor, name, role, all_repositories=not repositories)
     user.repositories.add(*repositories)
-    if not repositories and not user.sees_everything and _exists_only_for_confined_tokens(user):
+    if not repositories and not user.sees_everything and _has_only_confined_ways_in(user):
         update_user(actor, user, role=role, is_active=True, all_repositories=True)
     return create_token(actor, user, name, repositories)
 
 
-def _exists_only_for_confined_tokens(user: User) -> bool:
-    """If so, widening the user's access widens no way in that is already out there."""
-    return set(user.tokens.values_list("confined", flat=True)) == {True} and not user.links.exists()
+def _has_only_confined_ways_in(user: User) -> bool:
+    """Whether the user can get access to all repositories without any token or sign-in gaining from that."""
+    confined = set(user.tokens.values_list("confined", flat=True))
+    if not user.can_review:
+        return False not in confined
+    return confined == {True} and not (user.links.exists() or user.last_login)
 
 
 @transaction.atomic
