@@ -9,8 +9,6 @@ import click
 
 from executor.code.git import find_root, git_text
 from executor.code.limits import MAX_DOCUMENT_BYTES, enforce
-from ricefactor.accounts.actions import ensure_user
-from ricefactor.accounts.models import Role
 from ricefactor.approvals import actions as review, gate
 from ricefactor.approvals.models import PROGRESS, Proposal, Status
 from ricefactor.approvals.schemas import ProposalOut
@@ -18,6 +16,7 @@ from ricefactor.artifacts import actions
 from ricefactor.artifacts.checkouts import fork_point, original_of, work_in
 from ricefactor.artifacts.models import Artifact
 from ricefactor.cli.invocation import Invocation, pass_invocation
+from ricefactor.cli.local_agent import local_agent
 from ricefactor.cli.output import table
 from ricefactor.cli.shown import answer_with, find, remember_shown
 from ricefactor.repos.actions import find_repository
@@ -56,9 +55,9 @@ def submit_command(
     """Propose a patch or an artifact file (JSON or YAML). FILE may be - for standard input."""
     if bool(file) == bool(from_worktree):
         raise click.UsageError("Give either FILE or --from-worktree.")
-    actor = ensure_user(call.actor, agent, Role.AGENT, all_repositories=True) if agent else call.actor
-    artifact = actions.find_artifact(actor, revises) if revises else None
+    artifact = actions.find_artifact(call.actor, revises) if revises else None
     repository = artifact.repo if artifact else _target(call, from_worktree)
+    actor = local_agent(call.actor, agent, repository) if agent else call.actor
     if file:
         data = file.read(MAX_DOCUMENT_BYTES + 1)
         enforce(len(data), MAX_DOCUMENT_BYTES, "bytes in one file")
@@ -142,9 +141,7 @@ def show_command(call: Invocation, id: str) -> None:
 def withdraw_command(call: Invocation, id: str, agent: str | None) -> None:
     """Take your own proposal back."""
     artifact = actions.find_artifact(call.actor, id)
-    review.withdraw(
-        ensure_user(call.actor, agent, Role.AGENT, all_repositories=True) if agent else call.actor, artifact
-    )
+    review.withdraw(local_agent(call.actor, agent, artifact.repo) if agent else call.actor, artifact)
     answer_with(call, artifact)
 
 

@@ -23,7 +23,7 @@ class RepositoryQuerySet(models.QuerySet["Repository"]):
     def visible_to(self, user: User) -> Self:
         """Those that the user, through the current token if there is one, has access to."""
         rows = self if user.all_repositories or user.role == Role.ADMIN else self.filter(members=user)
-        return rows.filter(tokens=user.token) if user.is_confined else rows
+        return rows.filter(user.repository_limit)
 
 
 class RepositoryManager(models.Manager["Repository"]):
