@@ -45,6 +45,8 @@ class CheckSummary:
     caution: str = ""
     #: The status is in, and what the tests prove is to come.
     is_proving: bool = False
+    #: `status`, except that a "failed" which is no verdict on the change is "not_run" or "overridden".
+    outcome: str = ""
 
 
 @dataclass
