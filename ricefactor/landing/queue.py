@@ -114,7 +114,8 @@ class _Queue:
 
     def _gather(self) -> None:
         """One round for many costs no more than a round for one."""
-        if is_inline() or not self.repository.checks.filter(required=True).exists():
+        trials = (self.repository.checks, self.repository.walkthroughs)
+        if is_inline() or not any(rows.filter(required=True).exists() for rows in trials):
             return
         deadline = time.monotonic() + _GATHERING_SECONDS
         while newest := entries(self.repository, self.branch).last():
