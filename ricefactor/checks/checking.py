@@ -156,7 +156,7 @@ def required_checks_pass(attempt: Attempt) -> None:
     relied_on = [each for each in results_of(top.artifact) if each.required and not each.overridden_by_id]
     if not relied_on:
         return
-    tree, subject = top.tree or attempt.codebase.fingerprint(""), _subject_of(attempt)
+    tree, subject = top.tree or attempt.codebase.fingerprint(""), subject_of(attempt)
     for check in top.artifact.repo.checks.filter(name__in=[each.name for each in relied_on]):
         if any((old.name, old.tree, old.status) == (check.name, tree, "passed") for old in relied_on):
             continue
@@ -180,7 +180,8 @@ def required_checks_pass(attempt: Attempt) -> None:
         )
 
 
-def _subject_of(attempt: Attempt) -> trials.Subject:
+def subject_of(attempt: Attempt) -> trials.Subject:
+    """What an attempt would land, as one change that a check or a walkthrough can try."""
     artifacts, top = [merged.artifact for merged in attempt.changes], attempt.changes[-1]
     if not top.tree:
         return trials.Subject(top.artifact.repo, artifacts, top.change)
