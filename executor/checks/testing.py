@@ -12,6 +12,7 @@ from executor.checks.junit import Results, having, read_junit
 from executor.checks.report_files import ReportError, read_reports, remove_reports
 from executor.checks.workspace import Workspace, explain
 from executor.code.change import Change, FileChange
+from executor.code.errors import ExecutorError
 from executor.code.globs import matches
 from executor.code.linediff import find_edits, split_lines
 from executor.text import counted, storable, without_colours
@@ -39,7 +40,7 @@ class SuiteRun:
     results: Results | None = None
     lines: dict[str, dict[int, bool]] | None = None
     problems: list[str] = field(default_factory=list)
-    #: The tests that failed, and passed when run once more.
+    #: The tests that failed, and passed when the runner or `run_suite` tried again.
     flaky: list[str] = field(default_factory=list)
 
     @property
@@ -56,18 +57,27 @@ def run_suite(
     cancelled: Callable[[], bool],
     retry: bool = True,
 ) -> SuiteRun:
-    """Run it, and once more if its report names tests that failed."""
+    """Run the command. If its report names failed tests, run it once more in a fresh copy."""
     first = _run_once(space, suite, log, cancelled)
     failed = having(first.results.outcomes, "failed") if first.results else []
     if not (retry and failed and first.process.ending == "exited"):
         return first
-    log(f"{counted(len(failed), 'test')} failed. Running the command once more, to see if that is chance.")
-    second = _run_once(space, suite, log, cancelled)
+    log(f"{counted(len(failed), 'test')} failed. Running the command once more, in a fresh copy.")
+    try:
+        with space.fresh_copy() as fresh:
+            second = _run_once(fresh, suite, log, cancelled)
+    except ExecutorError as error:
+        log(f"It could not be run again, so the failure stands. {error}")
+        return first
     again = second.results.outcomes if second.results else {}
     flaky = [name for name in failed if again.get(name) == "passed"]
     # A failure that was skipped or left out the second time has not gone away.
     settled = flaky and (second.failure or flaky == failed)
-    return replace(second, flaky=flaky) if settled else first
+    return (
+        replace(second, flaky=list(dict.fromkeys([*flaky, *first.flaky, *second.flaky])))
+        if settled
+        else first
+    )
 
 
 def _run_once(
@@ -94,7 +104,7 @@ def _run_once(
     failure = "" if process.ok else explain(process, suite.timeout)
     if results and results.messages and not failure:
         failure = f"exited with status 0, but its report has {counted(len(results.messages), 'failed test')}"
-    return SuiteRun(process, failure, results, lines, problems)
+    return SuiteRun(process, failure, results, lines, problems, list(results.flaky) if results else [])
 
 
 def is_test_file(path: str, patterns: Sequence[str]) -> bool:

@@ -4,14 +4,14 @@ import os
 import shlex
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from executor import processes, toolchains
 from executor.checks.setup import Installed, Setup, SetupFailedError, cached
 from executor.code.change import Change
-from executor.code.errors import StaleChangeError
+from executor.code.errors import RepositoryBusyError, StaleChangeError
 from executor.code.files import parents
 from executor.code.git import Position
 from executor.repositories.codebase import Codebase
@@ -68,6 +68,10 @@ class Workspace:
     #: The repository's files that were copied, and what its set-up added.
     paths: Sequence[str] = ()
     outputs: Sequence[str] = ()
+    #: Environment variables that commands get in addition to the sandbox's.
+    variables: Mapping[str, str] = field(default_factory=dict)
+    #: Makes another copy in the same way. `open_workspace` sets it.
+    reopen: Callable[[], AbstractContextManager["Workspace"]] | None = None
 
     @property
     def folder(self) -> Path:
@@ -76,8 +80,18 @@ class Workspace:
 
     def past_load_errors(self) -> "Workspace":
         """pytest runs no test at all if one file cannot be imported, as is usual with new tests."""
-        env = {**self.sandbox.env, "PYTEST_ADDOPTS": "--continue-on-collection-errors"}
-        return replace(self, sandbox=replace(self.sandbox, env=env))
+        return replace(self, variables={"PYTEST_ADDOPTS": "--continue-on-collection-errors"})
+
+    @contextmanager
+    def fresh_copy(self) -> Iterator["Workspace"]:
+        """Another copy of the same files, with nothing that a command has left in this one."""
+        assert self.reopen is not None
+        with self.reopen() as fresh:
+            home = {}
+            if not fresh.sandbox.isolated and "HOME" not in fresh.sandbox.env:  # It would be the user's own.
+                home = {"HOME": str(fresh.folder.with_name("home"))}
+                os.mkdir(home["HOME"])
+            yield replace(fresh, variables={**self.variables, **home})
 
     def sandbox_for(self, command: str) -> Sandbox:
         """The sandbox, also showing the program or script that `command` names by its full path."""
@@ -89,7 +103,8 @@ class Workspace:
         named = [path for path in named if not any(map(path.is_relative_to, self.sandbox.hidden))]
         folders = toolchains.folders_for([path.parent for path in named if path.parent.name == "bin"])
         files = [path for path in named if path.parent.name != "bin"]
-        return replace(self.sandbox, readable=[*self.sandbox.readable, *folders, *files])
+        readable, env = [*self.sandbox.readable, *folders, *files], {**self.sandbox.env, **self.variables}
+        return replace(self.sandbox, readable=readable, env=env)
 
     def run(
         self, command: str, *, timeout: float, log: Callable[[str], None], cancelled: Callable[[], bool]
@@ -252,6 +267,22 @@ def open_workspace(
     With `set_up_inputs` it gets the change's manifests, and none of its code.
     What commands write to the paths in `reports` can be read afterwards, even in a folder of the set-up's.
     """
+
+    @contextmanager
+    def reopen() -> Iterator[Workspace]:
+        with open_workspace(
+            project,
+            change,
+            log=log,
+            cancelled=cancelled,
+            set_up_change=set_up_change,
+            set_up_inputs=set_up_inputs,
+            reports=reports,
+        ) as fresh:
+            if fresh.tree != tree:
+                raise RepositoryBusyError(f"{project.root} has changed since the first copy was made.")
+            yield fresh
+
     with ExitStack() as stack:
         folder = stack.enter_context(scratch_folder(project.store / "scratch"))
         copy, home = folder / "tree", folder / "home" if project.setup else None
@@ -277,7 +308,7 @@ def open_workspace(
         sandbox = (
             replace(space.sandbox, overlays=overlays) if home else _borrow(project.root, copy, space.sandbox)
         )
-        yield replace(space, sandbox=sandbox, paths=paths, outputs=outputs)
+        yield replace(space, sandbox=sandbox, paths=paths, outputs=outputs, reopen=reopen)
 
 
 def clean_store(store: Path) -> None:

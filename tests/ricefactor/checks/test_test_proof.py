@@ -145,10 +145,29 @@ def test_a_moved_test_is_not_lost(project, tried):
     assert (check["tests"]["lost"], artifact.revision.flags) == ([], [])
 
 
-def test_a_pass_on_the_retry_is_flaky_and_never_clean(project, tried, auto_approval, call):
+def test_the_retry_finds_nothing_that_the_first_run_left(project, tried, owner, repo):
     project()
-    once = "import os\n\n\ndef test_luck():\n    seen = os.path.exists('x')\n    open('x', 'w').close()\n    assert seen\n"
-    artifact, check = tried(Edit("tests/test_luck.py", "", once))
+    configuration.save_environment(owner, repo, setup_command="mkdir deps")
+    leaves = """import os
+
+
+def test_luck():
+    places = ["x", "deps/x", "/tmp/x", "/var/tmp/x", "/dev/shm/x", os.path.expanduser("~/x")]
+    seen = any(map(os.path.exists, places))
+    for place in places:
+        open(place, "w").close()
+    assert seen
+"""
+    artifact, check = tried(Edit("tests/test_luck.py", "", leaves))
+
+    assert (check["status"], check["tests"]["failed"]) == ("failed", ["tests.test_luck::test_luck"])
+    assert artifact.runs.get(kind="check").lines.filter(text__contains="in a fresh copy").exists()
+
+
+def test_a_pass_on_the_retry_is_flaky_and_never_clean(project, tried, auto_approval, call, luck):
+    project(command=f"{luck.command} {PLAIN}")
+    luck.run_out()
+    artifact, check = tried(Edit("tests/test_luck.py", "", luck.test))
 
     assert (check["flaky"], check["tests"]["flaky"]) == (True, ["tests.test_luck::test_luck"])
     assert (artifact.status, "Flaky" in labels(artifact), "Checks pass" in labels(artifact)) == (
