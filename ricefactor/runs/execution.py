@@ -13,7 +13,7 @@ from ricefactor.lib.errors import Refusal
 from ricefactor.messaging import wakeups
 from ricefactor.runs.ending import fail, succeed
 from ricefactor.runs.jobs import job_for
-from ricefactor.runs.leases import expire_dead_neighbours, holding, new_expiry, process_name
+from ricefactor.runs.leases import abandoned_runs, holding, new_expiry, process_name
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
 
@@ -87,8 +87,7 @@ def _call_handler(run: Run, log: RunLog) -> None:
 
 def requeue_abandoned() -> None:
     """Queue again each run whose worker has gone silent, or fail it if it has had all its attempts."""
-    expire_dead_neighbours()
-    abandoned = Run.objects.filter(status=Run.Status.RUNNING, lease_expires_at__lte=timezone.now())
+    abandoned = abandoned_runs()
     for pk in abandoned.values_list("pk", flat=True):
         with transaction.atomic():
             run = abandoned.select_for_update(no_key=True).filter(pk=pk).first()

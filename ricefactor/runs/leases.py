@@ -7,7 +7,7 @@ import secrets
 import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from functools import cache
@@ -19,10 +19,12 @@ from django.utils import timezone
 
 from ricefactor.lib.db import release_connection
 from ricefactor.runs.log import PAUSE_SECONDS, RunLog
-from ricefactor.runs.models import Run, Worker
+from ricefactor.runs.models import Run, RunQuerySet, Worker
 
 #: A run whose lease is not renewed for this long is given to another worker.
 LEASE = timedelta(seconds=15)
+#: How much longer a process may stay silent if its file lock shows that it is still alive.
+_PATIENCE = timedelta(minutes=2)
 _RENEW_SECONDS = 2.0
 _RETRY_SECONDS = 0.5
 
@@ -60,6 +62,22 @@ def expire_dead_neighbours() -> None:
             mark.unlink()
 
 
+def abandoned_runs() -> RunQuerySet:
+    """Return the running runs that nobody works on any more.
+
+    On a busy machine a renewal can be late, so an expired lease alone does not show that. This process knows
+    which runs it holds, and it can see whether the other processes of its RICEFACTOR_HOME are alive.
+    """
+    expire_dead_neighbours()
+    now, me = timezone.now(), process_name()
+    alive = [mark.name for mark in _marks().glob("[!.]*") if mark.name != me]
+    return (
+        Run.objects.filter(status=Run.Status.RUNNING, lease_expires_at__lte=now)
+        .exclude(worker=me, pk__in=[log.run.pk for log in _held_logs()])
+        .exclude(worker__in=alive, lease_expires_at__gt=now - _PATIENCE)
+    )
+
+
 class DatabaseContact:
     """Whether this process has been in touch with the database lately.
 
@@ -94,9 +112,9 @@ def holding(run: Run) -> Iterator[RunLog]:
     """Renew the lease on a claimed run, and flush its log, for the length of the block."""
     log = RunLog(run)
     with _changed:
-        _start_keeper()
+        _start_threads()
         _held.add(log)
-        _changed.notify()
+        _changed.notify_all()
     try:
         yield log
     finally:
@@ -104,32 +122,31 @@ def holding(run: Run) -> Iterator[RunLog]:
             _held.discard(log)
 
 
+def _held_logs() -> list[RunLog]:
+    with _changed:
+        return list(_held)
+
+
 @cache
-def _start_keeper() -> None:
-    threading.Thread(target=_keep, name="run-keeper", daemon=True).start()
+def _start_threads() -> None:
+    """Leases have a thread of their own, so that a flood of log lines cannot delay them."""
+    for work, pause in ((renew_lease, _RENEW_SECONDS), (RunLog.flush_batch, PAUSE_SECONDS)):
+        threading.Thread(target=_repeat, args=[work, pause], name=work.__name__, daemon=True).start()
 
 
-def _keep() -> None:
-    renewed = time.monotonic()
+def _repeat(work: Callable[[RunLog], None], pause: float) -> None:
     while True:
         with _changed:
             _changed.wait_for(lambda: _held)
-        time.sleep(PAUSE_SECONDS)
-        with _changed:
-            logs = list(_held)
-        renew = time.monotonic() - renewed > _RENEW_SECONDS
-        if renew:
-            renewed = time.monotonic()
-        failed = [log for log in logs if not _tend(log, renew)]
+        time.sleep(pause)
+        failed = [log for log in _held_logs() if not _succeeds(work, log)]
         if failed:
             time.sleep(_RETRY_SECONDS)
 
 
-def _tend(log: RunLog, renew: bool) -> bool:
+def _succeeds(work: Callable[[RunLog], None], log: RunLog) -> bool:
     try:
-        if renew:
-            _renew(log)
-        log.flush_batch()
+        work(log)
     except (DatabaseError, Run.DoesNotExist) as error:
         logger.warning("Could not update run %s: %s", log.run.pk, error)
     except Exception:
@@ -141,7 +158,12 @@ def _tend(log: RunLog, renew: bool) -> bool:
     return False
 
 
-def _renew(log: RunLog) -> None:
-    mine = Run.objects.filter(pk=log.run.pk, attempts=log.run.attempts, status=Run.Status.RUNNING)
-    if not mine.update(lease_expires_at=new_expiry()) or mine.filter(cancel_requested=True).exists():
+def renew_lease(log: RunLog) -> None:
+    """Renew the lease on a run, or tell its handler to stop if the run was cancelled or has been lost.
+
+    A run that was queued again after a late renewal is taken back, if no other worker has claimed it yet.
+    """
+    mine = Run.objects.active().filter(pk=log.run.pk, attempts=log.run.attempts)
+    is_renewed = mine.update(status=Run.Status.RUNNING, lease_expires_at=new_expiry())
+    if not is_renewed or mine.filter(cancel_requested=True).exists():
         log.cancelled.set()
