@@ -1,5 +1,6 @@
-"""The `recipe-executor` command. `init` and a first `plan` load no Django."""
+"""The `recipe-executor` command. `init` loads no Django, nor does `plan` before the first use."""
 
+import os
 import tomllib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -103,7 +104,7 @@ def plan(directory: Path, overrides: dict[str, object], as_json: bool, repo: Pat
         project = load_project(directory, overrides)
         root = _root(directory, repo)
         state, verdicts = State(home_path(), root), Verdicts()
-        if (home_path() / "recipes").exists():
+        if any(home_path().glob("*")) or os.environ.get("RICEFACTOR_DATABASE_URL"):
             state, verdicts = _remembered(root) or (state, verdicts)
         document = make_plan(project, Planner(root, project.config, state, verdicts))
         print_json(document) if as_json else click.echo(_plan_text(document))
