@@ -9,11 +9,13 @@ import httpx
 import pytest
 
 from recipes.state import State
-from tests.stored.record import SECRET_KEY, TOKEN
+from tests.stored.record import SECRET_KEY, TOKEN, host_remotes
+from tests.support.forges import GitHub
 from tests.support.installation import Installation
-from tests.support.repos import make_repository
+from tests.support.repos import git, make_repository
 
 RELEASES = sorted((Path(__file__).parent / "releases").iterdir())
+FORMAT_2 = Path(__file__).parent / "releases/format-2"
 #: Tables of Django and django-axes. The rest are ours.
 FRAMEWORK = ("auth_", "axes_", "django_", "sqlite_", "accounts_user_")
 
@@ -37,8 +39,12 @@ def unpack(release, folder):
     shutil.copytree(release / "repository/audit", root / "audit")
     with closing(sqlite3.connect(home / "db.sqlite3")) as database:
         database.executescript((release / "database.sql").read_text())
-    query(home, "UPDATE repos_repository SET path = ?", str(root))
-    next((home / "recipes").iterdir()).rename(State(home, root).folder)
+    query(home, "UPDATE repos_repository SET path = ? WHERE path != ''", str(root))
+    for state in home.glob("recipes/*"):
+        state.rename(State(home, root).folder)
+    for exported in release.glob("remotes/*"):
+        git(folder, "init", "-q", "--bare", "-b", "main", remote := folder / "remotes" / exported.stem)
+        git(remote, "fast-import", "--quiet", input=exported.read_bytes())
     return home, root
 
 
@@ -47,7 +53,7 @@ def test_a_stored_installation_opens_whole_and_carries_on(release, tmp_path, req
     home, root = unpack(release, tmp_path)
     stored = row_counts(home)
     assert [table for table, count in stored.items() if not count] == []
-    installation = Installation(home, RICEFACTOR_SECRET_KEY=SECRET_KEY)
+    installation = Installation(home, RICEFACTOR_SECRET_KEY=SECRET_KEY, **host_remotes(tmp_path / "remotes"))
     request.addfinalizer(installation.stop)
 
     assert installation.json("audit", "verify")["ok"]
@@ -80,3 +86,43 @@ def test_a_stored_installation_opens_whole_and_carries_on(release, tmp_path, req
     assert api.get(f"/runs/{run['id']}?wait=60").json()["errors"] == []
     assert (root / "guide.md").read_text() == "Café\n"
     assert installation.json("audit", "verify")["ok"]
+
+
+def test_work_on_remotes_goes_on_after_an_upgrade(tmp_path, request):
+    home, _ = unpack(FORMAT_2, tmp_path)
+    remotes = tmp_path / "remotes"
+    installation = Installation(home, RICEFACTOR_SECRET_KEY=SECRET_KEY, **host_remotes(remotes))
+    request.addfinalizer(installation.stop)
+    waiting = dict(query(home, "SELECT title, id FROM runs_run WHERE kind = 'apply' AND status = 'queued'"))
+    assert len(waiting) == 2
+
+    with GitHub(remotes / "shop.git") as forge:
+        branch = git(forge.origin, "branch", "--list", "--format=%(refname:short)", "rice-factor/*").strip()
+        pull_request = forge.add(branch, title="Offer the hours")
+        query(home, "UPDATE approvals_policy SET forge_url = ? WHERE forge_url != ''", forge.url)
+        installation.up()
+        api = installation.client(TOKEN)
+        forge.merge(pull_request)
+        for run in waiting.values():
+            ended = api.get(f"/runs/{run}?wait=60").json()
+            assert (ended["status"], ended["errors"]) == ("success", [])
+    message = git(remotes / "manual.git", "log", "-1", "--format=%B")
+    assert message.startswith("Queue the hours\n\nPeople keep asking.") and "Approved-by: owner" in message
+    assert git(remotes / "manual.git", "show", "main:hours.txt") == "Open daily\n"
+
+    [agent] = installation.json("agent", "list")["items"]
+    assert (agent["name"], agent["model_url"]) == ("scripted", "https://model.example.invalid")
+    [made] = [each for each in api.get("/artifacts").json()["items"] if each["title"] == "Say goodbye"]
+    assert "+Goodbye" in api.get(f"/artifacts/{made['id']}").json()["diff"]
+    assert installation.json("audit", "verify")["ok"]
+
+
+def test_a_stored_backup_is_restored_whole(tmp_path):
+    stored = row_counts(unpack(FORMAT_2, tmp_path)[0])
+    installation = Installation(tmp_path / "restored")
+
+    installation.json("restore", FORMAT_2 / "backup.zip")
+
+    restored = row_counts(installation.home)
+    assert [table for table, count in stored.items() if restored[table] < count] == []
+    assert len(list(installation.home.glob("screenshots/**/*.png"))) == 5
