@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from executor.secret_scan import mask
 from executor.text import storable
 
 
@@ -12,7 +13,8 @@ class ExecutorError(Exception):
     code = "EXECUTOR_ERROR"
 
     def __str__(self) -> str:
-        return storable(super().__str__())
+        """The message, with secrets masked: it may quote lines of a file, or what a command printed."""
+        return storable(mask(super().__str__()))
 
 
 class ExecutorPreconditionError(ExecutorError):

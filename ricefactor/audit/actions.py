@@ -11,6 +11,7 @@ from django.dispatch import Signal
 from django.utils import timezone
 
 from executor.code import ExecutorError
+from executor.secret_scan import mask, mask_json
 from executor.text import storable, storable_json
 from ricefactor.audit import chain
 from ricefactor.audit.models import AuditEntry
@@ -32,7 +33,10 @@ def record(
     status: str = AuditEntry.Status.SUCCESS,
     **details: object,
 ) -> AuditEntry:
-    """Add an entry to the chain of `repository`, by default the subject's. No actor means the system."""
+    """Add an entry to the chain of `repository`, by default the subject's. No actor means the system.
+
+    Secrets are masked, because an entry can never be changed or removed.
+    """
     subject_type = str(subject._meta.model_name) if subject else ""
     if subject_type == "proposal":
         subject_type = getattr(subject, "kind", subject_type)
@@ -47,8 +51,8 @@ def record(
             status=status,
             subject_type=subject_type,
             subject_id=str(subject.pk) if subject else "",
-            summary=storable(summary, 2000),
-            details=storable_json(details),
+            summary=storable(mask(summary), 2000),
+            details=mask_json(storable_json(details)),
         )
     )
     recorded.send(AuditEntry, entry=entry, subject=subject)

@@ -1,24 +1,36 @@
-"""Running the cheat detectors over a change. Imports no Django, since it is also run as a program."""
+"""Running the detectors over a change. Imports no Django, since it is also run as a program."""
 
 import json
 import os
 import sys
 
-from executor.cheats import ChangedFile, changed_files, scan_change
+from executor.cheats import Finding, changed_files, scan_change
 from executor.code import Change
+from executor.secret_scan import ScanError, mask
+from ricefactor.checks.secrets import find_added_secrets
 
 MAX_NOTES = 100
+#: How long a worker may scan one change for secrets, in seconds.
+_SCAN_SECONDS = 300
 
 
-def examine(files: list[ChangedFile]) -> tuple[list[str], list[str]]:
+def summarize(findings: list[Finding]) -> tuple[list[str], list[str]]:
     """The kinds of thing found, and a note for the reviewer on each place."""
-    findings = scan_change(files)
-    notes = [str(finding) for finding in findings[:MAX_NOTES]]
+    notes = [mask(str(finding)) for finding in findings[:MAX_NOTES]]
     if len(findings) > MAX_NOTES:
         notes.append(f"{len(findings) - MAX_NOTES} more places are flagged.")
     return list(dict.fromkeys(finding.kind for finding in findings)), notes
 
 
+def _examine(change: Change) -> tuple[list[str], list[str]]:
+    findings = scan_change(changed_files(change))
+    try:
+        return summarize([*find_added_secrets(change, _SCAN_SECONDS), *findings])
+    except ScanError as error:
+        kinds, notes = summarize(findings)
+        return [*kinds, "unexamined"], [*notes, f"The change was not examined for secrets: {error}"]
+
+
 if __name__ == "__main__":
     os.nice(10)
-    json.dump(examine(changed_files(Change.from_bytes(sys.stdin.buffer.read()))), sys.stdout)
+    json.dump(_examine(Change.from_bytes(sys.stdin.buffer.read())), sys.stdout)

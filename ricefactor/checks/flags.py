@@ -1,4 +1,4 @@
-"""Flagging a revision that weakens tests. A flag is for the reviewer's eye, and rules out auto-approval."""
+"""Flagging a revision that weakens tests or adds a secret. A flag rules out auto-approval."""
 
 import json
 import sys
@@ -6,12 +6,13 @@ import sys
 from django.db import transaction
 
 from executor import processes
-from executor.cheats import changed_files, needs_reading
+from executor.cheats import changed_files, needs_reading, scan_change
+from executor.secret_scan import ScanError
 from executor.text import storable
 from ricefactor.accounts.models import User
 from ricefactor.approvals import gate
 from ricefactor.artifacts.models import Artifact, Revision
-from ricefactor.checks import examiner
+from ricefactor.checks import examiner, secrets
 from ricefactor.checks.models import Examination
 from ricefactor.checks.results import results_of
 from ricefactor.lib.errors import Refusal
@@ -25,6 +26,8 @@ UNEXAMINED = "not_examined_yet"
 LOST_TESTS = "lost_tests"
 #: Up to this much source is parsed within the request, which holds the database's write lock.
 _AT_ONCE_CHARACTERS = 6_000
+#: For the same reason, a scan for secrets that takes more seconds than this is left to a worker.
+_AT_ONCE_SECONDS = 1
 
 
 def flag_lost_tests(artifact: Artifact) -> None:
@@ -40,23 +43,40 @@ def flag_lost_tests(artifact: Artifact) -> None:
 
 
 def _attach(revision: Revision, kinds: list[str], notes: list[str]) -> None:
-    revision.flags = [*(flag for flag in revision.flags if flag != UNEXAMINED), *kinds]
-    revision.notes = [*revision.notes, *map(storable, notes)]
-    revision.save(update_fields=["flags", "notes"])
+    """Add the flags and notes that the revision does not have yet."""
+    flags = list(dict.fromkeys([*revision.flags, *kinds]))
+    notes = list(dict.fromkeys([*revision.notes, *map(storable, notes)]))
+    if (flags, notes) != (revision.flags, revision.notes):
+        revision.flags, revision.notes = flags, notes
+        revision.save(update_fields=["flags", "notes"])
+
+
+def examine_words(artifact: Artifact) -> None:
+    """Flag a secret in the title or the description. The caller holds the artifact's lock."""
+    artifact.revision.refresh_from_db(fields=["flags", "notes"])
+    _attach(artifact.revision, *secrets.in_words(title=artifact.title, description=artifact.description))
 
 
 def examine(artifact: Artifact, actor: User) -> None:
     """Examine a newly prepared change now if that is quick, and otherwise on a worker."""
     revision = artifact.revision
-    files = changed_files(revision.change) if revision.change else []
+    _attach(revision, *secrets.in_words(title=artifact.title, description=artifact.description))
+    if revision.change is None:
+        _attach(revision, *secrets.in_document(bytes(revision.source), _AT_ONCE_SECONDS))
+        return
+    files = changed_files(revision.change)
     size = sum(len(file.before or "") + len(file.after or "") for file in files)
-    if size > _AT_ONCE_CHARACTERS and any(map(needs_reading, files)):
+    needs_worker = size > _AT_ONCE_CHARACTERS and any(map(needs_reading, files))
+    try:
+        findings = secrets.find_added_secrets(revision.change, _AT_ONCE_SECONDS)
+    except ScanError:
+        findings, needs_worker = [], True
+    _attach(revision, *examiner.summarize([*findings, *([] if needs_worker else scan_change(files))]))
+    if needs_worker:
         _attach(revision, [UNEXAMINED], [])
         Examination.objects.create(revision=revision)
         title, params = f"Examine: {artifact}", {"revision": revision.pk}
         enqueue(None, "examine", title, repository=artifact.repo, subject_id=artifact.pk, params=params)
-    elif (found := examiner.examine(files))[0]:
-        _attach(revision, *found)
 
 
 @transaction.atomic
@@ -65,6 +85,8 @@ def _conclude(run: Run, kinds: list[str], notes: list[str]) -> None:
     artifact.lock()
     revision = Revision.objects.get(pk=run.params["revision"])
     if UNEXAMINED in revision.flags:
+        revision.flags.remove(UNEXAMINED)
+        revision.save(update_fields=["flags"])
         _attach(revision, kinds, notes)
         gate.reconsider(artifact)
         wakeups.announce(artifact.pk, wakeups.CHANGES)

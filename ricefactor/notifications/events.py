@@ -5,6 +5,7 @@ from typing import Any
 
 from django.utils import timezone
 
+from executor.secret_scan import mask
 from executor.text import storable
 from ricefactor.approvals.models import Proposal
 from ricefactor.audit.models import AuditEntry
@@ -51,8 +52,8 @@ class Event:
             "event": self.name,
             "occurred_at": timezone.now().isoformat(timespec="seconds"),
             "headline": self.headline,
-            "title": self.title,
-            "detail": storable(self.detail, _LONGEST_DETAIL),
+            "title": mask(self.title),
+            "detail": storable(mask(self.detail), _LONGEST_DETAIL),
             "repo": self.repository.name if self.repository else None,
             "actor": self.actor or None,
             "url": site_url(self.path),

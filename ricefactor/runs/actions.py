@@ -6,6 +6,7 @@ from uuid import UUID
 
 from django.db import transaction
 
+from executor.secret_scan import mask
 from executor.text import storable
 from ricefactor.accounts.models import User
 from ricefactor.audit.actions import record
@@ -44,7 +45,7 @@ def enqueue(
     run = Run.objects.create(
         kind=kind,
         queue=held_in or job_for(kind).queue,
-        title=storable(title, 300),
+        title=storable(mask(title), 300),
         repository=repository,
         subject_id=subject_id,
         requested_by=actor,

@@ -23,7 +23,7 @@ def succeed(run: Run, log: RunLog) -> bool:
 @transaction.atomic(savepoint=False)
 def fail(run: Run, log: RunLog, code: str, message: str) -> bool:
     """End the run with an error."""
-    run.error_code, run.errors = code[:50], [storable(message, 20_000)]
+    run.error_code, run.errors = code[:50], [storable(log.masker.text(message), 20_000)]
     return _end(run, log, Run.Status.FAILURE)
 
 

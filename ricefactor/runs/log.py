@@ -1,13 +1,17 @@
 """Writing a run's log: numbered rows, in batches."""
 
+import os
+import re
 import threading
 import time
 from collections.abc import Callable
 from typing import ClassVar
+from urllib.parse import unquote
 
 from django.conf import settings
 from django.db import transaction
 
+from executor.secret_scan import Masker
 from executor.text import storable
 from ricefactor.messaging import wakeups
 from ricefactor.runs.models import LogLine, Run
@@ -18,11 +22,19 @@ MAX_LOG_CHARACTERS = 64_000_000
 BATCH_LINES = 2_000
 PAUSE_SECONDS = 0.05
 _LEVELS = {"WARNING": "WARN", "CRITICAL": "ERROR"}
+#: The password in a URL, or a token that stands alone before its `@`.
+_URL_CREDENTIAL = re.compile(r"://(?:[^\s/:@]*:)?([^\s/]+)@")
+
+
+def _passwords_in_environment() -> dict[str, str]:
+    """Return the credentials in URLs such as a proxy's or a package index's, which a set-up command gets."""
+    found = _URL_CREDENTIAL.findall(" ".join(os.environ.values()))
+    return dict.fromkeys([*found, *map(unquote, found)], "password-in-url")
 
 
 class RunLog:
     """A handler's line to the people watching it. Writing never touches the database, so any thread
-    or event loop may do it; the worker flushes the buffer twenty times a second.
+    or event loop may do it; the worker flushes the buffer twenty times a second. Secrets are masked.
     """
 
     #: Also receives each line as it is written; the command line prints them.
@@ -32,6 +44,9 @@ class RunLog:
         self.run = run
         #: Set when someone cancels the run, or this worker has lost its lease on it.
         self.cancelled = threading.Event()
+        #: Also masks what the run stores besides its log. A handler may teach it values.
+        self.masker = Masker()
+        self.masker.learn(_passwords_in_environment())
         self._buffer: list[tuple[str, str]] = []
         self._lock = threading.Lock()
         self._lines_left = settings.RICEFACTOR_MAX_LOG_LINES - run.line_count
@@ -42,10 +57,11 @@ class RunLog:
     def __call__(self, text: str, level: str = "INFO") -> None:
         """Add text; each of its lines becomes a row. `level` is DEBUG, INFO, WARN or ERROR."""
         level = _LEVELS.get(level.upper(), level.upper())
+        lines = self.masker.lines(text.removesuffix("\n"))
         if RunLog.echo and level != "DEBUG":
-            RunLog.echo(text.removesuffix("\n"))
+            RunLog.echo("\n".join(lines))
         with self._lock:
-            for line in text.removesuffix("\n").split("\n"):
+            for line in lines:
                 if self._lines_left > 0 and self._characters_left > 0:
                     kept = storable(line, MAX_LINE_LENGTH)
                     self._lines_left -= 1

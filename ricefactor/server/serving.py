@@ -3,6 +3,7 @@
 import gc
 import logging
 import socket
+import threading
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from django.urls import get_resolver
 
 from executor.code import NotARepositoryError
 from executor.code.git import find_root
+from executor.secret_scan import load_scanner
 from ricefactor.accounts.actions import local_administrator
 from ricefactor.accounts.models import User
 from ricefactor.lib.db import release_connection
@@ -53,6 +55,8 @@ def serve(listener: socket.socket, on_ready: Callable[[], None]) -> None:
             on_ready()
 
     embedded = not settings.REDIS_URL
+    # The first submit would otherwise load the rules while it holds the database's write lock.
+    threading.Thread(target=load_scanner, name="load-scanner", daemon=True).start()
     _ = get_resolver().url_patterns  # Import every view now rather than during the first request.
     release_connection()
     wakeups.connect()
