@@ -35,7 +35,7 @@ def replace_secret(actor: User, webhook: Webhook) -> None:
     """Sign with a new secret from the next attempt on."""
     actor.require_admin("change webhooks")
     webhook.secret = new_secret()
-    webhook.save(update_fields=["secret"])
+    webhook.save(update_fields=["sealed_secret"])
     record("webhook.rekeyed", actor, f"Replaced the secret of webhook {webhook}", subject=webhook)
 
 

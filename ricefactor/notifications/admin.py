@@ -10,7 +10,9 @@ from django.utils.html import format_html
 
 from ricefactor.dashboard.admin import ReadOnlyAdmin, acting_user
 from ricefactor.dashboard.views import reporting
+from ricefactor.lib.errors import Refusal
 from ricefactor.notifications import actions
+from ricefactor.notifications.forms import WebhookForm
 from ricefactor.notifications.models import Delivery, EmailPreference, Topic, Webhook
 
 
@@ -18,6 +20,7 @@ from ricefactor.notifications.models import Delivery, EmailPreference, Topic, We
 class WebhookAdmin(admin.ModelAdmin[Webhook]):
     """Every change goes through an action, so that it is audited."""
 
+    form = WebhookForm
     list_display = ["name", "repository", "is_active", "history"]
     fieldsets = [
         (None, {"fields": ["name", "url", "repository", "is_active"]}),
@@ -26,10 +29,14 @@ class WebhookAdmin(admin.ModelAdmin[Webhook]):
     actions = ["send_test", "replace_secret"]
 
     def get_fieldsets(self, request: HttpRequest, obj: Webhook | None = None) -> Any:
-        return [*self.fieldsets, ("Deliveries", {"fields": ["secret", "history"]})] if obj else self.fieldsets
+        return (
+            [*self.fieldsets, ("Deliveries", {"fields": ["signing_secret", "history"]})]
+            if obj
+            else self.fieldsets
+        )
 
     def get_readonly_fields(self, request: HttpRequest, obj: Webhook | None = None) -> list[str]:
-        return ["secret", "history"]
+        return ["signing_secret", "history"]
 
     def save_model(self, request: HttpRequest, obj: Webhook, form: Any, change: bool) -> None:
         actions.save_webhook(acting_user(request), obj)
@@ -44,6 +51,14 @@ class WebhookAdmin(admin.ModelAdmin[Webhook]):
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         """Deliveries cannot be deleted one by one, but do go with their webhook."""
         return [str(webhook) for webhook in objs], {"webhooks": len(objs)}, set(), []
+
+    @admin.display(description="Signing secret")
+    def signing_secret(self, webhook: Webhook) -> str:
+        """The secret, or what to do if it can no longer be decrypted."""
+        try:
+            return webhook.secret
+        except Refusal:
+            return "It was saved under another secret key. Choose “Replace the signing secret” in the list."
 
     @admin.display(description="Last delivery")
     def history(self, webhook: Webhook) -> str:

@@ -1,8 +1,33 @@
-"""The form of the Notifications page."""
+"""The forms for email choices and for webhooks."""
+
+from contextlib import suppress
+from typing import Any
 
 from django import forms
 
-from ricefactor.notifications.models import EmailPreference
+from ricefactor.lib.errors import Refusal
+from ricefactor.notifications.models import EmailPreference, Webhook, validate_address
+
+
+class WebhookForm(forms.ModelForm[Webhook]):
+    """Edits a webhook's address as plain text. The admin adds the other fields."""
+
+    url = forms.CharField(
+        label="URL",
+        max_length=2000,
+        validators=[validate_address],
+        help_text="A Slack incoming webhook, or anything that takes a POST of JSON.",
+        widget=forms.TextInput({"class": "vTextField"}),
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        with suppress(Refusal):  # A new webhook has no address, and an unreadable one must be entered again.
+            self.initial["url"] = self.instance.url
+
+    def save(self, commit: bool = True) -> Webhook:
+        self.instance.url = self.cleaned_data["url"]
+        return super().save(commit)
 
 
 class EmailForm(forms.ModelForm[EmailPreference]):

@@ -10,6 +10,7 @@ from django.db import models
 from django.utils import timezone
 
 from ricefactor.accounts.models import User
+from ricefactor.lib.sealing import seal, unseal
 from ricefactor.notifications.signing import new_secret
 from ricefactor.repos.models import Repository
 
@@ -43,16 +44,16 @@ def validate_address(url: str) -> None:
     raise ValidationError("Enter an address that starts with https:// or http://.")
 
 
+def new_sealed_secret() -> str:
+    """Return a new signing secret, encrypted."""
+    return seal(new_secret())
+
+
 class Webhook(Interests):
-    """An address that events are posted to."""
+    """An address that events are posted to. It is stored encrypted, since it is often the credential too."""
 
     name = models.CharField(max_length=100, unique=True)
-    url = models.CharField(
-        "URL",
-        max_length=2000,
-        validators=[validate_address],
-        help_text="A Slack incoming webhook, or anything that takes a POST of JSON.",
-    )
+    sealed_url = models.TextField(editable=False)
     repository = models.ForeignKey(
         Repository,
         null=True,
@@ -62,13 +63,31 @@ class Webhook(Interests):
         help_text="Only this repository's events. Empty: all events.",
     )
     is_active = models.BooleanField("Active", default=True)
-    secret = models.CharField("Signing secret", max_length=100, default=new_secret, editable=False)
+    sealed_secret = models.TextField(default=new_sealed_secret, editable=False)
 
     class Meta:
         ordering = ["name"]
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def url(self) -> str:
+        """The address. Raises a `Refusal` if the installation's secret key has changed."""
+        return str(unseal(self.sealed_url))
+
+    @url.setter
+    def url(self, value: str) -> None:
+        self.sealed_url = seal(value)
+
+    @property
+    def secret(self) -> str:
+        """The signing secret. Raises a `Refusal` if the installation's secret key has changed."""
+        return str(unseal(self.sealed_secret))
+
+    @secret.setter
+    def secret(self, value: str) -> None:
+        self.sealed_secret = seal(value)
 
     def covers(self, repository_id: int | None) -> bool:
         """Whether it may hear of events in that repository, or with None of those outside any."""

@@ -1,6 +1,7 @@
 """One attempt at one delivery, by HTTP or by SMTP."""
 
 import json
+import re
 import smtplib
 import ssl
 import time
@@ -11,7 +12,9 @@ from email.message import EmailMessage
 from email.utils import formatdate, parseaddr
 from functools import cache
 from typing import Any
+from urllib.parse import urlsplit
 
+from executor.secret_scan import Masker
 from ricefactor.lib.errors import Refusal
 from ricefactor.lib.hidden import spell_out
 from ricefactor.lib.home import site_url
@@ -96,9 +99,9 @@ def _post(webhook: Webhook, message_id: str, payload: dict[str, Any]) -> Outcome
         ) as response:
             if response.is_success:
                 return Outcome(True, f"HTTP {response.status_code}")
-            said = next(response.iter_raw(), b"")[:200].decode(errors="replace")
+            said = _without_address(next(response.iter_raw(), b"").decode(errors="replace"), webhook)[:200]
     except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise OSError(f"{type(error).__name__}: {error}") from None
+        raise OSError(_without_address(f"{type(error).__name__}: {error}", webhook)) from None
     pause = response.headers.get("retry-after", "")
     seconds = int(pause) if pause.isdecimal() and len(pause) < 6 else 0
     return Outcome(
@@ -107,6 +110,15 @@ def _post(webhook: Webhook, message_id: str, payload: dict[str, Any]) -> Outcome
         retry_after=seconds,
         gone=response.status_code == 410,
     )
+
+
+def _without_address(text: str, webhook: Webhook) -> str:
+    """Mask the secret parts of a webhook's address, which an error page may repeat."""
+    address = urlsplit(webhook.url)
+    masker = Masker()
+    parts = re.split(r"[/?&=]", f"{address.password or ''}/{address.path}?{address.query}")
+    masker.learn(dict.fromkeys(parts, "webhook-url"))
+    return masker.text(text.replace(address.path, "/…") if len(address.path) > 1 else text)
 
 
 def _slack_text(payload: dict[str, Any]) -> str:

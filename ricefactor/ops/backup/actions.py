@@ -141,6 +141,7 @@ def _restore_secret_key(key: bytes) -> list[str]:
     path = settings.RICEFACTOR_HOME / "secret_key"
     replace_file(path, key)
     path.chmod(0o600)
+    settings.SECRET_KEY = key.decode()  # The migrations that follow may encrypt what they upgrade.
     if environment.text("RICEFACTOR_SECRET_KEY", key.decode()) == key.decode():
         return []
     return [

@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from ricefactor.lib.sealing import seal
 from ricefactor.notifications import outbox, receivers
 from ricefactor.notifications.doctor import findings
 from ricefactor.notifications.models import Delivery, Webhook
@@ -91,16 +92,18 @@ def test_every_worker_sends_what_is_due():
     assert outbox.send_due in dict(chores())
 
 
-def test_a_command_posts_before_it_exits_with_no_server(receiver, tmp_path):
+def test_a_command_posts_before_it_exits_with_no_server(receiver, tmp_path, settings):
     insert = (
-        "INSERT INTO notifications_webhook (name, url, secret, is_active, on_waiting, on_decided, on_failed)"
-        " VALUES ('chat', ?, 'whsec_a2V5', 1, 1, 1, 1)"
+        "INSERT INTO notifications_webhook"
+        " (name, sealed_url, sealed_secret, is_active, on_waiting, on_decided, on_failed)"
+        " VALUES ('chat', ?, ?, 1, 1, 1, 1)"
     )
     with (
         new_installation(tmp_path / "home", scaled=False) as installation,
         closing(sqlite3.connect(installation.home / "db.sqlite3", isolation_level=None)) as database,
     ):
-        database.execute(insert, [receiver.url])
+        settings.SECRET_KEY = (installation.home / "secret_key").read_text().strip()
+        database.execute(insert, [seal(receiver.url), seal("whsec_a2V5")])
         submitted = installation.run("submit", "-", input=PATCH, cwd=make_repository(tmp_path / "greeter"))
         assert (submitted.returncode, submitted.stderr, receiver.events) == (0, "", ["proposal.waiting"])
         assert database.execute("SELECT status FROM notifications_delivery").fetchall() == [("delivered",)]
