@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 from executor.code import limits
 from executor.code.apply import LIBRARY_PREFIX, apply_change, describe, finish, recover, repository_lock
-from executor.code.approvals import check_recorded_approval, identify_patch
+from executor.code.approvals import check_recorded_approval, check_unedited, identify_patch
 from executor.code.artifacts import Diff, Envelope, ScaffoldPlan, load_envelope, looks_like_envelope
 from executor.code.audit import AuditLogger, save_diff
 from executor.code.change import Prepared
@@ -57,9 +57,12 @@ class Executor:
         with repository_lock(root, f"{self.name} running {path.name}"):
             try:
                 self._recover(root)
-                envelope = self._load(path, root)  # 1 and 2: load and validate
+                data = _read(path)
+                envelope = self._load(path, data, root)  # 1 and 2: load and validate
                 if self._approval_check(envelope, root) is False:  # 3: approval
                     raise ArtifactNotApprovedError(f"Artifact {envelope.id} is not approved.")
+                if self._approval_check is check_recorded_approval:
+                    check_unedited(envelope, root, path, data)
                 prepared = self._prepare(root, envelope, result.logs.append)  # 4 and 5: capability, guards
                 change = prepared.change
                 result.logs += [*(f"repaired: {repair}" for repair in prepared.repairs), *prepared.notes]
@@ -80,17 +83,13 @@ class Executor:
     def preview(self, artifact_path: Path, repo_root: Path) -> Prepared:
         """What the artifact would change. Needs no approval, and writes nothing."""
         root = Path(repo_root).absolute()
-        return self._prepare(root, self._load(_locate(artifact_path, root), root), no_log)
+        path = _locate(artifact_path, root)
+        return self._prepare(root, self._load(path, _read(path), root), no_log)
 
     def _prepare(self, root: Path, envelope: Envelope, log: Log) -> Prepared:
         return prepare(root, envelope, log)
 
-    def _load(self, path: Path, root: Path) -> Envelope:
-        try:
-            limits.enforce(path.stat().st_size, limits.MAX_DOCUMENT_BYTES, f"bytes in {path.name}")
-            data = path.read_bytes()
-        except OSError as error:
-            raise ExecutorArtifactError(f"Cannot read the artifact {path}: {error.strerror}.") from error
+    def _load(self, path: Path, data: bytes, root: Path) -> Envelope:
         if self.artifact_type == "Diff" and not looks_like_envelope(data):
             diff_id, declared = identify_patch(root, path)
             payload = Diff(patch_base64=base64.b64encode(data).decode(), files=declared)
@@ -146,6 +145,14 @@ class RefactorExecutor(Executor):
 
     name = "refactor_executor"
     artifact_type = "RefactorPlan"
+
+
+def _read(path: Path) -> bytes:
+    try:
+        limits.enforce(path.stat().st_size, limits.MAX_DOCUMENT_BYTES, f"bytes in {path.name}")
+        return path.read_bytes()
+    except OSError as error:
+        raise ExecutorArtifactError(f"Cannot read the artifact {path}: {error.strerror}.") from error
 
 
 def _locate(artifact_path: Path, root: Path) -> Path:

@@ -1,5 +1,6 @@
 """The executors as a plain library."""
 
+import hashlib
 import json
 
 import pytest
@@ -10,6 +11,7 @@ from executor.code.apply import LIBRARY_PREFIX, apply_change
 from executor.code.paths import APPROVALS_PATH
 from tests.executor.code.patch.samples import NEW, OLD, PATCH
 from tests.executor.code.support import change_of, repository, write
+from tests.support.repos import git, make_repository
 
 PLAN = {
     "artifact_type": "ScaffoldPlan",
@@ -102,3 +104,28 @@ def test_an_apply_that_crashed_before_its_audit_entry_gets_one(tmp_path):
         "recovery",
         "scaffold_executor",
     ]
+
+
+@pytest.mark.parametrize("record", ["sha256", "commit"])
+def test_an_artifact_that_was_edited_after_its_approval_is_refused(tmp_path, record):
+    root, approvals = make_repository(tmp_path, {}), []
+    plan = project(root)
+
+    def approve(name, when):
+        digest = {"sha256": hashlib.sha256(plan.read_bytes()).hexdigest()} if record == "sha256" else {}
+        approvals.append({"artifact_id": name, "approved_at": when, **digest})
+        write(root, {APPROVALS_PATH: json.dumps({"approvals": approvals})})
+        if record == "commit":
+            git(root, "add", "-A")
+            git(root, "commit", "-qm", "Approve")
+
+    approve("p1", "2026-01-10T12:00:00Z")
+    assert ScaffoldExecutor().execute(plan, root, ExecutionMode.DRY_RUN).success
+    plan.write_text(json.dumps(PLAN | {"payload": {"files": [{"path": "other.py"}]}}))
+    approve("another-artifact", "2026-01-11T12:00:00Z")
+    with pytest.raises(code.ArtifactNotApprovedError, match="changed since it was approved"):
+        ScaffoldExecutor().execute(plan, root, ExecutionMode.APPLY)
+    assert not (root / "other.py").exists()
+
+    approve("p1", "2026-01-12T12:00:00Z")
+    assert ScaffoldExecutor().execute(plan, root, ExecutionMode.APPLY).success
