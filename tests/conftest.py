@@ -1,4 +1,7 @@
-"""Sets Django up on a throwaway home, before any other conftest imports a model."""
+"""Sets Django up on a throwaway home, before any other conftest imports a model.
+
+In CI, it also turns every skip into a failure.
+"""
 
 import atexit
 import os
@@ -6,6 +9,7 @@ import shutil
 import tempfile
 
 import django
+import pytest
 
 _home = tempfile.mkdtemp(prefix="ricefactor-tests-")
 atexit.register(shutil.rmtree, _home, ignore_errors=True)
@@ -18,3 +22,20 @@ os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
 django.setup()
 # Programs that tests start must not inherit the tests' settings.
 del os.environ["DJANGO_SETTINGS_MODULE"]
+
+
+def _fail_if_skipped(report):
+    """CI installs every tool, so there a skip means that something, such as the sandbox, does not work."""
+    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("CI", "").lower() == "true":
+        report.outcome, report.longrepr = "failed", f"CI runs every test. {report.longrepr[2]}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _fail_if_skipped((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _fail_if_skipped((yield))

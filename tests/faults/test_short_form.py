@@ -1,7 +1,5 @@
 """A few of each fault, on both databases. The promises are asserted by the harness as it goes."""
 
-import pytest
-
 from executor.browser.discovery import find_browser
 from tests.faults import applies, builds, disk, duplicates, landings, races, sessions
 from tests.faults.stage import staged
@@ -39,7 +37,6 @@ def test_kills_during_landings(tmp_path):
     assert stage.tally["changes landed"] >= 9
 
 
-@pytest.mark.slow
 def test_a_full_disk(tmp_path):
     report = disk.fill_disk(tmp_path / "disk", SEED, rounds=1)
 

@@ -28,7 +28,7 @@ def git_url(folder):
     return f"git+{CHECKOUT.as_uri()}@{git(CHECKOUT, 'rev-parse', 'HEAD').strip()}"
 
 
-@pytest.mark.parametrize("source", [wheel, pytest.param(git_url, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("source", [wheel, git_url])
 def test_it_serves_styled_pages_and_does_the_main_job(source, tmp_path, monkeypatch, request):
     venv = tmp_path / "venv"
     uv("venv", "--python", sys.executable, venv)

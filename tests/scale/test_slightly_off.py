@@ -21,7 +21,6 @@ def complaints(installation):
     )
 
 
-@pytest.mark.slow
 def test_processes_that_disagree(scaled, tmp_path):
     other_database = services.redis_url().rpartition("/")[0] + "/7"
     scaled.launch("worker", REDIS_URL=other_database)
@@ -43,7 +42,6 @@ def test_a_queue_that_nobody_serves(scaled, tmp_path):
     eventually(lambda: "No worker serves the checks queue" in client.get(path).json()["checks"][0]["output"])
 
 
-@pytest.mark.slow
 def test_a_database_that_is_down(tmp_path):
     with services.Postgres() as postgres:
         installation = Installation(tmp_path, DATABASE_URL=services.create_database(postgres.url))

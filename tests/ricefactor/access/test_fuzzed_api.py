@@ -6,7 +6,6 @@ RICEFACTOR_FUZZ_EXAMPLES raises the number of requests for each operation.
 import os
 
 import hypothesis
-import pytest
 import schemathesis
 from django.core.handlers.wsgi import WSGIHandler
 from django.core.signals import request_finished, request_started
@@ -66,7 +65,6 @@ def fuzz(operation, world, headers):
     return statuses
 
 
-@pytest.mark.slow
 def test_no_request_ends_in_a_server_error(world, owner):
     headers = {"Authorization": f"Bearer {create_token(owner, owner, 'fuzz')[1]}"}
     # As in Django's own test client: the connection must outlive each request, to be rolled back.

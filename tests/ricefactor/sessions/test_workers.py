@@ -13,9 +13,7 @@ from tests.support.installation import new_installation
 @pytest.fixture
 def installation(tmp_path):
     limits = {"RICEFACTOR_BROWSER_CONCURRENCY": "1", "RICEFACTOR_BROWSER_MAX_SESSIONS": "2"}
-    with new_installation(tmp_path / "home", **limits) as made:
-        if not made.is_scaled:
-            pytest.skip("needs TEST_DATABASE_URL and TEST_REDIS_URL")
+    with new_installation(tmp_path / "home", scaled=True, **limits) as made:
         yield made
 
 
