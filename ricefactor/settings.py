@@ -90,14 +90,15 @@ MIDDLEWARE = [
     "ricefactor.web.middleware.refuse_unknown_hosts",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "django.contrib.sessions.middleware.SessionMiddleware",
+    "ricefactor.web.signing_in.Sessions",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
-    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "ricefactor.web.signing_in.Authentication",
     "django.contrib.messages.middleware.MessageMiddleware",
-    "ricefactor.web.middleware.SignInRequired",
+    "ricefactor.web.signing_in.SignInRequired",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "ricefactor.web.middleware.RefusalPage",
+    "ricefactor.web.middleware.recheck_after_waiting",
     "axes.middleware.AxesMiddleware",
     "ricefactor.web.middleware.content_security_policy",
 ]
@@ -134,6 +135,10 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
 ]
+#: For someone who joined by single sign-on: how long sessions, password and links work after a sign-in there.
+RICEFACTOR_SIGN_ON_HOURS = env.integer("RICEFACTOR_SIGN_ON_HOURS", default=24)
+#: The same for their tokens and their mail.
+RICEFACTOR_SIGN_ON_TOKEN_DAYS = env.integer("RICEFACTOR_SIGN_ON_TOKEN_DAYS", default=7)
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = 0.25  # hours
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]

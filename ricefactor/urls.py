@@ -7,7 +7,9 @@ from django.contrib import admin
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, JsonResponse
 from django.urls import include, path, re_path
+from django.views.generic import RedirectView
 
+from ricefactor.people.views.sign_in import ByPassword
 from ricefactor.server.api import api, not_found
 
 
@@ -22,6 +24,9 @@ urlpatterns = [
     path("healthz", healthz),
     path("api/v1/", api.urls),
     re_path("^api/v1/", not_found),
+    # The admin's own two pages would go around single sign-on and the audit trail.
+    path("admin/login/", ByPassword.as_view()),
+    path("admin/password_change/", RedirectView.as_view(pattern_name="accounts:password")),
     path("admin/", admin.site.urls),
     *(path("", include(f"{app}.urls")) for app in settings.RICEFACTOR_APPS if find_spec(f"{app}.urls")),
 ]

@@ -5,6 +5,7 @@ from datetime import timedelta
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import F, Q
 from django.utils import timezone
 
 from executor.text import storable
@@ -82,10 +83,31 @@ def update_user(actor: User, user: User, *, role: str, is_active: bool, all_repo
     if was_agent != (role == Role.AGENT):
         # Otherwise the tokens that an agent holds could start approving.
         raise Refusal("ROLE_CONFLICT", "An agent cannot become a person, nor the reverse; add a new user.")
-    user.role, user.is_active, user.all_repositories = role, is_active, all_repositories
-    user.save()
-    state = role if is_active else "deactivated"
-    record("user.changed", actor, f"{user} is now {state}", subject=user, all_repositories=all_repositories)
+    user.all_repositories = all_repositories
+    user.save(update_fields=["all_repositories"])
+    set_role_and_activity(actor, user, role=role, is_active=is_active)
+
+
+@transaction.atomic
+def set_role_and_activity(
+    actor: User | None, user: User, *, role: str, is_active: bool, why: str = ""
+) -> None:
+    """Store and audit a change that the caller has authorised, and end what the user may no longer use.
+
+    Tokens and approvals need nothing here: each use of them looks at the user.
+    """
+    user.role, user.is_active = role, is_active
+    user.save(update_fields=["role", "is_active", "is_staff", "is_superuser"])
+    open_links = SignInLink.objects.filter(used_at=None, expires_at__gt=timezone.now())
+    if not is_active:
+        User.objects.filter(pk=user.pk).update(times_deactivated=F("times_deactivated") + 1)
+        user.refresh_from_db(fields=["times_deactivated"])
+        open_links.filter(Q(user=user) | Q(created_by=user)).update(expires_at=timezone.now())
+    elif role != Role.ADMIN:
+        # Whoever made a link has seen it, and could enter the other account with it.
+        open_links.filter(created_by=user).update(expires_at=timezone.now())
+    summary = f"{user} is now {role if is_active else 'deactivated'}{f': {why}' if why else ''}"
+    record("user.changed", actor, summary, subject=user, all_repositories=user.all_repositories)
 
 
 @transaction.atomic
@@ -115,9 +137,20 @@ def create_sign_in_link(actor: User, user: User) -> str:
 def _create_link(actor: User, user: User, purpose: SignInLink.Purpose) -> str:
     if not user.can_review or not user.is_active:
         raise Refusal("CANNOT_SIGN_IN", f"{user} cannot sign in: only active reviewers and admins do.")
+    if not user.may_sign_in:
+        raise Refusal(
+            "CANNOT_SIGN_IN",
+            f"{user} joined by single sign-on, and must sign in that way first. "
+            "An admin can make the account a local one, under People.",
+        )
     path, lifetime = _LINKS[purpose]
     secret = new_secret()
-    user.links.create(purpose=purpose, secret_hash=hash_secret(secret), expires_at=timezone.now() + lifetime)
+    user.links.create(
+        purpose=purpose,
+        secret_hash=hash_secret(secret),
+        created_by=actor,
+        expires_at=timezone.now() + lifetime,
+    )
     record("link.created", actor, f"{purpose.label} link for {user}", subject=user)
     return site_url(path.format(secret))
 
@@ -129,9 +162,8 @@ def find_link(secret: str, purpose: SignInLink.Purpose) -> SignInLink:
         purpose=purpose,
         used_at=None,
         expires_at__gt=timezone.now(),
-        user__is_active=True,
     ).first()
-    if link is None:
+    if link is None or not link.user.may_sign_in:
         raise _spent()
     return link
 

@@ -1,9 +1,12 @@
 """Users, their API tokens and their one-time links."""
 
+from datetime import timedelta
 from typing import Any
 
+from django.conf import settings
 from django.contrib.auth.models import AbstractUser
 from django.db import models
+from django.utils import timezone
 
 from ricefactor.lib.errors import Forbidden
 
@@ -26,6 +29,13 @@ class User(AbstractUser):
     all_repositories = models.BooleanField(
         default=False, help_text="Has access to every repository, present and future."
     )
+    confirmed_at = models.DateTimeField(
+        null=True,
+        blank=True,
+        editable=False,
+        help_text="When the single sign-on provider last confirmed them. Empty for a local account.",
+    )
+    times_deactivated = models.PositiveIntegerField(default=0, db_default=0, editable=False)
 
     #: The token behind the current request, which may narrow the user's access.
     token: "Token | None" = None
@@ -38,6 +48,24 @@ class User(AbstractUser):
             self.role = Role.ADMIN
         self.is_staff = self.is_superuser = self.role == Role.ADMIN
         super().save(*args, **kwargs)
+
+    def get_session_auth_hash(self) -> str:
+        """Django ends a session when this changes, so reactivating someone brings no old session back."""
+        return super().get_session_auth_hash() + str(self.times_deactivated or "")
+
+    @property
+    def may_sign_in(self) -> bool:
+        """Whether the user's sessions, password and links work."""
+        return self._is_confirmed_within(timedelta(hours=settings.RICEFACTOR_SIGN_ON_HOURS))
+
+    @property
+    def may_use_tokens(self) -> bool:
+        """Whether the user's tokens work. `users_with_access` is the same test as a query."""
+        return self._is_confirmed_within(timedelta(days=settings.RICEFACTOR_SIGN_ON_TOKEN_DAYS))
+
+    def _is_confirmed_within(self, period: timedelta) -> bool:
+        """A provider never tells us that it removed someone, so its confirmation has to expire."""
+        return self.is_active and (self.confirmed_at is None or timezone.now() - self.confirmed_at < period)
 
     @property
     def repository_limit(self) -> models.Q:
@@ -77,6 +105,12 @@ class User(AbstractUser):
             raise Forbidden(f"Agents cannot {doing}; a reviewer or an admin must.")
 
 
+def users_with_access() -> models.QuerySet[User]:
+    """Return the active users, without those whom single sign-on has not confirmed for too long."""
+    oldest = timezone.now() - timedelta(days=settings.RICEFACTOR_SIGN_ON_TOKEN_DAYS)
+    return User.objects.filter(is_active=True).exclude(confirmed_at__lte=oldest)
+
+
 class Token(models.Model):
     """An API credential. Only its hash is kept."""
 
@@ -104,6 +138,7 @@ class SignInLink(models.Model):
     user = models.ForeignKey(User, on_delete=models.CASCADE, related_name="links")
     purpose = models.CharField(max_length=16, choices=Purpose.choices)
     secret_hash = models.CharField(max_length=64, unique=True, editable=False)
+    created_by = models.ForeignKey(User, null=True, blank=True, on_delete=models.PROTECT, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
     expires_at = models.DateTimeField()
     used_at = models.DateTimeField(null=True, blank=True)

@@ -13,7 +13,7 @@ from ricefactor.accounts.actions import ensure_user, update_user
 from ricefactor.accounts.models import Token, User
 from ricefactor.accounts.secrets import hash_secret, new_secret
 from ricefactor.audit.actions import record
-from ricefactor.lib.errors import Forbidden
+from ricefactor.lib.errors import Forbidden, Refusal
 
 _LAST_USED_PRECISION = timedelta(minutes=1)
 
@@ -34,6 +34,8 @@ def create_token(actor: User, user: User, name: str, repositories: Sequence[Any]
         actor.require_admin("create tokens for others")
     if actor.is_confined:
         raise Forbidden("A token that is confined to some repositories cannot create tokens.")
+    if user.is_active and not user.may_use_tokens:
+        raise Refusal("SIGN_ON_EXPIRED", f"{user} must sign in by single sign-on before a token can work.")
     secret = new_secret("rf_")
     token = user.tokens.create(
         name=storable(name, 150),
@@ -77,12 +79,18 @@ def revoke_token(actor: User, token: Token) -> None:
 
 
 def user_for_token(secret: str) -> User | None:
-    """Whom this secret acts as, with `token` set; None if it is unknown or revoked."""
+    """Whom this secret acts as, with `token` set; None if it is unknown, revoked or its user is out."""
     token = Token.objects.select_related("user").filter(secret_hash=hash_secret(secret)).first()
-    if token is None or token.revoked_at or not token.user.is_active:
+    if token is None or token.revoked_at or not token.user.may_use_tokens:
         return None
     now = timezone.now()
     if token.last_used_at is None or now - token.last_used_at > _LAST_USED_PRECISION:
         Token.objects.filter(pk=token.pk).update(last_used_at=now)
     token.user.token = token
     return token.user
+
+
+def awaits_sign_on(secret: str) -> bool:
+    """Whether this token will work again once its user has signed in by single sign-on."""
+    token = Token.objects.filter(secret_hash=hash_secret(secret), revoked_at=None).first()
+    return token is not None and token.user.is_active and not token.user.may_use_tokens

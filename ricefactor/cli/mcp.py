@@ -25,7 +25,7 @@ _INSTALLATION = ("RICEFACTOR_SECRET_KEY", "RICEFACTOR_URL", "RICEFACTOR_REDIS_PR
 @click.option(
     "--repo",
     type=click.Path(path_type=Path),
-    help="The repository meant when a call names none; by default the enclosing one. With --url, its name.",
+    help="The only repository to work on; by default the enclosing one. With --url, the default one's name.",
 )
 @click.option("--agent", default="local-agent", show_default=True, help="Without --url: the agent to act as.")
 def mcp_command(url: str | None, token: str | None, repo: Path | None, agent: str) -> None:
@@ -76,14 +76,12 @@ def _relay(url: str, token: str, repository: str) -> None:
 
 def _serve(repo: Path | None, agent: str) -> None:
     setup_django()
-    from ricefactor.accounts.actions import ensure_user
-    from ricefactor.accounts.models import Role
     from ricefactor.cli.invocation import invoking
+    from ricefactor.cli.local_agent import local_agent
     from ricefactor.mcp.local import serve_local
 
     with invoking(False, repo, unattended=True) as call:
-        serve_local(
-            ensure_user(call.actor, agent, Role.AGENT, all_repositories=True), call.repository_if_any()
-        )
+        repository = call.repository_if_any()
+        serve_local(local_agent(call.actor, agent, repository), repository)
     sys.stderr.flush()
     os._exit(0)  # Threads may still be waiting on behalf of the client that has left.

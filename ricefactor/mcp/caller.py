@@ -42,4 +42,6 @@ class Caller:
     def _choices(self) -> str:
         if names := self.repository_names():
             return f"Choose from: {', '.join(names)}."
+        if self.user.started_for == []:
+            return "You can reach none; start `rice-factor mcp` inside a repository, or with --repo."
         return "You can reach none; ask an admin to register one and give you access."

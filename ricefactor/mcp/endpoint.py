@@ -14,7 +14,7 @@ from starlette.responses import JSONResponse
 from ricefactor.lib.errors import Forbidden, Refusal
 from ricefactor.mcp.caller import Caller
 from ricefactor.mcp.database import using_database
-from ricefactor.web.admission import admit, headers_of, is_from_another_site
+from ricefactor.web.admission import admit, headers_of, is_from_another_site, token_holder
 from ricefactor.web.bodies import Message, Receive, read_body, refuse_too_many_values
 
 PATHS = ("/mcp", "/mcp/")
@@ -23,7 +23,7 @@ PATHS = ("/mcp", "/mcp/")
 async def mcp_endpoint(scope: dict[str, Any], receive: Any, send: Any) -> None:
     """Answer one request of MCP's streamable HTTP transport."""
     try:
-        caller = await asyncio.to_thread(_admit, scope)
+        await asyncio.to_thread(_admit, scope)
         if (body := await read_body(receive)) is None:
             return
         await asyncio.to_thread(refuse_too_many_values, body)
@@ -35,7 +35,7 @@ async def mcp_endpoint(scope: dict[str, Any], receive: Any, send: Any) -> None:
     from ricefactor.mcp.server import tool_server
 
     manager = StreamableHTTPSessionManager(
-        tool_server(lambda: caller),
+        tool_server(lambda: _identify(scope)),
         stateless=True,
         json_response=True,
         max_request_body_size=settings.DATA_UPLOAD_MAX_MEMORY_SIZE,
@@ -53,12 +53,16 @@ def _replaying(body: bytes, receive: Receive) -> Any:
     return receive_again
 
 
-def _admit(scope: dict[str, Any]) -> Caller:
+def _admit(scope: dict[str, Any]) -> None:
     headers = headers_of(scope)
     if is_from_another_site(headers):
         raise Forbidden("Pages of other sites cannot use this endpoint.")
     with using_database():
-        user = admit(headers)
+        admit(headers)
     # The SDK takes over a second to import: do that at first use, and off the event loop.
     import_module("ricefactor.mcp.server")
+
+
+def _identify(scope: dict[str, Any]) -> Caller:
+    user = token_holder(headers_of(scope))
     return Caller(user, parse_qs(scope["query_string"].decode("latin-1")).get("repo", [""])[0])

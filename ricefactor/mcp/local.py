@@ -34,7 +34,7 @@ from ricefactor.sessions.models import Session
 
 def serve_local(agent: User, repository: Repository | None) -> None:
     """Act as that agent until the client leaves."""
-    identify = partial(_identify, agent.pk, repository.name if repository else "")
+    identify = partial(_identify, agent, repository.name if repository else "")
     # Unlike other commands, a tool returns while its checks or its build go on.
     run_inline(False)
     RunLog.echo = None
@@ -64,8 +64,9 @@ def _host_session(instance: Run, created: bool, **_: Any) -> None:
         transaction.on_commit(lambda: execute(instance))
 
 
-def _identify(agent_id: int, repository: str) -> Caller:
-    agent = User.objects.get(pk=agent_id)
+def _identify(started_as: User, repository: str) -> Caller:
+    agent = User.objects.get(pk=started_as.pk)
+    agent.started_for = started_as.started_for
     if not agent.is_active:
         raise Refusal("USER_INACTIVE", f"{agent} has been deactivated.")
     return Caller(agent, repository)

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from typing import Any
 
 from mcp import MCPError, types
@@ -18,6 +19,7 @@ from ricefactor.mcp.protocol import build_server
 from ricefactor.mcp.replies import Reply
 from ricefactor.mcp.tool import Tool
 from ricefactor.mcp.tools import TOOLS
+from ricefactor.web.admission import while_access_lasts
 
 logger = logging.getLogger(__name__)
 #: A waiting tool holds its thread, so there are many, apart from those that serve pages.
@@ -41,7 +43,8 @@ def tool_server(identify: Callable[[], Caller]) -> Server[Any]:
 
 def _answer(tool: Tool, identify: Callable[[], Caller], arguments: dict[str, Any]) -> types.CallToolResult:
     try:
-        with using_database():
+        waits = "wait" in tool.listing.input_schema["properties"]
+        with using_database(), while_access_lasts(lambda: identify().user) if waits else nullcontext():
             return tool.call(identify(), arguments).to_result()
     except (Refusal, ExecutorError) as error:
         refusal = Refusal(error.code, str(error))

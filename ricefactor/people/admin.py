@@ -7,10 +7,10 @@ from django.contrib.auth import admin as auth_admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from ricefactor.accounts.actions import update_user
 from ricefactor.accounts.models import SignInLink, Token, User
 from ricefactor.accounts.tokens import revoke_token
 from ricefactor.dashboard.admin import ActionAdmin, ReadOnlyAdmin, acting_user
+from ricefactor.people.membership import change_person
 from ricefactor.people.models import Identity, Provider
 
 # Roles decide everything, so groups would only mislead. The import above has registered them.
@@ -31,7 +31,7 @@ class UserAdmin(ActionAdmin):
         return False
 
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
-        update_user(acting_user(request), obj, **form.cleaned_data)
+        change_person(acting_user(request), obj, **form.cleaned_data)
 
 
 @admin.register(Token)

@@ -1,6 +1,8 @@
 """Forms for tokens and people. The actions they feed make the real checks."""
 
 from django import forms
+from django.contrib.auth.base_user import AbstractBaseUser
+from django.contrib.auth.forms import AuthenticationForm
 from django.http import QueryDict
 
 from ricefactor.accounts.models import Role, User
@@ -14,6 +16,14 @@ def _repositories_field(help_text: str) -> forms.ModelMultipleChoiceField[Reposi
     return forms.ModelMultipleChoiceField(
         Repository.objects.all(), required=False, widget=forms.CheckboxSelectMultiple, help_text=help_text
     )
+
+
+class SignInForm(AuthenticationForm):
+    """A name and a password."""
+
+    def confirm_login_allowed(self, user: AbstractBaseUser) -> None:
+        if not (isinstance(user, User) and user.may_sign_in):
+            raise forms.ValidationError("Your password is paused until you sign in by single sign-on again.")
 
 
 class TokenForm(forms.Form):
@@ -58,9 +68,17 @@ class PersonForm(forms.Form):
         label="Active",
         help_text="A deactivated user cannot sign in, and their tokens stop working.",
     )
+    make_local = forms.BooleanField(
+        required=False,
+        label="Make this a local account",
+        help_text="Single sign-on then no longer decides its access. This cannot be undone.",
+    )
 
     def __init__(self, user: User, data: QueryDict | None) -> None:
-        super().__init__(data, initial={name: getattr(user, name) for name in self.base_fields})
+        initial = {name: getattr(user, name) for name in ("role", "all_repositories", "is_active")}
+        super().__init__(data, initial=initial)
+        if not user.confirmed_at:
+            del self.fields["make_local"]
         if not user.can_review:
             self.fields["role"] = forms.CharField(widget=forms.HiddenInput)
 
@@ -89,4 +107,7 @@ class ProviderForm(forms.ModelForm[Provider]):
             "all_repositories",
             "is_active",
         ]
+        help_texts = {
+            "is_active": "Switching it off, or changing the issuer, deactivates everyone who joined this way."
+        }
         widgets = {name: forms.Textarea({"rows": 3, "class": "mono"}) for name in ("reviewers", "admins")}

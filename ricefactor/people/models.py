@@ -3,7 +3,7 @@
 from django.core.validators import RegexValidator
 from django.db import models
 
-from ricefactor.accounts.models import User
+from ricefactor.accounts.models import Role, User
 
 _WHO = "One a line: an address, @example.com for a domain, group:NAME, or * for everyone that it knows."
 
@@ -38,6 +38,19 @@ class Identity(models.Model):
     issuer = models.CharField(max_length=500)
     subject = models.CharField(max_length=255)
     joined = models.BooleanField(default=False, help_text="The account was made for it, so the rules apply.")
+    matches = models.JSONField(
+        null=True,
+        blank=True,
+        help_text="Every rule that would have matched at the last sign-in. Empty if that was not kept.",
+    )
+    role = models.CharField(
+        max_length=16, choices=Role.choices, blank=True, db_default="", help_text="What the rules last gave."
+    )
+    suspended = models.BooleanField(
+        default=False,
+        db_default=False,
+        help_text="The account is deactivated until the rules admit it again.",
+    )
 
     class Meta:
         verbose_name_plural = "identities"

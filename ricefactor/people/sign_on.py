@@ -1,19 +1,21 @@
 """Single sign-on: setting the provider up, and deciding whose account a verified identity opens."""
 
 import re
-from collections.abc import Mapping
 from typing import Any
 
 from django.db import transaction
 from django.forms import model_to_dict
+from django.utils import timezone
 
 from executor.text import lines_of, storable
 from ricefactor.accounts.actions import add_user
-from ricefactor.accounts.models import Role, User
+from ricefactor.accounts.models import User
 from ricefactor.audit.actions import record
 from ricefactor.lib.db import take_turns
 from ricefactor.lib.errors import Forbidden, Invalid, Refusal
 from ricefactor.lib.sealing import seal, unseal
+from ricefactor.people.claims import Profile, read_profile, states_verification
+from ricefactor.people.membership import follow_new_rules, follow_rules, role_for
 from ricefactor.people.models import Identity, Provider
 
 _TIMEOUT_SECONDS = 15
@@ -41,6 +43,20 @@ def client_for(provider: Provider) -> Any:
     )
 
 
+def fetch_profile(provider: Provider, client: Any, token: Any) -> Profile:
+    """Describe the person behind a verified token, from its ID token and the provider's userinfo."""
+    id_token, userinfo = token["userinfo"], {}
+    if client.server_metadata.get("userinfo_endpoint"):
+        try:
+            userinfo = client.userinfo(token=token)
+        except OSError:
+            # Judging by half an answer would deactivate people whom the rules do admit.
+            needs_groups = "group:" in provider.reviewers + provider.admins and "groups" not in id_token
+            if needs_groups or not states_verification(id_token):
+                raise
+    return read_profile(provider.issuer, id_token, userinfo)
+
+
 def check_provider(provider: Provider) -> None:
     """Refuse an issuer that does not describe itself as one."""
     try:
@@ -55,8 +71,8 @@ def check_provider(provider: Provider) -> None:
         )
 
 
-def save_provider(actor: User, provider: Provider, secret: str) -> None:
-    """Set single sign-on up.
+def save_provider(actor: User, provider: Provider, secret: str) -> list[User]:
+    """Set single sign-on up, and apply its rules at once. Returns the people who lost their access.
 
     An empty `secret` keeps the stored one, unless that would go to another issuer.
     """
@@ -73,69 +89,83 @@ def save_provider(actor: User, provider: Provider, secret: str) -> None:
     if provider.is_active:
         check_provider(provider)
     with transaction.atomic():
+        take_turns("users")
+        before = Provider.objects.first()
         provider.pk = 1
         provider.save()
         settings = model_to_dict(provider, exclude=["id"])
         record("sign_on.saved", actor, f"Saved single sign-on with {provider}", settings=settings)
+        return follow_new_rules(actor, before, provider) if before else []
 
 
-@transaction.atomic
-def account_for(provider: Provider, claims: Mapping[str, Any]) -> User:
+def account_for(provider: Provider, profile: Profile) -> User:
     """The account of a verified identity. One that is new here joins, if the rules let it."""
-    take_turns("users")
-    identity, role = _identity(provider, claims), _role_for(provider, claims)
-    if role is None and (identity is None or identity.joined):
-        raise Forbidden(f"Your {provider} account is not among those that may use Rice Factor. Ask an admin.")
-    if identity and not identity.user.is_active:
+    with transaction.atomic():
+        take_turns("users")
+        provider = _unchanged(provider)
+        role, identity = role_for(provider, profile.matches), _identity(provider, profile)
+        if identity is None and role:
+            identity = _join(provider, profile, role)
+        if identity and identity.joined:
+            _confirm(provider, identity, profile)
+    # Refusals come after the commit, so that someone who no longer matches is out everywhere else too.
+    if identity is None or (identity.joined and role is None):
+        refusal = f"Your {provider} account is not among those that may use Rice Factor."
+        raise Forbidden(" ".join([refusal, *profile.doubts, "Ask an admin."]))
+    if not identity.user.is_active:
         raise Forbidden("Your account has been deactivated.")
-    if identity:
-        return identity.user
-    address = _verified_address(claims)
-    wanted = str(claims.get("preferred_username") or address or claims["sub"])
+    if not identity.joined and identity.user.confirmed_at:
+        raise Forbidden(f"Sign in with the {provider} account that you joined with.")
+    return identity.user
+
+
+def connect(user: User, provider: Provider, profile: Profile) -> None:
+    """Let a person who is signed in use this identity from now on."""
+    with transaction.atomic():
+        take_turns("users")
+        identity = _identity(_unchanged(provider), profile)
+        if identity and identity.user != user:
+            raise Refusal("IDENTITY_TAKEN", f"That {provider} account already opens another account here.")
+        if identity is None and user.confirmed_at:
+            raise Forbidden(f"You joined with another {provider} account, and cannot connect a second one.")
+        if identity is None:
+            _link(user, provider, profile, joined=False)
+    account_for(provider, profile)
+
+
+def _unchanged(provider: Provider) -> Provider:
+    """Return the provider with its current rules, which an admin may have saved during the sign-in."""
+    current = active_provider()
+    if current is None or current.issuer != provider.issuer:
+        raise Refusal("SIGN_ON_FAILED", "Single sign-on was changed meanwhile. Start again.")
+    return current
+
+
+def _confirm(provider: Provider, identity: Identity, profile: Profile) -> None:
+    identity.matches, identity.user.confirmed_at = profile.matches, timezone.now()
+    identity.user.save(update_fields=["confirmed_at"])
+    follow_rules(None, provider, identity)
+
+
+def _join(provider: Provider, profile: Profile, role: str) -> Identity:
+    address, name = profile.address, re.sub(r"[^\w.@+-]+", "-", profile.username)[:150]
     advice = f"If it is yours, sign in to it first, and connect {provider} on your account page."
     if address and User.objects.filter(email__iexact=address).exists():
         raise Refusal("USER_EXISTS", f"An account here already has the address {address}. {advice}")
     try:
-        name = re.sub(r"[^\w.@+-]+", "-", wanted)[:150]
         user = add_user(None, name, str(role), all_repositories=provider.all_repositories, email=address)
     except Invalid:
         raise
     except Refusal:
         raise Refusal("USER_EXISTS", f"An account here is already named {name}. {advice}") from None
-    _link(user, provider, claims, joined=True)
-    return user
+    return _link(user, provider, profile, joined=True)
 
 
-@transaction.atomic
-def connect(user: User, provider: Provider, claims: Mapping[str, Any]) -> None:
-    """Let a person who is signed in use this identity from now on."""
-    take_turns("users")
-    if (identity := _identity(provider, claims)) is None:
-        _link(user, provider, claims, joined=False)
-    elif identity.user != user:
-        raise Refusal("IDENTITY_TAKEN", f"That {provider} account already opens another account here.")
+def _identity(provider: Provider, profile: Profile) -> Identity | None:
+    return Identity.objects.filter(issuer=provider.issuer, subject=profile.subject).first()
 
 
-def _identity(provider: Provider, claims: Mapping[str, Any]) -> Identity | None:
-    return Identity.objects.filter(issuer=provider.issuer, subject=storable(str(claims["sub"]))).first()
-
-
-def _link(user: User, provider: Provider, claims: Mapping[str, Any], *, joined: bool) -> None:
-    user.identities.create(issuer=provider.issuer, subject=storable(str(claims["sub"])), joined=joined)
+def _link(user: User, provider: Provider, profile: Profile, *, joined: bool) -> Identity:
+    identity = user.identities.create(issuer=provider.issuer, subject=profile.subject, joined=joined)
     record("identity.linked", user, f"{user} signs in with {provider}", subject=user, issuer=provider.issuer)
-
-
-def _verified_address(claims: Mapping[str, Any]) -> str:
-    return (
-        storable(str(claims.get("email") or "")).lower()
-        if claims.get("email_verified") in (True, "true")
-        else ""
-    )
-
-
-def _role_for(provider: Provider, claims: Mapping[str, Any]) -> Role | None:
-    address, groups = _verified_address(claims), claims.get("groups")
-    names = {"*", *(f"group:{group}".lower() for group in (groups if isinstance(groups, list) else ()))}
-    names |= {address, f"@{address.rpartition('@')[2]}"} if "@" in address else set()
-    rules = {Role.ADMIN: provider.admins, Role.REVIEWER: provider.reviewers}
-    return next((role for role, text in rules.items() if not names.isdisjoint(lines_of(text.lower()))), None)
+    return identity

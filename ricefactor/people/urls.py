@@ -1,13 +1,13 @@
 """Page routes for signing in, tokens and people."""
 
-from django.contrib.auth.views import LoginView, LogoutView
+from django.contrib.auth.views import LogoutView
 from django.urls import path
 
 from ricefactor.people.views import people, provider, sign_in, tokens
 
 app_name = "accounts"
 urlpatterns = [
-    path("sign-in/", LoginView.as_view(template_name="accounts/sign_in.html"), name="login"),
+    path("sign-in/", sign_in.ByPassword.as_view(), name="login"),
     path("sign-in/link/<str:secret>/", sign_in.by_link, name="link"),
     path("sign-in/sso/", provider.begin, name="sign_on"),
     path("sign-in/sso/callback/", provider.finish),

@@ -1,12 +1,8 @@
-"""What holds for every page: sign-in, a strict content security policy, and readable refusals."""
+"""What holds for every page: a strict content security policy, and readable refusals."""
 
 from collections.abc import AsyncIterator, Callable, Iterator
-from typing import Any
 
 from asgiref.sync import sync_to_async
-from django.contrib import messages
-from django.contrib.auth.middleware import LoginRequiredMiddleware
-from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import DisallowedHost
 from django.core.handlers.asgi import ASGIRequest
 from django.db import InterfaceError, OperationalError
@@ -14,18 +10,15 @@ from django.http import (
     HttpRequest,
     HttpResponse,
     HttpResponseBase,
-    HttpResponseRedirect,
     StreamingHttpResponse,
 )
 from django.shortcuts import render
-from django.urls import is_valid_path
 from django.utils.deprecation import MiddlewareMixin
-from django.utils.http import url_has_allowed_host_and_scheme
 
 from executor.browser import VERDICT_HEADER, VIA
 from executor.code import ExecutorError
 from ricefactor.lib.errors import DatabaseUnavailable, Refusal
-from ricefactor.web.admission import refusal_response
+from ricefactor.web.admission import refusal_response, token_holder, while_access_lasts
 
 API_PREFIX = "/api/v1/"
 PROBES = ("/healthz", "/readyz")
@@ -88,6 +81,23 @@ def refuse_unknown_hosts(get_response: View) -> View:
     return middleware
 
 
+def recheck_after_waiting(get_response: View) -> View:
+    """Keep an API request with `?wait=` from delivering news to someone whose access ended meanwhile."""
+
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        if not (request.path.startswith(API_PREFIX) and "wait" in request.GET):
+            return get_response(request)
+        try:
+            with while_access_lasts(lambda: token_holder(request.headers)):
+                return get_response(request)
+        except Refusal as refusal:
+            return refusal_response(refusal)
+        except (OperationalError, InterfaceError):
+            return refusal_response(DatabaseUnavailable())
+
+    return middleware
+
+
 def content_security_policy(get_response: View) -> View:
     """Allow only this site's own files to run or load, unless the view chose a policy."""
 
@@ -98,26 +108,6 @@ def content_security_policy(get_response: View) -> View:
         return response
 
     return middleware
-
-
-class SignInRequired(LoginRequiredMiddleware):
-    """Every view needs sign-in unless marked `login_not_required`. The API checks tokens itself."""
-
-    def process_view(self, request: HttpRequest, *view: Any, **more: Any) -> Any:
-        if request.path.startswith(API_PREFIX):
-            return None
-        return super().process_view(request, *view, **more)
-
-    def handle_no_permission(self, request: HttpRequest, view_func: Any) -> HttpResponseRedirect:
-        """A button's own address takes only a POST, so signing in leads back to the page that it was on."""
-        if request.method != "POST":
-            return super().handle_no_permission(request, view_func)
-        page = request.headers.get("Referer", "")
-        if not url_has_allowed_host_and_scheme(page, {request.get_host()}):
-            above = request.path.rstrip("/").rpartition("/")[0] + "/"
-            page = above if is_valid_path(above) else "/"
-        messages.warning(request, "You were signed out, so that was not done. Sign in and try again.")
-        return redirect_to_login(page)
 
 
 class RefusalPage(MiddlewareMixin):

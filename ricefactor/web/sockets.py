@@ -10,13 +10,13 @@ from typing import Any
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncJsonWebsocketConsumer
 from django.conf import settings
-from django.contrib.auth import get_user
 from django.http import HttpRequest, parse_cookie
 
 from ricefactor.accounts.models import User
 from ricefactor.accounts.tokens import user_for_token
 from ricefactor.lib.errors import Refusal
 from ricefactor.web.admission import bearer_secret, headers_of, is_from_another_site
+from ricefactor.web.signing_in import signed_in_user
 
 _RECHECK_SECONDS = 5
 _POLICY_VIOLATION = 4403
@@ -96,5 +96,4 @@ def _identify(headers: dict[str, str]) -> User | None:
     request = HttpRequest()
     session_key = parse_cookie(headers.get("cookie", "")).get(settings.SESSION_COOKIE_NAME)
     request.session = import_module(settings.SESSION_ENGINE).SessionStore(session_key)
-    user = get_user(request)
-    return user if isinstance(user, User) else None
+    return signed_in_user(request)

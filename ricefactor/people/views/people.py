@@ -8,10 +8,11 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from ricefactor.accounts import actions
-from ricefactor.accounts.models import User
+from ricefactor.accounts.models import Token, User
 from ricefactor.dashboard.paging import paginate
 from ricefactor.dashboard.views import PageRequest, posted, refusals_on, reporting
 from ricefactor.people.forms import InvitationForm, PersonForm
+from ricefactor.people.membership import change_person
 from ricefactor.repos.actions import set_access
 
 
@@ -34,10 +35,16 @@ def person(request: PageRequest, pk: int) -> HttpResponse:
     form = PersonForm(user, posted(request))
     if form.is_valid():
         with refusals_on(form):
-            actions.update_user(request.user, user, **form.cleaned_data)
+            change_person(request.user, user, **form.cleaned_data)
             messages.success(request, f"Saved {user}.")
             return redirect("accounts:people")
-    return render(request, "accounts/person.html", {"form": form, "person": user})
+    context = {
+        "form": form,
+        "person": user,
+        "suspended": user.identities.filter(suspended=True).exists(),
+        "issued": Token.objects.filter(created_by=user, revoked_at=None).exclude(user=user),
+    }
+    return render(request, "accounts/person.html", context)
 
 
 @never_cache

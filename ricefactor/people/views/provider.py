@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 from django.contrib import auth, messages
 from django.contrib.auth.decorators import login_not_required
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect, render
-from django.utils.http import url_has_allowed_host_and_scheme
+from django.utils.text import Truncator
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_POST
 
@@ -19,6 +19,7 @@ from ricefactor.lib.errors import Refusal
 from ricefactor.people import sign_on
 from ricefactor.people.forms import ProviderForm
 from ricefactor.people.models import Provider
+from ricefactor.web.signing_in import interrupted_page, page_or_home
 
 _CALLBACK = "/sign-in/sso/callback/"
 _INTENT = "sign_on"
@@ -49,21 +50,15 @@ def finish(request: HttpRequest) -> HttpResponse:
         raise Refusal("SIGN_ON_FAILED", "This sign-in was not begun here, or was used already. Start again.")
     with _explaining(provider):
         client = sign_on.client_for(provider)
-        token = client.authorize_access_token(request)
-        claims = dict(token["userinfo"])
-        if "email" not in claims and client.server_metadata.get("userinfo_endpoint"):
-            more = client.userinfo(token=token)
-            claims = {**more, **claims} if more.get("sub") == claims["sub"] else claims
-    if isinstance(request.user, User):
-        sign_on.connect(request.user, provider, claims)
-        messages.success(request, f"You can now sign in with {provider}.")
-        return redirect("accounts:password")
-    with recording_refusals("sign_on.refused", None, issuer=provider.issuer, identity=claims["sub"]):
-        user = sign_on.account_for(provider, claims)
+        profile = sign_on.fetch_profile(provider, client, client.authorize_access_token(request))
+    with recording_refusals("sign_on.refused", None, issuer=provider.issuer, identity=profile.subject):
+        if isinstance(request.user, User):
+            sign_on.connect(request.user, provider, profile)
+            messages.success(request, f"You can now sign in with {provider}.")
+            return redirect("accounts:password")
+        user = sign_on.account_for(provider, profile)
     auth.login(request, user, "django.contrib.auth.backends.ModelBackend")
-    return redirect(
-        intent["next"] if url_has_allowed_host_and_scheme(intent["next"], {request.get_host()}) else "/"
-    )
+    return HttpResponseRedirect(page_or_home(request, intent["next"] or interrupted_page(request)))
 
 
 @never_cache
@@ -73,8 +68,11 @@ def configure(request: PageRequest) -> HttpResponse:
     form = ProviderForm(posted(request), instance=Provider.objects.first())
     if form.is_valid():
         with refusals_on(form):
-            sign_on.save_provider(request.user, form.instance, form.cleaned_data["secret"])
+            removed = sign_on.save_provider(request.user, form.instance, form.cleaned_data["secret"])
             messages.success(request, "Single sign-on is saved.")
+            if removed:
+                names = Truncator(", ".join(map(str, removed))).chars(300)
+                messages.warning(request, f"No longer admitted, and so deactivated: {names}.")
             return redirect("accounts:people")
     return render(request, "accounts/sign_on.html", {"form": form, "callback": _callback(request)})
 

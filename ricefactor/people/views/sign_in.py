@@ -1,10 +1,12 @@
 """One-time links, invitations and passwords."""
 
+from django.conf import settings
 from django.contrib import auth, messages
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
+from django.contrib.auth.views import LoginView
 from django.forms import Form
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
@@ -13,6 +15,19 @@ from ricefactor.accounts import actions
 from ricefactor.accounts.models import SignInLink, User
 from ricefactor.dashboard.views import PageRequest, posted, refusals_on
 from ricefactor.lib.errors import NotFound
+from ricefactor.people.forms import SignInForm
+from ricefactor.people.models import Provider
+from ricefactor.web.signing_in import interrupted_page
+
+
+class ByPassword(LoginView):
+    """The sign-in page, which the Django admin uses too."""
+
+    template_name = "accounts/sign_in.html"
+    form_class = SignInForm
+
+    def get_default_redirect_url(self) -> str:
+        return interrupted_page(self.request)
 
 
 @login_not_required
@@ -49,9 +64,11 @@ def password(request: PageRequest) -> HttpResponse:
         with refusals_on(form):
             actions.set_password(request.user, form.cleaned_data["new_password1"])
             auth.update_session_auth_hash(request, request.user)
-            messages.success(request, "Your password is set.")
+            messages.success(request, "Your password is set. Your other sessions have ended.")
             return redirect("accounts:password")
-    return render(request, "accounts/password.html", {"form": form})
+    connected = request.user.identities.filter(issuer__in=Provider.objects.values("issuer")).exists()
+    context = {"form": form, "connected": connected, "hours": settings.RICEFACTOR_SIGN_ON_HOURS}
+    return render(request, "accounts/password.html", context)
 
 
 def _briefly(form: Form) -> Form:
@@ -63,7 +80,7 @@ def _briefly(form: Form) -> Form:
 
 def _enter(request: HttpRequest, user: User) -> HttpResponse:
     auth.login(request, user, "django.contrib.auth.backends.ModelBackend")
-    return redirect("/")
+    return HttpResponseRedirect(interrupted_page(request))
 
 
 def _spent(request: HttpRequest) -> HttpResponse:
