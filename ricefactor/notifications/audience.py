@@ -2,7 +2,7 @@
 
 from django.db.models import Q, QuerySet
 
-from ricefactor.accounts.models import Role, User
+from ricefactor.accounts.models import Role, User, users_with_access
 from ricefactor.approvals.models import Proposal
 from ricefactor.notifications.events import Event
 from ricefactor.notifications.models import Topic
@@ -15,7 +15,7 @@ def reachable(repository_id: int | None, proposal_id: object) -> QuerySet[User]:
     else:
         author = Proposal.objects.filter(pk__in=[proposal_id]).values("author_id")
         access = Q(all_repositories=True, role=Role.REVIEWER) | Q(pk__in=author)
-    return User.objects.filter(Q(role=Role.ADMIN) | access, is_active=True).exclude(email="").distinct()
+    return users_with_access().filter(Q(role=Role.ADMIN) | access).exclude(email="").distinct()
 
 
 def recipients(event: Event) -> QuerySet[User]:
