@@ -41,8 +41,13 @@ class Steadiness:
         """The addresses that pages are still waiting for."""
         return [request.url for request in self._loading]
 
-    async def quiet(self) -> None:
-        """Wait until the network is at rest. A request that outlasts the patience is not waited for again."""
+    async def quiet(self, *, at_once: bool = False) -> None:
+        """Wait until the network is at rest. A request that outlasts the patience is not waited for again.
+
+        With `at_once`, do not wait for requests that may be about to start.
+        """
+        if at_once and not any(self._loading.values()):
+            return
         try:
             async with asyncio.timeout(self._patience):
                 while True:

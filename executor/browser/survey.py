@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import json
 import math
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
@@ -30,7 +31,11 @@ _RETAKES = 3
 _STRIDE = 0.75
 #: How much of a page's own time passes before it is looked at, in turns with waits for the network.
 _TURNS = (0.25, 0.25, 0.5)
+#: The seconds of a page's own time that pass after each scroll: at least, and at most while it reacts.
+_LEAST_REACTION, _MOST_REACTION = 0.05, 1.0
 
+#: A hash of how each element is drawn, by the number of its frame and its path.
+_Appearances = dict[tuple[int, str], int]
 Box = tuple[float, float, float, float]
 
 
@@ -58,8 +63,11 @@ class Survey:
     pictures: dict[str, Picture] = field(default_factory=dict)
     #: By their path in the document.
     items: dict[str, Item] = field(default_factory=dict)
+    #: By the path of its element, the text that takes up room and never became visible.
+    hidden: dict[str, str] = field(default_factory=dict)
     #: None if they could not be looked for.
     violations: dict[str, int] | None = None
+    url: str = ""
     status: int = 0
     #: What the page reported while it was looked at, by the kinds of `PageEvents`.
     events: dict[str, list[Any]] = field(default_factory=dict)
@@ -93,12 +101,15 @@ class _Surveyor:
     def __init__(self, step: Step, steadiness: Steadiness, found: Survey) -> None:
         self._step, self._steadiness, self._found = step, steadiness, found
         self._tools: dict[Frame, JSHandle] = {}
+        #: The frame numbers and paths of the elements that were visible at some scroll position.
+        self._shown: set[tuple[int, str]] = set()
 
     async def run(self, masks: Sequence[str]) -> None:
         for seconds in _TURNS:
             await self._steadiness.advance(seconds)
             await settle(self._step)
         main, self._found.status = self._step.page.main_frame, self._step.tab.status
+        self._found.url = self._step.page.url
         await self._enter_frames(masks)
         await self._calm()
         page, *_ = await self._scrollers(main)
@@ -117,6 +128,8 @@ class _Surveyor:
             await self._panel(frame, panel, where)
         for frame, panel, place, _ in [*panels, (main, page, start, "")]:
             await self._call(frame, "restore", [panel, place["left"], place["top"]])
+        seen = {path.partition(":")[0] for path in self._found.items}
+        self._found.hidden = {path: text for path, text in self._found.hidden.items() if path not in seen}
         try:
             self._found.violations = await accessibility.violations(self._step.tab)
         except Error as error:
@@ -128,7 +141,11 @@ class _Surveyor:
         return await self._tools[frame].evaluate(f"(tools, argument) => tools.{name}(argument)", argument)
 
     async def _scrollers(self, frame: Frame) -> list[JSHandle]:
-        listed = await self._tools[frame].evaluate_handle("tools => tools.scrollers()")
+        own = list(self._tools).index(frame)
+        seen = json.dumps([path for number, path in self._shown if number == own])
+        listed = await self._tools[frame].evaluate_handle(
+            "(tools, seen) => tools.scrollers(JSON.parse(seen))", seen
+        )
         return list((await listed.get_properties()).values())
 
     async def _enter_frames(self, masks: Sequence[str]) -> None:
@@ -145,27 +162,66 @@ class _Surveyor:
             for selector in masks:
                 await self._call(frame, "mask", await locate_in(frame, selector).element_handles())
 
-    async def _calm(self, rounds: int = 2) -> None:
-        for _ in range(rounds):  # What lazy loading brings may have animations of its own.
+    async def _calm(self) -> None:
+        for _ in range(2):  # What lazy loading brings may have animations of its own.
             for frame in self._tools:
                 await self._call(frame, "calm")
             await self._steadiness.quiet()
 
+    async def _appearances(self, *, everywhere: bool = False) -> _Appearances:
+        """How the elements in view are drawn, once their transitions have ended."""
+        found = {}
+        for number, frame in enumerate(self._tools):
+            await self._call(frame, "calm")
+            hashes = json.loads(await self._call(frame, "appearances", everywhere))
+            found |= {(number, path): value for path, value in hashes.items()}
+        return found
+
+    async def _scroll(self, frame: Frame, scroller: JSHandle, stop: tuple[int, int]) -> _Appearances:
+        """Scroll, and let the page react. Return how what is then in view is drawn.
+
+        Time passes only for as long as the page reacts, since it also runs out for messages and sessions.
+        """
+        await self._call(frame, "watchTimers")
+        await self._call(frame, "scroll", [scroller, *stop])
+        await self._call(self._step.page.main_frame, "drawn")
+        delay = await self._call(frame, "stopWatchingTimers")
+        turn, left = min(delay + _LEAST_REACTION, _MOST_REACTION), _MOST_REACTION
+        now = await self._appearances()
+        while left > 0:
+            await self._steadiness.advance(turn)
+            await self._steadiness.quiet(at_once=True)
+            earlier, now = now, await self._appearances()
+            if now == earlier:
+                break
+            turn, left = _TURNS[0], left - turn
+        self._shown |= now.keys()
+        return now
+
+    async def _scroll_to_the_end(self, page: JSHandle) -> dict[tuple[int, int], _Appearances]:
+        """Go through the page a stride at a time, and return what was in view at each stop."""
+        main, stops, top = self._step.page.main_frame, {}, 0
+        size = await self._call(main, "measure", page)
+        while True:
+            for left, _ in _strides((min(size["width"], MAX_WIDTH), 0), (size["shownWidth"], 0)):
+                stops[left, top] = await self._scroll(main, page, (left, top))
+            if top + size["shownHeight"] >= size["height"]:
+                await self._steadiness.advance(_TURNS[0])  # More may be loaded at the end.
+                await self._steadiness.quiet()
+            size = await self._call(main, "measure", page)
+            last = min(size["height"], MAX_HEIGHT) - size["shownHeight"]
+            if top >= last:
+                return stops
+            top = min(top + math.ceil(size["shownHeight"] * _STRIDE), last)
+
     async def _whole_page(self, page: JSHandle, masks: Sequence[str]) -> None:
         """Scroll to the end, for content that appears only then, and picture it all from the top."""
-        main, top = self._step.page.main_frame, 0
-        while top < min((size := await self._call(main, "measure", page))["height"], MAX_HEIGHT):
-            top += size["shownHeight"]
-            await self._call(main, "scroll", [page, 0, top])
-            if top + size["shownHeight"] >= size["height"]:
-                await self._steadiness.advance(_TURNS[0])
-                await self._steadiness.quiet()
-        at_the_end = await self._call(main, "text")
-        await self._call(main, "scroll", [page, 0, 0])
-        recycles = at_the_end != await self._call(main, "text")
-        await self._steadiness.advance(_TURNS[0])
+        main = self._step.page.main_frame
+        stops = await self._scroll_to_the_end(page)
+        await self._scroll(main, page, (0, 0))
         await self._enter_frames(masks)
         await self._calm()
+        at_the_top = await self._appearances(everywhere=True)
         size = await self._call(main, "measure", page)
         width, height = min(size["width"], MAX_WIDTH), min(size["height"], MAX_HEIGHT)
         for top in range(0, height, _TILE):
@@ -173,8 +229,16 @@ class _Surveyor:
             await self._shoot(name, FloatRect(x=0, y=top, width=width, height=min(_TILE, height - top)))
         if (width, height) != (size["width"], size["height"]):
             self._found.unseen.append(f"The page goes on beyond {width:,} by {height:,} px.")
-        if recycles:  # A list that draws only the rows in view.
-            await self._panel(main, page, " of the page")
+        # What shows only while it is in view is missing from those pictures.
+        for (left, top), appearances in stops.items():
+            if appearances.items() <= at_the_top.items():
+                continue
+            if len(self._found.pictures) >= MAX_PICTURES:
+                self._found.unseen.append(f"The page goes on beyond the limit of {MAX_PICTURES} pictures.")
+                return
+            await self._scroll(main, page, (left, top))
+            place = "at the end" if top and top == max(down for _, down in stops) else f"{top:,} px down"
+            await self._shoot(f"The window, {place}" + (f" and {left:,} px across" if left else ""))
 
     async def _panel(self, frame: Frame, panel: JSHandle, where: str) -> None:
         """Picture a scrolling element, a stride at a time."""
@@ -212,9 +276,7 @@ class _Surveyor:
             if not (stop := next((each for each in stops if each not in seen), None)):
                 return
             seen.add(stop)
-            await self._call(frame, "scroll", [panel, *stop])
-            await self._steadiness.advance(0.05)
-            await self._calm(1)
+            await self._scroll(frame, panel, stop)
             yield stop
 
     async def _room(self, frame: Frame, element: JSHandle) -> list[float]:
@@ -250,6 +312,7 @@ class _Surveyor:
             inventory, origin = await self._call(frame, "inventory"), await self._origin(frame)
             x, y = origin[0] - corner[0], origin[1] - corner[1]
             masked += [(box[0] + x, box[1] + y, box[2], box[3]) for box in inventory["covers"]]
+            self._found.hidden |= {f"{number}{path}": text for path, text in inventory["hidden"].items()}
             for item in inventory["items"]:
                 path = f"{number}{item['path']}"
                 self._found.items[path] = Item(item["kind"], item["text"], item.get("look", ""))

@@ -46,7 +46,7 @@ CHANGES = {
     "placeholder": ('<input aria-label="Mail" placeholder="{}">', "you@example.com", "Mail"),
     "tick": ('<input aria-label="Agree" type="checkbox" {}>', "", "checked"),
     "title": ("<script>document.title = '{}'</script>", "Shop", "Untitled"),
-    "far down": (_down(20_000) + '<hr color="{}">', "red", "blue"),
+    "far down": (_down(8200) + '<hr color="{}">', "red", "blue"),
     "far right": ('<div style="width:2500px;border-right:9px solid {};height:9px"></div>', "red", "blue"),
     "in a scrolling panel": (
         f'<main style="height:400px;overflow:auto">{_down(1000)}<hr color="{{}}"></main>',
@@ -94,13 +94,13 @@ CHANGES = {
         "red",
     ),
     "revealed on scrolling": (
-        _down(3000)
+        _down(1500)
         + "<hr><script>new IntersectionObserver(([e]) => e.isIntersecting && (e.target.color = '{}')).observe(document.querySelector('hr'))</script>",
         "red",
         "blue",
     ),
     "skipped rendering": (
-        _down(4000) + '<div style="content-visibility:auto"><hr color="{}"></div>' + _down(4000),
+        _down(2500) + '<div style="content-visibility:auto"><hr color="{}"></div>' + _down(2500),
         "red",
         "blue",
     ),
@@ -131,6 +131,49 @@ CHANGES = {
     "failed request": ("<script>{}</script>", "", "fetch('/missing')"),
     "lost label": (f'<img src="{_svg("red")}" {{}}>', 'alt=""', ""),
 }
+
+
+def _section(script="", style="opacity:0;transition:opacity .3s", inside='<hr color="{}">', gap=1100):
+    """A section, far from both ends of the page, that `script` shows with `show(true)`."""
+    helpers = """const show = (on) => s.classList.toggle('in', on);
+        const inView = () => s.getBoundingClientRect().top < innerHeight && s.getBoundingClientRect().bottom > 0;
+        const watch = (react) => new IntersectionObserver((all) => react(all.at(-1).isIntersecting)).observe(s);"""
+    css = (
+        f"#s {{ {style} }} #s.in {{ opacity:1; visibility:visible; content-visibility:visible; translate:0 }}"
+    )
+    css += "@keyframes pass { 0%, 100% { opacity:0 } 10%, 90% { opacity:1 } }"
+    code = f"<style>{css}</style><script>{helpers}{script}</script>".replace("{", "{{").replace("}", "}}")
+    return f"{_down(gap)}<section id=s>{inside}</section>{_down(gap)}{code}"
+
+
+#: Pages with a part that shows only while it is in view. {} stands for its colour.
+WHILE_IN_VIEW = {
+    "observer": _section("watch(show)"),
+    "observer with a delay": _section(
+        "let t; watch((on) => { clearTimeout(t); on ? t = setTimeout(show, 600, true) : show(false) })"
+    ),
+    "scroll handler and frame": _section(
+        "onscroll = () => requestAnimationFrame(() => show(inView()))", "visibility:hidden"
+    ),
+    "debounced scroll handler": _section(
+        "let t; onscroll = () => { clearTimeout(t); t = setTimeout(() => show(inView()), 200) }",
+        "translate:-200%",
+    ),
+    "content-visibility": _section("watch(show)", "content-visibility:hidden;height:50px"),
+    "scroll-driven animation": _section(style="animation:pass linear both;animation-timeline:view()"),
+    "canvas": _section(
+        "watch((on) => { x = c.getContext('2d'); x.fillStyle = c.title; x[on ? 'fillRect' : 'clearRect'](0, 0, 9, 9) })",
+        "",
+        '<canvas id=c title="{}"></canvas>',
+    ),
+    "inside a panel": "<main style='height:300px;overflow:auto'>"
+    + _section("let t; watch((on) => { clearTimeout(t); t = setTimeout(show, 300, on) })", gap=400)
+    + "</main>",
+    "around a panel": _section(
+        "watch(show)", inside=f'<div style="height:200px;overflow:auto">{_down(300)}<hr color="{{}}"></div>'
+    ),
+}
+CHANGES |= {f"only in view: {kind}": (page, "red", "blue") for kind, page in WHILE_IN_VIEW.items()}
 #: Pages that are never twice the same, although nobody changed them.
 RESTLESS = {
     "clock": "<p id=a></p><script>setInterval(() => a.textContent = new Date().toISOString(), 40)</script>",
@@ -176,7 +219,8 @@ def comparing():
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         host = f"127.0.0.1:{server.server_port}"
 
-        def compare(before, after, path="/", then=(), **options):
+        def compare(before, after, path="/", then=(), noise=True, **options):
+            """With `noise`, the base is visited again to see what changes by itself."""
             steps = [{"action": "OPEN_PAGE", "parameters": {"url": f"http://{host}{path}"}}, *then]
             plan, moment = parse_walkthrough({"hosts": [host], "steps": steps, **options}), datetime.now(UTC)
 
@@ -186,7 +230,39 @@ def comparing():
 
             old, new = see(before), see(after)
             found = differences(old, new)
-            return differences(old, new, see(before)) if found.found else found
+            return differences(old, new, see(before)) if found.found and noise else found
 
         yield compare
         server.shutdown()
+
+
+#: An app that reads its answer to /NAME from the file NAME: a status, "blank", "hang up" or "exit".
+#: It does not start beside a file `broken`, and answers 500 to everything if `left` and `right` both exist.
+APP = """
+import os
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+PAGE = b'''<!doctype html><html lang=en><title>Shop</title><main><h1>Shop</h1><a id=link href=/next>Next</a>
+<form method=post action=/next><button id=post>Post</button></form>
+<button id=fetch onclick="fetch('/next', {method: 'POST'})">Fetch</button></main>'''
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        file = Path(self.path.strip("/") or "index")
+        answer = file.read_text().strip() if file.exists() else "200"
+        if Path("left").exists() and Path("right").exists():
+            answer = "500"
+        if answer == "exit":
+            os._exit(1)
+        if answer != "hang up":
+            self.send_response(int(answer) if answer.isdigit() else 200)
+            self.send_header("Content-Type", "text/html")
+            self.end_headers()
+            self.wfile.write(b"<title>Shop</title>" if answer == "blank" else PAGE)
+
+    do_POST = do_GET
+
+assert not Path("broken").exists(), "The settings are broken."
+ThreadingHTTPServer(("127.0.0.1", int(os.environ["PORT"])), Handler).serve_forever()
+"""

@@ -4,6 +4,7 @@
   const MAX_ITEMS = 20000;
   const NOTABLE = "a[href], button, input, select, textarea, h1, h2, h3, h4, h5, h6, img, video, iframe, table, form, dialog, [role]";
   const WORDS = { a: "link", img: "image", iframe: "frame", input: "field", textarea: "field", select: "field" };
+  const TIMERS = ["setTimeout", "setInterval"];
   const masked = new Set();
   const root = document.scrollingElement ?? document.documentElement;
   const styleOf = (element) => getComputedStyle(element);
@@ -47,6 +48,29 @@
   const scrolls = (element, axis, size) =>
     element[`scroll${size}`] > element[`client${size}`] + 1 && element[`client${size}`] > 0 && /auto|scroll/.test(styleOf(element)[`overflow${axis}`]);
 
+  // All that a script or a scroll-driven animation is likely to change about how an element is drawn.
+  const appearance = (element) => {
+    const style = styleOf(element);
+    const parts = [style.opacity, style.transform, style.translate, style.scale, style.rotate, style.clipPath, style.filter,
+      style.color, style.backgroundColor, style.backgroundImage, style.width, style.height];
+    for (const { name, value } of element.attributes) if (value) parts.push(name, value);
+    for (const node of (element.shadowRoot ?? element).childNodes) if (node.nodeType === node.TEXT_NODE) parts.push(node.data);
+    if (element.localName === "canvas") try { parts.push(element.toDataURL()) } catch { /* It holds another origin's image. */ }
+    const text = parts.join();
+    let hash = 0;
+    for (let at = 0; at < text.length; at++) hash = (hash * 31 + text.charCodeAt(at)) | 0;
+    return hash;
+  };
+
+  const inView = (element) => {
+    const { top, bottom, left, right } = element.getBoundingClientRect();
+    return bottom >= 0 && top <= innerHeight && right >= 0 && left <= innerWidth;
+  };
+
+  // The page's own timer functions while they are being watched, and the longest delay asked of them.
+  let ownTimers = null;
+  let longestDelay = 0;
+
   return {
     mask: (found) => found.forEach((element) => masked.add(element)),
 
@@ -55,6 +79,7 @@
       const all = [...elements()].map(([element]) => element);
       for (const holder of [document, ...all.map((element) => element.shadowRoot).filter(Boolean)]) {
         for (const animation of holder.getAnimations()) {
+          if (animation.timeline && !(animation.timeline instanceof DocumentTimeline)) continue;  // It follows the scrolling.
           try { animation.finish() } catch { animation.cancel() }
         }
       }
@@ -66,9 +91,35 @@
       }
     },
 
-    // The frame's own scroller comes first.
-    scrollers: () => [root, ...[...elements()].map(([element]) => element).filter((element) =>
-      element !== root && element !== document.documentElement && shown(element) && (scrolls(element, "Y", "Height") || scrolls(element, "X", "Width")))],
+    // The frame's own scroller comes first. `seen` has the paths of elements that showed at another scroll position.
+    scrollers(seen) {
+      const paths = new Set(seen);
+      return [root, ...[...elements()].filter(([element, path]) =>
+        element !== root && element !== document.documentElement && (shown(element) || paths.has(path))
+        && (scrolls(element, "Y", "Height") || scrolls(element, "X", "Width"))).map(([element]) => element)];
+    },
+
+    // A hash for each element that shows, by its path. It is JSON, which leaves the page much faster than an object.
+    appearances: (everywhere) => JSON.stringify(Object.fromEntries([...elements()]
+      .filter(([element]) => (everywhere || inView(element)) && shown(element))
+      .map(([element, path]) => [path, appearance(element)]))),
+
+    // The clock is paused, so a timer that is set between these two calls is a reaction to what the survey did.
+    watchTimers() {
+      longestDelay = 0;
+      ownTimers = Object.fromEntries(TIMERS.map((name) => [name, window[name]]));
+      for (const [name, own] of Object.entries(ownTimers)) {
+        window[name] = (callback, delay, ...rest) => {
+          longestDelay = Math.max(longestDelay, Number(delay) || 0);
+          return own.call(window, callback, delay, ...rest);
+        };
+      }
+    },
+    stopWatchingTimers() {
+      Object.assign(window, ownTimers);
+      return longestDelay / 1000;
+    },
+    drawn: () => nextFrame().then(nextFrame),
 
     measure: (element) => ({
       name: element.id ? `#${element.id}` : `<${element.localName}>`,
@@ -99,20 +150,23 @@
     },
 
     // A reversed column, or a page that reads from the right, scrolls from 0 into the negative.
-    async scroll([element, left, top]) {
+    scroll([element, left, top]) {
       element.scrollTo({ left: -1e9, top: -1e9, behavior: "instant" });
       element.scrollTo({ left: element.scrollLeft + left, top: element.scrollTop + top, behavior: "instant" });
-      if (window === window.top) await nextFrame().then(nextFrame);
     },
     restore: ([element, left, top]) => element.scrollTo({ left, top, behavior: "instant" }),
-    text: () => document.body?.innerText ?? "",
 
     inventory() {
       const items = [{ path: "title", text: tidy(document.title), kind: "title" }];
+      const hidden = {};
       const range = document.createRange();
       for (const [element, path] of elements()) {
         if (items.length > MAX_ITEMS) break;
-        if (!shown(element)) continue;
+        if (!shown(element)) {
+          const text = tidy([...element.childNodes].filter((node) => node.nodeType === node.TEXT_NODE).map((node) => node.data).join(" "));
+          if (text && element.checkVisibility()) hidden[path] = text;
+          continue;
+        }
         if (element.matches(NOTABLE)) items.push({ path: `${path}@`, text: label(element), kind: "element" });
         const style = styleOf(element);
         const look = [style.color, style.backgroundColor, style.font, style.textDecorationLine].join();
@@ -128,7 +182,7 @@
       }
       const covers = [...masked].filter(shown).map((element) =>
         styleOf(element).display === "inline" ? lines(element, element.getBoundingClientRect()) : box(element.getBoundingClientRect()));
-      return { items, covers };
+      return { items, covers, hidden };
     },
   };
 };

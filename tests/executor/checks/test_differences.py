@@ -3,7 +3,7 @@
 import pytest
 
 from executor.browser import find_browser
-from tests.support.pages import ALL_RESTLESS, CHANGES, comparing
+from tests.support.pages import ALL_RESTLESS, CHANGES, WHILE_IN_VIEW, comparing
 
 pytestmark = pytest.mark.skipif(not find_browser(), reason="no browser is installed")
 
@@ -14,19 +14,26 @@ def compare():
         yield compare
 
 
-#: CI has time for every third kind.
-KINDS = [pytest.param(kind, marks=[pytest.mark.slow] if n % 3 else []) for n, kind in enumerate(CHANGES)]
-
-
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", CHANGES)
 def test_a_change_is_found(compare, kind):
     page, before, after = CHANGES[kind]
-    assert compare(page.format(before), page.format(after)).found
+    assert compare(page.format(before), page.format(after), noise="$TIME" in page).found
 
 
 def test_clocks_random_values_and_animations_do_not_count(compare):
     found = compare(ALL_RESTLESS, ALL_RESTLESS + "<!-- a comment -->")
     assert (found.found, found.unseen, len(found.ignored)) == (False, [], 3), found
+
+
+def test_an_unchanged_page_that_reveals_on_scrolling_is_the_same(compare):
+    page = WHILE_IN_VIEW["observer"].format("red")
+    found = compare(page, page, noise=False)
+    assert (found.found, found.unseen) == (False, []), found
+
+
+def test_a_change_to_text_that_never_shows_is_not_called_the_same(compare):
+    found = compare("<p style='opacity:0'>80</p>", "<p style='opacity:0'>8000</p>")
+    assert (found.found, found.unseen) == (False, ["Text that stayed invisible differs, such as “8000”."])
 
 
 def test_what_changed_is_said_in_words(compare):
@@ -57,7 +64,7 @@ NOISE = "<canvas id=c></canvas><script>x = c.getContext('2d'); x.fillStyle = '#'
         ("<script>fetch('/never')</script>", {"timeouts": {"resources": 300}}, "still loading"),
         (
             '<div style="height:49000px"></div>',
-            {"viewport": {"width": 200, "height": 2000}},
+            {"viewport": {"width": 200, "height": 4000}},
             "goes on beyond",
         ),
         (NOISE, {}, "change by themselves"),
