@@ -6,7 +6,7 @@ from ricefactor.artifacts import amending, requirements as changes, running, sta
 from ricefactor.artifacts.models import Artifact
 from ricefactor.builds import actions as builds, tasking
 from ricefactor.builds.models import Build
-from ricefactor.checks import checking, flags, results, scheduling
+from ricefactor.checks import checking, flags, landing_walks, results, scheduling
 from ricefactor.sessions import lifecycle, plans
 from ricefactor.sessions.models import SessionRequest
 
@@ -27,7 +27,11 @@ RULES = Rulebook(
         requirements.enough_approvals,
     ],
     start=[gate.require_approved, gate.require_not_started, changes.dependencies_are_met],
-    landing=[changes.refactors_give_the_same_diff, checking.required_checks_pass],
+    landing=[
+        changes.refactors_give_the_same_diff,
+        checking.required_checks_pass,
+        landing_walks.required_walkthroughs_pass,
+    ],
     kinds={
         Artifact: Kind(
             refresh=staleness.refresh_staleness,

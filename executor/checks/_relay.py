@@ -13,6 +13,8 @@ from contextlib import suppress
 
 # A server with a fixed port ignores $PORT. Whatever it listens on is tried after this long.
 PATIENCE_SECONDS = 1
+# An app that stops listening gets this long to come back, as a development server does after a reload.
+RESTART_SECONDS = 2
 
 
 def _listening() -> list[int]:
@@ -53,12 +55,29 @@ def _join(client: socket.socket, address: tuple[str, int]) -> None:
         _copy(app, client)
 
 
+def _listens(address: tuple[str, int]) -> bool:
+    deadline = time.monotonic() + RESTART_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(OSError), socket.create_connection(address, timeout=RESTART_SECONDS):
+            return True
+        time.sleep(0.05)
+    return False
+
+
+def _report_health(control: socket.socket, address: tuple[str, int]) -> None:
+    """Answer each byte from the host with whether the app still listens."""
+    with control, suppress(OSError):
+        while control.recv(1):
+            control.sendall(b"1" if _listens(address) else b"0")
+
+
 def main(door: str, port: str, network: str, *command: str) -> None:
     """Once the app listens, fetch the listening socket from `door` and serve it until killed."""
     address = _find(subprocess.Popen(command), int(port), network == "private")
-    with socket.socket(socket.AF_UNIX) as control:
-        control.connect(door)
-        listener = socket.socket(fileno=socket.recv_fds(control, 1, 1)[1][0])
+    control = socket.socket(socket.AF_UNIX)
+    control.connect(door)
+    listener = socket.socket(fileno=socket.recv_fds(control, 1, 1)[1][0])
+    threading.Thread(target=_report_health, args=(control, address), daemon=True).start()
     while True:
         threading.Thread(target=_join, args=(listener.accept()[0], address), daemon=True).start()
 

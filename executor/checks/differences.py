@@ -6,12 +6,12 @@ Nothing is put down to noise by a tolerance. Noise is what differs between two v
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from http import HTTPStatus
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from executor.browser.diff import Difference, compare
 from executor.browser.survey import Box, Item, Survey
+from executor.checks.faults import Fault, fault_of, server_errors
 from executor.checks.walk import Visit
 from executor.text import counted
 
@@ -58,20 +58,33 @@ def differences(before: Visit, after: Visit, again: Visit | None = None) -> Diff
     if old.violations is not None and new.violations is not None:
         more = Counter(new.violations) - (Counter(old.violations) | Counter(later.violations or {}))
         found.violations = [f"{rule}: {counted(number, 'more element')}" for rule, number in more.items()]
+    found.unseen += _hidden_changes(old, new, later)
     found.unseen = list(dict.fromkeys([*found.unseen, *_unseen(before, after), *old.unseen, *new.unseen]))
     return found
 
 
-def shows_nothing(visit: Visit) -> str:
-    """Why this visit is no sight of the app, as the end of a sentence. Empty if it is one."""
-    survey = visit.survey
-    if visit.result.response.error:
-        return f"the step failed: {visit.result.response.error.message}"
-    if survey.status >= HTTPStatus.BAD_REQUEST:
-        return f"the page is an error, with status {survey.status}"
-    if not survey.pictures:
-        return "no picture could be taken"
-    return "the page is blank" if survey.is_blank else ""
+def fault_after(before: Visit | None, after: Visit, again: Visit | None = None) -> Fault | None:
+    """The proposal's fault at a step, in the light of what the base did there.
+
+    A 4xx or blank page is taken to be the plan's intent only if the base has the same. A new server error
+    is a fault even if the page hides it.
+    """
+    fault, on_base = fault_of(after), fault_of(before) if before else None
+    if fault and fault != on_base and after.survey.url != "about:blank":
+        return replace(fault, fatal=True)
+    if fault or on_base or before is None:
+        return fault
+    known = [error for base in (before, again or before) for error in _server_errors(base)]
+    new = _new(_server_errors(after), known)
+    return Fault(f"The app answered with an error: {new[0]}", fatal=True) if new else None
+
+
+def without_base(after: Visit) -> Differences:
+    """What can be said of a step that only the proposal reached."""
+    unseen = [*_unpictured(after), *after.survey.unseen]
+    if failed := _failures(after):
+        unseen.append(f"{counted(len(failed), 'request')} failed, such as {failed[0][:200]}.")
+    return Differences(unseen=unseen)
 
 
 def console_errors(visit: Visit) -> list[str]:
@@ -96,11 +109,29 @@ def _new(entries: Iterable[str], known: Iterable[str]) -> list[str]:
     return [entry for entry in dict.fromkeys(entries) if _SERIAL.sub("#", entry) not in shapes]
 
 
+def _server_errors(visit: Visit) -> list[str]:
+    return server_errors(_events(visit, "failedRequests"))
+
+
+def _unpictured(visit: Visit) -> Iterator[str]:
+    if any(part.response.metadata.get("navigated") for part in visit.result.parts[1:]):
+        yield f"Of the pages inside {visit.result.command.action}, only one was pictured."
+
+
 def _unseen(before: Visit, after: Visit) -> Iterator[str]:
-    if (reason := shows_nothing(after)) and shows_nothing(before):
-        yield f"On both sides, {reason}".rstrip(".") + "."
+    yield from _unpictured(after)
+    if (fault := fault_of(after)) and (on_base := fault_of(before)):
+        sides = "On both sides" if fault == on_base else "With the change"
+        yield f"{sides}, {fault.message[0].lower()}{fault.message[1:]}".rstrip(".") + "."
     elif old := [each for each in _failures(after) if not _new([each], _failures(before))]:
         yield f"On both sides, {counted(len(old), 'request')} failed, such as {old[0][:200]}."
+
+
+def _hidden_changes(old: Survey, new: Survey, later: Survey) -> list[str]:
+    """Text that has a place on the page may be revealed by something that the survey did not do."""
+    first, second, proposed = (Counter(survey.hidden.values()) for survey in (old, later, new))
+    changed = [*(proposed - (first | second)), *((first & second) - proposed)]
+    return [f"Text that stayed invisible differs, such as “{text[:160]}”." for text in changed[:1]]
 
 
 def _restless(old: Survey, new: Survey, later: Survey) -> list[str]:

@@ -15,12 +15,18 @@ from executor.sandbox import Sandbox
 
 RELAY = Path(__file__).with_name("_relay.py")
 START_SECONDS = 120
+#: How long to wait for the relay to say whether the app still listens.
+_HEALTH_SECONDS = 30
 
 
 class AppNotServedError(ExecutorError):
     """The app's command exited, or never listened on a port."""
 
     code = "APP_NOT_SERVED"
+
+
+class AppStoppedError(AppNotServedError):
+    """The app started, but no longer listened when the work with it was done."""
 
 
 def _host_port(port: int, command: Sequence[str]) -> int:
@@ -41,17 +47,28 @@ def _listen(path: Path) -> socket.socket:
 
 def _hand_over(
     door: socket.socket, listener: socket.socket, app: Background, cancelled: Callable[[], bool]
-) -> None:
+) -> socket.socket:
+    """Give the relay the listening socket once the app has started. Return the connection to the relay."""
     door.settimeout(0.1)
     deadline = time.monotonic() + START_SECONDS
     while app.running and time.monotonic() < deadline and not cancelled():
-        with suppress(TimeoutError), door.accept()[0] as relay:
+        with suppress(TimeoutError):
+            relay = door.accept()[0]
             socket.send_fds(relay, [b"."], [listener.fileno()])
-            return
+            return relay
     cause = f"did not listen on a port within {START_SECONDS} seconds" if app.running else "did not start"
     raise AppNotServedError(
         f"The app {'was cancelled' if cancelled() else cause}.\n{app.output[-2000:]}".strip()
     )
+
+
+def _still_listens(relay: socket.socket) -> bool:
+    relay.settimeout(_HEALTH_SECONDS)
+    try:
+        relay.sendall(b"?")
+        return relay.recv(1) == b"1"
+    except OSError:
+        return False
 
 
 @contextmanager
@@ -63,8 +80,12 @@ def serve(
     port: int,
     log: Callable[[str], None] = lambda line: None,
     cancelled: Callable[[], bool] = lambda: False,
+    must_last: bool = False,
 ) -> Iterator[Path]:
-    """Yield a Unix socket that leads to the app, which finds `port` in $PORT and in place of `{port}`."""
+    """Yield a Unix socket that leads to the app, which finds `port` in $PORT and in place of `{port}`.
+
+    With `must_last`, raise AppStoppedError after the block if the app did not outlive it.
+    """
     port = port if sandbox.isolated else _host_port(port, command)
     # Not under TMPDIR or the data folder: the path of a socket is limited to about 100 bytes.
     with tempfile.TemporaryDirectory(prefix="ricefactor-", dir="/tmp") as name:
@@ -78,7 +99,11 @@ def serve(
             relay = [sys.executable, "-I", "-S", str(RELAY), str(door_path), str(port)]
             relay.append("private" if sandbox.isolated and not sandbox.network else "shared")
             filled = [word.replace("{port}", str(port)) for word in command]
-            with inside.start([*relay, *filled], cwd=cwd, on_line=lambda _, line: log(line)) as app:
-                _hand_over(door, listener, app, cancelled)
+            with (
+                inside.start([*relay, *filled], cwd=cwd, on_line=lambda _, line: log(line)) as app,
+                _hand_over(door, listener, app, cancelled) as control,
+            ):
                 listener.close()  # If the relay dies, connections then fail at once.
                 yield entrance
+                if must_last and not _still_listens(control):
+                    raise AppStoppedError(f"The app stopped during the walk.\n{app.output[-2000:]}".strip())

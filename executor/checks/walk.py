@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from itertools import product
@@ -22,7 +22,7 @@ from executor.browser.results import StepResult
 from executor.browser.schema import explain
 from executor.browser.survey import Survey
 from executor.browser.wording import describe
-from executor.checks.serve import AppNotServedError, serve
+from executor.checks.serve import AppNotServedError, AppStoppedError, serve
 from executor.sandbox import Sandbox
 
 DEFAULT_PORT = 8000
@@ -55,6 +55,8 @@ class Visit:
 
     result: StepResult
     survey: Survey
+    #: Set on the last step, if the app no longer listened after it.
+    app_stopped: bool = False
 
 
 def parse_walkthrough(payload: object) -> WalkthroughPlan:
@@ -74,17 +76,20 @@ def served(
     cwd: Path,
     log: Callable[[str], None],
     cancelled: Callable[[], bool],
+    must_last: bool = False,
 ) -> Iterator[dict[str, Any]]:
     """Serve the app with `command`, and yield the settings of a session that reaches it.
 
     The plan's first host, and its loopback ones, lead to the app. The browser reaches nothing else, because
-    the pages it shows are unapproved code too. Raises AppNotServedError.
+    the pages it shows are unapproved code too. Raises AppNotServedError, as `serve` does.
     """
     patterns = [HostPattern.parse(host) for host in plan.hosts]
     hosts = [str(host) for host in patterns if host is patterns[0] or host.name in LOOPBACK]
     named = patterns[0].port
     port = int(named) if named.isdigit() and int(named) >= 1024 else DEFAULT_PORT
-    with serve(sandbox, command, cwd=cwd, port=port, log=log, cancelled=cancelled) as entrance:
+    with serve(
+        sandbox, command, cwd=cwd, port=port, log=log, cancelled=cancelled, must_last=must_last
+    ) as entrance:
         yield {"hosts": hosts, "sockets": dict.fromkeys(hosts, str(entrance))}
 
 
@@ -108,9 +113,9 @@ def walk(
 ) -> PlanResult:
     """Serve the app as `served` does, run the plan against it, and stop the app.
 
-    Raises AppNotServedError, or BrowserError with no browser.
+    Raises AppNotServedError if the app does not start or does not last, or BrowserError with no browser.
     """
-    with served(sandbox, command, plan, cwd=cwd, log=log, cancelled=cancelled) as access:
+    with served(sandbox, command, plan, cwd=cwd, log=log, cancelled=cancelled, must_last=True) as access:
         config, report = plan.session_config(**access), partial(_report, log, cancelled)
         return run_plan(plan, config, manager=manager, on_step=report, keep_going=keep_going)
 
@@ -141,6 +146,29 @@ def visit(
     finally:
         with suppress(BrowserError):
             manager.destroy_session(session)
+    return visits
+
+
+def visit_app(
+    manager: SessionManager,
+    sandbox: Sandbox,
+    command: Sequence[str],
+    plan: WalkthroughPlan,
+    moment: datetime,
+    *,
+    cwd: Path,
+    log: Callable[[str], None],
+    cancelled: Callable[[], bool],
+) -> list[Visit]:
+    """Serve the app, `visit` it, and stop it. Raises AppNotServedError if it does not start."""
+    visits: list[Visit] = []
+    try:
+        with served(sandbox, command, plan, cwd=cwd, log=log, cancelled=cancelled, must_last=True) as access:
+            visits = visit(manager, plan, access, moment, log=log, cancelled=cancelled)
+    except AppStoppedError:
+        if cancelled():
+            raise
+        visits[-1] = replace(visits[-1], app_stopped=True)
     return visits
 
 

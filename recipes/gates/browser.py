@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 
 from executor.browser.errors import BrowserError
-from executor.checks.serve import AppNotServedError
+from executor.checks.serve import AppNotServedError, AppStoppedError
 from executor.text import counted
 from recipes.errors import InterruptedBuildError
 from recipes.files import Files
@@ -16,7 +16,9 @@ from recipes.report import GateResult
 
 def browser_gate(runner: GateRunner, source: Files, acceptance: Acceptance) -> GateResult:
     """Serves the code in the sandbox, with the build's own Python first on PATH."""
-    from executor.checks.walk import walk  # Playwright is slow to import, and most recipes never need it.
+    # Playwright is slow to import, and most recipes never need it.
+    from executor.checks.faults import faults_in
+    from executor.checks.walk import walk
 
     lines: list[str] = []
     env = {
@@ -35,17 +37,20 @@ def browser_gate(runner: GateRunner, source: Files, acceptance: Acceptance) -> G
                 cancelled=runner.cancelled,
             )
     except AppNotServedError as error:
-        return GateResult(name="browser", passed=False, summary="the app did not start", output=str(error))
+        summary = "the app stopped" if isinstance(error, AppStoppedError) else "the app did not start"
+        return GateResult(name="browser", passed=False, summary=summary, output=str(error))
     except BrowserError as error:
         raise InterruptedBuildError(f"The browser gate could not run: {error}") from error
     finally:
         runner.seconds += time.monotonic() - began
         runner.check_stop()
-    if result.error:
-        output = "\n".join([result.error.message, *lines[-50:]])
-        return GateResult(
-            name="browser", passed=False, summary=f"step {len(result.steps)} failed", output=output
-        )
+    failure = (
+        (len(result.steps), result.error.message) if result.error else next(faults_in(result.steps), None)
+    )
+    if failure:
+        number, message = failure
+        output = "\n".join([message, *lines[-50:]])
+        return GateResult(name="browser", passed=False, summary=f"step {number} failed", output=output)
     return GateResult(
         name="browser",
         passed=True,

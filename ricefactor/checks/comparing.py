@@ -12,14 +12,14 @@ from django.utils import timezone
 from PIL import Image
 
 from executor.browser import BrowserConfig, BrowserError, ExecutorConfig, Region, SessionManager, describe
-from executor.checks import AppNotServedError
-from executor.checks.differences import Differences, differences, shows_nothing
-from executor.checks.walk import Visit, WalkthroughPlan, parse_walkthrough, served, visit
-from executor.code import Change
+from executor.checks.differences import Differences, differences, fault_after, without_base
+from executor.checks.faults import Fault, fault_of
+from executor.checks.walk import Visit, WalkthroughPlan, parse_walkthrough, visit_app
+from executor.code import Change, ExecutorError
 from executor.text import storable, storable_json
 from ricefactor.checks import trials
-from ricefactor.checks.models import Comparison, Environment
-from ricefactor.checks.reports import Report, Side, Step, View
+from ricefactor.checks.models import Comparison, Environment, Walkthrough
+from ricefactor.checks.reports import Report, Side, Step, View, settings_digest
 from ricefactor.lib.errors import Refusal
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
@@ -30,25 +30,38 @@ _LISTED = 100
 
 
 class _Walker:
-    """Visits both sides of one comparison, and fills in its report."""
+    """Visits both sides of one comparison, and collects its report and images."""
 
-    def __init__(self, comparison: Comparison, manager: SessionManager, log: RunLog) -> None:
+    def __init__(
+        self,
+        comparison: Comparison,
+        subject: trials.Subject,
+        command: str,
+        manager: SessionManager,
+        log: RunLog,
+    ) -> None:
         self.report = Report(version=2)
-        self._comparison, self._manager, self._log = comparison, manager, log
-        self._subject = trials.Subject.of(comparison.artifact)
+        self.images: dict[str, bytes] = {}
+        self._comparison, self._subject, self._command = comparison, subject, command
+        self._manager, self._log = manager, log
         self._moment: datetime = timezone.now().replace(second=0, microsecond=0)
 
     def compare(self, variant: str, plan: WalkthroughPlan) -> None:
         """Add the steps of one viewport and colour scheme."""
         report = self.report
-        before, report.before_error = self._visit(plan, None, f"Before the change {variant}")
+        before: list[Visit] = []
+        if not report.before_error:  # An app that did not start is not waited for again.
+            before, report.before_error = self._visit(plan, None, f"Before the change {variant}")
         after, report.after_error = self._visit(plan, self._subject.change, f"After the change {variant}")
+        again: list[Visit] = []
         found = [differences(old, new) for old, new in zip(before, after, strict=False)]
         if any(each.found for each in found):
             again, _ = self._visit(plan, None, "Before the change again, to see what changes by itself")
             found = [differences(*visits) for visits in zip_longest(before, after, again) if all(visits[:2])]
-        for old, new, each in zip_longest(before, after, found):
-            report.steps.append(self._step(variant, old, new, each or Differences()))
+        found += [without_base(new) for new in after[len(found) :]]
+        for old, new, later, each in zip_longest(before, after, again, found):
+            if old or new:
+                report.steps.append(self._step(variant, old, new, later, each or Differences()))
         for listed, name in (
             (report.new_console_errors, "console_errors"),
             (report.new_failed_requests, "failed_requests"),
@@ -59,38 +72,51 @@ class _Walker:
 
     def _visit(self, plan: WalkthroughPlan, change: Change | None, heading: str) -> tuple[list[Visit], str]:
         """The steps on one side, or why its app did not start."""
-        log, command = self._log, Environment.of(self._subject.repository).serve_command
+        log, command, cancelled = self._log, self._command, self._log.cancelled.is_set
         log(f"{heading.strip()}: $ {command}")
-        with trials.workspace(self._subject, log, change) as space:
-            if change:
-                self._comparison.tree, self._comparison.sandboxed = space.tree, space.sandbox.isolated
-            sandbox, cancelled = space.sandbox_for(command), log.cancelled.is_set
-            try:
-                with served(
-                    sandbox, ["/bin/sh", "-c", command], plan, cwd=space.cwd, log=log, cancelled=cancelled
-                ) as access:
-                    return visit(self._manager, plan, access, self._moment, log=log, cancelled=cancelled), ""
-            except AppNotServedError as error:
-                if cancelled():
-                    raise Refusal("CANCELLED", "The walkthrough was cancelled.") from None
+        try:
+            with trials.workspace(self._subject, log, change) as space:
+                if change:
+                    self._comparison.tree, self._comparison.sandboxed = space.tree, space.sandbox.isolated
+                sandbox, shell = space.sandbox_for(command), ["/bin/sh", "-c", command]
+                visits = visit_app(
+                    self._manager,
+                    sandbox,
+                    shell,
+                    plan,
+                    self._moment,
+                    cwd=space.cwd,
+                    log=log,
+                    cancelled=cancelled,
+                )
+                return visits, ""
+        except ExecutorError as error:
+            if cancelled():
+                raise Refusal("CANCELLED", "The walkthrough was cancelled.") from None
+            if error.code == "APP_NOT_SERVED" or (error.code == "SETUP_FAILED" and not change):
                 return [], str(error)
+            raise
 
-    def _step(self, variant: str, old: Visit | None, new: Visit | None, found: Differences) -> Step:
+    def _step(
+        self, variant: str, old: Visit | None, new: Visit | None, again: Visit | None, found: Differences
+    ) -> Step:
+        either = new or old
+        assert either is not None
+        old_fault, new_fault = fault_of(old) if old else None, fault_after(old, new, again) if new else None
         names = sorted(found.pictures, key=lambda name: (name == "The window", found.pictures[name] is None))
+        names = names if old else list(either.survey.pictures)
         # The window is a part of the page, so it adds something only when nothing else differs.
         names = [name for name in names if name != "The window"] or names or ["The page"]
         first, *more = (
             View(
                 name=name,
-                before=self._side(old, name),
-                after=self._side(new, name),
+                before=self._side(old, old_fault, name),
+                after=self._side(new, new_fault, name),
                 changed_ratio=change.ratio if (change := found.pictures.get(name)) else 0,
                 regions=_outermost(change.regions) if change else [],
             )
             for name in names[:_VIEWS]
         )
-        either = new or old
-        assert either is not None
         return Step(
             **dict(first),
             title=describe(either.result.command),
@@ -99,18 +125,17 @@ class _Walker:
             changes=list(_in_words(found)),
             unseen=found.unseen,
             ignored=found.ignored[:_QUOTED],
-            compared=bool(old and new and not (shows_nothing(old) and shows_nothing(new))),
+            compared=bool(new and (not new_fault or (old and not old_fault))),
         )
 
-    def _side(self, seen: Visit | None, name: str) -> Side | None:
+    def _side(self, seen: Visit | None, fault: Fault | None, name: str) -> Side | None:
         if seen is None:
             return None
-        side = Side(error=seen.result.response.error.message if seen.result.response.error else "")
+        side = Side(error=fault.message, fatal=fault.fatal) if fault else Side()
         if picture := seen.survey.pictures.get(name):
             side.image = f"{hashlib.sha256(picture.data).hexdigest()[:24]}.png"
             side.width, side.height = Image.open(io.BytesIO(picture.data)).size
-            if not default_storage.exists(path := self._comparison.image_path(side.image)):
-                default_storage.save(path, ContentFile(picture.data))
+            self.images[side.image] = picture.data
         return side
 
 
@@ -145,6 +170,37 @@ def _in_words(found: Differences) -> Iterator[str]:
             yield f"{heading}: {some(entries, form)}"
 
 
+def compare(
+    comparison: Comparison, walkthrough: Walkthrough, subject: trials.Subject, log: RunLog
+) -> dict[str, bytes]:
+    """Walk through both sides and fill in `comparison`, without saving it. Return its images by name."""
+    if not (command := Environment.of(subject.repository).serve_command):
+        raise Refusal("APP_NOT_SERVED", "Not run: the repository has no serve command.")
+    try:
+        with SessionManager(ExecutorConfig(browser=BrowserConfig(still_images=True))) as manager:
+            walker = _Walker(comparison, subject, command, manager, log)
+            for variant, plan in parse_walkthrough(walkthrough.plan).variants().items():
+                walker.compare(variant, plan)
+                if walker.report.after_error:
+                    break
+    except BrowserError as error:
+        raise Refusal(str(error.code), f"Not run: {error}") from None
+    report = walker.report
+    report.settings = settings_digest(walkthrough.plan, command)
+    comparison.report = storable_json(report.model_dump(mode="json"))
+    comparison.status = Comparison.Status.FAILED if report.failure else Comparison.Status.PASSED
+    comparison.output = storable(report.summary)
+    log(comparison.output)
+    return walker.images
+
+
+def save_images(comparison: Comparison, images: dict[str, bytes]) -> None:
+    """Store the images of a saved comparison."""
+    for name, data in images.items():
+        if not default_storage.exists(path := comparison.image_path(name)):
+            default_storage.save(path, ContentFile(data))
+
+
 def run_comparison(run: Run, log: RunLog) -> None:
     """The job. What it finds informs the reviewer, and decides something only if it is required."""
     if (comparison := trials.begin(Comparison, run, log)) is None:
@@ -152,19 +208,5 @@ def run_comparison(run: Run, log: RunLog) -> None:
     walkthrough = comparison.artifact.repo.walkthroughs.filter(name=comparison.name).first()
     if walkthrough is None:
         raise Refusal(trials.NOT_NEEDED, "The walkthrough was removed.")
-    try:
-        with SessionManager(ExecutorConfig(browser=BrowserConfig(still_images=True))) as manager:
-            walker = _Walker(comparison, manager, log)
-            for variant, plan in parse_walkthrough(walkthrough.plan).variants().items():
-                walker.compare(variant, plan)
-                if walker.report.before_error or walker.report.after_error:
-                    break
-    except BrowserError as error:
-        raise Refusal(str(error.code), f"Not run: {error}") from None
-    report = walker.report
-    comparison.report = storable_json(report.model_dump(mode="json"))
-    failed = report.broken or report.verdict == "not_compared"
-    comparison.status = Comparison.Status.FAILED if failed else Comparison.Status.PASSED
-    comparison.output = storable(report.summary)
-    log(comparison.output)
+    save_images(comparison, compare(comparison, walkthrough, trials.Subject.of(comparison.artifact), log))
     trials.finish(comparison, "report")

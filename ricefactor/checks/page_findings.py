@@ -12,7 +12,7 @@ def of_pages(comparisons: list[Comparison]) -> Iterator[Finding]:
     done = [each for each in comparisons if not each.is_active]
     by_verdict: dict[str, list[Comparison]] = defaultdict(list)
     for each in done:
-        by_verdict["broken" if each.findings.broken else each.verdict].append(each)
+        by_verdict[each.findings.outcome].append(each)
     if errors := [error for each in done for error in each.findings.new_console_errors]:
         yield Finding("failed", counted(len(errors), "console error"), errors[0][:200], "comparisons")
     if failed := [request for each in done for request in each.findings.new_failed_requests]:
@@ -21,6 +21,7 @@ def of_pages(comparisons: list[Comparison]) -> Iterator[Finding]:
         yield Finding("warning", "Less accessible", some(violations), "comparisons")
     for verdict, status, label in (
         ("broken", "failed", "Pages broken"),
+        ("failing", "failed", "Pages fail on both sides"),
         ("different", "warning", "Pages differ"),
         ("not_compared", "warning", "Pages not compared"),
         ("partial", "warning", "Pages partly seen"),

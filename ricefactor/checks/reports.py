@@ -1,5 +1,7 @@
 """What a walkthrough showed about a change, as it is stored and as the API gives it."""
 
+import hashlib
+import json
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -9,13 +11,21 @@ from executor.browser import Region
 Verdict = Literal["different", "same", "partial", "not_compared"]
 
 
+def settings_digest(plan: object, serve_command: str) -> str:
+    """A hash of what a walkthrough is run with. A result says nothing about other settings."""
+    return hashlib.sha256(json.dumps([plan, serve_command], sort_keys=True).encode()).hexdigest()
+
+
 class Side(BaseModel):
     """One step's outcome on the base, or on the proposal."""
 
     image: str = Field("", description="The screenshot's name; empty if there is none.")
     width: int = 0
     height: int = 0
-    error: str = ""
+    error: str = Field("", description="Why the step did not show the app, such as an error page.")
+    fatal: bool = Field(
+        False, description="The error fails the walkthrough. A 404 page that both sides have does not."
+    )
 
 
 class View(BaseModel):
@@ -44,7 +54,21 @@ class Step(View):
         """Whether a reviewer would see a difference."""
         if not (self.before and self.after):
             return True
-        return bool(self.regions or self.changes) or bool(self.before.error) != bool(self.after.error)
+        repaired = bool(self.before.error and not self.after.error)
+        return bool(self.regions or self.changes) or repaired or self.broken
+
+    @property
+    def broken(self) -> bool:
+        """Whether the change makes it fail, or fail in a worse way."""
+        before, after = self.before, self.after
+        if not (before and after and after.error):
+            return False
+        return not before.error or (after.fatal and not before.fatal)
+
+    @property
+    def label(self) -> str:
+        """Its title, with its variant if it has one."""
+        return f"{self.title} ({self.variant})" if self.variant else self.title
 
     @property
     def views(self) -> list[View]:
@@ -52,11 +76,22 @@ class Step(View):
         return [self, *self.more]
 
 
+class Landing(BaseModel):
+    """A later run that passed, on the tree that was about to land."""
+
+    tree: str
+    settings: str
+    run: str = Field(description="The id of the run that has its log.")
+    summary: str
+
+
 class Report(BaseModel):
     """A whole walkthrough. An error at this level means that the app did not start on that side."""
 
     #: Version 1 compared one picture a step, and let small differences pass.
     version: int = 1
+    settings: str = Field("", description="A hash of the plan and the serve command that were used.")
+    landing: Landing | None = None
     steps: list[Step] = []
     before_error: str = ""
     after_error: str = ""
@@ -67,27 +102,46 @@ class Report(BaseModel):
 
     @property
     def changed_steps(self) -> list[Step]:
-        """The steps that differ. With no base to compare with, none does."""
-        return [step for step in self.steps if step.differs and not self.before_error]
+        """The steps that differ. If the app starts only with the change, all of them do."""
+        return [step for step in self.steps if step.differs]
 
     @property
     def broken(self) -> bool:
-        """Whether the proposal's app did not start, or failed a step, where the base's did not."""
-        return not self.before_error and (
-            bool(self.after_error)
-            or any(s.after and s.after.error and not (s.before and s.before.error) for s in self.steps)
-        )
+        """Whether the proposal's app did not start, or failed at a step, where the base's did not."""
+        return bool(self.after_error and not self.before_error) or any(step.broken for step in self.steps)
+
+    @property
+    def failure(self) -> str:
+        """Why the walkthrough does not pass. Empty if it does."""
+        if self.after_error:
+            return (
+                "Not compared. The app does not start on either side."
+                if self.before_error
+                else "Broken. The app does not start with the change."
+            )
+        failed = [step for step in self.steps if step.broken]
+        failed += [step for step in self.steps if step.after and step.after.fatal]
+        if failed and (after := failed[0].after):
+            also = "" if self.broken else " It does not work without the change either."
+            start = "Broken" if self.broken else "Not all was seen" if self._saw_app else "Not compared"
+            return f"{start}. {failed[0].label}: {after.error.rstrip('.')}.{also}"
+        return "" if self._saw_app else f"Not compared. {' '.join(self.unseen[:3])}".strip()
+
+    @property
+    def _saw_app(self) -> bool:
+        """Whether some step showed the app, at each viewport and in each colour scheme."""
+        seen = {step.variant for step in self.steps if step.compared}
+        return bool(seen) and seen == {step.variant for step in self.steps}
 
     @property
     def unseen(self) -> list[str]:
         """What could not be compared, and why."""
-        if self.before_error:
-            return [
-                f"The app does not start {'on either side' if self.after_error else 'without the change'}."
-            ]
+        if self.before_error and self.after_error:
+            return ["The app does not start on either side."]
         if self.version == 1 and self.steps:
             return ["This comparison let small differences pass. Run it again for a strict one."]
-        return list(dict.fromkeys(reason for step in self.steps for reason in step.unseen))
+        no_base = ["The app does not start without the change."] if self.before_error else []
+        return list(dict.fromkeys([*no_base, *(reason for step in self.steps for reason in step.unseen)]))
 
     @property
     def ignored(self) -> list[str]:
@@ -97,19 +151,31 @@ class Report(BaseModel):
     @property
     def verdict(self) -> Verdict:
         """It is `same` only if everything was seen and nothing differs."""
-        if self.changed_steps or self.broken:
+        if self.broken:
             return "different"
-        if self.before_error or not any(step.compared for step in self.steps):
+        if not self._saw_app:
             return "not_compared"
+        if self.changed_steps:
+            return "different"
         return "partial" if self.unseen else "same"
+
+    @property
+    def outcome(self) -> Verdict | Literal["broken", "failing"]:
+        """The verdict, unless a failure says more. `failing` is one that the base has too."""
+        if self.broken:
+            return "broken"
+        return "failing" if self.failure and self._saw_app else self.verdict
 
     @property
     def summary(self) -> str:
         """The verdict and its reason, in a sentence or two."""
+        if self.failure:
+            return self.failure
+        if self.before_error:
+            return (
+                "The app starts only with the change, so its pages are shown with nothing to compare them to."
+            )
         count = f"{len(self.changed_steps)} of {len(self.steps)} steps differ."
-        return {
-            "different": "The app does not start with the change." if self.after_error else count,
-            "same": f"{count} Everything was seen.",
-            "partial": f"{count} Not all was seen: {' '.join(self.unseen[:3])}",
-            "not_compared": f"Not compared. {' '.join(self.unseen[:3])}",
-        }[self.verdict]
+        if self.unseen:
+            return f"{count} Not all was seen: {' '.join(self.unseen[:3])}"
+        return count if self.changed_steps else f"{count} Everything was seen."

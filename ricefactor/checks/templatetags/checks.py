@@ -28,7 +28,7 @@ def differing(report: Report) -> list[tuple[int, Step, bool]]:
     return [
         (at + 1, step, pictures.index(pictures[at]) == at)
         for at, step in enumerate(report.steps)
-        if step.differs and not (report.before_error or report.after_error)
+        if step.differs and not report.after_error
     ]
 
 

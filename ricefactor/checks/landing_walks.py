@@ -1,0 +1,134 @@
+"""Running the required walkthroughs again before a change lands on a tree that they have not seen."""
+
+from collections.abc import Sequence
+
+from django.db import transaction
+
+from executor.text import counted, storable_json
+from ricefactor.artifacts.models import Artifact
+from ricefactor.artifacts.requirements import Attempt
+from ricefactor.audit.actions import record
+from ricefactor.audit.models import AuditEntry
+from ricefactor.checks import trials
+from ricefactor.checks.checking import subject_of
+from ricefactor.checks.models import Comparison, Environment, Walkthrough
+from ricefactor.checks.reports import Landing, settings_digest
+from ricefactor.checks.results import comparisons_of
+from ricefactor.lib.errors import Refusal
+from ricefactor.messaging import wakeups
+
+
+def required_walkthroughs_pass(attempt: Attempt) -> None:
+    """Refuse unless each required walkthrough, as it is set up now, passes on the tree that would land.
+
+    A failure is held against a proposal only when that was tried on its own.
+    """
+    top = attempt.changes[-1]
+    if not top.artifact.repo.walkthroughs.filter(required=True).exists():
+        return
+    tree = top.tree or attempt.codebase.fingerprint("")
+    passes: dict[tuple[str, str], Comparison] = {}
+    # The settings are read again after each walk, since an admin may have changed them meanwhile.
+    while walkthrough := _next_to_walk(top.artifact, tree, passes):
+        outcome = _walk(attempt, walkthrough)
+        passes[outcome.name, outcome.findings.settings] = outcome
+    for outcome in passes.values():
+        for merged in attempt.changes:
+            _record_pass(merged.artifact, outcome, attempt)
+
+
+def _settings_of(walkthrough: Walkthrough) -> str:
+    return settings_digest(walkthrough.plan, Environment.of(walkthrough.repository).serve_command)
+
+
+def _next_to_walk(
+    artifact: Artifact, tree: str, passes: dict[tuple[str, str], Comparison]
+) -> Walkthrough | None:
+    """A required walkthrough that has neither passed on this tree nor been overridden."""
+    results = {each.name: each for each in comparisons_of(artifact)}
+    for walkthrough in artifact.repo.walkthroughs.filter(required=True):
+        settings, result = _settings_of(walkthrough), results.get(walkthrough.name)
+        is_settled = result and (result.overridden_by_id or _has_passed(result, tree, settings))
+        if not is_settled and (walkthrough.name, settings) not in passes:
+            return walkthrough
+    return None
+
+
+def _has_passed(result: Comparison, tree: str, settings: str) -> bool:
+    report = result.findings
+    passed = [(result.tree, report.settings)] if result.status == Comparison.Status.PASSED else []
+    passed += [(report.landing.tree, report.landing.settings)] if report.landing else []
+    return (tree, settings) in passed
+
+
+def _walk(attempt: Attempt, walkthrough: Walkthrough) -> Comparison:
+    """Return an unsaved comparison that has passed, or refuse."""
+    from ricefactor.checks.comparing import compare, save_images  # Loads Playwright.
+
+    artifact, name = attempt.changes[-1].artifact, walkthrough.name
+    attempt.log(f"The walkthrough “{name}” has not seen this tree; running it again.")
+    outcome = Comparison(artifact=artifact, digest=artifact.digest, name=name, required=True, run=attempt.run)
+    try:
+        images = compare(outcome, walkthrough, subject_of(attempt), attempt.log)
+    except Refusal as error:
+        message = f"The required walkthrough “{name}” could not run on the worker that lands changes."
+        raise Refusal(error.code, f"{message} {error} The approval holds.") from None
+    if outcome.status == Comparison.Status.PASSED:
+        return outcome
+    if len(attempt.changes) == 1 and _record_failure(outcome):
+        save_images(outcome, images)
+    message = f"The required walkthrough “{name}” fails on the repository as it is now."
+    raise Refusal("CHECK_FAILED", f"{message} {outcome.output}")
+
+
+@transaction.atomic
+def _record_failure(outcome: Comparison) -> bool:
+    """Make it the proposal's current result, unless the proposal or the walkthrough has changed since."""
+    artifact = outcome.artifact
+    artifact.lock()
+    walkthrough = artifact.repo.walkthroughs.filter(name=outcome.name, required=True).first()
+    is_current = walkthrough and _settings_of(walkthrough) == outcome.findings.settings
+    if not is_current or artifact.digest != outcome.digest:
+        return False
+    artifact.comparisons.filter(name=outcome.name, current=True).update(current=False)
+    outcome.save()
+    _audit(artifact, outcome, [])
+    trials.finish(outcome)
+    return True
+
+
+@transaction.atomic
+def _record_pass(artifact: Artifact, outcome: Comparison, attempt: Attempt) -> None:
+    """Note the pass on the proposal's own result, which keeps the pictures that its reviewer saw."""
+    others = [merged.artifact for merged in attempt.changes if merged.artifact.pk != artifact.pk]
+    together = f", together with {counted(len(others), 'other change')}" if others else ""
+    landing = Landing(
+        tree=outcome.tree,
+        settings=outcome.findings.settings,
+        run=str(attempt.run.pk),
+        summary=f"It passed again at landing{together}. {outcome.output}",
+    )
+    artifact.lock()
+    for result in comparisons_of(artifact):
+        if result.name == outcome.name and result.status == Comparison.Status.PASSED:
+            result.report = {**result.report, "landing": storable_json(landing.model_dump())}
+            result.save(update_fields=["report"])
+    _audit(artifact, outcome, others)
+    wakeups.announce(artifact.pk, wakeups.CHANGES)
+
+
+def _audit(artifact: Artifact, outcome: Comparison, others: Sequence[Artifact]) -> None:
+    passed = outcome.status == Comparison.Status.PASSED
+    record(
+        f"check.{outcome.status}",
+        None,
+        f"The walkthrough “{outcome.name}” {outcome.status} at landing: {artifact}",
+        subject=artifact,
+        status=AuditEntry.Status.SUCCESS if passed else AuditEntry.Status.FAILURE,
+        check=outcome.label,
+        digest=artifact.digest,
+        tree=outcome.tree,
+        verdict=outcome.verdict,
+        together_with=[str(other.pk) for other in others],
+        sandboxed=outcome.sandboxed,
+    )
