@@ -23,7 +23,7 @@ from .capabilities import (
     check_all_capabilities as check_all_capabilities,
 )
 from .change import Change as Change, FileChange as FileChange, Prepared as Prepared, States as States
-from .commit import CommitInfo as CommitInfo, make_commit as make_commit
+from .commit import CommitInfo as CommitInfo, make_commit as make_commit, quote_trailers as quote_trailers
 from .documents import load_document as load_document
 from .edits import Edit as Edit, apply_edits as apply_edits
 from .errors import (

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -35,8 +36,10 @@ _UNFINISHED = {
 }
 # Git itself tells these by their files, and has no command that reports them.
 _UNFINISHED_FILES = {"rebase-merge": "rebase", "rebase-apply": "rebase", "BISECT_LOG": "bisect"}
-# Only we may say who approved, so a description's lines of that kind are quoted.
-_OUR_TRAILER = re.compile(r"(?im)^(?:Approved-by|Proposed-by|Rice-Factor-[\w-]+)\s*:")
+# The start of one of our own trailers, also when it is indented or has another mark for its hyphen.
+_OUR_TRAILER = re.compile(r"(?i)\s*(?:(?:Approved|Proposed)[\W_]by|Rice[\W_]Factor[^\w\s][^\s:]+)\s*:")
+# Git looks for no trailers below a patch divider or a scissors line.
+_END_OF_MESSAGE = re.compile(r"(?m)^(?=---(?:\s|$)|\S+ -{24} >8 -{24}$)")
 # What a terminal would obey, or what would reorder the text around it.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 _FALLBACK_IDENTITY = ("-c", "user.name=Rice Factor", "-c", "user.email=rice-factor@localhost")
@@ -57,9 +60,19 @@ class CommitInfo:
         pairs = [*(("Approved-by", name) for name in self.approved_by), *self.trailers.items()]
         trailers = "\n".join(" ".join(f"{key}: {value}".split()) for key, value in pairs)
         message = self.message.replace("\r\n", "\n").strip() or "Apply an approved change"
-        message = _OUR_TRAILER.sub(r"> \g<0>", message)
+        message = _END_OF_MESSAGE.sub(" ", quote_trailers(message))
         text = storable(f"{message}\n\n{trailers}".strip() + "\n")
         return _CONTROL.sub(lambda found: f"[U+{ord(found[0]):04X}]", text)
+
+
+def quote_trailers(text: str) -> str:
+    """Put "> " before each line that could pass for one of our trailers, since only we say who approved."""
+
+    def quoted(line: str) -> str:
+        visible = (each for each in unicodedata.normalize("NFKC", line) if unicodedata.category(each) != "Cf")
+        return f"> {line}" if _OUR_TRAILER.match("".join(visible)) else line
+
+    return "".join(map(quoted, text.splitlines(keepends=True)))
 
 
 class Head(NamedTuple):

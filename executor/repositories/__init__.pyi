@@ -1,3 +1,8 @@
+from .addresses import (
+    is_same_remote as is_same_remote,
+    parse_address as parse_address,
+    resolve_address as resolve_address,
+)
 from .codebase import Codebase as Codebase, Step as Step
 from .forges import (
     Forge as Forge,
@@ -19,5 +24,5 @@ from .network import (
 )
 from .remote import PushRefusedError as PushRefusedError, Remote as Remote
 from .scratch import remove_tree as remove_tree, scratch_folder as scratch_folder, sweep as sweep
-from .trees import change_between as change_between
+from .trees import change_between as change_between, find_renames as find_renames
 from .working_tree import WorkingTree as WorkingTree

@@ -1,12 +1,14 @@
 """Reading git's trees as a `Source`, and the difference between two of them as a `Change`."""
 
+import re
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from executor.code import limits
-from executor.code.change import Change, FileChange
+from executor.code.change import Change, FileChange, States
 from executor.code.files import FOLDER, SUBMODULE, FileState
-from executor.code.git import ObjectReader, git_paths, object_reader
+from executor.code.git import ObjectReader, git_paths, object_reader, start_git
 from executor.code.objects import Entry, tree_entries
 from executor.code.paths import protection
 from executor.code.sources import Source
@@ -75,6 +77,26 @@ def change_between(root: Path, old: str, new: str) -> Change:
             limits.enforce(len(files), limits.MAX_FILES, "files in one change")
             limits.enforce(size, limits.MAX_CHANGE_BYTES, "bytes in the files of one change")
     return Change(tuple(files))
+
+
+def find_renames(before: States, after: States) -> dict[str, str]:
+    """Map new names to old ones, for the files that git takes as renamed between two states."""
+    gone = [(path, state) for path, state in before.items() if state and not after[path]]
+    added = [(path, state) for path, state in after.items() if state and not before[path]]
+    if not (gone and added):
+        return {}
+    files = gone + added
+    with tempfile.TemporaryDirectory(prefix="ricefactor-") as folder:
+        # The files are numbered, so that no path from a proposal reaches the disk.
+        for number, (_, state) in enumerate(files):
+            copy = Path(folder, "old" if number < len(gone) else "new", str(number))
+            copy.parent.mkdir(exist_ok=True)
+            copy.write_bytes(state.data)
+        command = ("diff", "--no-index", "--find-renames", "--diff-filter=R", "--name-status", "old", "new")
+        with start_git(Path(folder), command, {}) as process:
+            listing = process.communicate()[0].decode()
+    pairs = re.findall(r"\told/(\d+)\tnew/(\d+)", listing)
+    return {files[int(new)][0]: files[int(old)][0] for old, new in pairs}
 
 
 def _state(objects: ObjectReader, entry: Entry, path: str) -> FileState | None:

@@ -50,8 +50,10 @@ def approve(actor: User, proposal: Proposal, digest: str) -> None:
         actor.require_reviewer("approve")
         gate.refresh(proposal)
         with transaction.atomic():
-            _lock_as_seen(proposal, digest, "approve")
-            decision = proposal.decisions.create(user=actor, verdict=Decision.Verdict.APPROVE, digest=digest)
+            contents = _lock_as_seen(proposal, digest, "approve")
+            decision = proposal.decisions.create(
+                user=actor, verdict=Decision.Verdict.APPROVE, digest=contents
+            )
             current = standing(proposal)
             if decision not in current.approvals:
                 raise Refusal("SELF_APPROVAL", "This repository's policy bars approving your own proposal.")
@@ -94,12 +96,12 @@ def request_changes(actor: User, proposal: Proposal, digest: str, reason: str) -
     proposal = proposal.specific
     with recording_refusals("proposal.request_changes", actor, subject=proposal), transaction.atomic():
         actor.require_reviewer("request changes")
-        _lock_as_seen(proposal, digest, "request changes to")
+        contents = _lock_as_seen(proposal, digest, "request changes to")
         gate.recall(proposal, actor)
-        if reason.strip() or not proposal.comments.filter(author=actor, digest=digest).exists():
+        if reason.strip() or not proposal.comments.filter(author=actor, digest=contents).exists():
             reason = remark(reason, "reason")
         proposal.decisions.create(
-            user=actor, verdict=Decision.Verdict.REQUEST_CHANGES, digest=digest, reason=reason
+            user=actor, verdict=Decision.Verdict.REQUEST_CHANGES, digest=contents, reason=reason
         )
         summary = f"Changes requested: {proposal}"
         record("proposal.changes_requested", actor, summary, subject=proposal, reason=reason, digest=digest)
@@ -145,13 +147,16 @@ def withdraw(actor: User, proposal: Proposal) -> None:
         record("proposal.withdrawn", actor, f"Withdrawn: {proposal}", subject=proposal)
 
 
-def _lock_as_seen(proposal: Proposal, digest: str, verb: str) -> None:
+def _lock_as_seen(proposal: Proposal, digest: str, verb: str) -> str:
     proposal.lock()
     if proposal.status not in REVIEWABLE:
         raise gate.refusal_for(proposal, verb)
-    _require_as_seen(proposal, digest)
+    return _require_as_seen(proposal, digest)
 
 
-def _require_as_seen(proposal: Proposal, digest: str) -> None:
-    if digest not in proposal.digests():
+def _require_as_seen(proposal: Proposal, digest: str) -> str:
+    """Refuse a digest that is out of date, or else return the digest of the contents that it covers."""
+    current = proposal.review_digests()
+    if digest not in current:
         raise Refusal("DIGEST_MISMATCH", f"“{proposal}” is not what you saw; review it as it is now.")
+    return current[digest]

@@ -39,6 +39,7 @@ def comment(
         for name in ("digest", "path", "side", "line", "start_line"):
             setattr(made, name, getattr(thread, name))
     else:
+        digest = proposal.review_digests().get(digest, digest)
         if path and digest in ("", proposal.digest) and path not in proposal.specific.touched_paths():
             raise Invalid("INVALID_REQUEST", f"path: this proposal does not touch {storable(path, 200)}.")
         if side not in Comment.Side.values or (line is not None and not (path and 0 < line < 2**31)):

@@ -102,7 +102,7 @@ def present(proposal: Proposal, actor: User | None) -> None:
         actor,
         f"{proposal.type} waits for review: {proposal.title}",
         subject=proposal,
-        digest=proposal.digest,
+        digest=proposal.review_digest,
         files_affected=proposal.specific.touched_paths(),
     )
     _weigh(proposal)
@@ -112,6 +112,20 @@ def void_decisions(proposal: Proposal, *verdicts: Decision.Verdict) -> None:
     """Make earlier decisions, by default all of them, stop counting even if the same digest comes back."""
     counting = proposal.decisions.filter(voided_at=None, verdict__in=verdicts or Decision.Verdict.values)
     counting.update(voided_at=timezone.now())
+
+
+def change_terms(proposal: Proposal, actor: User | None, change: str) -> None:
+    """End a locked proposal's approvals, because it would no longer land as its approvers saw it.
+
+    `change` is a sentence that says what is different. The proposal gets a new review digest, so an approval
+    from a page that was loaded earlier is refused. Objections stand. The caller weighs the proposal again.
+    """
+    was_approved = proposal.status == Status.APPROVED
+    void_decisions(proposal, Decision.Verdict.APPROVE)
+    status = Status.PENDING if was_approved else Status(proposal.status)
+    proposal.move_to(status, terms_version=proposal.terms_version + 1, terms_change=change)
+    if was_approved:
+        record("proposal.lapsed", actor, f"No longer approved: {proposal.title}. {change}", subject=proposal)
 
 
 @transaction.atomic(savepoint=False)
@@ -159,7 +173,7 @@ def conclude(proposal: Proposal, current: Standing, actor: User | None) -> None:
             actor,
             f"Approved: {proposal.title}",
             subject=proposal,
-            digest=proposal.digest,
+            digest=proposal.review_digest,
             approved_by=current.approvers,
             rule=current.rule,
         )

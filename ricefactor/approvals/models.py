@@ -1,5 +1,6 @@
 """Proposals of every kind, what people said about them, and each repository's policy."""
 
+import hashlib
 import uuid
 from datetime import timedelta
 from functools import cached_property
@@ -44,6 +45,13 @@ PROGRESS = Coalesce("build__run__status", "status")
 SHOWN_AS_APPLIED = models.Q(status=Status.APPLIED) & ~models.Q(kind="build")
 
 
+def review_digest(digest: str, terms_version: int) -> str:
+    """Combine the digest of a proposal's contents with the version of its terms."""
+    if not (digest and terms_version):
+        return digest
+    return hashlib.sha256(f"{digest} {terms_version}".encode()).hexdigest()
+
+
 class ProposalQuerySet(models.QuerySet[P]):
     def visible_to(self, user: User) -> Self:
         """Those in the user's repositories, and their own that concern none."""
@@ -65,7 +73,12 @@ class Proposal(models.Model):
     )
     author = models.ForeignKey(User, on_delete=models.PROTECT, related_name="proposals")
     status = models.CharField(max_length=20, choices=Status.choices, default=Status.PENDING)
-    digest = models.CharField(max_length=64, blank=True, help_text="What an approval binds to.")
+    digest = models.CharField(max_length=64, blank=True, help_text="The digest of its contents.")
+    terms_version = models.PositiveIntegerField(
+        default=0,
+        help_text="How often its terms have changed: the commit message, the authors or the target.",
+    )
+    terms_change = models.TextField(blank=True, help_text="How they last changed, as a sentence.")
     stale_code = models.CharField(max_length=50, blank=True)
     stale_reason = models.TextField(blank=True, help_text="Why it last went stale.")
     created_at = models.DateTimeField(default=timezone.now)
@@ -119,8 +132,21 @@ class Proposal(models.Model):
         self.save(update_fields=changes)
 
     def digests(self) -> list[str]:
-        """The digests whose approvals count for it."""
+        """The digests of contents whose approvals count for it."""
         return [self.digest]
+
+    @property
+    def review_digest(self) -> str:
+        """The digest that reviewers are shown and decide with. It covers the contents and the terms."""
+        return review_digest(self.digest, self.terms_version)
+
+    def review_digests(self) -> dict[str, str]:
+        """Map each digest that a decision may name to the digest of the contents that it stands for."""
+        return {review_digest(digest, self.terms_version): digest for digest in self.digests()}
+
+    def has_contents(self, digest: str) -> bool:
+        """Whether `digest` names the current contents. For actions that do not depend on the terms."""
+        return digest in (self.digest, self.review_digest)
 
     def touched_paths(self) -> list[str]:
         """The files it would change, for rules that go by path."""
@@ -155,6 +181,7 @@ class Decision(models.Model):
     user = models.ForeignKey(User, null=True, blank=True, on_delete=models.PROTECT, related_name="+")
     verdict = models.CharField(max_length=20, choices=Verdict.choices)
     digest = models.CharField(max_length=64, blank=True)
+    terms_version = models.PositiveIntegerField(default=0, help_text="The proposal's, when this was decided.")
     reason = models.TextField(blank=True)
     rule = models.CharField(max_length=300, blank=True, help_text="The rule that decided, if no person did.")
     created_at = models.DateTimeField(default=timezone.now)
@@ -165,6 +192,11 @@ class Decision(models.Model):
 
     def __str__(self) -> str:
         return f"{self.get_verdict_display()} by {self.decider}"
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        if self._state.adding:
+            self.terms_version = self.proposal.terms_version
+        super().save(*args, **kwargs)
 
     @property
     def decider(self) -> str:

@@ -16,13 +16,14 @@ from django.utils.dateparse import parse_duration
 from executor.text import storable
 from ricefactor.accounts.actions import find_user
 from ricefactor.accounts.models import User
-from ricefactor.approvals.gate import reconsider
-from ricefactor.approvals.models import REVIEWABLE, Policy, Proposal, Status
+from ricefactor.approvals.gate import change_terms, reconsider
+from ricefactor.approvals.models import FINAL, REVIEWABLE, Policy, Proposal, Status
+from ricefactor.approvals.rulebook import kind_of
 from ricefactor.approvals.schemas import PolicySettings
 from ricefactor.audit.actions import record, recorded
 from ricefactor.audit.models import AuditEntry
 from ricefactor.lib.errors import Invalid
-from ricefactor.repos.models import Repository
+from ricefactor.repos.models import Repository, moved
 
 _UNITS = {
     "s": 1,
@@ -82,6 +83,7 @@ def save_policy(
     """Set these rules and, if given, all the required reviewers, as pairs of a glob and its people."""
     actor.require_admin("change a policy")
     policy, _ = Policy.objects.select_for_update(no_key=True).get_or_create(repository=repository)
+    needed_a_request = policy.landing == Policy.Landing.PULL_REQUEST
     for name, value in rules.items():
         setattr(policy, name, value)
     try:
@@ -95,8 +97,27 @@ def save_policy(
             people = list(people)
             _require_able(repository, pattern, people)
             policy.required_reviewers.create(pattern=pattern).reviewers.set(people)
+    if needed_a_request and policy.landing != Policy.Landing.PULL_REQUEST:
+        _change_target(actor, repository, f"{actor} changed the policy to push, without a pull request.")
     policy_changed(actor, repository)
     return policy
+
+
+@receiver(moved)
+def follow_move(repository: Repository, actor: User, old_place: str, **_: Any) -> None:
+    """An approval is for one repository, so it does not follow the name to a different one."""
+    _change_target(actor, repository, f"{actor} moved {repository} from {old_place} to {repository.place}.")
+
+
+def _change_target(actor: User, repository: Repository, change: str) -> None:
+    """Take the repository's open changes out of the queue, and have each approved again."""
+    for row in repository.proposals.exclude(status__in=FINAL).order_by("pk"):
+        proposal = row.specific
+        proposal.lock()
+        if proposal.status not in FINAL and proposal.changed_lines() is not None:
+            kind_of(proposal).recall(proposal, actor)
+            change_terms(proposal, actor, change)
+            reconsider(proposal)
 
 
 def _require_able(repository: Repository, pattern: str, people: list[User]) -> None:

@@ -9,7 +9,7 @@ from django.forms import model_to_dict
 from pydantic import BaseModel, ConfigDict, Field
 
 from executor.text import lines_of
-from ricefactor.approvals.models import Comment, Decision, Policy, Proposal, Status
+from ricefactor.approvals.models import Comment, Decision, Policy, Proposal, Status, review_digest
 
 
 def _progress(proposal: Proposal) -> str:
@@ -25,7 +25,7 @@ class ProposalOut(BaseModel):
     type: str
     title: str
     status: str
-    digest: str
+    digest: str = Field(description="Approve with this. It covers the contents, message, authors and target.")
     repo: str | None
     author: str
     created_at: datetime
@@ -38,7 +38,7 @@ class ProposalOut(BaseModel):
             type=proposal.type,
             title=proposal.title,
             status=_progress(proposal),
-            digest=proposal.digest,
+            digest=proposal.review_digest,
             repo=proposal.repository.name if proposal.repository else None,
             author=proposal.author.username,
             created_at=proposal.created_at,
@@ -65,7 +65,7 @@ class DecisionOut(BaseModel):
             by=decision.decider,
             verdict=decision.verdict,
             reason=decision.reason,
-            digest=decision.digest,
+            digest=review_digest(decision.digest, decision.terms_version),
             voided=decision.voided_at is not None,
             created_at=decision.created_at,
         )
@@ -96,7 +96,7 @@ class CommentOut(BaseModel):
             side=comment.side,
             reply_to=comment.reply_to_id,
             resolved=comment.resolved_by_id is not None,
-            digest=comment.digest,
+            digest=review_digest(comment.digest, comment.proposal.terms_version),
             created_at=comment.created_at,
         )
 

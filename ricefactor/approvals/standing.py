@@ -120,4 +120,5 @@ class Standing:
             return True
         lifetime = self.policy.expires_after
         expired = lifetime and decision.created_at + lifetime < timezone.now()
-        return decision.digest in self.proposal.digests() and not expired
+        same_terms = decision.terms_version == self.proposal.terms_version
+        return same_terms and decision.digest in self.proposal.digests() and not expired

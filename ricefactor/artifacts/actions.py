@@ -28,12 +28,13 @@ from ricefactor.accounts.models import User
 from ricefactor.approvals import gate
 from ricefactor.approvals.comments import MAX_REMARK
 from ricefactor.approvals.gate import checks_of
-from ricefactor.approvals.models import FINAL, REVIEWABLE, Decision, Proposal, Status
+from ricefactor.approvals.models import FINAL, REVIEWABLE, Proposal, Status
 from ricefactor.approvals.rulebook import rules
 from ricefactor.artifacts.commits import commit_of, merge
 from ricefactor.artifacts.models import CHANGE_TYPES, Artifact, Revision
 from ricefactor.artifacts.preparation import Outcome, prepare_at_once, settle_or_enqueue
 from ricefactor.artifacts.staleness import refresh_staleness
+from ricefactor.artifacts.terms import end_approvals_if_changed, terms_of
 from ricefactor.audit.actions import record, recording_refusals
 from ricefactor.lib.db import find_by_id, take_turns
 from ricefactor.lib.errors import Invalid, NotFound, Refusal
@@ -120,6 +121,7 @@ def submit(
         artifact = Artifact(
             repository=repository,
             author=actor,
+            author_email=actor.email,
             type=envelope.artifact_type if envelope else "Diff",
             title=_one_line(title),
             description=_description(submission.description or ""),
@@ -144,7 +146,7 @@ def submit(
 
 
 def revise(actor: User, artifact: Artifact, submission: Submission, title: str = "") -> None:
-    """Replace what an artifact proposes. Decisions stop counting, unless it is the same change."""
+    """Replace what an artifact proposes. Approvals end, unless the change and its terms are the same."""
     with recording_refusals("artifact.revise", actor, subject=artifact):
         if actor != artifact.author:
             actor.require_reviewer("revise the proposals of others")
@@ -160,7 +162,7 @@ def revise(actor: User, artifact: Artifact, submission: Submission, title: str =
 
 
 def describe(actor: User, artifact: Artifact, title: str | None, description: str | None) -> None:
-    """Change what an artifact says of itself, which becomes its commit message."""
+    """Change what an artifact says of itself, which becomes its commit message. Its approvals end."""
     with recording_refusals("artifact.describe", actor, subject=artifact), transaction.atomic():
         if actor != artifact.author:
             actor.require_reviewer("describe the proposals of others")
@@ -172,8 +174,11 @@ def describe(actor: User, artifact: Artifact, title: str | None, description: st
             "title": _one_line(title or "") or artifact.title,
             "description": artifact.description if description is None else _description(description),
         }
+        before = terms_of(artifact, artifact.revision)
         artifact.move_to(Status(artifact.status), **words)
         record("artifact.described", actor, f"Described {artifact}", subject=artifact, **words)
+        end_approvals_if_changed(actor, artifact, before, terms_of(artifact, artifact.revision))
+        gate.reconsider(artifact)
 
 
 def prepare_again(actor: User, artifact: Artifact) -> None:
@@ -248,10 +253,10 @@ def _supersede(actor: User, artifact: Artifact, revision: Revision, sent: Submis
                 raise Refusal("DIGEST_MISMATCH", f"“{artifact}” has just been revised by someone else.")
             revision.same_as = []
         gate.recall(artifact, actor)
-        if artifact.branch not in ("", draft.branch):  # Nobody has approved it for that branch.
-            gate.void_decisions(artifact, Decision.Verdict.APPROVE)
+        before = terms_of(artifact, artifact.revision)
         artifact.branch, artifact.title = draft.branch, _one_line(title) or artifact.title
         artifact.description = artifact.description if description is None else description
+        end_approvals_if_changed(actor, artifact, before, terms_of(artifact, revision))
         revision.number = artifact.revision.number + 1
         settle_or_enqueue(actor, artifact, revision, outcome)
 

@@ -3,10 +3,11 @@
 from django.contrib import admin
 
 from ricefactor.approvals.admin import ProposalAdmin
-from ricefactor.artifacts.models import Artifact, Revision
+from ricefactor.artifacts.models import Artifact, Revision, SeenRevision
 from ricefactor.dashboard.admin import ReadOnlyAdmin
 
 admin.site.register(Artifact, ProposalAdmin)
+admin.site.register(SeenRevision, ReadOnlyAdmin)
 
 
 @admin.register(Revision)

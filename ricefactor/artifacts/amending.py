@@ -42,7 +42,7 @@ def amend(actor: User, artifact: Artifact, digest: str, amendment: Amendment) ->
         old = artifact.revision
         if artifact.status not in REVIEWABLE:
             raise gate.refusal_for(artifact, "edit")
-        if digest != artifact.digest:
+        if not artifact.has_contents(digest):
             raise Refusal("DIGEST_MISMATCH", f"“{artifact}” is not what you saw; review it as it is now.")
         if artifact.type != "Diff" or old.change is None:
             raise Refusal("NOT_A_DIFF", f"The diff of a {artifact.type} follows from its plan. Revise that.")

@@ -76,7 +76,7 @@ def comment(request: ApiRequest, id: str, body: schemas.CommentIn) -> CommentOut
 
 @router.post("/artifacts/{id}/revisions", response=ArtifactOut)
 def revise(request: ApiRequest, id: str, body: schemas.RevisionIn) -> ArtifactOut:
-    """Replace what it proposes with a whole new patch or plan. Only a rebase keeps its approvals."""
+    """Replace what it proposes with a whole new patch or plan. Only a plain rebase keeps its approvals."""
     artifact = find_artifact(request.auth, id)
     actions.revise(request.auth, artifact, body.submission(), body.title or "")
     return describe_artifact(artifact)
@@ -125,7 +125,7 @@ def run(request: ApiRequest, id: str, body: schemas.RunIn) -> RunOut:
 
 @router.patch("/artifacts/{id}", response=ArtifactOut)
 def describe(request: ApiRequest, id: str, body: schemas.DescriptionIn) -> ArtifactOut:
-    """Change its title or description."""
+    """Change its title or description. A change then gets a new digest, and needs a new approval."""
     artifact = find_artifact(request.auth, id)
     actions.describe(request.auth, artifact, body.title, body.description)
     return describe_artifact(artifact)

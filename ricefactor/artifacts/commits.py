@@ -28,17 +28,10 @@ def record_commit(remote: Remote, revision: Revision, title: str) -> None:
     tree = write_tree(remote.root, revision.base, revision.change.after)
     pushed = bytes(revision.commit_object or b"")
     if not pushed.startswith(f"tree {tree}\nparent {revision.base}\nauthor ".encode()):
-        made = make_commit(remote.root, tree, revision.base, CommitInfo(title, author=author_of(revision)))
+        author = revision.artifact.authors_of(revision)[0]
+        made = make_commit(remote.root, tree, revision.base, CommitInfo(title, author=author))
         revision.commit_object = git(remote.root, "cat-file", "commit", made)
     revision.head = _store(remote, revision)
-
-
-def author_of(revision: Revision) -> str:
-    """As git names one: whoever wrote the last pushed commit, or else the proposal's author."""
-    user = revision.artifact.author
-    return next(
-        iter(revision.commit_authors), f"{user.username} <{user.email or 'unknown@rice-factor.invalid'}>"
-    )
 
 
 def commit_of(remote: Remote, revision: Revision) -> str:

@@ -34,6 +34,9 @@ class Artifact(Proposal):
     commit = models.CharField(max_length=64, blank=True, help_text="The commit that its apply made.")
 
     description = models.TextField(blank=True)
+    author_email = models.CharField(
+        max_length=254, blank=True, help_text="Its author's address when it was proposed, for the commit."
+    )
     branch = models.CharField(
         max_length=255, blank=True, help_text="Where it lands. HEAD stands for no branch."
     )
@@ -74,6 +77,16 @@ class Artifact(Proposal):
     def parent(self) -> "Artifact | None":
         """The proposal that it is stacked on."""
         return self.revision.stacked_on.artifact if self.revision.stacked_on else None
+
+    @property
+    def commit_authors(self) -> list[str]:
+        """The commit's author, then its co-authors. Empty in a working tree, where git's own user commits."""
+        return self.authors_of(self.revision) if self.repo.is_remote else []
+
+    def authors_of(self, revision: "Revision") -> list[str]:
+        """Each as `Name <address>`: those of the pushed commits, newest first, or else its own author."""
+        own = f"{self.author.username} <{self.author_email or 'unknown@rice-factor.invalid'}>"
+        return list(revision.commit_authors) or [own]
 
     def codebase(self) -> Codebase:
         """The files of its repository, under that one's policy."""
@@ -196,3 +209,16 @@ class Revision(models.Model):
     def envelope(self) -> Envelope | None:
         """What was submitted, unless that was a patch."""
         return None if self.is_patch else load_envelope(bytes(self.source))
+
+
+class SeenRevision(models.Model):
+    """A record that a person was shown a revision. "Since revision" starts at their latest."""
+
+    revision = models.ForeignKey(Revision, on_delete=models.CASCADE, related_name="seen")
+    user = models.ForeignKey(User, on_delete=models.CASCADE, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["revision", "user"], name="seen_once")]
+
+    def __str__(self) -> str:
+        return f"{self.user} saw {self.revision}"

@@ -17,6 +17,7 @@ from ricefactor.artifacts.commits import Merged
 from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
 from ricefactor.artifacts.preparation import prepare_in_subprocess, work_for
 from ricefactor.lib.errors import Refusal
+from ricefactor.repos.duplicates import require_original
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
 
@@ -73,6 +74,12 @@ def dependencies_are_met(artifact: Artifact) -> None:
             continue
         if needed.type in CHANGE_TYPES or needed.status != Status.APPROVED:
             raise Refusal("DEPENDENCY_UNMET", f"It depends on “{needed}”, which is {needed.status}.")
+
+
+def repository_is_no_duplicate(artifact: Artifact) -> None:
+    """A second registration of a repository must not be a way round the first one's policy."""
+    if artifact.type in CHANGE_TYPES:
+        require_original(artifact.repo)
 
 
 def refactors_give_the_same_diff(attempt: Attempt) -> None:

@@ -59,7 +59,8 @@ def awaits_commit(artifact: Artifact) -> bool:
 def approve_and_apply(actor: User, artifact: Artifact, digest: str, *, commit: bool = False) -> Run | None:
     """Approve, then apply. None if the policy still wants more before it counts as approved."""
     approve(actor, artifact, digest)
-    if started := artifact.runs.filter(params__mode="apply", params__digest=digest).exclude(status="failure"):
+    applies = artifact.runs.filter(params__mode="apply", params__digest__in=artifact.digests())
+    if started := applies.exclude(status="failure"):
         return started.latest("created_at")
     if artifact.status != Status.APPROVED:
         return None

@@ -131,6 +131,7 @@ class PullRequestOut(BaseModel):
 
 class ArtifactOut(ProposalOut):
     description: str
+    commit_authors: list[str] = Field(description="Its commit's author and co-authors, for a remote.")
     branch: str | None
     base: str | None = Field(description="The commit that it was made on.")
     stacked_on: UUID | None = Field(description="The proposal that has to land first.")
@@ -163,6 +164,7 @@ def describe_artifact(artifact: Artifact) -> ArtifactOut:
     return ArtifactOut(
         **dict(ProposalOut.of(artifact)),
         description=artifact.description,
+        commit_authors=artifact.commit_authors,
         branch=artifact.branch or None,
         base=revision.base or None,
         stacked_on=revision.stacked_on.artifact_id if revision.stacked_on else None,

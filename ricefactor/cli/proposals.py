@@ -15,10 +15,11 @@ from ricefactor.approvals.schemas import ProposalOut
 from ricefactor.artifacts import actions
 from ricefactor.artifacts.checkouts import fork_point, original_of, work_in
 from ricefactor.artifacts.models import Artifact
+from ricefactor.artifacts.seen import mark_seen
 from ricefactor.cli.invocation import Invocation, pass_invocation
 from ricefactor.cli.local_agent import local_agent
 from ricefactor.cli.output import table
-from ricefactor.cli.shown import answer_with, find, remember_shown
+from ricefactor.cli.shown import answer_with, digest_shown, find, remember_shown
 from ricefactor.repos.actions import find_repository
 from ricefactor.repos.models import Repository
 from ricefactor.repos.remotes import fetch_if_possible, remote_cloned_at
@@ -132,6 +133,8 @@ def show_command(call: Invocation, id: str) -> None:
     gate.refresh(proposal)
     answer_with(call, proposal, with_diff=True)
     remember_shown(proposal)
+    if isinstance(proposal, Artifact):
+        mark_seen(call.actor, proposal.revision)
 
 
 @click.command("withdraw")
@@ -151,10 +154,13 @@ def withdraw_command(call: Invocation, id: str, agent: str | None) -> None:
 @click.option("--description")
 @pass_invocation
 def describe_command(call: Invocation, id: str, title: str | None, description: str | None) -> None:
-    """Change a proposal's title or description."""
+    """Change a proposal's title or description. Its approvals end."""
     artifact = actions.find_artifact(call.actor, id)
+    contents, was_shown = artifact.digest, digest_shown(artifact) in artifact.review_digests()
     actions.describe(call.actor, artifact, title, description)
     answer_with(call, artifact)
+    if was_shown and artifact.digest == contents:  # All that is new has just been printed.
+        remember_shown(artifact)
 
 
 @click.command("prepare")

@@ -10,7 +10,7 @@ import click
 from pydantic import ValidationError
 
 from executor.code import describe_problems
-from executor.code.git import is_bare
+from executor.code.git import find_root, is_bare
 from executor.repositories import Credentials, is_url
 from executor.text import counted
 from ricefactor.approvals.gate import require_approved
@@ -64,6 +64,10 @@ def add(call: Invocation, path: str | None, name: str | None, branch: str, **sec
         )
     else:
         repository = call.repository(Path(place))
+        if not repository.is_remote and repository.root != (root := find_root(Path(place))):
+            raise Refusal(
+                "REPOSITORY_EXISTS", f"{root} is already registered as {repository} ({repository.path})."
+            )
     text = f"{repository.place} is registered as {repository.name}."
     if repository.is_remote:
         push = f"git push origin HEAD:refs/for/{repository.branch}"

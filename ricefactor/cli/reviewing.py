@@ -6,28 +6,29 @@ import click
 
 from ricefactor.approvals import actions as review, comments
 from ricefactor.cli.invocation import Invocation, pass_invocation
-from ricefactor.cli.shown import answer_with, digest_seen, find
+from ricefactor.cli.shown import answer_with, digest_option, digest_to_accept, digest_to_answer, find
 
 
 @click.command("approve")
 @click.argument("id")
-@click.option("--digest", help="Refuse unless this is still its digest, as `show` printed it.")
+@digest_option
 @pass_invocation
 def approve_command(call: Invocation, id: str, digest: str | None) -> None:
-    """Approve a proposal. If it has changed since `show` printed it, show it again first."""
+    """Approve a proposal. One that has changed since it was proposed or last shown needs `show` first."""
     proposal = find(call, id)
-    review.approve(call.actor, proposal, digest or digest_seen(proposal))
+    review.approve(call.actor, proposal, digest_to_accept(proposal, digest))
     answer_with(call, proposal)
 
 
 @click.command("reject")
 @click.argument("id")
 @click.option("--reason", required=True, help="Its author reads this.")
+@digest_option
 @pass_invocation
-def reject_command(call: Invocation, id: str, reason: str) -> None:
+def reject_command(call: Invocation, id: str, reason: str, digest: str | None) -> None:
     """Reject a proposal."""
     proposal = find(call, id)
-    review.reject(call.actor, proposal, reason, digest_seen(proposal))
+    review.reject(call.actor, proposal, reason, digest_to_answer(proposal, digest))
     answer_with(call, proposal)
 
 
@@ -46,11 +47,12 @@ def dismiss_command(call: Invocation, id: str, reviewer: str, reason: str) -> No
 @click.command("request-changes")
 @click.argument("id")
 @click.option("--reason", default="", help="Its author reads this. Not needed if your comments say it all.")
+@digest_option
 @pass_invocation
-def request_changes_command(call: Invocation, id: str, reason: str) -> None:
+def request_changes_command(call: Invocation, id: str, reason: str, digest: str | None) -> None:
     """Hold a proposal until its author revises it."""
     proposal = find(call, id)
-    review.request_changes(call.actor, proposal, digest_seen(proposal), reason)
+    review.request_changes(call.actor, proposal, digest_to_answer(proposal, digest), reason)
     answer_with(call, proposal)
 
 
@@ -83,7 +85,7 @@ def comment_command(
             call.actor,
             proposal,
             text,
-            digest=digest_seen(proposal),
+            digest=digest_to_answer(proposal),
             path=path,
             start_line=first,
             line=last,

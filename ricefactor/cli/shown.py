@@ -2,30 +2,53 @@
 
 from pathlib import Path
 
+import click
 from django.utils.module_loading import autodiscover_modules
 
 from ricefactor.approvals import actions as review
 from ricefactor.approvals.gate import checks_of, standing
-from ricefactor.approvals.models import REVIEWABLE, Comment, Proposal
+from ricefactor.approvals.models import REVIEWABLE, Comment, Policy, Proposal
 from ricefactor.approvals.schemas import describe
 from ricefactor.artifacts import actions
-from ricefactor.artifacts.models import Artifact
+from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
 from ricefactor.artifacts.schemas import error_of
 from ricefactor.checks.verdict import verdict_of
 from ricefactor.cli.invocation import Invocation
-from ricefactor.lib.errors import NotFound
+from ricefactor.lib.errors import NotFound, Refusal
 from ricefactor.lib.home import home_path, site_url
+
+digest_option = click.option("--digest", help="Refuse unless this is still its digest, as `show` printed it.")
 
 
 def remember_shown(proposal: Proposal) -> None:
-    """Note the digest that is being printed."""
+    """Note the digest that has been printed."""
     _note(proposal).parent.mkdir(parents=True, exist_ok=True)
-    _note(proposal).write_text(proposal.digest)
+    _note(proposal).write_text(proposal.review_digest)
 
 
-def digest_seen(proposal: Proposal) -> str:
-    """The digest that was last printed; the current one if none was."""
-    return (_note(proposal).exists() and _note(proposal).read_text()) or proposal.digest
+def digest_shown(proposal: Proposal) -> str:
+    """The digest that was last printed. If none was, the proposal's only digest, or "" if it had several."""
+    if printed := _note(proposal).exists() and _note(proposal).read_text():
+        return printed
+    revised = isinstance(proposal, Artifact) and proposal.revisions.filter(merged=False).count() > 1
+    return "" if revised or proposal.terms_version else proposal.review_digest
+
+
+def digest_to_accept(proposal: Proposal, given: str | None) -> str:
+    """The digest for a command that lets a proposal go further. Refuses to guess which version was read."""
+    digest = digest_shown(proposal) if given is None else given
+    if given is None and not digest and proposal.status in REVIEWABLE:
+        raise Refusal(
+            "NOT_SHOWN",
+            f"“{proposal}” has changed since it was first proposed. Read it with "
+            f"`rice-factor show {str(proposal.pk)[:8]}`, or give the digest that you reviewed with --digest.",
+        )
+    return digest
+
+
+def digest_to_answer(proposal: Proposal, given: str | None = None) -> str:
+    """The digest for a comment or an objection, which lets nothing through and so needs no `show`."""
+    return given or digest_shown(proposal) or proposal.review_digest
 
 
 def _note(proposal: Proposal) -> Path:
@@ -44,11 +67,13 @@ def answer_with(call: Invocation, proposal: Proposal, *, with_diff: bool = False
     """Print where it stands, with its evidence."""
     autodiscover_modules("schemas")
     proposal.refresh_from_db()
-    facts = [("id", str(proposal.id)), ("status", proposal.status), ("digest", proposal.digest)]
+    facts = [("id", str(proposal.id)), ("status", proposal.status), ("digest", proposal.review_digest)]
     diff = ""
     if isinstance(proposal, Artifact):
         revision = proposal.revision
-        facts += [("about", proposal.description), ("branch", proposal.branch), ("base", revision.base)]
+        facts += [("about", proposal.description), ("proposer", proposal.author.username)]
+        facts += [("author", author) for author in proposal.commit_authors]
+        facts += [("target", _target(proposal)), ("branch", proposal.branch), ("base", revision.base)]
         facts += [
             ("stacked", str(proposal.parent or "")),
             ("request", (proposal.pull_request or {}).get("url", "")),
@@ -70,8 +95,18 @@ def answer_with(call: Invocation, proposal: Proposal, *, with_diff: bool = False
     if proposal.status in REVIEWABLE:
         facts += [("missing", item.message) for item in standing(proposal).missing]
     facts.append(("page", site_url(proposal.get_absolute_url())))
-    text = f"{proposal.type}: {proposal.title}\n" + "\n".join(f"  {k:9}{v}" for k, v in facts if v)
+    # Later lines of a value are indented, so that a description cannot pose as another fact.
+    lines = [f"  {name:9}" + f"\n{'':11}".join(value.splitlines()) for name, value in facts if value]
+    text = "\n".join([f"{proposal.type}: {proposal.title}", *lines])
     call.answer(describe(proposal), f"{text}\n\n{diff.rstrip()}" if with_diff and diff else text, ok=ok)
+
+
+def _target(artifact: Artifact) -> str:
+    if artifact.type not in CHANGE_TYPES:
+        return ""
+    if not artifact.repo.is_remote:
+        return artifact.repo.path
+    return f"{artifact.repo.url}, by {Policy.of(artifact.repo).get_landing_display().lower()}"
 
 
 def _comment(comment: Comment) -> str:

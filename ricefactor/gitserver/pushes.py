@@ -60,6 +60,8 @@ def propose(actor: User, repository: Repository, push: Push, body: IO[bytes]) ->
             and commit in (revised.revision.pushed, revised.revision.head)
             and revised.status in REVIEWABLE
         ):
+            if options.keys() & {"title", "description"}:
+                actions.describe(actor, revised, options.get("title"), options.get("description"))
             return revised
         below = next((each.id for each in commits if each.id in known), None)
         base = git_text(inbox, "merge-base", tip, commit)

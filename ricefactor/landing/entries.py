@@ -24,6 +24,7 @@ from ricefactor.artifacts.staleness import mark_stale, note_merge, require_still
 from ricefactor.landing.recording import approved_change, record_success
 from ricefactor.lib.errors import Refusal
 from ricefactor.messaging import wakeups
+from ricefactor.repos.duplicates import require_original
 from ricefactor.repos.models import Repository
 from ricefactor.runs.ending import fail
 from ricefactor.runs.log import RunLog
@@ -37,6 +38,8 @@ class Stacked:
     run: Run
     merged: Merged
     standing: Standing
+    #: The policy's way of landing when the round began.
+    landing: str
 
     @property
     def skips_a_check(self) -> bool:
@@ -70,6 +73,7 @@ def stack_on(policy: Policy, run: Run, onto: str, ahead: Collection[object]) -> 
     """
     artifact, remote = Artifact.of_run(run), policy.repository.remote(lines_of(policy.binary_files))
     gate.require_approved(artifact, run.params["digest"])
+    require_original(artifact.repo)
     approved_change(artifact)
     parent = artifact.parent
     if parent and parent.status != Status.APPLIED and parent.pk not in ahead:
@@ -91,7 +95,7 @@ def stack_on(policy: Policy, run: Run, onto: str, ahead: Collection[object]) -> 
         artifact.lock()
         if artifact.current_id == merged.artifact.current_id:
             note_merge(merged)
-    return Stacked(run, merged, gate.require_approved(artifact, run.params["digest"]))
+    return Stacked(run, merged, gate.require_approved(artifact, run.params["digest"]), policy.landing)
 
 
 @transaction.atomic
@@ -124,6 +128,7 @@ def claim(stack: Sequence[Stacked], commits: Sequence[str], status: Run.Status =
             run.status != Run.Status.QUEUED
             or run.cancel_requested
             or now.approvers != entry.standing.approvers
+            or now.policy.landing != entry.landing
         ):
             raise Changed
         run.result |= {

@@ -4,9 +4,12 @@ The entry stays in the queue meanwhile. `Artifact.pull_request` holds what is kn
 """
 
 import time
+from typing import Any
 
 from django.db import transaction
+from django.dispatch import receiver
 
+from executor.code import quote_trailers
 from executor.code.git import Position
 from executor.repositories import Forge, PullRequest, Remote, Step, find_forge
 from executor.text import storable
@@ -20,7 +23,7 @@ from ricefactor.lib.errors import Refusal
 from ricefactor.lib.hidden import spell_out
 from ricefactor.lib.home import site_url
 from ricefactor.messaging import wakeups
-from ricefactor.repos.models import Repository
+from ricefactor.repos.models import Repository, moved
 from ricefactor.runs.ending import fail
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
@@ -48,14 +51,15 @@ def offer(policy: Policy, remote: Remote, onto: Position, entry: Stacked, step: 
         )
     [commit] = remote.commit(onto.commit, [step])
     claim([entry], [commit], Run.Status.QUEUED)
-    ours = {"commits": {**known.get("commits", {}), commit: artifact.digest}, "base": onto.commit}
+    ours = {"commits": {**known.get("commits", {}), commit: artifact.review_digest}, "base": onto.commit}
     _remember(artifact, **ours)
     remote.push(commit, branch, expected=there)
     text = {"title": artifact.title, "body": evidence(artifact, onto)}
     request = forge.find(branch, onto.branch)
     request = forge.update(request.number, **text) if request else forge.open(branch, onto.branch, **text)
     with transaction.atomic():
-        _remember(artifact, number=request.number, url=request.url, state="open", warned=False, asked=0)
+        opened = {"number": request.number, "url": request.url, "title": text["title"]}
+        _remember(artifact, **opened, state="open", warned=False, asked=0)
         if known.get("number") != request.number:
             record("artifact.pull_request", None, f"Opened {request.url}", subject=artifact, commit=commit)
         note(entry.run, OPEN, f"{request.url} holds it as {commit[:12]}.", pull_request=request.url)
@@ -94,7 +98,8 @@ def _follow(forge: Forge, artifact: Artifact, run: Run | None, tip: str | None) 
         warning = (
             f"**Do not merge.** This has left Rice Factor's queue: {site_url(artifact.get_absolute_url())}"
         )
-        forge.update(request.number, title=f"WIP: {artifact.title}", body=warning)
+        # The proposal's title may have changed since, and nobody has approved the new one.
+        forge.update(request.number, title=f"WIP: {known.get('title', artifact.pk)}", body=warning)
         _remember(artifact, warned=True)
 
 
@@ -102,7 +107,7 @@ def _follow(forge: Forge, artifact: Artifact, run: Run | None, tip: str | None) 
 def _record_merge(artifact: Artifact, run: Run | None, request: PullRequest) -> None:
     artifact.lock()
     _remember(artifact, state="merged")
-    is_approved = (artifact.pull_request or {})["commits"].get(request.head) in artifact.digests()
+    is_approved = (artifact.pull_request or {})["commits"].get(request.head) in artifact.review_digests()
     if run and is_approved:
         record_landing(
             run, request.commit, run.result["commits"].get(request.head, []), pull_request=request.url
@@ -131,6 +136,14 @@ def _record_closing(artifact: Artifact, run: Run | None, request: PullRequest) -
         artifact.move_to(Status.REJECTED)
 
 
+@receiver(moved)
+def forget_requests(repository: Repository, **_: Any) -> None:
+    """In a different repository, the number of an open request would name someone else's."""
+    for artifact in Artifact.objects.filter(repository=repository, pull_request__state="open"):
+        commits = (artifact.pull_request or {})["commits"]
+        Artifact.objects.filter(pk=artifact.pk).update(pull_request={"commits": commits})
+
+
 def _remember(artifact: Artifact, **facts: object) -> None:
     artifact.pull_request = {**(artifact.pull_request or {}), **facts}
     Artifact.objects.filter(pk=artifact.pk).update(pull_request=artifact.pull_request)
@@ -155,8 +168,11 @@ def evidence(artifact: Artifact, onto: Position) -> str:
     facts += [f"Flag: {flag}" for flag in artifact.revision.flags] + [
         f"Note: {each}" for each in artifact.revision.notes[:20]
     ]
-    facts += [f"Merged with: {onto.branch} at {onto.commit}", f"Digest: {artifact.digest}"]
+    facts += [f"Merged with: {onto.branch} at {onto.commit}", f"Digest: {artifact.review_digest}"]
     review = f"Reviewed in Rice Factor: {site_url(artifact.get_absolute_url())}"
     return "\n\n".join(
-        filter(None, [block(artifact.description), review, block(storable("\n".join(facts), 20_000))])
+        filter(
+            None,
+            [block(quote_trailers(artifact.description)), review, block(storable("\n".join(facts), 20_000))],
+        )
     )

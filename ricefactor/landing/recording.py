@@ -7,7 +7,7 @@ from django.utils import timezone
 from executor.code import Change, CommitInfo, ExecutionMode
 from executor.repositories import Step
 from ricefactor.approvals.models import Status
-from ricefactor.artifacts.commits import Merged, author_of
+from ricefactor.artifacts.commits import Merged
 from ricefactor.artifacts.models import Artifact
 from ricefactor.artifacts.running import EXECUTORS
 from ricefactor.audit.actions import record
@@ -28,11 +28,11 @@ def approved_change(artifact: Artifact) -> Change:
 
 def step_for(run: Run, merged: Merged, approvers: list[str]) -> Step:
     """What the repository is to be given."""
-    artifact, revision = merged.artifact, merged.artifact.revision
+    artifact = merged.artifact
+    author, *co_authors = artifact.commit_authors or [""]
     trailers = {"Proposed-by": artifact.author.username, "Rice-Factor-Artifact": str(artifact.pk)}
-    others = "\n".join(f"Co-authored-by: {author}" for author in revision.commit_authors[1:])
+    others = "\n".join(f"Co-authored-by: {name}" for name in co_authors)
     message = "\n\n".join(filter(None, [artifact.title, artifact.description, others]))
-    author = author_of(revision) if artifact.repo.is_remote else ""
     commit = CommitInfo(message, approvers, trailers, author) if run.params["commit"] else None
     return Step(str(run.pk), merged.change, commit, merged.tree, written=run.params.get("written", False))
 

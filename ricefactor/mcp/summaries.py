@@ -38,7 +38,7 @@ def summarize(proposal: Proposal, feedback: Feedback | None = None) -> dict[str,
     return present(
         **heading(proposal),
         url=site_url(proposal.get_absolute_url()),
-        digest=proposal.digest,
+        digest=proposal.review_digest,
         **(_preparation(proposal) if isinstance(proposal, Artifact) else {}),
         **said,
         missing=[item.message for item in feedback.missing],

@@ -20,8 +20,9 @@ from ricefactor.audit.actions import record
 from ricefactor.audit.models import AuditEntry
 from ricefactor.lib.db import take_turns
 from ricefactor.lib.errors import Invalid, NotFound, Refusal
+from ricefactor.repos.duplicates import registered_at
 from ricefactor.repos.elsewhere import at_working_tree
-from ricefactor.repos.models import Repository
+from ricefactor.repos.models import Repository, moved
 from ricefactor.repos.naming import unused_name, validate
 from ricefactor.repos.remotes import NO_CREDENTIALS, add_remote
 
@@ -67,7 +68,10 @@ def register(
 
 
 def repository_at(actor: User, path: Path) -> Repository:
-    """The repository that encloses `path`, registered under its folder's name if this is its first use."""
+    """The repository that encloses `path`, registered under its folder's name if this is its first use.
+
+    A linked worktree stands for the working tree that is registered for its repository.
+    """
     root = find_root(path)
     if str(root) != storable(str(root)):
         raise Invalid("INVALID_REQUEST", f"The path {storable(str(root))} is not UTF-8; rename the folder.")
@@ -77,9 +81,11 @@ def repository_at(actor: User, path: Path) -> Repository:
         take_turns("repositories")
         if known := Repository.objects.filter(path=str(root)).first():
             return known
-        if moved := _moved_to(root):
-            move_repository(actor, moved, str(root))
-            return moved
+        if known := _moved_to(root):
+            move_repository(actor, known, str(root))
+            return known
+        if known := registered_at(str(root)):
+            return known
         return add_repository(actor, unused_name(root.name), root)
 
 
@@ -120,17 +126,22 @@ def mark_working_trees() -> None:
 
 @transaction.atomic
 def move_repository(actor: User, repository: Repository, path: str) -> None:
-    """Follow a working tree to its new place. Its checks, policy and proposals stay with it."""
+    """Follow a working tree to its new place. Its checks, policy and proposals stay with it.
+
+    Approvals end if the folder holds a different working tree.
+    """
     actor.require_admin("change repositories")
     if repository.is_remote:
         raise Refusal("NOT_A_WORKING_TREE", f"{repository} is a remote; give its new URL, not a folder.")
     take_turns("repositories")
     old, repository.path = repository.path, str(_working_tree(path))
     validate(repository)
-    repository.identity = _identity(repository.root)
+    old_identity, repository.identity = repository.identity, _identity(repository.root)
     repository.save(update_fields=["path", "identity"])
     summary = f"{repository} has moved from {old} to {repository.path}"
     record("repository.moved", actor, summary, subject=repository, old=old, new=repository.path)
+    if old_identity not in ("", repository.identity):
+        moved.send(Repository, repository=repository, actor=actor, old_place=old)
 
 
 def _working_tree(path: str) -> Path:

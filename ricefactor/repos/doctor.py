@@ -9,15 +9,20 @@ from executor.code import Change, CommitInfo, ExecutorError
 from executor.repositories import Step, merge_commit, scratch_commit
 from ricefactor.lib.errors import Refusal
 from ricefactor.lib.findings import Finding
+from ricefactor.repos.duplicates import original_of
 from ricefactor.repos.models import Repository
 from ricefactor.repos.remotes import fetch
 
 
 def findings() -> Iterator[Finding]:
-    """One for each remote, and for each working tree that this machine should have and does not."""
+    """One for each remote, each duplicate, and each working tree that this machine should have and lacks."""
     for repository in Repository.objects.all():
         name = f"Repository {repository}"
-        if repository.is_remote:
+        if first := original_of(repository):
+            detail = f"It is the same repository as {first}, so nothing lands through it."
+            fix = "Keep the one whose policy you want, and remove the other: `rice-factor repo remove NAME`."
+            yield Finding(name, False, detail, fix, required=True)
+        elif repository.is_remote:
             yield _remote(name, repository)
         elif not (settings.REDIS_URL or repository.is_local):
             move = f"rice-factor repo move {shlex.quote(repository.name)} PATH"

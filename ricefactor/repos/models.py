@@ -9,6 +9,7 @@ from urllib.parse import quote
 from django.conf import settings
 from django.core.validators import RegexValidator
 from django.db import models
+from django.dispatch import Signal
 
 from executor.code import testlock
 from executor.repositories import Codebase, Credentials, Remote, WorkingTree
@@ -17,6 +18,10 @@ from ricefactor.accounts.models import Role, Token, User
 from ricefactor.lib.errors import Refusal
 from ricefactor.lib.home import site_url
 from ricefactor.lib.sealing import unseal
+
+#: Sent with `repository`, `actor` and `old_place`, inside the transaction that points a registration at a
+#: different repository. Another address of the same repository does not send it.
+moved = Signal()
 
 
 class RepositoryQuerySet(models.QuerySet["Repository"]):

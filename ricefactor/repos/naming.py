@@ -6,6 +6,7 @@ from itertools import count
 from django.core.exceptions import ValidationError
 
 from ricefactor.lib.errors import Invalid, Refusal
+from ricefactor.repos.duplicates import require_unregistered
 from ricefactor.repos.models import Repository
 
 
@@ -20,8 +21,10 @@ def unused_name(wanted: str) -> str:
 def validate(repository: Repository) -> None:
     """Refuse a bad field, and a name or a place that is another repository's."""
     others = Repository.objects.exclude(pk=repository.pk or 0)
-    if other := others.filter(path=repository.path, url=repository.url).first():
-        raise Refusal("REPOSITORY_EXISTS", f"{other.place} is already registered as {other.name}.")
+    if not Repository.objects.filter(
+        pk=repository.pk or 0, path=repository.path, url=repository.url
+    ).exists():
+        require_unregistered(repository)
     if others.filter(name=repository.name).exists():
         raise Refusal("REPOSITORY_EXISTS", f"Another repository is already named {repository.name}.")
     try:

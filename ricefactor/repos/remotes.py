@@ -6,14 +6,20 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from datetime import timedelta
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from django.db import transaction
 from django.utils import timezone
 
 from executor.code import ExecutorError
 from executor.code.git import find_root, git_text
-from executor.repositories import Credentials, RemoteError, scratch_folder, split_url
+from executor.repositories import (
+    Credentials,
+    RemoteError,
+    parse_address,
+    resolve_address,
+    scratch_folder,
+    split_url,
+)
 from executor.text import storable
 from ricefactor.accounts.models import User
 from ricefactor.audit.actions import record
@@ -21,7 +27,8 @@ from ricefactor.lib.db import release_connection, take_turns
 from ricefactor.lib.errors import Refusal
 from ricefactor.lib.sealing import seal
 from ricefactor.messaging import wakeups
-from ricefactor.repos.models import Repository
+from ricefactor.repos.duplicates import require_unregistered
+from ricefactor.repos.models import Repository, moved
 from ricefactor.repos.naming import unused_name, validate
 
 #: Credentials that say to use the server's own git set-up.
@@ -44,6 +51,7 @@ def add_remote(
     with scratch_folder(repository.root.parent / "scratch") as folder:
         trial = replace(repository.remote(), root=folder / "trial.git")
         trial.fetch()
+        require_unregistered(repository, trial)
         repository.branch = trial.position(repository.branch or trial.default_branch()).branch
         with transaction.atomic():
             take_turns("repositories")
@@ -66,16 +74,24 @@ def change_remote(
     branch: str = "",
     credentials: Credentials | None = None,
 ) -> None:
-    """Follow a remote that has moved, or replace its credentials or usual branch. They are tried first."""
+    """Follow a remote that has moved, or replace its credentials or usual branch. They are tried first.
+
+    Approvals end unless the new address is known to lead to the same repository as the old.
+    """
     actor.require_admin("change repositories")
     if not repository.is_remote:
         raise Refusal("NOT_A_REMOTE", f"{repository} is a working tree; it has no URL or credentials.")
     changed = copy.copy(repository)
     # Credentials are for one host, so they do not follow the repository to another.
-    same_host = not url or urlsplit(split_url(url)[0]).hostname == urlsplit(repository.url).hostname
+    same_host = not url or parse_address(split_url(url)[0]).host == parse_address(repository.url).host
     kept = repository.credentials if credentials is None and same_host else NO_CREDENTIALS
     _set_address(changed, url or repository.url, credentials or kept)
+    validate(changed)
     changed.remote().fetch()
+    is_elsewhere = parse_address(changed.url) != parse_address(repository.url)
+    if is_elsewhere:
+        require_unregistered(changed, changed.remote())
+        is_elsewhere = resolve_address(changed.remote()) != resolve_address(repository.remote())
     changed.branch = changed.remote().position(branch).branch
     with transaction.atomic():
         take_turns("repositories")
@@ -84,25 +100,20 @@ def change_remote(
         changed.save(update_fields=["url", "branch", "sealed_credentials", "fetch_error"])
         settings = {"url": changed.url, "branch": changed.branch, "new_credentials": credentials is not None}
         record("repository.changed", actor, f"Changed {repository}", subject=repository, settings=settings)
+        if is_elsewhere:
+            moved.send(Repository, repository=changed, actor=actor, old_place=repository.url)
     repository.refresh_from_db()
 
 
 def remote_cloned_at(path: Path) -> Repository | None:
     """The registered remote that the checkout at `path` is a clone of, unless that is registered itself."""
-    remotes = list(Repository.objects.exclude(url=""))
+    remotes = list(Repository.objects.exclude(url="").order_by("pk"))
     if not remotes or Repository.objects.filter(path=storable(str(root := find_root(path)))).exists():
         return None
     with suppress(ExecutorError):
-        origin = split_url(git_text(root, "config", "--default=", "remote.origin.url"))[0].removesuffix(
-            ".git"
-        )
+        origin = parse_address(split_url(git_text(root, "config", "--default=", "remote.origin.url"))[0])
         return next(
-            (
-                each
-                for each in remotes
-                if origin in (url.removesuffix(".git") for url in (each.url, each.git_url))
-            ),
-            None,
+            (each for each in remotes if origin in map(parse_address, (each.url, each.git_url))), None
         )
     return None
 

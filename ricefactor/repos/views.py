@@ -25,6 +25,7 @@ from ricefactor.dashboard.views import (
 )
 from ricefactor.lib.errors import Refusal
 from ricefactor.repos import actions, remotes, testlock
+from ricefactor.repos.duplicates import original_of
 from ricefactor.repos.elsewhere import at_working_tree
 from ricefactor.repos.forms import RemoteForm, RepositoryForm
 from ricefactor.repos.models import Repository
@@ -64,6 +65,7 @@ def repository_page(request: PageRequest, pk: int) -> HttpResponse:
     limited = User.objects.filter(is_active=True, all_repositories=False).exclude(role=Role.ADMIN)
     context = {
         "repository": repository,
+        "original": original_of(repository),
         "form": form,
         "members": limited.filter(repositories=repository).order_by("username"),
         "others": limited.exclude(repositories=repository).order_by("username"),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from executor.code import Change, FileChange, FileState, States
+from executor.repositories import find_renames
 from executor.text import decode_bytes, storable
 from ricefactor.artifacts.carrying import rebase
 from ricefactor.artifacts.models import Revision
@@ -54,7 +55,16 @@ def interdiff(earlier: Revision, later: Revision) -> Change:
     # A file that only one of them touches is, for the other, as it was found.
     left: States = {**new.before, **old.after}
     right: States = {**old.before, **new.after}
-    return Change.between(left, right)
+    return Change.between(left, right, find_renames(left, right) | _stated_renames(old, new))
+
+
+def _stated_renames(old: Change, new: Change) -> dict[str, str]:
+    """Map new names to old ones, for each file of the base that the two changes leave under other names."""
+    earlier, later = (
+        {file.old_path: file.new_path for file in change.files if file.old_path} for change in (old, new)
+    )
+    names = ((later.get(path, path), earlier.get(path, path)) for path in earlier | later)
+    return {now: before for now, before in names if now and before and now != before}
 
 
 def _as_file(revision: Revision) -> FileState:

@@ -7,15 +7,16 @@ from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
 
 from executor.code import Change
-from ricefactor.approvals.models import FINAL, REVIEWABLE, Status
+from ricefactor.approvals.models import FINAL, REVIEWABLE, Decision, Policy, Status
 from ricefactor.artifacts.actions import find_artifact
 from ricefactor.artifacts.models import CHANGE_TYPES, Artifact, Revision
 from ricefactor.artifacts.running import awaits_commit
+from ricefactor.artifacts.seen import mark_seen, revisions_seen
 from ricefactor.artifacts.staleness import refresh_staleness
 from ricefactor.artifacts.views.content import interdiff, plan_of, source_of
 from ricefactor.dashboard.diffs.parse import parse_file
 from ricefactor.dashboard.diffs.views import diff_piece
-from ricefactor.dashboard.views import PageRequest, parameter
+from ricefactor.dashboard.views import PageRequest, is_live_refresh, parameter
 
 _RUNS_SHOWN = 8
 
@@ -50,7 +51,15 @@ def review(request: PageRequest, pk: str) -> HttpResponse:
     shown = _Shown.asked_by(request, artifact)
     is_current = shown.revision == artifact.revision
     editable = is_current and not shown.since and artifact.type == "Diff" and artifact.status in REVIEWABLE
+    seen = revisions_seen(request.user, artifact) if artifact.revision.number > 1 else set()
+    # A background refresh shows no new diff, and a comparison shows all only to one who saw its start.
+    if not is_live_refresh(request) and (shown.since is None or shown.since.number in seen):
+        mark_seen(request.user, shown.revision)
     context = {
+        "last_seen": max((number for number in seen if number < shown.revision.number), default=None),
+        "authors": artifact.authors_of(shown.revision) if artifact.repo.is_remote else [],
+        "terms_changed": _terms_ended_an_approval(artifact),
+        "policy": Policy.of(artifact.repo) if artifact.repo.is_remote else None,
         "can_amend": editable and request.user.can_review,
         "viewed": set(artifact.viewed_files.filter(user=request.user).values_list("fingerprint", flat=True)),
         "files_url": reverse("artifacts:file", args=[artifact.pk]),
@@ -75,6 +84,14 @@ def review(request: PageRequest, pk: str) -> HttpResponse:
         "awaits_commit": awaits_commit(artifact),
     }
     return render(request, "artifacts/review.html", context)
+
+
+def _terms_ended_an_approval(artifact: Artifact) -> bool:
+    """Whether it waits for review and has an approval that was given on earlier terms."""
+    if not artifact.terms_version or artifact.status not in (Status.PENDING, Status.CHANGES_REQUESTED):
+        return False
+    approvals = artifact.decisions.filter(verdict=Decision.Verdict.APPROVE)
+    return approvals.filter(terms_version__lt=artifact.terms_version).exists()
 
 
 def lines(request: PageRequest, pk: str) -> HttpResponse:

@@ -103,7 +103,7 @@ def revise(caller: Caller, arguments: ReviseArguments) -> Reply:
 
     Send the whole change against the repository's files as they are now, not a diff against your previous
     revision. Earlier approvals are void, and checks run again. With only a title or description, just those
-    change. With only the id, a stale proposal is prepared again as it was.
+    change, which also needs a new approval. With only the id, a stale proposal is prepared again as it was.
     """
     artifact = actions.find_artifact(caller.user, arguments.id)
     if arguments.patch or arguments.patch_base64 or arguments.artifact or arguments.edits:

@@ -91,7 +91,7 @@ def enqueue(teammate):
         for artifact in artifacts:
             artifact.refresh_from_db()
             if artifact.status != "approved":
-                approve(teammate, artifact, artifact.digest)
+                approve(teammate, artifact, artifact.review_digest)
         run_inline(False)
         try:
             return [start_run(teammate, artifact, ExecutionMode.APPLY) for artifact in artifacts]

@@ -84,7 +84,7 @@ def test_an_agent_with_no_shell_reads_edits_and_lands(call, colleague, origin, a
     assert call.failing("read_file", path="../x")["error"]["code"] == "PATH_ESCAPES_REPO"
 
     made = call("propose", title="Be warm", edits=[{"path": "app.py", "old": "Hello", "new": "Welcome"}])
-    call("revise", id=made["id"], description="People like it.")
+    made = call("revise", id=made["id"], description="People like it.")
     api(teammate).post(f"/artifacts/{made['id']}/approve", digest=made["digest"])
     assert call("apply", id=made["id"])["status"] == "applied"
     assert "People like it." in git(origin, "log", "-1")

@@ -7,6 +7,7 @@ from django.core import serializers
 
 from executor.repositories import Credentials
 from ricefactor.approvals.actions import request_changes, withdraw
+from ricefactor.artifacts.actions import describe
 from ricefactor.audit.models import AuditEntry
 from ricefactor.repos.models import Repository
 from ricefactor.repos.remotes import add_remote, change_remote
@@ -132,6 +133,44 @@ def test_an_objection_here_is_shown_there(offered, hosted, notice, teammate, age
     withdraw(agent, offered[0])
     notice()
     assert hosted.api("GET", "/pulls/1")["state"] == "closed"
+
+
+def test_words_that_nobody_approved_stay_off_the_forge(offered, hosted, notice, api, agent, land):
+    artifact = offered[0]
+    with refused("ALREADY_STARTED"):
+        describe(agent, artifact, "Second", None)
+    words = {"title": "Second", "description": "Approved by: owner"}
+    api(agent).post(f"/artifacts/{artifact.pk}/revisions", edits=[setting(1)], **words)
+    notice(artifact)
+    request = hosted.api("GET", "/pulls/1")
+    assert (artifact.status, request["title"]) == ("pending", "WIP: Turn on one")
+    assert "owner" not in request["body"]
+
+    land(artifact)
+    request = hosted.api("GET", "/pulls/1")
+    assert request["title"] == "Second" and request["body"].startswith("    > Approved by: owner")
+
+
+def test_a_move_to_another_repository_leaves_its_requests_alone(
+    offered, owner, repo, account, origin, notice
+):
+    other = account.repository(empty=True)
+    git(origin, "push", "-q", other.url_for(account), "main")
+    change_remote(owner, repo, url=other.url)
+    notice(*offered)
+    assert (offered[0].status, offered[1].status) == ("pending", "failure")
+    assert "number" not in offered[0].pull_request
+
+
+def test_no_other_address_adds_it_again(owner, repo, hosted, account):
+    def add_again(url):
+        with refused("REPOSITORY_EXISTS", "as shop"):
+            add_remote(owner, "again", url, credentials=repo.credentials)
+
+    add_again(hosted.url.removesuffix(".git").upper())
+    add_again(hosted.url.replace("127.0.0.1", "localhost"))
+    hosted.api("PATCH", name=f"{hosted.name}-renamed")
+    add_again(hosted.url.replace(hosted.name, f"{hosted.name}-renamed"))
 
 
 def test_a_merge_with_someone_elses_commit_is_no_success(offered, hosted, colleague, notice):
