@@ -18,11 +18,19 @@ from .errors import BrowserError as BrowserError, Code as Code
 from .hosts import HostPattern as HostPattern, endpoint as endpoint, uncovered as uncovered
 from .log import Level as Level
 from .manager import SessionManager as SessionManager
+from .passwords import (
+    TypedPasswords as TypedPasswords,
+    names_in as names_in,
+    names_secret as names_secret,
+    names_user as names_user,
+    password_name as password_name,
+)
 from .plan import BrowserPlan as BrowserPlan, parse_plan as parse_plan
 from .proxy import VERDICT_HEADER as VERDICT_HEADER, VIA as VIA
+from .redaction import Redactor as Redactor
 from .replay import PlanResult as PlanResult, run_plan as run_plan
 from .results import CommandResponse as CommandResponse, Recordings as Recordings, StepResult as StepResult
 from .schema import Document as Document, explain as explain
 from .session import Hooks as Hooks
-from .variables import check_name as check_name
+from .variables import check_name as check_name, escape as escape, literal as literal
 from .wording import DEFAULT_THRESHOLD as DEFAULT_THRESHOLD, describe as describe, outline as outline

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from playwright.async_api import Error
 
 from executor.browser.diff import compare
-from executor.browser.elements import explained, locate, locate_in, mark, shown_frames
+from executor.browser.elements import explained, locate, locate_in, mark, shown_frames, without_code_parts
 from executor.browser.errors import BrowserError, Code, headline
 from executor.browser.navigation import settle
 from executor.browser.results import Screenshot
@@ -40,7 +40,7 @@ async def assert_text(step: Step) -> None:
             with contextlib.suppress(Error):
                 if matches(await frame.evaluate(f"({script('value')})(document.documentElement)")):
                     return None
-        actual = step.session.redactor.excerpt(actual, 300)
+        actual = step.session.redactor.excerpt(await without_code_parts(step, locator, actual), 300)
         return f"Expected {scope} to show '{expected}', but it shows '{actual}'"
 
     async with explained(step, locator):

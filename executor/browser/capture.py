@@ -34,23 +34,29 @@ async def take_screenshot(step: Step, reading: asyncio.Future[Any]) -> Screensho
             clip = FloatRect(x=0, y=0, width=min(width, MAX_WIDTH), height=min(height, options.max_height))
             truncated = width > MAX_WIDTH or height > options.max_height
     async with session.picturing if session.is_watched else contextlib.nullcontext():
-        return _named(step, await (_masked_pixels if session.redactor else pixels)(step, clip), truncated)
+        return _named(step, await pixels(step, clip), truncated)
 
 
-async def _masked_pixels(step: Step, clip: FloatRect | None) -> bytes:
-    """A picture counts only if the secrets were in the same places just before and just after it."""
+async def pixels(step: Step, clip: FloatRect | None) -> bytes:
+    """The image of a part of the whole page, or with no `clip` of the window, with secrets painted over.
+
+    A picture counts only if the secrets were in the same places just before and just after it.
+    """
+    if not step.session.redactor:
+        return await _bare_pixels(step, clip)
+    left, top = (clip["x"], clip["y"]) if clip else (0, 0)
     measure = partial(masking.secret_boxes, step.page, step.session.redactor, in_document=clip is not None)
     boxes = await measure()
     for _ in range(_MASKING_TRIES):
-        data = await pixels(step, clip)
+        data = await _bare_pixels(step, clip)
         earlier, boxes = boxes, await measure()
         if earlier == boxes:
+            boxes = [(x - left, y - top, width, height) for x, y, width, height in boxes]
             return await asyncio.to_thread(masking.paint, data, boxes) if boxes else data
     raise BrowserError(Code.SCREENSHOT_FAILED, "a secret keeps moving on the page, and cannot be covered")
 
 
-async def pixels(step: Step, clip: FloatRect | None) -> bytes:
-    """The image of a part of the whole page, or with no `clip` of the window."""
+async def _bare_pixels(step: Step, clip: FloatRect | None) -> bytes:
     options = step.session.config.screenshots
     quality = None
     if options.format == "jpeg":

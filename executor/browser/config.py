@@ -170,6 +170,8 @@ class SessionConfig(PageOptions):
     """One session. The fields added here come from whoever runs it, never from a plan."""
 
     secrets: dict[VariableName, str] = Field(default_factory=dict, repr=False, max_length=100)
+    #: Variables that are hidden as typed passwords are. Unlike secrets, they may be ordinary words.
+    passwords: dict[VariableName, str] = Field(default_factory=dict, repr=False)
     storage_state: dict[str, Any] | None = Field(None, repr=False)
     forbidden_hosts: list[Host] = Field(default_factory=list)
     sockets: dict[Host, str] = Field(default_factory=dict)
@@ -180,7 +182,7 @@ class SessionConfig(PageOptions):
     @model_validator(mode="after")
     def _secrets_stay_secret(self) -> Self:
         self.require_compatible(self.secrets, signed_in=bool(self.storage_state))
-        if self.secrets and (self.trace or self.video):
+        if (self.secrets or self.passwords) and (self.trace or self.video):
             raise ValueError("a session with secrets cannot record a trace or video, which would show them")
         if self.storage_state and self.trace:
             raise ValueError(

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from playwright.async_api import BrowserContext, Download, Error
 
 from executor.browser.events import PageEvents
-from executor.browser.redaction import Redactor
+from executor.browser.redaction import DISTINCTIVE, Redactor
 
 MAX_DOWNLOADS = 20
 MAX_DOWNLOAD_BYTES = 25 * 2**20
@@ -57,6 +57,12 @@ class Downloads:
         if path.stat().st_size > MAX_DOWNLOAD_BYTES:
             raise ValueError(f"it has more than {MAX_DOWNLOAD_BYTES // 2**20} MiB")
         data = path.read_bytes()
-        if await asyncio.to_thread(lambda: any(self._redactor.spans(data.decode(errors="replace")))):
+        if await asyncio.to_thread(self._holds_secret, data):
             raise ValueError("it holds a secret")
         return data
+
+    def _holds_secret(self, data: bytes) -> bool:
+        """A few digits, such as those of a PIN, occur by chance in any binary file."""
+        text = data.decode(errors="replace")
+        least = DISTINCTIVE if "\0" in text else 1
+        return any(end - start >= least for start, end in self._redactor.spans(text))

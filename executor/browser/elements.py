@@ -1,8 +1,9 @@
 """From a selector to exactly one element, or to an error that says why not."""
 
+import asyncio
 import contextlib
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +18,8 @@ from playwright.async_api import (
 )
 
 from executor.browser.errors import BrowserError, Code, headline
+from executor.browser.masking import code_parts_in
+from executor.browser.redaction import without_parts
 from executor.browser.scripts import script
 from executor.browser.step import Step
 
@@ -44,6 +47,7 @@ _INSPECT_CSS = """([selector, select]) => {
 }"""
 # However short the wait for an element, finding and using one that is there takes some time.
 _LEAST_MS = 2000
+_POLL_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,18 @@ class Element:
     timeout: float
     centre: Position | None
     selected: bool
+
+    async def disabled(self) -> str:
+        """A condition for `last_check`."""
+        return "" if self.centre or await self.locator.is_enabled(timeout=self.timeout) else "not enabled"
+
+    async def hidden(self) -> str:
+        """A condition for `last_check`."""
+        return "" if self.centre or await self.locator.is_visible() else "not visible"
+
+    async def read_only(self) -> str:
+        """A condition for `last_check`."""
+        return "" if self.selected or await self.locator.is_editable(timeout=self.timeout) else "not editable"
 
 
 async def locate(step: Step) -> Locator:
@@ -126,6 +142,31 @@ async def element(step: Step, *, select: bool = False) -> AsyncIterator[Element]
                 raise
 
 
+async def last_check(
+    step: Step, found: Element, *conditions: Callable[[], Awaitable[str]], pointer: bool = False
+) -> None:
+    """Wait until the element can take the input, and then ask whether the session may still give it.
+
+    Playwright would wait too, but it acts the moment it can, even if the session was stopped meanwhile.
+    Each condition returns the obstacle that remains, in Playwright's words. `pointer` waits for the element
+    to be visible, still and uncovered as well.
+    """
+    if not (before_step := step.session.hooks.before_step):
+        return
+    clock = asyncio.get_running_loop().time
+    end = clock() + found.timeout / 1000
+    for condition in conditions:
+        while obstacle := await condition():
+            if clock() >= end:
+                raise Error(obstacle)
+            await step.session.pause(_POLL_SECONDS)
+    if pointer and not found.centre:
+        given = step.given
+        position = None if given.x is None or given.y is None else Position(x=given.x, y=given.y)
+        await found.locator.hover(position=position, trial=True, timeout=found.timeout)
+    await asyncio.to_thread(before_step)
+
+
 @contextlib.asynccontextmanager
 async def explained(step: Step, locator: Locator) -> AsyncIterator[None]:
     """Turn Playwright's complaints about an element into errors with a code."""
@@ -157,10 +198,16 @@ async def mark(step: Step, locator: Locator, *, select: bool = False) -> dict[st
     return dict(state)
 
 
+async def without_code_parts(step: Step, locator: Locator, text: str) -> str:
+    """Hide what an element's text, HTML or snapshot gives away of a code that goes on in its neighbours."""
+    return without_parts(text, await code_parts_in(locator, step.session.redactor))
+
+
 async def _keep_lasting_selector(step: Step, locator: Locator) -> None:
     with contextlib.suppress(Error):
         # Playwright can work out a selector for an element, but has no public way to spell it.
-        step.lasting_selector = (await locator.normalize())._impl_obj._selector
+        selector = (await locator.normalize())._impl_obj._selector
+        step.lasting_selector = step.session.redactor.text(selector)
 
 
 async def _diagnose(step: Step, locator: Locator, error: Error) -> BrowserError | None:
@@ -189,8 +236,12 @@ def _complaint(error: Error) -> str:
 
 async def _ambiguous(step: Step, locator: Locator, selector: str) -> BrowserError:
     found = await locator.evaluate_all(script("candidates"))
-    excerpt = step.session.redactor.excerpt
-    matches = [{**match, "text": " ".join(excerpt(match["text"], 80).split())} for match in found["matches"]]
+    redactor = step.session.redactor
+    parts = await code_parts_in(locator, redactor)
+    texts = [without_parts(redactor.excerpt(match["text"], 80), parts) for match in found["matches"]]
+    matches = [
+        {**match, "text": " ".join(text.split())} for match, text in zip(found["matches"], texts, strict=True)
+    ]
     listing = "; ".join(f'{match["selector"]} ("{match["text"]}")' for match in matches)
     message = f"Selector '{selector}' matches {found['count']} elements: {listing}"
     return BrowserError(

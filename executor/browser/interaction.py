@@ -6,15 +6,16 @@ from dataclasses import replace
 
 from playwright.async_api import Error, FilePayload, Position
 
+from executor.browser.commands import Action
 from executor.browser.config import Viewport
-from executor.browser.elements import element, locate
+from executor.browser.elements import element, last_check, locate
 from executor.browser.errors import BrowserError, Code
+from executor.browser.fields import read_form
 from executor.browser.scripts import script
 from executor.browser.step import Step
 
 _DRAG_STEPS = 8
 _IN_DOCUMENT = "({x, y}) => ({x: x + scrollX, y: y + scrollY})"
-_FOCUS_IS_PLAIN = "!document.activeElement?.matches('[type=password], iframe')"
 
 
 async def click_element(step: Step) -> None:
@@ -31,6 +32,7 @@ async def click_element(step: Step) -> None:
         await mouse.click(**position, button=given.button, click_count=given.click_count)
         return
     async with element(step) as found:
+        await last_check(step, found, found.disabled, pointer=True)
         if found.centre and not position:
             await mouse.click(**found.centre, button=given.button, click_count=given.click_count)
         else:
@@ -43,6 +45,7 @@ async def drag(step: Step) -> None:
     """Drag one element onto another, in small moves, since pages tell a drag from a click by those."""
     destination = step.command.replace(parameters=step.given.replace(selector=step.given.to))
     async with element(replace(step, command=destination)) as target, element(step) as found:
+        await last_check(step, found, target.hidden, pointer=True)
         await found.locator.drag_to(target.locator, steps=_DRAG_STEPS, timeout=found.timeout)
 
 
@@ -50,10 +53,22 @@ async def type_text(step: Step) -> None:
     """Type key by key, after an element's text or wherever the focus is."""
     if step.given.selector:
         async with element(step) as found:
+            await last_check(step, found)
             await found.locator.press("ControlOrMeta+End", timeout=found.timeout)
-    if not await step.page.evaluate(_FOCUS_IS_PLAIN):
-        step.metadata["passwordField"] = step.metadata.get("passwordField", not step.given.selector)
-    await step.page.keyboard.type(step.expand(step.given.text))
+    text = step.expand(step.given.text)
+    await _hide_if_password(step, text)
+    await step.page.keyboard.type(text)
+
+
+async def _hide_if_password(step: Step, text: str) -> None:
+    """Hide what is about to be typed into a password field, although nobody declared it a secret."""
+    form = await read_form(step.page)
+    field = form.focused
+    if step.metadata.get("passwordField") or not form.document or (field and field.is_secret):
+        step.metadata["passwordField"] = True
+        step.session.typed_passwords.note(step.given.text)
+        adds = step.command.action is Action.TYPE_TEXT
+        step.session.redactor.learn_typed([text, *(field.after_typing(text) if field and adds else ())])
 
 
 async def resize(step: Step) -> None:
@@ -77,6 +92,10 @@ async def input_text(step: Step) -> None:
     """Replace a field's text."""
     text = step.expand(step.given.text)
     async with element(step, select=bool(text)) as found:
+        await last_check(step, found, found.hidden, found.disabled, found.read_only)
+        if not found.selected:
+            await found.locator.focus(timeout=found.timeout)
+        await _hide_if_password(step, text)
         if found.selected:
             await step.page.keyboard.insert_text(text)
         else:
@@ -90,6 +109,7 @@ async def press_key(step: Step) -> None:
     try:
         if step.given.selector:
             async with element(step) as found:
+                await last_check(step, found)
                 await found.locator.press(key, timeout=found.timeout)
         else:
             await step.page.keyboard.press(key)
@@ -104,6 +124,7 @@ async def press_key(step: Step) -> None:
 async def hover(step: Step) -> None:
     """Move the pointer over an element."""
     async with element(step) as found:
+        await last_check(step, found, found.hidden)
         await found.locator.hover(timeout=found.timeout)
 
 
@@ -112,19 +133,31 @@ async def select_option(step: Step) -> None:
     wanted = [step.given.value] if step.given.values is None else step.given.values
     choices = [step.expand(choice) for choice in wanted]
     async with element(step) as found:
+
+        async def option_missing() -> str:
+            return (
+                "" if await found.locator.evaluate(script("offers"), choices) else "did not find some options"
+            )
+
+        await last_check(step, found, found.hidden, found.disabled, option_missing)
         await found.locator.select_option(choices, timeout=found.timeout)
 
 
 async def check(step: Step) -> None:
     """Tick a checkbox or a radio button."""
-    async with element(step) as found:
-        await found.locator.check(timeout=found.timeout)
+    await _set_checked(step, checked=True)
 
 
 async def uncheck(step: Step) -> None:
     """Untick a checkbox."""
+    await _set_checked(step, checked=False)
+
+
+async def _set_checked(step: Step, *, checked: bool) -> None:
     async with element(step) as found:
-        await found.locator.uncheck(timeout=found.timeout)
+        if await found.locator.is_checked(timeout=found.timeout) != checked:
+            await last_check(step, found, found.disabled, pointer=True)
+            await found.locator.set_checked(checked, timeout=found.timeout)
 
 
 async def upload_file(step: Step) -> None:
@@ -139,8 +172,10 @@ async def upload_file(step: Step) -> None:
     ]
     async with element(step) as found:
         if await found.locator.evaluate("element => element.matches('input[type=file]')"):
+            await last_check(step, found)
             await found.locator.set_input_files(files, timeout=found.timeout)
             return
+        await last_check(step, found, found.disabled, pointer=True)
         async with step.page.expect_file_chooser(timeout=found.timeout) as chooser:
             await found.locator.click(timeout=found.timeout)
         await (await chooser.value).set_files(files, timeout=found.timeout)

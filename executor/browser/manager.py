@@ -19,6 +19,7 @@ from executor.browser.flow import run_command
 from executor.browser.person import Person, glance
 from executor.browser.pool import BrowserPool
 from executor.browser.processor import picture
+from executor.browser.reply import redacted_survey
 from executor.browser.results import CommandResponse, Recordings, StepResult
 from executor.browser.session import Hooks, Session, Status
 from executor.browser.survey import Survey, survey
@@ -144,8 +145,9 @@ class SessionManager:
         return self._call(self._glance(self._require(session_id)))
 
     def hand_over(self, session_id: str, *, private: bool = True) -> None:
-        """Let a person `gesture`. If `private`, what they type is hidden from all that comes later."""
-        self._people.setdefault(session_id, Person(self._require(session_id), private=private))
+        """Let a person `gesture`. Their passwords, and if `private` their other entries too, are hidden."""
+        if session_id not in self._people:
+            self._people[session_id] = Person(self._require(session_id), private=private)
 
     def gesture(self, session_id: str, gesture: Gesture) -> dict[str, Any] | None:
         """Pass on the input of the person in control. Returns the command that repeats it, if any."""
@@ -153,10 +155,16 @@ class SessionManager:
             raise BrowserError(Code.INVALID_COMMAND, "No person is in control of this session")
         return self._call(person.act(gesture))
 
+    def entered(self, session_id: str) -> set[str]:
+        """Return the hidden values that the person in control has entered, to be stored encrypted."""
+        person = self._people.get(session_id)
+        return person.entered if person else set()
+
     def hand_back(self, session_id: str) -> None:
         """End a person's turn, if there is one."""
-        if person := self._people.pop(session_id, None):
-            person.leave()
+        if person := self._people.get(session_id):
+            self._call(person.leave())
+            self._people.pop(session_id, None)
 
     def open_page(self, session_id: str, url: str) -> CommandResponse:
         """Go to `url`."""
@@ -244,13 +252,13 @@ class SessionManager:
                 return None
         if person := self._people.get(session.session_id):
             await person.follow_tabs()
-        return await glance(session)
+        return await glance(session, person.earlier_secrets if person else session.redactor)
 
     async def _survey(self, session: Session, masks: Sequence[str]) -> Survey:
         if session.steadiness is None:
             raise BrowserError(Code.INVALID_CONFIG, "Only a session with `steady_at` can be surveyed")
         async with session.lock:
-            return await survey(session, masks)
+            return redacted_survey(session, await survey(session, masks))
 
     def _count_command(self, session: Session) -> None:
         now, limit = time.monotonic(), self.config.commands_per_second

@@ -3,18 +3,21 @@
 The page hands over its texts and the search happens here, so a page never learns a secret from it.
 """
 
+import asyncio
 import bisect
 import io
 import itertools
 
 from PIL import Image, ImageDraw
-from playwright.async_api import Frame, Page
+from playwright.async_api import Frame, JSHandle, Locator, Page
 
 from executor.browser.redaction import Redactor
 from executor.browser.scripts import script
 
 Box = tuple[float, float, float, float]
 _MARGIN = 3
+#: Kinds of text, as js/texts.js marks them. A password field shows only dots.
+_TEXT, _PASSWORD = "t", "p"
 _SCROLL = "[document.scrollingElement?.scrollLeft ?? 0, document.scrollingElement?.scrollTop ?? 0]"
 
 
@@ -48,25 +51,66 @@ def paint(data: bytes, boxes: list[Box]) -> bytes:
     return output.getvalue()
 
 
+async def code_parts_in(locator: Locator, redactor: Redactor) -> set[str]:
+    """Return the parts of a split code that the matching elements hold, such as the digit in one box."""
+    if not redactor.has_codes:
+        return set()
+    elements = await locator.element_handles()
+    if not elements:
+        return set()
+    handle = await elements[0].evaluate_handle(script("texts"))
+    try:
+        texts, kinds = await _texts(handle)
+        parts = sorted(_code_parts(texts, kinds, redactor))
+        inside = await handle.evaluate("(page, given) => page.within(...given)", [parts, elements])
+        return {texts[node].strip() for node in inside}
+    finally:
+        await asyncio.gather(*(each.dispose() for each in (handle, *elements)))
+
+
 async def _boxes_in(frame: Frame, redactor: Redactor) -> list[Box]:
     handle = await frame.evaluate_handle(script("texts"))
     try:
-        # One string crosses the wire far faster than thousands.
-        joined: str = await handle.evaluate(
-            "page => page.texts.map(t => t.replaceAll('\\0', ' ')).join('\\0')"
-        )
-        parts = _secret_parts(joined.split("\0"), redactor)
+        texts, kinds = await _texts(handle)
+        shown = ["" if kind == _PASSWORD else text for text, kind in zip(texts, kinds, strict=True)]
+        # A secret may be split in the middle of a word, or stand alone only because its element ends.
+        parts = [part for gap in ("", "\n") for part in _secret_parts(shown, gap, redactor)]
+        parts += [[node, 0, _units(shown[node])] for node in sorted(_code_parts(shown, kinds, redactor))]
         return await handle.evaluate("(page, parts) => page.boxes(parts)", parts) if parts else []
     finally:
         await handle.dispose()
 
 
-def _secret_parts(texts: list[str], redactor: Redactor) -> list[list[int]]:
+async def _texts(handle: JSHandle) -> tuple[list[str], str]:
+    """Return the texts that js/texts.js has found, and a letter for the kind of each."""
+    # One string crosses the wire far faster than thousands.
+    joined, kinds = await handle.evaluate(
+        "page => [page.texts.map(t => t.replaceAll('\\0', ' ')).join('\\0'), page.kinds]"
+    )
+    return joined.split("\0") if kinds else [], kinds
+
+
+def _code_parts(texts: list[str], kinds: str, redactor: Redactor) -> set[int]:
+    """Find the fields, and the text nodes, that spell a code between them."""
+    found = set()
+    for in_fields in (True, False):
+        nodes = [node for node, kind in enumerate(kinds) if (kind != _TEXT) == in_fields]
+        parts = redactor.code_parts([texts[node] for node in nodes], in_fields=in_fields)
+        found |= {nodes[index] for index in parts}
+    return found
+
+
+def _secret_parts(texts: list[str], gap: str, redactor: Redactor) -> list[list[int]]:
     """Find secrets, even those split over several nodes, as [node, start, end] in UTF-16 units."""
-    starts = [0, *itertools.accumulate(map(len, texts))]
+    starts = [0, *itertools.accumulate(len(text) + len(gap) for text in texts)]
     parts = []
-    for start, end in redactor.spans("".join(texts)):
+    for start, end in redactor.spans(gap.join(texts)):
         for node in range(bisect.bisect_right(starts, start) - 1, bisect.bisect_left(starts, end)):
-            prefixes = (texts[node][: max(0, position - starts[node])] for position in (start, end))
-            parts.append([node, *(len(text.encode("utf-16-le", "replace")) // 2 for text in prefixes)])
+            if texts[node]:
+                prefixes = (texts[node][: max(0, position - starts[node])] for position in (start, end))
+                parts.append([node, *map(_units, prefixes)])
     return parts
+
+
+def _units(text: str) -> int:
+    return len(text.encode("utf-16-le", "replace")) // 2

@@ -4,7 +4,7 @@ import json
 
 from playwright.async_api import Error
 
-from executor.browser.elements import element
+from executor.browser.elements import element, without_code_parts
 from executor.browser.errors import BrowserError, Code, headline
 from executor.browser.scripts import script
 from executor.browser.step import Step
@@ -20,6 +20,7 @@ async def save_variable(step: Step) -> None:
         value = await (locator.get_attribute(attribute) if attribute else locator.evaluate(script("value")))
         if value is None:
             raise BrowserError(Code.SELECTOR_NOT_FOUND, f"The element has no attribute '{attribute}'")
+        value = await without_code_parts(step, locator, value)
         step.session.variables.set_literal(name, value)
         step.metadata["variable"] = {"name": name, "value": step.session.redactor.excerpt(value, 10_000)}
 
@@ -33,14 +34,16 @@ async def get_dom(step: Step) -> None:
     """Narrow the reply's DOM to one element. Every step reads the whole page anyway."""
     if step.given.selector:
         async with element(step) as found:
-            step.fragment = await found.locator.evaluate("element => element.outerHTML")
+            html = await found.locator.evaluate("element => element.outerHTML")
+            step.fragment = await without_code_parts(step, found.locator, html)
 
 
 async def get_snapshot(step: Step) -> None:
     """Take the accessibility snapshot of one element. That of the page is taken with its DOM."""
     if step.given.selector:
         async with element(step) as found:
-            step.metadata["snapshot"] = await found.locator.aria_snapshot(mode="ai", timeout=found.timeout)
+            snapshot = await found.locator.aria_snapshot(mode="ai", timeout=found.timeout)
+            step.metadata["snapshot"] = await without_code_parts(step, found.locator, snapshot)
 
 
 async def get_network(step: Step) -> None:

@@ -1,17 +1,21 @@
 """Puts a step's reply together. Everything that leaves a session passes through here, and is redacted."""
 
+from dataclasses import replace
 from typing import Any
 
 from executor.browser.commands import Action, Command
 from executor.browser.config import MAX_DOM_LENGTH
 from executor.browser.errors import BrowserError, StandardError
 from executor.browser.observation import Observation
+from executor.browser.passwords import names_secret
 from executor.browser.results import CommandResponse, StepResult
 from executor.browser.session import Session
 from executor.browser.step import Step
+from executor.browser.survey import Survey
 from executor.browser.variables import escape
 
 MAX_SNAPSHOT_LENGTH = 200_000
+_TYPING = (Action.INPUT_TEXT, Action.TYPE_TEXT)
 
 
 def step_result(step: Step, seen: Observation, error: BrowserError | None, *, navigated: bool) -> StepResult:
@@ -42,7 +46,9 @@ def step_result(step: Step, seen: Observation, error: BrowserError | None, *, na
         error=_redacted(session, error.standard()) if error else None,
         metadata=metadata,
     )
-    return StepResult(replayable(session, step.command, step.lasting_selector), response, shot, dom)
+    return StepResult(
+        replayable(session, step.command, step.lasting_selector, reached=error is None), response, shot, dom
+    )
 
 
 def bare_result(session: Session, command: Command, error: BrowserError) -> StepResult:
@@ -53,13 +59,36 @@ def bare_result(session: Session, command: Command, error: BrowserError) -> Step
     return StepResult(replayable(session, command), response)
 
 
-def replayable(session: Session, command: Command, selector: str | None = None) -> Command:
-    """Return `command` as it may be stored: with a lasting selector, and no secret spelled out."""
+def replayable(
+    session: Session, command: Command, selector: str | None = None, *, reached: bool = False
+) -> Command:
+    """Return `command` as it may be stored: with a lasting selector, and no secret spelled out.
+
+    Unless it `reached` its field, only its selector tells whether it was to type a password.
+    """
+    if not reached:
+        for step in command.walk():
+            if step.action in _TYPING and names_secret(step.parameters.selector or ""):
+                session.typed_passwords.note(step.parameters.text)
     if selector:
         command = command.replace(parameters=command.parameters.replace(selector=escape(selector)))
-    if not session.config.secrets:
+    if not (session.config.secrets or session.typed_passwords):
         return command
-    return Command.model_validate(_by_name(command.to_json(), session.config.secrets))
+    data = session.typed_passwords.hidden(_by_name(command.to_json(), session.config.secrets))
+    return Command.model_validate(data)
+
+
+def redacted_survey(session: Session, survey: Survey) -> Survey:
+    """Hide the secrets in a survey's words. Its pictures were painted over when they were taken."""
+    redactor = session.redactor
+    if not redactor:
+        return survey
+    texts = redactor.each([item.text for item in survey.items.values()])
+    items = {
+        path: item._replace(text=text) for (path, item), text in zip(survey.items.items(), texts, strict=True)
+    }
+    words = {name: redactor.data(value) for name, value in vars(survey).items()}
+    return replace(survey, **words | {"items": items})
 
 
 def _by_name(data: Any, secrets: dict[str, str], key: str = "") -> Any:

@@ -20,6 +20,7 @@ from executor.browser.errors import BrowserError, Code, headline
 from executor.browser.events import PageEvents
 from executor.browser.hosts import NO_HOSTS, HostPolicy
 from executor.browser.log import Level, LoggingConfig, LogSink, SessionLog
+from executor.browser.passwords import TypedPasswords
 from executor.browser.pool import BrowserPool, proxy_settings
 from executor.browser.proxy import HostFilter
 from executor.browser.redaction import Redactor
@@ -49,7 +50,8 @@ class Hooks:
     load_baseline: Callable[[str], bytes | None] | None = None
     #: Stores a download's name and content, and returns its address. Without it none is kept.
     keep_download: Callable[[str, bytes], str] | None = None
-    #: These two may raise BrowserError. The second is called between the steps of one command.
+    #: These two may raise BrowserError. The second is called between the steps of one command, and again
+    #: when a step has waited for its element and is about to give it input.
     ask_person: Callable[[str], None] | None = None
     before_step: Callable[[], None] | None = None
 
@@ -82,8 +84,9 @@ class Session:
         #: A whole-page picture resizes the window, so viewers' frames and a step's picture take turns.
         self.picturing, self.is_watched = asyncio.Lock(), False
         self._ended = asyncio.Event()
-        self.variables = Variables(config.variables, config.secrets)
-        self.redactor = Redactor(config.secrets.values())
+        self.variables = Variables(config.variables, config.passwords | config.secrets)
+        self.redactor = Redactor(config.secrets.values(), config.passwords.values())
+        self.typed_passwords = TypedPasswords()
         self.log = SessionLog(session_id, log_level, self.redactor.text, hooks.on_log)
         self.policy = HostPolicy(config.hosts, config.forbidden_hosts)
         self.events = PageEvents(self.policy, self.redactor, self.log, config.dialogs)

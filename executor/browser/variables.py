@@ -28,6 +28,11 @@ def escape(text: str) -> str:
     return text.replace("${", "$${")
 
 
+def literal(template: str) -> str | None:
+    """Return the text that `template` stands for, or None if it refers to a variable."""
+    return None if "${" in template.replace("$${", "") else template.replace("$${", "${")
+
+
 class Variables:
     """The variables of one session."""
 

@@ -6,19 +6,18 @@ from typing import TYPE_CHECKING, Any
 from django.db import transaction
 
 from executor.browser import BrowserError, Code, Gesture, PageOptions
-from executor.text import storable, storable_json
+from executor.text import storable
 from ricefactor.accounts.models import User
 from ricefactor.audit.actions import record
 from ricefactor.lib.db import release_connection
 from ricefactor.lib.errors import Refusal
 from ricefactor.messaging import wakeups
 from ricefactor.sessions.frames import Frames
+from ricefactor.sessions.gestures import GestureLog
 from ricefactor.sessions.models import Session
 
 if TYPE_CHECKING:
     from executor.browser import SessionManager
-
-MAX_GESTURES = 200
 
 
 def why_no_person(session: Session) -> str:
@@ -39,6 +38,7 @@ class Control:
         self.frames = Frames(lambda: manager.glance(self._id))
         self.has_asked = False
         self._session, self._id, self._manager = session, str(session.pk), manager
+        self._gestures = GestureLog(session)
         self._person: int | None = None
         self._changing = threading.Lock()
         self.free.set()
@@ -54,7 +54,7 @@ class Control:
         release_connection()
 
     def take_over(self, person: User) -> None:
-        """A command that is running finishes first. A trial has no agent, so nothing waits or is hidden."""
+        """A command that is running finishes first. A trial has no agent, so nothing waits."""
         if problem := why_no_person(self._session):
             raise Refusal("CANNOT_TAKE_OVER", problem)
         with self._changing:
@@ -89,19 +89,9 @@ class Control:
                 self.remember(command)
 
     def remember(self, command: dict[str, Any]) -> None:
-        """Only in a trial: note a command for its walkthrough. Typing and scrolling are joined up."""
-        if not self._session.tried_id:
-            return
-        done, given = self._session.gestures, storable_json(command["parameters"])
-        last: dict[str, Any] = done[-1] if done else {"action": ""}
-        if last["action"] == command["action"] and command["action"] in ("TYPE_TEXT", "SCROLL"):
-            last["parameters"] = {name: value + given[name] for name, value in last["parameters"].items()}
-        elif last["action"] == command["action"] and given.get("clickCount"):
-            last["parameters"]["clickCount"] = given["clickCount"]
-        elif len(done) <= MAX_GESTURES:
-            done.append({"action": command["action"], "parameters": given})
-        Session.objects.filter(pk=self._id).update(gestures=done)
-        wakeups.announce(wakeups.CHANGES)
+        """Only in a trial: note a command for its walkthrough."""
+        if self._session.tried_id:
+            self._gestures.add(command, self._manager.entered(self._id))
 
     @transaction.atomic
     def _note(self, actor: User, verb: str, summary: str, **fields: object) -> None:

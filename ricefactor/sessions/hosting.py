@@ -18,6 +18,7 @@ from executor.browser import (
     CommandResponse,
     ExecutorConfig,
     Recordings,
+    Redactor,
 )
 from ricefactor.lib.db import release_connection
 from ricefactor.lib.errors import Refusal
@@ -87,6 +88,8 @@ class HostedSession:
         self.ended_as = ""
         #: Why it was cut short, if it did not simply end between commands.
         self.interruption = ""
+        #: Hides the session's secrets, and goes on doing so after it has ended.
+        self.redactor = Redactor()
         self._id = str(session.pk)
         self._manager = shared_manager()
         self.control = Control(session, self._manager)
@@ -110,6 +113,8 @@ class HostedSession:
         release_connection()
         with as_refusal():
             self._manager.create_session(config=config, session_id=self._id, hooks=hooks)
+        if opened := self._manager.get_session(self._id):
+            self.redactor = opened.redactor
         threading.Thread(target=self._watch, name="browser-watch", daemon=True).start()
 
     def run(self, command: Command, *, rate_limited: bool = True) -> CommandResponse:

@@ -108,6 +108,7 @@ class Session(models.Model):
     tried_digest = models.CharField(max_length=64, blank=True)
     tries_base = models.BooleanField(default=False, help_text="The app is served without the change.")
     gestures = models.JSONField(default=list, blank=True, help_text="What was done in a trial, as commands.")
+    sealed_passwords = models.TextField(blank=True, editable=False, help_text="Those that `gestures` type.")
     created_at = models.DateTimeField(default=timezone.now)
     last_activity = models.DateTimeField(default=timezone.now)
     ended_at = models.DateTimeField(null=True, blank=True)

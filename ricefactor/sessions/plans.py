@@ -8,8 +8,10 @@ from executor.browser import (
     BrowserError,
     BrowserPlan,
     Code,
+    TypedPasswords,
     find_browser,
     install_hint,
+    names_in,
     outline,
     parse_plan,
 )
@@ -30,7 +32,6 @@ from ricefactor.sessions import access, lifecycle
 from ricefactor.sessions.actions import stored_options
 from ricefactor.sessions.hosting import HostedSession, hosting
 from ricefactor.sessions.models import PlanLogin, Session
-from ricefactor.sessions.passwords import TypedPasswords, names_in
 
 
 def read_plan(payload: object) -> BrowserPlan:
@@ -170,7 +171,8 @@ def _recorded_payload(session: Session) -> dict[str, Any]:
     passwords, steps = TypedPasswords(), []
     for replay, facts in session.steps.order_by("number").values_list("replay", "metadata"):
         if replay:  # Sessions of older versions stored passwords as they were typed.
-            passwords.note(replay.get("parameters", {}).get("text"), facts)
+            if facts.get("passwordField"):
+                passwords.note(replay.get("parameters", {}).get("text"))
             steps.append(passwords.hidden(replay))
     if not steps:
         raise Refusal(

@@ -24,7 +24,6 @@ from ricefactor.screenshots.actions import cleaned, find_reference
 from ricefactor.screenshots.files import Source, file_response, read, write_image
 from ricefactor.screenshots.models import Screenshot
 from ricefactor.sessions.models import Session, Step
-from ricefactor.sessions.passwords import TypedPasswords
 
 RECORDINGS = {"video": "video/webm", "trace": "application/zip"}
 
@@ -36,7 +35,7 @@ class Recorder:
     """Stores what one live session does, and finds the baselines that it asks for."""
 
     def __init__(self, session: Session) -> None:
-        self._session, self._passwords = session, TypedPasswords()
+        self._session = session
         self._baselines: dict[str, str] = {}
         self._lock = threading.Lock()
 
@@ -45,7 +44,6 @@ class Recorder:
         session = self._session
         source = Source(session.owner, session.repository, session.title, session.get_absolute_url())
         for step in result.steps:
-            self._passwords.note(step.command.parameters.text, step.response.metadata)
             if diff := step.response.metadata.get("diff"):
                 diff["baselineId"] = self._baselines.get(diff["baseline"], "")
         shots = [_write_image(step, source, result.response) for step in result.steps]
@@ -55,7 +53,7 @@ class Recorder:
                 zip(result.steps, shots, strict=True), session.step_count + 1
             )
         ]
-        _note_replay(rows, result, self._passwords)
+        _note_replay(rows, result)
         session.step_count += len(rows)
         try:
             with transaction.atomic():
@@ -170,7 +168,7 @@ def _row(session: Session, number: int, step: StepResult, shot: Screenshot | Non
         session=session,
         number=number,
         action=step.command.action,
-        description=storable(_description(step), 1000),
+        description=storable(describe(step.command), 1000),
         success=response.success,
         error=response.error.to_json() if response.error else None,
         metadata={key: value for key, value in response.metadata.items() if key != "snapshot"},
@@ -180,21 +178,9 @@ def _row(session: Session, number: int, step: StepResult, shot: Screenshot | Non
     )
 
 
-def _description(step: StepResult) -> str:
-    """A password that nobody declared a secret is still not shown to those who watch the session."""
-    command, given = step.command, step.command.parameters
-    if (
-        step.response.metadata.get("passwordField")
-        and given.text
-        and "${" not in given.text.replace("$${", "")
-    ):
-        command = command.replace(parameters=given.replace(text="••••••"))
-    return describe(command)
-
-
-def _note_replay(rows: list[Step], result: StepResult, passwords: TypedPasswords) -> None:
+def _note_replay(rows: list[Step], result: StepResult) -> None:
     """A plan repeats each step that did something. Branches only make sense whole."""
     whole = any(command.action in (Action.IF, Action.PARALLEL) for command in result.command.walk())
     for row, step in zip(rows, [result] if whole else result.steps, strict=False):
         if step.response.success and step.command.action not in _ONLY_READ:
-            row.replay = storable_json(passwords.hidden(step.command.to_json()))
+            row.replay = storable_json(step.command.to_json())

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db import transaction
 
-from executor.browser import PageOptions, parse_command
+from executor.browser import PageOptions, Redactor, parse_command
 from executor.checks import AppNotServedError
 from executor.checks.walk import served
 from ricefactor.accounts.models import User
@@ -18,12 +18,13 @@ from ricefactor.checks.models import Environment, Walkthrough
 from ricefactor.lib.db import release_connection
 from ricefactor.lib.errors import Invalid, Refusal
 from ricefactor.lib.home import site_url
+from ricefactor.lib.sealing import unseal
 from ricefactor.runs.actions import enqueue
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
 from ricefactor.screenshots.models import Screenshot
 from ricefactor.sessions import actions, lifecycle
-from ricefactor.sessions.control import MAX_GESTURES
+from ricefactor.sessions.gestures import MAX_GESTURES
 from ricefactor.sessions.hosting import HostedSession, hosting
 from ricefactor.sessions.models import Session
 
@@ -91,6 +92,12 @@ def run_trial(run: Run, log: RunLog) -> None:
         PageOptions.model_validate(session.options),
     )
     log(f"$ {command}")
+    redactor = Redactor()
+
+    def log_app(line: str) -> None:
+        """An app may print a password that it was sent, as in the address of a GET form."""
+        log(redactor.text(line))
+
     try:
         with (
             trials.workspace(subject, log, None if session.tries_base else subject.change) as space,
@@ -99,12 +106,13 @@ def run_trial(run: Run, log: RunLog) -> None:
                 ["/bin/sh", "-c", command],
                 options,
                 cwd=space.cwd,
-                log=log,
+                log=log_app,
                 cancelled=log.cancelled.is_set,
             ) as access,
             # Every host leads to the app, even one that is spelled like the dashboard's.
             hosting(session, log, **access, forbidden_hosts=[]) as hosted,
         ):
+            redactor = hosted.redactor
             for step in run.params["tour"]:
                 hosted.run(parse_command(step), rate_limited=False)
             if not run.params["tour"]:
@@ -141,6 +149,8 @@ def save_walkthrough(actor: User, session: Session, name: str) -> Walkthrough:
     plan: dict[str, Any] = {"hosts": session.hosts, "dialogs": "accept", "steps": session.gestures}
     if _uses_https(session):
         plan["ignoreHttpsErrors"] = True
+    if session.sealed_passwords:
+        plan["passwords"] = unseal(session.sealed_passwords)
     return configuration.add_walkthrough(actor, artifact.repo, name, plan)
 
 

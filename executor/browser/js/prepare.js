@@ -3,6 +3,12 @@
   // A page may have a `stop` of its own.
   window[Symbol.for("ricefactor.stop")] = stop.bind(window);
 
+  // A closed shadow root may hold a field or show a secret too.
+  const roots = (window[Symbol.for("ricefactor.roots")] = new WeakMap());
+  Element.prototype.attachShadow = new Proxy(Element.prototype.attachShadow, {
+    apply: (attach, host, given) => roots.set(host, attach.apply(host, given)).get(host),
+  });
+
   // A whole-page screenshot announces a resize that changes nothing, and menus close when they hear of one.
   const [width, height] = ["innerWidth", "innerHeight"].map((name) => window.__lookupGetter__(name).bind(window));
   for (const target of window === top ? [window, visualViewport] : []) {

@@ -5,10 +5,11 @@
   const collect = (root) => {
     const walker = document.createTreeWalker(root, NodeFilter.SHOW_ELEMENT | NodeFilter.SHOW_TEXT);
     for (let node; (node = walker.nextNode()); ) {
-      if (node.nodeType === node.TEXT_NODE || node.matches("input:not([type=password]), textarea, select")) {
+      if (node.nodeType === node.TEXT_NODE || node.matches("input, textarea, select")) {
         nodes.push(node);
       }
-      if (node.shadowRoot) collect(node.shadowRoot);
+      const inner = node.shadowRoot ?? window[Symbol.for("ricefactor.roots")]?.get(node);
+      if (inner) collect(inner);
     }
   };
   collect(document);
@@ -21,8 +22,11 @@
     range.setEnd(node, Math.min(end, node.length));
     return [...range.getClientRects()];
   };
+  const holds = (element, node) => Boolean(node) && (node === element || holds(element, node.parentNode ?? node.host));
   return {
     texts: nodes.map(shown),
+    kinds: nodes.map((node) => (node.nodeType === node.TEXT_NODE ? "t" : node.type === "password" ? "p" : "f")).join(""),
+    within: (indexes, elements) => indexes.filter((index) => elements.some((element) => holds(element, nodes[index]))),
     boxes: (parts) => parts.flatMap(rectangles).map((box) => [box.x, box.y, box.width, box.height]),
   };
 };

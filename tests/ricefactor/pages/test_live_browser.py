@@ -11,8 +11,6 @@ from tests.support.installation import eventually, new_installation
 from tests.support.repos import git, make_repository, new_file_patch
 from tests.support.sandbox import needs_sandbox
 
-pytestmark = pytest.mark.slow
-
 CODE = "739184"
 GATE = "<form action=/in><input name=code style='width: 100vw; height: 100vh' oninput='console.error(value)'>"
 BOARD = """<body style="margin: 0; display: grid; grid: 100vh / 1fr 1fr">
