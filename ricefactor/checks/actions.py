@@ -29,7 +29,7 @@ def _deciding(artifact: Artifact, verb: str, digest: str | None) -> Iterator[Non
             raise Refusal("NOT_A_CHANGE", f"A {artifact.type} changes no files, so it has no checks.")
         if artifact.status not in REVIEWABLE:
             raise gate.refusal_for(artifact, verb)
-        if digest is not None and digest != artifact.digest:
+        if digest is not None and not artifact.has_contents(digest):
             raise Refusal("DIGEST_MISMATCH", f"“{artifact}” is not what you saw; review it as it is now.")
         gate.require_not_started(artifact)
         yield
@@ -76,7 +76,7 @@ def allow(actor: User, artifact: Artifact, digest: str, kind: Consent.Kind) -> N
     with recording_refusals("check.allow", actor, subject=artifact):
         actor.require_reviewer(f"let unapproved code {kind.label}")
         with _deciding(artifact, "check", digest):
-            artifact.consents.create(digest=digest, kind=kind, user=actor)
+            artifact.consents.create(digest=artifact.digest, kind=kind, user=actor)
             queue_all(artifact, actor)
             summary = f"Let {artifact} {kind.label}"
             record("check.allowed", actor, summary, subject=artifact, digest=digest, kind=kind.value)

@@ -109,7 +109,7 @@ class Proof(BaseModel):
         artifact.refresh_from_db()
         return cls.model_validate(
             {
-                "digest": artifact.digest,
+                "digest": artifact.review_digest,
                 "checks": results_of(artifact),
                 "comparisons": comparisons_of(artifact),
             }

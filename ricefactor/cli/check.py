@@ -15,6 +15,7 @@ from ricefactor.checks.schemas import CheckDefinition, Proof, RepositoryChecks
 from ricefactor.checks.verdict import verdict_of
 from ricefactor.cli.invocation import Invocation, pass_invocation
 from ricefactor.cli.output import table
+from ricefactor.cli.shown import digest_option, digest_to_accept
 from ricefactor.repos.models import Repository
 
 _WAIT_SECONDS = 24 * 3600
@@ -191,13 +192,14 @@ def show(call: Invocation, id: str) -> None:
 @click.argument("id")
 @click.option("--unsandboxed", is_flag=True, help="Where there is no sandbox, run its code without one.")
 @click.option("--own-setup", is_flag=True, help="Run the set-up command on its code, with the network.")
+@digest_option
 @pass_invocation
-def run(call: Invocation, id: str, unsandboxed: bool, own_setup: bool) -> None:
+def run(call: Invocation, id: str, unsandboxed: bool, own_setup: bool, digest: str | None) -> None:
     """Check a proposal again. Read it first if you use either option."""
     artifact = find_artifact(call.actor, id)
     asked = {Consent.Kind.UNSANDBOXED: unsandboxed, Consent.Kind.SETUP: own_setup}
     for kind in filter(asked.get, asked):
-        actions.allow(call.actor, artifact, artifact.digest, kind)
+        actions.allow(call.actor, artifact, digest_to_accept(artifact, digest), kind)
     if not any(asked.values()):
         actions.run_again(call.actor, artifact)
     _show_proof(call, artifact)
@@ -207,9 +209,10 @@ def run(call: Invocation, id: str, unsandboxed: bool, own_setup: bool) -> None:
 @click.argument("id")
 @click.argument("name")
 @click.option("--reason", required=True, help="It goes into the audit log.")
+@digest_option
 @pass_invocation
-def override(call: Invocation, id: str, name: str, reason: str) -> None:
+def override(call: Invocation, id: str, name: str, reason: str, digest: str | None) -> None:
     """Let a proposal be approved although the required check NAME failed."""
     artifact = find_artifact(call.actor, id)
-    actions.override(call.actor, artifact, artifact.digest, name, reason)
+    actions.override(call.actor, artifact, digest_to_accept(artifact, digest), name, reason)
     call.answer(Proof.of(artifact), f"The check {name} no longer blocks “{artifact}”.")
