@@ -116,5 +116,5 @@ def _describe(proposal: Proposal) -> dict[str, str]:
         "id": str(proposal.pk),
         "type": proposal.type,
         "author": proposal.author.username,
-        "digest": proposal.digest,
+        "digest": proposal.review_digest,
     }
