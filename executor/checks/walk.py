@@ -12,11 +12,12 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, ValidationError
 
 from executor.browser.commands import Action, Command
-from executor.browser.config import PageOptions, ScreenshotConfig, Viewport
+from executor.browser.config import PageOptions, ScreenshotConfig, VariableName, Viewport
 from executor.browser.errors import BrowserError, Code
 from executor.browser.hosts import HostPattern
 from executor.browser.manager import SessionManager
 from executor.browser.plan import BrowserPlan
+from executor.browser.redaction import Redactor
 from executor.browser.replay import PlanResult, run_plan
 from executor.browser.results import StepResult
 from executor.browser.schema import explain
@@ -37,6 +38,8 @@ class WalkthroughPlan(BrowserPlan):
     mask: list[Annotated[str, Field(min_length=1, max_length=1000)]] = Field(
         default_factory=list, max_length=50
     )
+    #: Typed as `${name}`, and hidden in pictures, step titles and logs.
+    passwords: dict[VariableName, str] = Field(default_factory=dict, repr=False)
 
     def variants(self) -> dict[str, "WalkthroughPlan"]:
         """The plan for each viewport and scheme, by a name that is empty if there is only one."""
@@ -132,7 +135,7 @@ def visit(
     """Run every step on a `served` app whose pages take the time to be `moment`, and survey each."""
     pictures = ScreenshotConfig(directory=None, enabled=False)
     session = manager.create_session(
-        config=plan.session_config(**access, steady_at=moment, screenshots=pictures)
+        config=plan.session_config(**access, passwords=plan.passwords, steady_at=moment, screenshots=pictures)
     )
     visits = []
     try:
@@ -162,8 +165,15 @@ def visit_app(
 ) -> list[Visit]:
     """Serve the app, `visit` it, and stop it. Raises AppNotServedError if it does not start."""
     visits: list[Visit] = []
+    redactor = Redactor(typed=plan.passwords.values())
+
+    def log_app(line: str) -> None:
+        log(redactor.text(line))
+
     try:
-        with served(sandbox, command, plan, cwd=cwd, log=log, cancelled=cancelled, must_last=True) as access:
+        with served(
+            sandbox, command, plan, cwd=cwd, log=log_app, cancelled=cancelled, must_last=True
+        ) as access:
             visits = visit(manager, plan, access, moment, log=log, cancelled=cancelled)
     except AppStoppedError:
         if cancelled():

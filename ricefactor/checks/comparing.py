@@ -19,6 +19,7 @@ from executor.code import Change, ExecutorError
 from executor.text import storable, storable_json
 from ricefactor.checks import trials
 from ricefactor.checks.models import Comparison, Environment, Walkthrough
+from ricefactor.checks.passwords import unsealed
 from ricefactor.checks.reports import Report, Side, Step, View, settings_digest
 from ricefactor.lib.errors import Refusal
 from ricefactor.runs.log import RunLog
@@ -179,7 +180,7 @@ def compare(
     try:
         with SessionManager(ExecutorConfig(browser=BrowserConfig(still_images=True))) as manager:
             walker = _Walker(comparison, subject, command, manager, log)
-            for variant, plan in parse_walkthrough(walkthrough.plan).variants().items():
+            for variant, plan in parse_walkthrough(unsealed(walkthrough.plan)).variants().items():
                 walker.compare(variant, plan)
                 if walker.report.after_error:
                     break

@@ -16,6 +16,7 @@ from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
 from ricefactor.audit.actions import record
 from ricefactor.checks import scheduling
 from ricefactor.checks.models import Check, CheckResult, Comparison, Environment, Walkthrough
+from ricefactor.checks.passwords import sealed
 from ricefactor.lib.errors import Invalid, NotFound, Refusal
 from ricefactor.messaging import wakeups
 from ricefactor.repos.models import Repository
@@ -154,7 +155,7 @@ def _store_walkthrough(
     actor: User, repository: Repository, name: str, plan: object, required: bool | None
 ) -> Walkthrough:
     walk = repository.walkthroughs.filter(name=name).first() or Walkthrough(repository=repository, name=name)
-    payload = plan.get("payload", plan) if isinstance(plan, dict) else plan
+    payload = sealed(plan.get("payload", plan) if isinstance(plan, dict) else plan, earlier=walk.plan)
     if _update(walk, {"plan": payload, "required": walk.required if required is None else required}):
         summary = f"Saved the walkthrough {walk} of {repository}"
         _follow(
