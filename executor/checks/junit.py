@@ -2,24 +2,29 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from pathlib import PurePath
 
-from junitparser import JUnitXml, JUnitXmlError, TestCase, TestSuite
+from executor.checks.junit_cases import (
+    GO_PACKAGE_FAILURES,
+    SCRIPT_SUFFIXES,
+    UNNAMED_FILE,
+    Outcome as Outcome,
+    Report,
+)
+from executor.checks.moved_tests import MovedTests
+from executor.checks.workspace import INSIDE
+from executor.code.change import Change
+from executor.text import storable
 
-from executor.checks.report_files import ReportError
-from executor.text import storable, without_colours
-
-Outcome = Literal["passed", "failed", "skipped"]
 #: Each test's outcome, by its full name.
 Outcomes = Mapping[str, Outcome]
 MAX_MESSAGE = 2000
 _MAX_NAME = 500
-#: Node gives every test this class. Its suites tell the tests apart.
-_NO_CLASS = "test"
-#: What gotestsum calls a package that does not compile. Only its suite says which.
-_GO_PACKAGE = "TestMain"
+_MAX_PROBLEMS = 5
+#: The last part of the name of a failure that keeps a whole class, suite or package from running.
+_GROUP_FAILURES = (*GO_PACKAGE_FAILURES, "initializationError", "setUpClass", "setUpModule")
 
 
 @dataclass(frozen=True)
@@ -32,60 +37,42 @@ class Results:
     flaky: list[str] = field(default_factory=list)
     #: The message for each file or package that could not be loaded. Each is also a failure in `outcomes`.
     unloaded: dict[str, str] = field(default_factory=dict)
+    #: A sentence for each part of the reports that could not be understood.
+    problems: list[str] = field(default_factory=list)
 
 
-def read_junit(reports: Mapping[str, bytes]) -> Results:
-    """The tests in these files. A name is `group::test`, and a repeated name gets `#2` before it."""
+def read_junit(
+    reports: Mapping[str, bytes], root: PurePath = INSIDE, *, command_failed: bool = False
+) -> Results:
+    """The tests in these files. A name is `group::test`, and a repeated name gets `#2` before it.
+
+    `root` is the repository's folder as the runner saw it.
+    """
     results, seen = Results({}, {}), Counter[str]()
-    for path, data in reports.items():
-        try:
-            cases = list(_cases(JUnitXml.fromstring(data), ()))
-        except JUnitXmlError:
-            raise ReportError(
-                f"{path} is not a JUnit report: it does not start with <testsuites> or <testsuite>."
-            ) from None
-        except (SyntaxError, ValueError, LookupError, RecursionError) as error:
-            raise ReportError(f"{path} is not well-formed XML ({error}).") from None
-        for name, case in cases:
-            seen[name] += 1
-            unique = name if seen[name] == 1 else f"#{seen[name]} {name}"
-            results.outcomes[unique] = outcome = _outcome(case)
-            if outcome == "failed":
-                results.messages[unique] = _message(case)
-                if _is_load_failure(case):
-                    results.unloaded[unique] = results.messages[unique]
-            elif outcome == "passed" and re.search(rb"<flaky(Failure|Error)\b", case.tostring()):
-                results.flaky.append(unique)
+    parsed = {path: Report(path, data, root, command_failed=command_failed) for path, data in reports.items()}
+    cases = [case for report in parsed.values() for case in report.cases]
+    if command_failed and all(case.outcome != "failed" for case in cases):
+        cases += [*filter(None, (report.unnamed_load_failure() for report in parsed.values()))][:1]
+    for case in cases:
+        name = storable(case.name)[-_MAX_NAME:]
+        seen[name] += 1
+        unique = name if seen[name] == 1 else f"#{seen[name]} {name}"
+        results.outcomes[unique] = case.outcome
+        if case.outcome == "failed":
+            results.messages[unique] = storable(case.message, MAX_MESSAGE)
+        if case.is_unloaded:
+            results.unloaded[unique] = results.messages[unique]
+        if case.is_flaky:
+            results.flaky.append(unique)
+    doubts = [
+        storable(f"A result in {path} is not known: {doubt}.", _MAX_NAME)
+        for path, report in parsed.items()
+        for doubt in [*(case.doubt for case in report.cases if case.doubt), *report.doubts]
+    ]
+    results.problems.extend(doubts[:_MAX_PROBLEMS])
+    if len(doubts) > _MAX_PROBLEMS:
+        results.problems.append(f"In all, {len(doubts):,} results are not known.")
     return results
-
-
-def _is_load_failure(case: TestCase) -> bool:
-    name = case.name or ""
-    return (
-        case.result[0].message == "collection failure"
-        or (not case.classname and name == _GO_PACKAGE)
-        or (case.classname in (_NO_CLASS, name) and _is_path(name))
-    )
-
-
-def _cases(node: JUnitXml | TestSuite, suites: tuple[str, ...]) -> Iterator[tuple[str, TestCase]]:
-    for case in node.iterchildren(TestCase):  # type: ignore[no-untyped-call]
-        by_suite = case.classname == _NO_CLASS or (not case.classname and case.name == _GO_PACKAGE)
-        group = suites if by_suite else [case.classname or ""]
-        yield storable("::".join(filter(None, [*group, case.name or "(no name)"])))[-_MAX_NAME:], case
-    for suite in node.iterchildren(TestSuite):  # type: ignore[no-untyped-call]
-        yield from _cases(suite, (*suites, suite.name or ""))
-
-
-def _outcome(case: TestCase) -> Outcome:
-    """Node reports a failing to-do test as both skipped and failed, and does not count it as a failure."""
-    return "skipped" if case.is_skipped else "passed" if case.is_passed else "failed"
-
-
-def _message(case: TestCase) -> str:
-    fault = case.result[0]
-    headline, details = (without_colours(text or "").strip() for text in (fault.message, fault.text))
-    return storable(f"{headline}\n\n{details}".strip() if headline != details else details, MAX_MESSAGE)
 
 
 def having(outcomes: Outcomes, outcome: Outcome) -> list[str]:
@@ -93,27 +80,38 @@ def having(outcomes: Outcomes, outcome: Outcome) -> list[str]:
     return [name for name, each in outcomes.items() if each == outcome]
 
 
-def lost_tests(base: Outcomes, changed: Outcomes, unloaded: Collection[str] = ()) -> list[str]:
+def lost_tests(base: Outcomes, changed: Outcomes, change: Change | None = None) -> list[str]:
     """The tests that ran on the base, and are now missing or skipped.
 
-    A test that only moved to another file or class is not lost. Nor is one that had no chance to run,
-    because of a file in `unloaded`: the `Results.unloaded` of the changed run.
+    A test that only moved to another file or class is not lost. `change` tells such a move from a new test
+    that has the name of a deleted one.
     """
-    # pytest runs no test at all after a failure to load, and Node does not say which tests a file holds.
-    stopped = bool(unloaded) and all(name in unloaded or each == "skipped" for name, each in changed.items())
-    stopped = stopped or any(file.startswith("/") and file not in base for file in unloaded)
+    moves = MovedTests(change or Change(()))
     arrived = Counter(_bare(name) for name, each in changed.items() if name not in base and each != "skipped")
-    lost = []
-    for name in (name for name, each in base.items() if each != "skipped"):
-        if name in changed:
-            lost += [name] if changed[name] == "skipped" else []
-        elif arrived[_bare(name)] > 0:
+    skipped_before, skipped_now = (
+        Counter(map(_unnumbered, having(run, "skipped"))) for run in (base, changed)
+    )
+    newly_skipped = skipped_now - skipped_before
+    # Vitest marks a suite's tests as skipped when its set-up fails.
+    failed_suites = tuple(f"{name} > " for name in having(changed, "failed") if name not in base)
+    ran = [name for name, each in base.items() if each != "skipped"]
+    lost, missing = set(), [name for name in ran if name not in changed]
+    for name in missing:
+        if arrived[_bare(name)] > 0 and moves.is_move(name):
             arrived[_bare(name)] -= 1
-        elif stopped or any(_holds(file, name) for file in unloaded):
-            continue
-        elif not (base[name] == "failed" and _is_file(name, changed)):
-            lost.append(name)
-    return lost
+        elif not (base[name] == "failed" and _has_loaded(name, changed)):
+            lost.add(name)
+    # Tests that share a name cannot be told apart, so count them. Those now marked as skipped come first.
+    for name in sorted(
+        (name for name in ran if name in changed), key=lambda name: changed[name] != "skipped"
+    ):
+        if newly_skipped[_unnumbered(name)] > 0:
+            newly_skipped[_unnumbered(name)] -= 1
+            if not name.startswith(failed_suites):
+                lost.add(name)
+    if not _names_files(changed):
+        lost.update(moves.replaced([name for name in ran if name in changed and name not in lost], missing))
+    return [name for name in base if name in lost]
 
 
 def proving_tests(old_code: Outcomes, changed: Outcomes) -> list[str]:
@@ -122,30 +120,55 @@ def proving_tests(old_code: Outcomes, changed: Outcomes) -> list[str]:
     A file that cannot be loaded there is one failure in place of its tests, which then count as failing.
     """
     failed = set(having(old_code, "failed"))
-    unloaded = [name for name in failed if name not in changed]
-    absent = {name for name in having(changed, "passed") if name not in old_code}
-    owned = {name for name in absent if any(_holds(file, name) for file in unloaded)}
-    nameless = any(_is_path(file) and not any(_holds(file, name) for name in absent) for file in unloaded)
-    failed |= absent if nameless else owned
-    return [name for name in having(changed, "passed") if name in failed]
+    gone = [name for name in failed if name not in changed]
+    prefixes = tuple(prefix for name in gone for prefix in _prefixes(name))
+    # Node 20 names a file that does not load, but not the file of any test.
+    is_any_file = any(map(_is_file, gone)) and not _names_files(changed)
+    return [
+        name
+        for name in having(changed, "passed")
+        if name in failed
+        or (name not in old_code and is_any_file)
+        or (old_code.get(name) != "passed" and _unnumbered(name).startswith(prefixes))
+    ]
+
+
+def _unnumbered(name: str) -> str:
+    return re.sub(r"^#\d+ ", "", name)
 
 
 def _bare(name: str) -> str:
-    return name.rpartition("::")[2]
+    return _unnumbered(name).rpartition("::")[2]
 
 
-def _holds(file: str, test: str) -> bool:
-    """Whether `file`, a failure to load, is where `test` lives. Each runner starts both names alike."""
-    place = file.partition("::")[0]
-    return test.startswith((f"{place}::", f"{place}."))
+def _prefixes(failure: str) -> tuple[str, ...]:
+    """How the names of the tests begin that this failure would keep from running."""
+    group, _, last = _unnumbered(failure).rpartition("::")
+    if not group:
+        return f"{last}::", f"{last}."
+    if last in (group, "(no name)", *_GROUP_FAILURES):
+        # A dot continues the name of a Python module, but example.com/shop.v2 is another Go package.
+        return (f"{group}::",) if last in GO_PACKAGE_FAILURES else (f"{group}::", f"{group}.")
+    if last.startswith(('"before all" hook', '"before each" hook')):  # Mocha
+        return f"{group}::", f"{group} "
+    return (f"{group}::{last} > ",)  # Vitest
 
 
-def _is_path(name: str) -> bool:
-    """Node names a file that fails to load by its path, and does not say which tests are in it."""
-    return name.startswith("/") or name.endswith((".js", ".mjs", ".cjs", ".ts"))
+def _is_file(name: str) -> bool:
+    return name == UNNAMED_FILE or ("::" not in name and name.endswith(SCRIPT_SUFFIXES))
 
 
-def _is_file(name: str, tests: Iterable[str]) -> bool:
-    """Whether a failure stands for a whole file that did not load."""
-    place, _, last = name.partition("::")
-    return _is_path(name) or (last in ("", place, _GO_PACKAGE) and any(_holds(name, test) for test in tests))
+def _names_files(outcomes: Outcomes) -> bool:
+    """Whether the names of JavaScript tests begin with their files."""
+    return any("::" in name and name.partition("::")[0].endswith(SCRIPT_SUFFIXES) for name in outcomes)
+
+
+def _has_loaded(failure: str, changed: Outcomes) -> bool:
+    """Whether a failure on the base stood for a file or suite whose tests now run."""
+    if failure == "rspec" or (_is_file(failure) and not _names_files(changed)):
+        return True
+    prefixes = _prefixes(failure)
+    is_clean_up = re.search(
+        r'"after (all|each)" hook|Test execution failure: |^tearDown(Class|Module) ', failure
+    )
+    return bool(is_clean_up) or any(name.startswith(prefixes) for name in changed)

@@ -80,7 +80,8 @@ def _node(top: dict[str, str]) -> Iterator[Suggestion]:
     test = scripts.get("test", "")
     if "vitest" in test or ("vitest" in needs and not test):
         measured = any(name.startswith("@vitest/coverage-") for name in needs)
-        command = "vitest run --reporter=default --reporter=junit --outputFile.junit=junit.xml"
+        # Vitest's report hides its own retries. Without them, a flaky test shows in the check's second run.
+        command = "vitest run --retry=0 --reporter=default --reporter=junit --outputFile.junit=junit.xml"
         command += " --coverage --coverage.reporter=lcov" if measured else ""
         yield Suggestion(
             "package.json", "tests", command, "junit.xml", "coverage/lcov.info" if measured else ""

@@ -1,7 +1,7 @@
 """Reading JUnit and coverage reports as tools write them, and suggesting checks."""
 
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import given, settings, strategies as st
 
 from executor.checks import lost_tests, proving_tests, suggest, uncovered_lines
 from executor.checks.coverage import read_coverage
@@ -10,6 +10,7 @@ from executor.checks.report_files import ReportError
 from executor.code import Change, FileChange, FileState
 from executor.code.sources import Folder
 
+quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 JUNIT = """<?xml version="1.0" encoding="{}"?>
 <testsuites><testsuite name="s">
 <testcase classname="a" name="café"/><testcase classname="a" name="café"><error message="Boom"/></testcase>
@@ -20,6 +21,10 @@ COVERAGE = {
     "lcov": "TN:\nSF:/workspace/web/src/a.js\nDA:1,2\nDA:2,0\nend_of_record\n",
     "relative lcov": "SF:src/a.js\nDA:1,1,abc\nDA:2,0\nend_of_record\n",
     "go": "mode: set\nexample.com/m/src/a.js:1.1,1.9 1 1 \nexample.com/m/src/a.js:2.1,2.9 1 0\n",
+    "jacoco": """<report name="web"><package name="src"><sourcefile name="a.js">
+        <line nr="1" mi="1" ci="2"/><line nr="2" mi="2" ci="0"/></sourcefile></package></report>""",
+    "clover": """<coverage><project><file name="a.js" path="/workspace/web/src/a.js">
+        <line num="1" type="cond" truecount="0" falsecount="1"/><line num="2" count="0"/></file></project></coverage>""",
     "cobertura": """<coverage><sources><source>/workspace/lib</source><source>/workspace/web/src</source></sources>
         <class filename="a.js"><lines><line number="1" hits="1"/><line number="2" hits="0"/></lines></class></coverage>""",
 }
@@ -45,6 +50,7 @@ def test_coverage_finds_its_files_in_a_subproject(tmp_path, kind, encoding):
     assert read_coverage({"web/coverage/report": data}, tmp_path) == {"web/src/a.js": {1: True, 2: False}}
 
 
+@quick
 @given(
     st.binary(max_size=60)
     | st.sampled_from([JUNIT, *COVERAGE.values()]).flatmap(
@@ -52,13 +58,15 @@ def test_coverage_finds_its_files_in_a_subproject(tmp_path, kind, encoding):
     )
 )
 def test_a_damaged_report_is_read_or_named(tmp_path_factory, data):
-    for read in (read_junit, lambda reports: read_coverage(reports, tmp_path_factory.getbasetemp())):
+    (folder := tmp_path_factory.getbasetemp() / "no-files").mkdir(exist_ok=True)
+    for read in (read_junit, lambda reports: read_coverage(reports, folder)):
         try:
             read({"the-report": data})
         except ReportError as error:
             assert "the-report" in str(error)
 
 
+@quick
 @given(OUTCOMES, OUTCOMES)
 def test_only_what_ran_is_lost_and_only_what_passes_proves(base, changed):
     assert lost_tests(base, base) == proving_tests(base, base) == []
