@@ -1,4 +1,5 @@
 from . import differences as differences, walk as walk
+from .edited_tests import EditedTests as EditedTests
 from .junit import (
     Outcomes as Outcomes,
     having as having,
@@ -11,9 +12,9 @@ from .suggestions import Suggestion as Suggestion, suggest as suggest
 from .testing import (
     Suite as Suite,
     SuiteRun as SuiteRun,
+    coverage_of as coverage_of,
     only_tests as only_tests,
     run_suite as run_suite,
-    uncovered_lines as uncovered_lines,
 )
 from .workspace import (
     Project as Project,

@@ -6,7 +6,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +16,7 @@ from executor.code.files import parents, read_state
 from executor.code.globs import matches
 from executor.repositories.scratch import locked, remove_tree
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DEFAULT_INPUTS = (
     "*.lock", "*-lock.json", "*-lock.yaml", "package.json", "pyproject.toml", "setup.py", "setup.cfg",
     "Pipfile", "requirements*.txt", "requirements/**", "go.mod", "go.sum", "Cargo.toml", "Gemfile", "pom.xml",
@@ -42,13 +42,16 @@ class Setup:
         named = {word.removeprefix("./") for word in re.split(r"""[\s;&|<>()="']+""", self.command)}
         return sorted(path for path in paths if path in named or matches(path, self.inputs or DEFAULT_INPUTS))
 
-    def key(self, tree: Path, paths: Sequence[str], context: str) -> str:
-        """What the result is cached under."""
-        digest = hashlib.sha256(json.dumps([FORMAT_VERSION, self.command, context]).encode())
-        for path in self.inputs_among(paths):
-            state = read_state(tree, path)
-            digest.update(os.fsencode(path) + hashlib.sha256(state.data if state else b"").digest())
-        return digest.hexdigest()[:32]
+    def key(self, inputs: Mapping[str, str], context: str) -> str:
+        """What the result is cached under. `inputs` has the hash of each file that decides it."""
+        described = json.dumps([FORMAT_VERSION, self.command, context, inputs], sort_keys=True)
+        return hashlib.sha256(described.encode()).hexdigest()[:32]
+
+
+def hashes(tree: Path, paths: Iterable[str]) -> dict[str, str]:
+    """The hash of each of these files that exists."""
+    states = ((path, read_state(tree, path)) for path in paths)
+    return {path: hashlib.sha256(state.data).hexdigest() for path, state in states if state}
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,12 @@ class Installed:
     tree: Path
     home: Path
     outputs: list[str]
+    #: The hash of each source file that may have gone into something that the command built.
+    sources: dict[str, str]
+
+
+#: Runs the command in a tree with a home folder, and returns the `sources` of its result.
+Install = Callable[[Path, Path], dict[str, str]]
 
 
 def _keep_outputs(tree: Path, sources: set[str], folder: str = "") -> Iterator[str]:
@@ -75,19 +84,19 @@ def _keep_outputs(tree: Path, sources: set[str], folder: str = "") -> Iterator[s
             remove_tree(tree / path)
 
 
-def _fill(entry: Path, paths: Sequence[str], install: Callable[[Path, Path], None]) -> None:
+def _fill(entry: Path, paths: Sequence[str], install: Install) -> None:
     for name in ("tree", "home"):
         remove_tree(entry / name)
     (entry / "home").mkdir()
-    install(entry / "tree", entry / "home")
+    built_from = install(entry / "tree", entry / "home")
     sources = {*paths, *(folder for path in paths for folder in parents(path))}
     outputs = sorted(_keep_outputs(entry / "tree", sources))
-    (entry / "outputs.tmp").write_text(json.dumps(outputs))
+    (entry / "outputs.tmp").write_text(json.dumps({"outputs": outputs, "sources": built_from}))
     (entry / "outputs.tmp").replace(entry / "outputs.json")
 
 
 @contextmanager
-def cached(entry: Path, paths: Sequence[str], install: Callable[[Path, Path], None]) -> Iterator[Installed]:
+def cached(entry: Path, paths: Sequence[str], install: Install) -> Iterator[Installed]:
     """Hold the cache entry, first calling `install(tree, home)` if it is empty. Failures are not cached."""
     listing = entry / "outputs.json"
     while True:
@@ -96,7 +105,7 @@ def cached(entry: Path, paths: Sequence[str], install: Callable[[Path, Path], No
             held = stack.enter_context(locked(entry, fcntl.LOCK_SH))
             if listing.exists():
                 os.utime(entry)
-                yield Installed(entry / "tree", entry / "home", json.loads(listing.read_text()))
+                yield Installed(entry / "tree", entry / "home", **json.loads(listing.read_text()))
                 return
             # Not waiting for the lock: whoever fills the entry goes on to hold it for a whole check.
             with suppress(BlockingIOError):

@@ -4,18 +4,20 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from executor import processes
 from executor.cheats.changes import TEST_PATH
 from executor.checks.coverage import read_coverage
 from executor.checks.junit import Results, having, read_junit
 from executor.checks.report_files import ReportError, read_reports, remove_reports
+from executor.checks.statements import continued_lines
 from executor.checks.workspace import Workspace, explain
 from executor.code.change import Change, FileChange
 from executor.code.errors import ExecutorError
 from executor.code.globs import matches
 from executor.code.linediff import find_edits, split_lines
-from executor.text import counted, storable, without_colours
+from executor.text import counted, decode_bytes, storable, without_colours
 
 _TEST_DATA = re.compile(r"(^|/)(testdata|__snapshots__|__mocks__|__fixtures__)/")
 
@@ -42,6 +44,13 @@ class SuiteRun:
     problems: list[str] = field(default_factory=list)
     #: The tests that failed, and passed when the runner or `run_suite` tried again.
     flaky: list[str] = field(default_factory=list)
+    #: Whether the command left a test report, readable or not.
+    has_report: bool = False
+
+    @property
+    def tests_ran(self) -> bool:
+        """Whether a readable report shows that some test ran."""
+        return bool(self.results and set(self.results.outcomes.values()) - {"skipped"})
 
     @property
     def output(self) -> str:
@@ -86,9 +95,11 @@ def _run_once(
     for pattern in (suite.junit, suite.coverage):
         remove_reports(space.folder, pattern)
     process = space.run(suite.command, timeout=suite.timeout, log=log, cancelled=cancelled)
-    results, lines, problems = None, None, []
+    reports, results, lines, problems = {}, None, None, []
     try:
-        results = read_junit(read_reports(space.folder, suite.junit)) if suite.junit else None
+        if suite.junit:
+            reports = read_reports(space.folder, suite.junit)
+            results = read_junit(reports)
     except ReportError as error:
         problems.append(f"The tests' results are not known. {error}")
     try:
@@ -104,7 +115,9 @@ def _run_once(
     failure = "" if process.ok else explain(process, suite.timeout)
     if results and results.messages and not failure:
         failure = f"exited with status 0, but its report has {counted(len(results.messages), 'failed test')}"
-    return SuiteRun(process, failure, results, lines, problems, list(results.flaky) if results else [])
+    return SuiteRun(
+        process, failure, results, lines, problems, list(results.flaky) if results else [], bool(reports)
+    )
 
 
 def is_test_file(path: str, patterns: Sequence[str]) -> bool:
@@ -117,35 +130,42 @@ def only_tests(change: Change, patterns: Sequence[str]) -> Change:
     return Change(tuple(file for file in change.files if is_test_file(file.path, patterns)))
 
 
-def uncovered_lines(
+class AddedLines(NamedTuple):
+    """What a coverage report says about the lines that a change adds. Lines are listed by path."""
+
+    #: Has an entry for each of those files that the report measures, even if none of the lines ran.
+    covered: dict[str, list[int]]
+    uncovered: dict[str, list[int]]
+    #: The changed source files that the report leaves out.
+    unmeasured: list[str]
+
+
+def coverage_of(
     shown: Change, tried: Change, lines: dict[str, dict[int, bool]], patterns: Sequence[str]
-) -> tuple[dict[str, list[int]], list[str]]:
-    """The added lines of `shown` that no test ran, and the source files that the report leaves out.
+) -> AddedLines:
+    """Find out which added lines of `shown` ran.
 
     `tried` is what ran: the same change, merged with a branch that may have moved its lines.
     """
-    uncovered, unmeasured = {}, []
+    found = AddedLines({}, {}, [])
     languages = {PurePosixPath(path).suffix for path in lines}
     for file in shown.files:
         if not (file.after and (added := _added_lines(file))):
             continue
         if file.path not in lines:
             if PurePosixPath(file.path).suffix in languages and not is_test_file(file.path, patterns):
-                unmeasured.append(file.path)
+                found.unmeasured.append(file.path)
             continue
-        ran = (tried.after.get(file.path) or file.after).data
-        moves = find_edits(split_lines(file.after.data), split_lines(ran))
-        missed = [
-            number
-            for number in added
-            if lines[file.path].get(
-                number + next((m.new_end - m.old_end for m in reversed(moves) if m.old_end < number), 0)
-            )
-            is False
-        ]
-        if missed:
-            uncovered[file.path] = missed
-    return uncovered, unmeasured
+        data, measured = (tried.after.get(file.path) or file.after).data, lines[file.path]
+        moves = find_edits(split_lines(file.after.data), split_lines(data))
+        starts, ran = continued_lines(file.path, decode_bytes(data)), {}
+        for number in added:
+            line = number + next((m.new_end - m.old_end for m in reversed(moves) if m.old_end < number), 0)
+            ran[number] = measured.get(line if line in measured else starts.get(line, line))
+        found.covered[file.path] = [number for number in added if ran[number]]
+        if missed := [number for number in added if ran[number] is False]:
+            found.uncovered[file.path] = missed
+    return found
 
 
 def _added_lines(file: FileChange) -> list[int]:

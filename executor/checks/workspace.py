@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from executor import processes, toolchains
-from executor.checks.setup import Installed, Setup, SetupFailedError, cached
+from executor.checks.installed import built_from, copy_missing, make_editable, python_copies
+from executor.checks.setup import Installed, Setup, SetupFailedError, cached, hashes
 from executor.code.change import Change
 from executor.code.errors import RepositoryBusyError, StaleChangeError
 from executor.code.files import parents
@@ -56,6 +57,8 @@ class Project:
     allow_unsandboxed: bool = False
     #: For a remote, whose clone `root` then is: the repository, and the commit to copy.
     remote: tuple[Codebase, Position] | None = None
+    #: The commit to run the set-up command on, if the one to copy holds code that nobody has approved.
+    setup_commit: str = ""
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,8 @@ class Workspace:
     #: The repository's files that were copied, and what its set-up added.
     paths: Sequence[str] = ()
     outputs: Sequence[str] = ()
+    #: The files that the set-up depends on, and that it did not see as they are in this copy.
+    outdated: Sequence[str] = ()
     #: Environment variables that commands get in addition to the sandbox's.
     variables: Mapping[str, str] = field(default_factory=dict)
     #: Makes another copy in the same way. `open_workspace` sets it.
@@ -164,23 +169,12 @@ def _enclose(project: Project, copy: Path, home: Path | None, tree: str) -> Work
     return Workspace(sandbox, cwd, tree)
 
 
-def _copy_into(source: Path, target: Path) -> None:
-    """Copy what is not there yet, links as links."""
-    if source.is_dir() and not source.is_symlink():
-        if not os.path.lexists(target):
-            target.mkdir()
-        for child in source.iterdir() if target.is_dir() and not target.is_symlink() else ():
-            _copy_into(child, target / child.name)
-    elif not os.path.lexists(target) and (source.is_symlink() or source.is_file()):
-        shutil.copy2(source, target, follow_symlinks=False)
-
-
 def _lay(installed: Installed, copy: Path, home: Path, touched: list[str]) -> dict[Path, Path]:
     """Give a copy its own view of a cached set-up. Returns the folders to overlay; the rest is copied."""
     overlays = {HOME_INSIDE: installed.home} if can_overlay() else {}
     home.mkdir()
     if not overlays:
-        _copy_into(installed.home, home)
+        copy_missing(installed.home, home)
     for path in installed.outputs:
         source, above = installed.tree / path, parents(path)
         if any(name in touched or (copy / name).is_symlink() or (copy / name).is_file() for name in above):
@@ -190,11 +184,28 @@ def _lay(installed: Installed, copy: Path, home: Path, touched: list[str]) -> di
         if overlays and not shared and source.is_dir() and not source.is_symlink():
             overlays[INSIDE / path] = source
         else:
-            _copy_into(source, copy / path)
+            copy_missing(source, copy / path)
     return overlays
 
 
-def _borrow(root: Path, copy: Path, sandbox: Sandbox) -> Sandbox:
+def _own_packages(root: Path, copy: Path, paths: list[str], environments: list[Path]) -> dict[Path, Path]:
+    """Mounts that show the copy's packages in place of those that `pip install .` put in an environment."""
+    mounts = {}
+    infos = [info for each in environments for info in each.glob("lib/*/site-packages/*.dist-info")]
+    for number, (package, source) in enumerate(python_copies(infos, root, paths, root).items()):
+        shown = copy / source
+        if not (shown.exists() and shown.resolve().is_relative_to(copy.resolve())):  # The change deletes it.
+            shown = copy.with_name(f"deleted-{number}")
+            shown.mkdir() if package.is_dir() else shown.touch()
+        elif package.is_dir():
+            for generated in (*package.glob("*.so"), *package.glob("*version.py")):
+                if f"{source}/{generated.name}" not in paths:
+                    copy_missing(generated, shown / generated.name)
+        mounts |= {package: shown, INSIDE / package.relative_to(root): shown}
+    return mounts
+
+
+def _borrow(root: Path, copy: Path, paths: list[str], sandbox: Sandbox) -> Sandbox:
     """Show the repository's own dependency folders, which git ignores, in the copy."""
     names = [name for name in BORROWED if (root / name).is_dir() and not os.path.lexists(copy / name)]
     names = [name for name in names if name == "node_modules" or (root / name / "pyvenv.cfg").exists()]
@@ -211,10 +222,11 @@ def _borrow(root: Path, copy: Path, sandbox: Sandbox) -> Sandbox:
         place = copy / os.path.relpath(tools, root)
         if tools.is_dir() and place.resolve().is_relative_to(copy.resolve()):
             place.mkdir(parents=True, exist_ok=True)  # A read-only mount has no room for mount points.
+    own = _own_packages(root, copy, paths, environments)
     return replace(
         sandbox,
         readable=sorted(toolchains.folders_for([path / "bin" for path in environments])),
-        readable_at={**sandbox.readable_at, **alias, **({} if can_overlay() else inside)},
+        readable_at={**sandbox.readable_at, **alias, **({} if can_overlay() else inside), **own},
         overlays=inside if inside and can_overlay() else {},
     )
 
@@ -226,7 +238,7 @@ def _installed(
 ) -> Iterator[Installed]:  # fmt: skip
     """The set-up's result for the files now in `copy`. What a change installed is for that `owner` only."""
 
-    def install(tree: Path, home: Path) -> None:
+    def install(tree: Path, home: Path) -> dict[str, str]:
         log(f"Setting up, with the network: {setup.command}")
         shutil.copytree(copy, tree, symlinks=True)
         space = _enclose(project, tree, home, "")
@@ -244,10 +256,21 @@ def _installed(
         if not result.ok:
             reason = explain(result, SETUP_SECONDS)
             raise SetupFailedError(f"The set-up command {reason}.\n{result.output[-4000:]}".strip())
+        make_editable(tree, home, paths, space.cwd)
+        return hashes(copy, built_from(tree, paths, space.cwd))
 
-    key = setup.key(copy, paths, f"{project.root} {probe().available} {owner}")
-    with cached(project.store / "setup" / key, paths, install) as installed:
-        yield installed
+    def entry_for(inputs: dict[str, str]) -> AbstractContextManager[Installed]:
+        key = setup.key(inputs, f"{project.root} {probe().available} {owner}")
+        return cached(project.store / "setup" / key, paths, install)
+
+    inputs = hashes(copy, setup.inputs_among(paths))
+    with entry_for(inputs) as installed:
+        sources = hashes(copy, installed.sources)
+        if sources == installed.sources:
+            yield replace(installed, sources=inputs | sources)
+            return
+    with entry_for(inputs | sources) as installed:  # What it built from has changed since it was cached.
+        yield replace(installed, sources=inputs | hashes(copy, installed.sources))
 
 
 @contextmanager
@@ -287,28 +310,41 @@ def open_workspace(
         folder = stack.enter_context(scratch_folder(project.store / "scratch"))
         copy, home = folder / "tree", folder / "home" if project.setup else None
         tree, paths = _snapshot(project, copy, change)
-        overlays, outputs = {}, []
-        early = change if set_up_change else None
-        if change and set_up_inputs and project.setup and not early:
-            inputs = project.setup.inputs_among(change.paths)
-            early = Change(tuple(file for file in change.files if file.path in inputs))
-        if early:
-            early.write_to(copy)
-            paths = sorted({*paths, *early.paths})
+        overlays, outputs, outdated = {}, [], []
+        if change and set_up_change:
+            change.write_to(copy)
+            paths = sorted({*paths, *change.paths})
         if project.setup and home:
-            owner = early.digest if early else ""
+            base, base_paths, owner = copy, paths, change.digest if change and set_up_change else ""
+            if project.remote and project.setup_commit and not set_up_change:
+                base = folder / "base"
+                _, base_paths = project.remote[0].copy(project.setup_commit, base)
+            if change and set_up_inputs and not set_up_change:
+                inputs = project.setup.inputs_among(change.paths)
+                manifests = Change(tuple(file for file in change.files if file.path in inputs))
+                manifests.write_to(base)
+                base_paths, owner = sorted({*base_paths, *manifests.paths}), manifests.digest
             installed = stack.enter_context(
-                _installed(project, project.setup, copy, paths, log, cancelled, owner=owner)
+                _installed(project, project.setup, base, base_paths, log, cancelled, owner=owner)
             )
             outputs = installed.outputs
             overlays = _lay(installed, copy, home, [*(change.paths if change else ()), *reports])
         if change and not set_up_change:
             change.write_to(copy)
+        if project.setup:
+            watched = {
+                *installed.sources,
+                *project.setup.inputs_among([*paths, *(change.paths if change else ())]),
+            }
+            now = hashes(copy, watched)
+            outdated = sorted(path for path in watched if now.get(path) != installed.sources.get(path))
         space = _enclose(project, copy, home, tree)
         sandbox = (
-            replace(space.sandbox, overlays=overlays) if home else _borrow(project.root, copy, space.sandbox)
+            replace(space.sandbox, overlays=overlays)
+            if home
+            else _borrow(project.root, copy, paths, space.sandbox)
         )
-        yield replace(space, sandbox=sandbox, paths=paths, outputs=outputs, reopen=reopen)
+        yield replace(space, sandbox=sandbox, paths=paths, outputs=outputs, outdated=outdated, reopen=reopen)
 
 
 def clean_store(store: Path) -> None:

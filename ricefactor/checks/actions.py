@@ -66,7 +66,8 @@ def override(actor: User, artifact: Artifact, digest: str, name: str, reason: st
                 raise Refusal("NOT_BLOCKING", f"The check “{name}” has no failure that blocks approval.")
             result.overridden_by, result.override_reason = actor, storable(reason.strip())
             result.save(update_fields=["overridden_by", "override_reason"])
-            summary = f"Overrode the failed check {name} of {artifact}: {result.override_reason}"
+            what = f"check {name}, which did not run," if result.why_not_run else f"failed check {name}"
+            summary = f"Overrode the {what} of {artifact}: {result.override_reason}"
             record("check.overridden", actor, summary, subject=artifact, digest=digest, check=name,
                    reason=result.override_reason)  # fmt: skip
 

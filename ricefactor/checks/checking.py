@@ -7,24 +7,29 @@ from contextlib import contextmanager
 from django.db import transaction
 from django.db.models import Q
 
-from executor.checks import SuiteRun, run_suite
+from executor.checks import Suite, SuiteRun, run_suite
 from executor.code import ExecutorError
 from executor.repositories import change_between
+from executor.text import storable_json
 from ricefactor.approvals import gate
 from ricefactor.artifacts.models import Artifact
 from ricefactor.artifacts.requirements import Attempt
 from ricefactor.audit.actions import record
 from ricefactor.audit.models import AuditEntry
 from ricefactor.checks import baselines, flags, proving, trials
-from ricefactor.checks.models import Check, CheckResult
+from ricefactor.checks.finding import some
+from ricefactor.checks.models import CHECK_FAILED, Check, CheckResult, Environment
 from ricefactor.checks.results import new_result, results_of, stale_dependencies
 from ricefactor.checks.suite_report import Tests
 from ricefactor.lib.errors import Refusal
 from ricefactor.messaging import wakeups
+from ricefactor.repos.models import Repository
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
 
-_PROOF = ("is_proving", "tests", "uncovered", "unmeasured", "problems")
+_PROOF = ("is_proving", "tests", "covered", "uncovered", "unmeasured", "problems")
+#: How often the checks run at an apply, in a working tree whose files keep changing meanwhile.
+_ROUNDS = 3
 
 
 def _blame(result: CheckResult, check: Check, subject: trials.Subject, log: RunLog) -> None:
@@ -36,9 +41,9 @@ def _blame(result: CheckResult, check: Check, subject: trials.Subject, log: RunL
     except ExecutorError as error:
         log(str(error), "WARN")
         verdict = "It could not be run without this change."
-    if manifests := stale_dependencies(result.artifact):
+    if result.outdated:
         verdict += (
-            f" It ran with the dependencies from before the change to {', '.join(manifests[:5])}."
+            f" It ran with the dependencies from before the change to {', '.join(result.outdated[:5])}."
             " If it needs the new ones, a reviewer can install them on its review page."
         )
     result.output = f"{result.output} {verdict}"
@@ -63,27 +68,30 @@ def _tried(result: CheckResult, check: Check, subject: trials.Subject, log: RunL
             run.process.seconds,
         )
         result.flaky, result.problems = bool(run.flaky), list(run.problems)
+        result.outdated = storable_json(list(space.outdated))
         result.status, remarks = CheckResult.Status.PASSED, list(run.problems)
         if run.flaky:
             remarks.append(f"Flaky, as they passed only on a retry: {', '.join(run.flaky[:10])}.")
         if run.failure:
-            result.status, result.error_code = CheckResult.Status.FAILED, "CHECK_FAILED"
+            result.status, result.error_code = CheckResult.Status.FAILED, CHECK_FAILED
             remarks.append(f"The check {run.failure}.")
         result.output = "\n\n".join([run.output.rstrip(), *remarks]).lstrip() if remarks else run.output
         yield run
-    if subject.tree and not run.failure:  # Once this lands, it is the base of others.
+    if subject.tree and not (run.failure or result.outdated):  # Once this lands, it is the base of others.
         baselines.remember(check, subject.tree, run)
 
 
 @transaction.atomic
-def _store(result: CheckResult) -> None:
+def _store(result: CheckResult, flaky: Sequence[str]) -> None:
+    """Save and audit an outcome. `flaky` names the tests that needed a retry in this very run."""
     result.artifact.lock()
     passed = result.status == CheckResult.Status.PASSED
+    when = " at landing" if result.ran_at_landing else ""
+    how = f", on a retry (flaky: {some(flaky)})" if passed and flaky else ""
     record(
         f"check.{result.status}",
         None,
-        f"The check “{result.name}” {result.status}{', on a retry' if passed and result.flaky else ''}: "
-        f"{result.artifact}",
+        f"The check “{result.name}” {result.status}{when}{how}: {result.artifact}",
         subject=result.artifact,
         status=AuditEntry.Status.SUCCESS if passed else AuditEntry.Status.FAILURE,
         check=result.name,
@@ -91,8 +99,10 @@ def _store(result: CheckResult) -> None:
         tree=result.tree,
         fails_on_base=result.fails_on_base,
         sandboxed=result.sandboxed,
+        flaky=list(flaky[:100]),
+        at_landing=result.ran_at_landing,
     )
-    trials.finish(result, "seconds", "fails_on_base", "flaky", *_PROOF)
+    trials.finish(result, "seconds", "fails_on_base", "flaky", "outdated", *_PROOF)
 
 
 @transaction.atomic
@@ -131,7 +141,7 @@ def _judge(result: CheckResult, check: Check, log: RunLog) -> None:
             _blame(result, check, subject, log)
         proving.mark_uncovered(result, run, subject)
         result.is_proving = bool(check.junit)
-        _store(result)
+        _store(result, run.flaky)
     if check.junit:
         proving.prove(result, run, check, subject, log)
         _require_not_cancelled(log)
@@ -148,45 +158,88 @@ def abandon(run: Run) -> None:
 
 
 def required_checks_pass(attempt: Attempt) -> None:
-    """A pass vouches for one tree. On any other, the required checks must pass again.
-
-    A failure is held against a proposal only when that was tried on its own.
-    """
-    artifacts, top = [merged.artifact for merged in attempt.changes], attempt.changes[-1]
-    relied_on = [each for each in results_of(top.artifact) if each.required and not each.overridden_by_id]
-    if not relied_on:
+    """Require each required check to have passed on the very tree that lands, running it again if need be."""
+    top = attempt.changes[-1]
+    if not (checks := list(top.artifact.repo.checks.filter(required=True))):
         return
-    tree, subject = top.tree or attempt.codebase.fingerprint(""), subject_of(attempt)
-    for check in top.artifact.repo.checks.filter(name__in=[each.name for each in relied_on]):
-        if any((old.name, old.tree, old.status) == (check.name, tree, "passed") for old in relied_on):
-            continue
-        result = attempt.known.get(key := (tree, check.name, check.command))
-        if result is None:
-            attempt.log(f"The repository has changed since the check “{check}” ran; running it again.")
-            with _tried(result := new_result(top.artifact, check), check, subject, attempt.log) as run:
-                result.run = attempt.run
-                result.tests = proving.reported(run).model_dump() if check.junit else None
-        if result.status == CheckResult.Status.PASSED:
-            _replace(artifacts, result)
-            continue
-        attempt.known[key] = result
-        if len(artifacts) == 1:
-            _blame(attempt.known.pop(key), check, subject, attempt.log)
-            _replace(artifacts, result)
-        message = f"The required check “{check}” fails on the repository as it is now."
-        raise Refusal(
-            "CHECK_FAILED",
-            f"{message}\n{result.output[-3000:]}" if top.tree and len(artifacts) == 1 else message,
-        )
+    for _ in range(_ROUNDS):
+        tree = top.tree or attempt.codebase.fingerprint("")
+        due = [check for check in checks if _is_due(attempt, check, tree)]
+        for check in due:
+            _run_at_landing(attempt, check, tree)
+        if not due or top.tree:
+            return
+        # The queue asks the gate again before it pushes. Here we must: a flaky pass ends an auto-approval.
+        gate.require_approved(Artifact.objects.get(pk=top.artifact.pk))
+        if attempt.codebase.fingerprint("") == tree:
+            return
+    raise Refusal("REPOSITORY_BUSY", "The files kept changing while the checks ran. Apply it again.")
+
+
+def _result_of(artifact: Artifact, check: Check) -> CheckResult:
+    results = (each for each in results_of(artifact) if each.name == check.name)
+    return next(results, None) or new_result(artifact, check)
+
+
+def _is_due(attempt: Attempt, check: Check, tree: str) -> bool:
+    """Whether the check has yet to pass on `tree`. An override excuses only the proposal that it is for."""
+    artifact = attempt.changes[-1].artifact
+    result = _result_of(artifact, check)
+    if result.overridden_by_id:
+        return not all(_result_of(each.artifact, check).overridden_by_id for each in attempt.changes)
+    if (result.status, result.tree) != (CheckResult.Status.PASSED, tree):
+        return True
+    return not result.ran_at_landing and bool(stale_dependencies(artifact))
+
+
+def _settings(repository: Repository, name: str) -> tuple[Suite | None, str, str]:
+    """All that decides how a check runs, as the database has it now."""
+    check, environment = repository.checks.filter(name=name).first(), Environment.of(repository)
+    return check.suite if check else None, environment.setup_command, environment.setup_inputs
+
+
+def _run_at_landing(attempt: Attempt, check: Check, tree: str) -> None:
+    """Refuse unless the check passes. A failure is held against a proposal only if it was tried alone."""
+    artifacts, subject = [merged.artifact for merged in attempt.changes], subject_of(attempt)
+    settings = _settings(subject.repository, check.name)
+    result = attempt.known.get(key := (tree, check.name, settings))
+    if result is None:
+        attempt.log(f"The check “{check}” has not run on what is about to land; running it again.")
+        with _tried(result := new_result(artifacts[-1], check), check, subject, attempt.log) as run:
+            result.run = attempt.run
+            result.tests = proving.reported(run).model_dump() if check.junit else None
+        if _settings(subject.repository, check.name) != settings or settings[0] != check.suite:
+            raise Refusal("NOT_APPROVED", f"The check “{check}” was changed while it ran. Apply it again.")
+        if check.junit and not (run.failure or run.tests_ran):
+            _fail_unless_reviewed(result, [_result_of(artifact, check) for artifact in artifacts])
+    if result.status == CheckResult.Status.PASSED:
+        if result.flaky:
+            attempt.log(f"The check “{check}” passed only on a retry.", "WARN")
+        _replace(artifacts, result)
+        return
+    attempt.known[key] = result
+    if len(artifacts) == 1:
+        _blame(attempt.known.pop(key), check, subject, attempt.log)
+        _replace(artifacts, result)
+    message = f"The required check “{check}” fails on the repository as it is now."
+    shows_output = subject.tree and len(artifacts) == 1
+    raise Refusal(CHECK_FAILED, f"{message}\n{result.output[-3000:]}" if shows_output else message)
+
+
+def _fail_unless_reviewed(result: CheckResult, reviewed: Sequence[CheckResult]) -> None:
+    """A run that shows no test is no pass, unless that is what each proposal was approved with."""
+    if any(each.tests["ran"] if each.tests else not each.problems for each in reviewed):
+        result.status, result.error_code = CheckResult.Status.FAILED, CHECK_FAILED
+        result.output += "\n\nThe check shows no test that ran, though it did when the change was reviewed."
 
 
 def subject_of(attempt: Attempt) -> trials.Subject:
     """What an attempt would land, as one change that a check or a walkthrough can try."""
     artifacts, top = [merged.artifact for merged in attempt.changes], attempt.changes[-1]
     if not top.tree:
-        return trials.Subject(top.artifact.repo, artifacts, top.change)
+        return trials.Subject(top.artifact.repo, artifacts, top.change, is_approved=True)
     together = change_between(attempt.codebase.root, attempt.onto.commit, top.tree)
-    return trials.Subject(top.artifact.repo, artifacts, together, attempt.onto, top.tree)
+    return trials.Subject(top.artifact.repo, artifacts, together, attempt.onto, top.tree, is_approved=True)
 
 
 def _replace(artifacts: Sequence[Artifact], outcome: CheckResult) -> None:
@@ -203,14 +256,14 @@ def _replace(artifacts: Sequence[Artifact], outcome: CheckResult) -> None:
                     _inherit_proof(result, own)
                 earlier.update(current=False)
                 result.save()
-                _store(result)
+                _store(result, outcome.tests["flaky"] if outcome.tests else [])
 
 
 def _inherit_proof(result: CheckResult, own: CheckResult) -> None:
     """What the tests prove about one change is known only from the run of that change alone."""
-    flaky = result.tests["flaky"] if result.tests else []
+    flaky, problems = result.tests["flaky"] if result.tests else [], result.problems
     for name in _PROOF:
         setattr(result, name, getattr(own, name))
-    result.flaky = result.flaky or own.flaky
+    result.flaky, result.problems = result.flaky or own.flaky, list(dict.fromkeys([*own.problems, *problems]))
     if result.tests:
         result.tests = {**result.tests, "flaky": list(dict.fromkeys([*result.tests["flaky"], *flaky]))}

@@ -18,6 +18,22 @@ from ricefactor.runs.models import Run
 
 _NAME = RegexValidator(r"\A\w[\w.: -]*\Z", "Use letters, digits, spaces, '.', ':', '-' and '_'.")
 _COMMAND_LENGTH = 20_000
+NO_SANDBOX = "SANDBOX_UNAVAILABLE"
+#: The error code of a check whose command ran and failed.
+CHECK_FAILED = "CHECK_FAILED"
+#: Why a trial ended with no result, by its error code.
+_NOT_RUN = {
+    "NOT_NEEDED": "it was no longer needed",
+    "CANCELLED": "it was cancelled",
+    NO_SANDBOX: "there is no sandbox",
+    "WORKER_LOST": "its worker stopped",
+    "SETUP_FAILED": "the set-up command failed",
+}
+
+
+def not_run_reason(error_code: str) -> str:
+    """Say why a trial with this error code has no result, as the end of a sentence."""
+    return _NOT_RUN.get(error_code, f"an error stopped it ({error_code})")
 
 
 def store_path() -> Path:
@@ -202,6 +218,20 @@ class Trial(models.Model):
         return self.status in self.ACTIVE
 
     @property
+    def why_not_run(self) -> str:
+        """Why it ended with no result, as the end of a sentence. Empty if it ran, or is still to run."""
+        if self.status != self.Status.FAILED or self.error_code in ("", CHECK_FAILED):
+            return ""
+        return not_run_reason(self.error_code)
+
+    @property
+    def outcome(self) -> str:
+        """Its status, with "overridden" and "not_run" told apart from "failed". Neither is a pass."""
+        if self.overridden_by_id:
+            return "overridden"
+        return "not_run" if self.why_not_run else str(self.status)
+
+    @property
     def blocks(self) -> bool:
         """Whether it stands in the way of approval."""
         return self.required and self.status == self.Status.FAILED and self.overridden_by_id is None
@@ -218,8 +248,15 @@ class CheckResult(Trial):
     tests = models.JSONField(null=True, blank=True, help_text="A `reports.Tests`.")
     flaky = models.BooleanField(default=False, help_text="Some test failed, and passed on one retry.")
     uncovered = models.JSONField(null=True, blank=True, help_text="By path, added lines that no test ran.")
+    covered = models.JSONField(null=True, blank=True, help_text="By measured path, added lines that ran.")
     unmeasured = models.JSONField(default=list, blank=True, help_text="Source that coverage leaves out.")
     problems = models.JSONField(default=list, blank=True, help_text="What is not known, and why.")
+    outdated = models.JSONField(default=list, blank=True, help_text="Changed files that set-up did not see.")
+
+    @property
+    def ran_at_landing(self) -> bool:
+        """Whether it is from an apply or the merge queue, and not from the proposal's own check."""
+        return self.run is not None and self.run.kind != "check"
 
     @property
     def caution(self) -> str:
@@ -230,6 +267,8 @@ class CheckResult(Trial):
             return f"no longer runs {counted(len(self.tests['lost']), 'test')}"
         if self.flaky:
             return "passed only on a retry"
+        if self.outdated:
+            return "ran with the set-up from before the change"
         return "has a report that is missing or incomplete" if self.problems else ""
 
 

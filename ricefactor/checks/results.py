@@ -1,19 +1,46 @@
 """What the checks have said about a proposal, and what that holds up. Nothing here changes anything."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import permutations
 
 from ricefactor.approvals.models import REVIEWABLE, Proposal
 from ricefactor.approvals.standing import Blocks, CheckSummary, Standing, Unmet
 from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
-from ricefactor.checks.models import Check, CheckResult, Comparison, Consent, Environment
-
-NO_SANDBOX = "SANDBOX_UNAVAILABLE"
+from ricefactor.checks.models import (
+    NO_SANDBOX as NO_SANDBOX,
+    Check,
+    CheckResult,
+    Comparison,
+    Consent,
+    Environment,
+    not_run_reason,
+)
 
 
 def _stored(artifact: Artifact) -> list[CheckResult]:
-    return list(
-        artifact.check_results.filter(digest__in=artifact.tried_digests(), current=True).select_related("run")
-    )
+    current = artifact.check_results.filter(digest__in=artifact.tried_digests(), current=True)
+    results = list(current.select_related("run"))
+    pool_coverage(results)
+    return results
+
+
+def pool_coverage(results: Sequence[CheckResult]) -> None:
+    """Drop from each result, in memory, the lines that another check ran and the files that it measured."""
+    ran: dict[str, set[int]] = {}
+    for result in results:
+        for path, numbers in (result.covered or {}).items():
+            ran.setdefault(path, set()).update(numbers)
+    # A result that was stored without `covered` tells only which lines it missed.
+    for result, other in permutations(results, 2):
+        for path, numbers in (result.uncovered or {}).items() if result.covered is None else ():
+            ran.setdefault(path, set()).update(set((other.uncovered or {}).get(path, ())) - set(numbers))
+    for result in results:
+        if result.uncovered:
+            left = {
+                path: sorted(set(lines) - ran.get(path, set())) for path, lines in result.uncovered.items()
+            }
+            result.uncovered = {path: lines for path, lines in left.items() if lines}
+        result.unmeasured = [path for path in result.unmeasured if path not in ran]
 
 
 def results_of(artifact: Artifact) -> list[CheckResult]:
@@ -82,10 +109,11 @@ def manifests_were_allowed(artifact: Artifact) -> bool:
 
 
 def stale_dependencies(artifact: Artifact) -> list[str]:
-    """The manifests that it changes, while it is still tried with the dependencies from before."""
+    """The changed files that its set-up depends on, while it is still tried with the set-up from before."""
     manifests = _manifests(artifact)
     fresh = manifests and (Consent.Kind.SETUP in consents_of(artifact) or manifests_were_allowed(artifact))
-    return [] if fresh else manifests
+    outdated = [path for result in _stored(artifact) for path in result.outdated]
+    return list(dict.fromkeys([*([] if fresh else manifests), *outdated]))
 
 
 def summarize(proposal: Proposal) -> list[CheckSummary]:
@@ -109,6 +137,7 @@ def _summary(name: str, trial: CheckResult | Comparison, fails_on_base: bool) ->
         overridden=trial.overridden_by_id is not None,
         caution=trial.caution if trial.status == "passed" else "",
         is_proving=isinstance(trial, CheckResult) and trial.is_proving,
+        outcome=trial.outcome,
     )
 
 
@@ -123,11 +152,16 @@ def checks_must_pass(standing: Standing) -> Iterator[Unmet]:
             if check.caution:
                 yield Unmet("CHECK_NOT_CLEAN", f"The check {name} {check.caution}.", Blocks.AUTO_APPROVAL)
         elif check.overridden or not check.required:
-            message = f"The check {name} failed, so a person must approve."
+            ended = {"overridden": "was overridden", "not_run": "did not run"}.get(check.outcome, "failed")
+            message = f"The check {name} {ended}, so a person must approve."
             yield Unmet("CHECK_FAILED", message, Blocks.AUTO_APPROVAL)
         elif check.error_code == NO_SANDBOX:
             message = f"The required check {name} has no sandbox to run in."
             yield Unmet("CHECK_FAILED", f"{message} A reviewer can let it run without one.", Blocks.APPROVAL)
+        elif check.outcome == "not_run":
+            message = f"The required check {name} did not run: {not_run_reason(check.error_code)}."
+            advice = "Run it again, or have an admin override it."
+            yield Unmet("CHECK_FAILED", f"{message} {advice}", Blocks.APPROVAL)
         else:
             also = ", as it does without this change" if check.fails_on_base else ""
             advice = "Revise the change, or have an admin override it."

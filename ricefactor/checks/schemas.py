@@ -70,7 +70,8 @@ class ConsentIn(BaseModel):
 
 class TrialOut(_FromRow):
     name: str
-    status: str
+    status: str = Field(description="`queued`, `running`, `passed`, or else `failed`.")
+    outcome: str = Field(description="`status`, with `not_run` and `overridden` told apart from `failed`.")
     output: str
     error_code: str
     tree: str
@@ -87,8 +88,9 @@ class CheckResultOut(TrialOut):
     tests: Tests | None = Field(description="Null with no `junit`, and until the proof is whole.")
     is_proving: bool = Field(description="The status is in, and `tests` is to come.")
     flaky: bool = Field(description="Some test failed, and passed on one retry.")
-    uncovered: dict[str, list[int]] | None = Field(description="Added lines that no test ran, if known.")
-    unmeasured: list[str] = Field(description="Changed source files that the coverage report leaves out.")
+    uncovered: dict[str, list[int]] | None = Field(description="Added lines that no check ran, if known.")
+    unmeasured: list[str] = Field(description="Changed source files that every coverage report leaves out.")
+    outdated: list[str] = Field(description="Changed files that the set-up depends on, and did not see.")
     problems: list[str] = Field(description="What is not known, such as a report that is missing.")
 
 

@@ -12,5 +12,7 @@ class Tests(BaseModel):
     failed_on_base: list[str] = Field([], description="Those of `failed` that fail without the change too.")
     proving: list[str] = Field([], description="They pass, and fail if only the change's tests are applied.")
     lost: list[str] = Field([], description="They ran on the base, and are now missing or skipped.")
-    flaky: list[str] = Field([], description="They failed, and passed on one retry.")
+    unloaded: dict[str, str] = Field({}, description="Those of `failed` that are files which did not load.")
+    not_run: list[str] = Field([], description="They ran on the base, and this run did not get to them.")
+    flaky: list[str] = Field([], description="They failed, and passed on a retry by us or by the runner.")
     compared: bool = Field(False, description="If false, an empty `proving` or `lost` means “not known”.")

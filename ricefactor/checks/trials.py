@@ -1,8 +1,9 @@
 """What checks and comparisons share: starting, a workspace that honours people's say-so, and ending."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,7 +15,7 @@ from executor.code import Change
 from executor.code.git import Position
 from executor.sandbox import probe
 from ricefactor.approvals import gate
-from ricefactor.approvals.models import REVIEWABLE
+from ricefactor.approvals.models import REVIEWABLE, Status
 from ricefactor.artifacts.commits import ground_of, merge
 from ricefactor.artifacts.models import Artifact
 from ricefactor.checks.models import Check, CheckResult, Comparison, Consent, Environment, Trial, store_path
@@ -42,6 +43,10 @@ class Subject:
     #: For a remote: the commit, and git's tree once the change is made to it.
     at: Position | None = None
     tree: str = ""
+    #: For a stacked proposal: the commit to set up on, if `at` holds proposals that may not have the network.
+    setup_commit: str = ""
+    #: An approved change may have the network, so it gets its own set-up if it needs one.
+    is_approved: bool = False
 
     @classmethod
     def of(cls, artifact: Artifact) -> "Subject":
@@ -50,9 +55,19 @@ class Subject:
             return cls(artifact.repo, [artifact], artifact.revision.change)
         fetch_if_possible(artifact.repo)
         remote = artifact.repo.remote()
-        ground = ground_of(remote, artifact, remote.position(artifact.branch).commit)
+        tip = remote.position(artifact.branch).commit
+        ground = ground_of(remote, artifact, tip)
         merged = merge(remote, artifact, ground)
-        return cls(artifact.repo, [artifact], merged.change, Position(artifact.branch, ground), merged.tree)
+        at, setup_commit = Position(artifact.branch, ground), "" if _may_set_up(artifact.parent) else tip
+        return cls(artifact.repo, [artifact], merged.change, at, merged.tree, setup_commit)
+
+
+def _may_set_up(parent: Artifact | None) -> bool:
+    """Whether a proposal and all below it have landed, are approved, or were allowed their own set-up."""
+    if parent is None or parent.status == Status.APPLIED:
+        return True
+    allowed = parent.status == Status.APPROVED or Consent.Kind.SETUP in consents_of(parent)
+    return allowed and _may_set_up(parent.parent)
 
 
 def project_of(environment: Environment, at: Position | None, *, allow_unsandboxed: bool) -> Project:
@@ -88,8 +103,9 @@ def workspace(
     project = project_of(environment, subject.at, allow_unsandboxed=allowed)
     whole = change is not None and change is subject.change
     release_connection()
-    with open_workspace(
-        project,
+    opened = partial(
+        open_workspace,
+        replace(project, setup_commit=subject.setup_commit),
         change,
         log=log,
         cancelled=log.cancelled.is_set,
@@ -98,8 +114,20 @@ def workspace(
         and bool(environment.setup)
         and any(map(manifests_were_allowed, subject.artifacts)),
         reports=[path for path in (check.junit, check.coverage) if path] if check else [],
-    ) as space:
+    )
+    with ExitStack() as stack:
+        space = stack.enter_context(opened())
+        if whole and subject.is_approved and space.outdated:
+            stack.close()
+            space = stack.enter_context(opened(set_up_change=True))
         yield replace(space, tree=subject.tree) if whole and subject.tree else space
+
+
+def _moved_on(artifact: Artifact) -> str:
+    """The output of a trial that nobody needs any more."""
+    if artifact.status in REVIEWABLE:
+        return "Not run: a newer revision or run took its place."
+    return f"Not run: the proposal is {artifact.status}."
 
 
 def begin(model: type[T], run: Run, log: RunLog) -> T | None:
@@ -110,7 +138,7 @@ def begin(model: type[T], run: Run, log: RunLog) -> T | None:
         return None
     if not trial.current or trial.digest not in artifact.tried_digests() or artifact.status not in REVIEWABLE:
         trial.status, trial.error_code = Trial.Status.FAILED, NOT_NEEDED
-        trial.output = "Not run: the proposal had moved on."
+        trial.output = _moved_on(artifact)
         log(trial.output)
         finish(trial)
         return None
@@ -129,11 +157,10 @@ def finish(trial: CheckResult | Comparison, *fields: str) -> None:
 
 
 def abandon(model: type[T], run: Run) -> None:
-    """A run that ended without an outcome fails its trial, so that nothing waits for it."""
+    """End the trial of a run that stopped without an outcome, so that nothing waits for it."""
     for trial in model.objects.filter(run=run, status__in=Trial.ACTIVE):
-        trial.status, trial.error_code, trial.output = (
-            Trial.Status.FAILED,
-            run.error_code,
-            "\n".join(run.errors),
-        )
+        trial.status, trial.error_code = Trial.Status.FAILED, run.error_code
+        trial.output = "\n".join(run.errors)
+        if run.error_code == "CANCELLED" and not (trial.current and trial.artifact.status in REVIEWABLE):
+            trial.error_code, trial.output = NOT_NEEDED, _moved_on(trial.artifact)
         finish(trial)

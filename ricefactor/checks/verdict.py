@@ -13,7 +13,7 @@ from ricefactor.checks.finding import Finding, some
 from ricefactor.checks.flags import LOST_TESTS, UNEXAMINED
 from ricefactor.checks.models import CheckResult, Comparison
 from ricefactor.checks.page_findings import of_pages
-from ricefactor.checks.results import comparisons_of, results_of
+from ricefactor.checks.results import comparisons_of, pool_coverage, results_of
 from ricefactor.checks.suite_report import Tests
 
 
@@ -35,6 +35,8 @@ def verdicts_of(ids: Sequence[UUID]) -> dict[UUID, list[Finding]]:
     for comparison in Comparison.objects.filter(artifact__in=artifacts, current=True):
         if comparison.digest in artifacts[comparison.artifact_id].tried_digests():
             comparisons[comparison.artifact_id].append(comparison)
+    for each in results.values():
+        pool_coverage(each)
     return {pk: findings(each.revision.flags, results[pk], comparisons[pk]) for pk, each in artifacts.items()}
 
 
@@ -55,7 +57,7 @@ def _of_checks(results: list[CheckResult]) -> Iterator[Finding]:
     def names(wanted: Sequence[CheckResult]) -> str:
         return some([each.name for each in wanted])
 
-    failed = [each for each in results if each.status == "failed"]
+    failed = [each for each in results if each.outcome == "failed"]
     going = [each for each in results if each.is_active or each.is_proving]
     flaky = [each for each in results if each.flaky]
     problems = [problem for each in results for problem in each.problems]
@@ -67,11 +69,21 @@ def _of_checks(results: list[CheckResult]) -> Iterator[Finding]:
         )
     elif going:
         yield Finding("running", "Checking", names(going), "checks")
-    elif results and not any(each.caution for each in results):
+    elif results and all(each.outcome == "passed" and not each.caution for each in results):
         ran = sum(each.tests["ran"] for each in results if each.tests)
         yield Finding(
             "passed", "Checks pass", names(results) + (f" ({counted(ran, 'test')})" if ran else ""), "checks"
         )
+    if not_run := [each for each in results if each.outcome == "not_run"]:
+        reasons = [f"{each.name}: {each.why_not_run}" for each in not_run]
+        yield Finding("warning", "Checks not run", some(reasons), "checks")
+    for each in (each for each in results if each.outcome == "overridden"):
+        ended = "did not run" if each.why_not_run else "failed"
+        detail = f"{each.name} {ended}, and an admin overrode it: {each.override_reason[:200]}"
+        yield Finding("warning", "Check overridden", detail, "checks")
+    if outdated := list(dict.fromkeys(path for each in results for path in each.outdated)):
+        detail = f"The checks ran with the set-up from before the change to {some(outdated)}"
+        yield Finding("warning", "Old set-up", detail, "checks")
     if flaky:
         tests = [name for each in flaky if each.tests for name in each.tests["flaky"]]
         yield Finding("warning", "Flaky", f"Passed only on a retry: {some(tests) or names(flaky)}", "checks")
@@ -81,6 +93,10 @@ def _of_checks(results: list[CheckResult]) -> Iterator[Finding]:
 
 def _of_tests(results: list[CheckResult]) -> Iterator[Finding]:
     reports = [Tests.model_validate(each.tests) for each in results if each.tests]
+    if unloaded := [name for tests in reports for name in tests.unloaded]:
+        count = sum(len(tests.not_run) for tests in reports)
+        unknown = f". Nothing is known of {counted(count, 'test')}" if count else ""
+        yield Finding("failed", "Tests could not be loaded", f"{some(unloaded)}{unknown}", "checks")
     if lost := [name for tests in reports for name in tests.lost]:
         yield Finding(
             "failed", f"{counted(len(lost), 'test')} lost", f"No longer run: {some(lost)}", "checks"
@@ -91,7 +107,7 @@ def _of_tests(results: list[CheckResult]) -> Iterator[Finding]:
     elif (
         reports
         and all(tests.compared for tests in reports)
-        and not any(each.is_active or each.is_proving for each in results)
+        and not any(each.is_active or each.is_proving or each.why_not_run for each in results)
     ):
         yield Finding(
             "warning", "No test proves it", "No test fails on the old code and passes now.", "checks"
@@ -107,9 +123,9 @@ def _of_tests(results: list[CheckResult]) -> Iterator[Finding]:
 
 
 def uncovered_by_all(results: Sequence[CheckResult]) -> dict[str, list[int]]:
-    """The added lines that a check's tests did not run, and no other check's of the same file did."""
-    lines: dict[str, set[int]] = {}
+    """The added lines that no check ran, from results whose coverage has been pooled."""
+    lines: dict[str, set[int]] = defaultdict(set)
     for result in results:
         for path, numbers in (result.uncovered or {}).items():
-            lines[path] = lines.get(path, set(numbers)) & set(numbers)
-    return {path: sorted(numbers) for path, numbers in lines.items() if numbers}
+            lines[path].update(numbers)
+    return {path: sorted(numbers) for path, numbers in lines.items()}

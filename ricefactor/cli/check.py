@@ -62,10 +62,8 @@ def _show_proof(call: Invocation, artifact: Artifact) -> None:
         _WAIT_SECONDS if artifact.repo.checks.exclude(junit="") else 0,
     )
     failed = [check for check in proof.checks if check.status != "passed" and not check.override_reason]
-    rows = [
-        (check.name, "overridden" if check.override_reason else check.status, "") for check in proof.checks
-    ]
-    rows += [(walk.name, walk.status, walk.output) for walk in proof.comparisons]
+    rows = [(check.name, check.outcome.replace("_", " "), "") for check in proof.checks]
+    rows += [(walk.name, walk.outcome.replace("_", " "), walk.output) for walk in proof.comparisons]
     rows += [
         ("", "", change)
         for walk in proof.comparisons

@@ -55,7 +55,7 @@ def _for_artifact(artifact: Artifact, feedback: dict[str, Any]) -> str:
     step = _ARTIFACT[artifact.status]
     if (edit := artifact.revision).amendment and artifact.status in REVIEWABLE:
         return f"{edit.author} {edit.amendment}. If you revise, start from the diff in read_text. {step}"
-    failed = any(check["status"] == "failed" for check in feedback.get("checks", ()))
+    failed = any(check.get("outcome", check["status"]) == "failed" for check in feedback.get("checks", ()))
     if artifact.status == Status.PENDING and (failed or "comments" in feedback):
         return f"If a comment or a failed check calls for a change, call revise. Otherwise: {step}"
     return step

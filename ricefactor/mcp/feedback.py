@@ -11,7 +11,7 @@ from ricefactor.approvals.gate import standing
 from ricefactor.approvals.models import FINAL, REVIEWABLE, Comment, Decision, Proposal, Status
 from ricefactor.approvals.standing import CheckSummary
 from ricefactor.artifacts.models import Artifact
-from ricefactor.checks.models import CheckResult, Comparison
+from ricefactor.checks.models import CheckResult, Comparison, not_run_reason
 from ricefactor.checks.reports import Report
 from ricefactor.checks.results import comparisons_of, results_of
 from ricefactor.checks.suite_report import Tests
@@ -45,8 +45,9 @@ class Feedback:
         proposal = self._proposal
         stored = results_of(proposal) if self._checks and isinstance(proposal, Artifact) else []
         results = {each.name: each for each in stored}
+        proven = any(each.tests and each.tests["proving"] for each in stored)
         return present(
-            checks=[_check(check, results.get(check.name)) for check in self._checks],
+            checks=[_check(check, results.get(check.name), proven) for check in self._checks],
             before_after=[_comparison(comparison) for comparison in self._comparisons],
             decisions=[present(by=d.decider, verdict=d.verdict, reason=d.reason) for d in self._decisions],
             comments=comments(proposal, self._comments),
@@ -89,24 +90,38 @@ def comments(proposal: Proposal, rows: Iterable[Comment]) -> list[dict[str, Any]
     ]
 
 
-def _check(check: CheckSummary, result: CheckResult | None) -> dict[str, Any]:
+def _check(check: CheckSummary, result: CheckResult | None, proven: bool) -> dict[str, Any]:
     output = check.output if check.status == "failed" else ""
     return present(
         name=check.name,
         status=check.status,
+        outcome=check.outcome if check.outcome != check.status else "",
+        note=_note(check),
         required=check.required,
         fails_on_base=check.fails_on_base or None,
         caution=check.caution and f"It {check.caution}.",
-        tests=_tests(Tests.model_validate(result.tests)) if result and result.tests else None,
-        **{name: getattr(result, name, None) for name in ("uncovered", "unmeasured", "problems")},
+        tests=_tests(Tests.model_validate(result.tests), proven) if result and result.tests else None,
+        **{name: getattr(result, name, None) for name in ("uncovered", "unmeasured", "problems", "outdated")},
         output=output if len(output) <= _OUTPUT_TAIL else f"[start cut]\n{output[-_OUTPUT_TAIL:]}",
     )
 
 
-def _tests(tests: Tests) -> dict[str, Any]:
+def _note(check: CheckSummary) -> str:
+    if check.outcome == "not_run":
+        return f"It did not run, so it says nothing about the change: {not_run_reason(check.error_code)}."
+    return "An admin overrode it, so it no longer blocks approval." if check.overridden else ""
+
+
+def _tests(tests: Tests, proven: bool) -> dict[str, Any]:
     messages = {name: message[:_MESSAGE] for name, message in islice(tests.messages.items(), _MESSAGES)}
-    note = "No test proves the change." if tests.compared and not tests.proving else ""
-    return present(**tests.model_dump(exclude={"messages", "compared"}), messages=messages, note=note)
+    note = "No test proves the change." if tests.compared and not proven else ""
+    return present(
+        **tests.model_dump(exclude={"messages", "compared", "unloaded", "not_run"}),
+        messages=messages,
+        unloaded=list(tests.unloaded),
+        not_run=len(tests.not_run) or None,
+        note="The tests could not be loaded." if tests.unloaded else note,
+    )
 
 
 def _went_wrong(report: Report) -> bool:
@@ -130,6 +145,7 @@ def _comparison(comparison: Comparison) -> dict[str, Any]:
     return present(
         name=comparison.name,
         status=comparison.status,
+        outcome=comparison.outcome if comparison.outcome != comparison.status else "",
         verdict="" if comparison.is_active else comparison.verdict,
         error=comparison.output if comparison.error_code else report.after_error,
         changed_steps=changed,

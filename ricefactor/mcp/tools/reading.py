@@ -132,7 +132,7 @@ def _diff(proposal: Proposal) -> str:
 
 
 def _checks(proposal: Proposal) -> str:
-    return "\n".join(f"== {check.name}: {check.status}\n{check.output}" for check in checks_of(proposal))
+    return "\n".join(f"== {check.name}: {check.outcome}\n{check.output}" for check in checks_of(proposal))
 
 
 def _conversation(proposal: Proposal) -> str:

@@ -107,6 +107,91 @@ def test_tests_of_a_new_function_fail_with_their_file_and_no_other(project, trie
     assert check["tests"]["proving"] == ["tests.test_double::test_two"]
 
 
+def test_old_tests_in_a_file_that_does_not_load_on_the_old_code_prove_nothing(project, tried):
+    more = "\n\ndef test_zero():\n    assert add(0, 0) == 0\n"
+    project({**CALC, "tests/test_calc.py": CALC["tests/test_calc.py"] + more})
+    moved = "def test_even():\n    assert half(4) == 2\n"
+    _, check = tried(
+        Edit("calc.py", "def half", "def double(a):\n    return 2 * a\n\n\ndef half"),
+        Edit("tests/test_half.py", CALC["tests/test_half.py"], None),
+        Edit("tests/test_calc.py", "import add, half", f"import add, double, half\n\n\n{moved}"),
+        Edit(
+            "tests/test_calc.py",
+            "add(0, 0) == 0",
+            "add(0, 0) == double(0)\n\n\ndef test_two():\n    assert double(1) == 2",
+        ),
+    )
+    assert check["tests"]["proving"] == ["tests.test_calc::test_zero", "tests.test_calc::test_two"]
+
+
+def test_an_import_error_loses_no_test(project, tried, call, as_user, teammate):
+    project()
+    artifact, check = tried(Edit("calc.py", "def add", "import nowhere\n\n\ndef add"))
+
+    tests = check["tests"]
+    assert (check["status"], tests["lost"], tests["ran"], artifact.revision.flags) == ("failed", [], 0, [])
+    assert tests["not_run"] == ["tests.test_calc::test_add", "tests.test_half::test_even"]
+    assert len(tests["unloaded"]) == 2 and all("nowhere" in text for text in tests["unloaded"].values())
+    assert labels(artifact) == ["Checks fail", "Tests could not be loaded"]
+    assert "The tests could not be loaded" in as_user(teammate).get(artifact.get_absolute_url()).text
+    [told] = call("wait_for_decision", id=str(artifact.pk), wait=0)["checks"]
+    assert told["tests"]["note"] == "The tests could not be loaded."
+
+
+@pytest.mark.parametrize(
+    ("options", "body"), [("-x", "a - b"), ("", "__import__('os').abort()")], ids=["first failure", "crash"]
+)
+def test_tests_that_a_failed_run_did_not_reach_are_lost_only_if_deleted(project, tried, options, body):
+    project({**CALC, "tests/test_more.py": "def test_more():\n    pass\n"}, f"{PLAIN} {options}")
+    artifact, check = tried(Edit("calc.py", "a + b", body), Edit("tests/test_more.py", "test_more", "helper"))
+
+    assert check["tests"]["lost"] == ["tests.test_more::test_more"]
+    assert "tests.test_half::test_even" in check["tests"]["not_run"]
+    assert labels(artifact)[:2] == ["Checks fail", "1 test lost"] and "Proof incomplete" in labels(artifact)
+    assert "No test proves it" not in labels(artifact)
+
+
+def test_a_line_that_any_check_ran_is_not_marked(
+    project, add_check, agent, repo, api, call, as_user, teammate
+):
+    project({**CALC, "more.py": "ONE = 1\n"})
+    repo.checks.all().delete()
+    for name, first, second in (("unit", "1", "0"), ("browser", "0", "0"), ("smoke", "0", "1")):
+        report = f"SF:calc.py\\nDA:2,{first}\\nDA:6,0\\nDA:7,0\\nDA:8,{second}\\n"
+        report += "SF:more.py\\nDA:1,1\\n" if name == "unit" else ""
+        add_check(f"printf '{report}' > lcov.info", name, coverage="lcov.info")
+    edits = [Edit("calc.py", "a + b", "b + a"), FIX, Edit("more.py", "1", "2")]
+    artifact = submit(agent, repo, Submission(edits=edits), "Change")
+    artifact.refresh_from_db()
+
+    given = api(agent).get(f"/artifacts/{artifact.pk}/checks").json()["checks"]
+    told = call("wait_for_decision", id=str(artifact.pk), wait=0)["checks"]
+    assert [(each["uncovered"], each.get("unmeasured", [])) for each in given + told] == [
+        ({"calc.py": [6, 7]}, [])
+    ] * 6
+    assert labels(artifact) == ["2 lines untested", "Checks pass"]
+    inbox, page = (as_user(teammate).get(url).text for url in ("/", artifact.get_absolute_url()))
+    assert "2 lines untested" in inbox and "Not measured" not in inbox + page
+    assert "{&quot;calc.py&quot;: [6, 7]}" in page
+
+
+def test_the_second_line_of_a_statement_that_did_not_run_is_marked(project, tried):
+    refund = "\n\ndef refund(n):\n    return dict(\n        amount=n,\n    )\n"
+    command = f"{PLAIN} -p pytest_cov --cov=. --cov-report=xml:cov.xml"
+    project({**CALC, "calc.py": CALC["calc.py"] + refund}, command, "", coverage="cov.xml")
+    _, check = tried(
+        Edit("calc.py", "amount=n", "amount=-n"), Edit("calc.py", "a + b", "(\n        a + b\n    )")
+    )
+    assert check["uncovered"] == {"calc.py": [13]}
+
+
+def test_a_retry_by_the_runner_itself_is_flaky(project, tried, auto_approval):
+    report = "<testsuite><testcase name='sells'><flakyFailure message='twice'/></testcase></testsuite>"
+    project(command=f'echo "{report}" > junit.xml', junit="junit.xml")
+    artifact, check = tried(FIX)
+    assert (check["status"], check["tests"]["flaky"], artifact.status) == ("passed", ["sells"], "pending")
+
+
 def test_failures_have_their_message_and_say_if_the_base_has_them(project, tried, as_user, teammate):
     project({**CALC, "tests/test_old.py": "def test_rotten():\n    assert 'a' == '<b>'\n"})
     artifact, check = tried(Edit("calc.py", "a + b", "a - b"))
@@ -303,8 +388,8 @@ def test_go(project, tried, owner, repo):
             "func TestAbs(t *testing.T) {\n\tif Abs(1) != 1 {\n\t\tt.Fail()\n\t}\n}\n\nfunc TestSum",
         ),
     )
-    # On the old code the package does not compile, so both of its tests fail there.
-    assert check["tests"]["proving"] == ["example.com/calc/sum::TestAbs", "example.com/calc/sum::TestSum"]
+    # On the old code the package does not compile, which says nothing about the test that was there.
+    assert check["tests"]["proving"] == ["example.com/calc/sum::TestAbs"]
     assert 5 in check["uncovered"]["sum/sum.go"] and 7 not in check["uncovered"]["sum/sum.go"]
 
 

@@ -1,0 +1,69 @@
+"""Finding the lines that continue a statement. Many coverage reports name only a statement's first line."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from pygments.lexers import find_lexer_class_for_filename
+from pygments.token import Comment, Keyword, Operator, Punctuation, String
+
+#: Larger files are not read, and keep the lines that the report gives.
+MAX_CHARACTERS = 1_000_000
+#: After these, a brace opens a value. After anything else it opens a block of statements.
+_BEFORE_A_VALUE = frozenset(["=", "(", "[", ",", ":", "?", "??", "||", "&&", "return", "${", "#{"])
+#: A line that ends in one of these, or starts with one of the others, is joined to its neighbour.
+_JOINS_NEXT = frozenset(
+    [*"=+-*/%&|^.,?\\", "&&", "||", "??", "=>", "->", "+=", "-=", "==", "!=", "and", "or"]
+)
+_JOINS_PREVIOUS = frozenset([*".?:+", "?.", "&.", "->", "&&", "||", "??", "|>"])
+
+
+@dataclass
+class _Level:
+    """The file, or the inside of a pair of brackets. `start` is the first line of the current statement."""
+
+    is_block: bool
+    start: int = 0
+
+
+def _words(path: str, text: str) -> Iterator[tuple[int, str]]:
+    """Each token's line and text. Comments are left out, and each line of a string is given as `"`."""
+    lexer = find_lexer_class_for_filename(path)
+    if lexer is None or len(text) > MAX_CHARACTERS:
+        return
+    line = 1
+    for _, kind, value in lexer().get_tokens_unprocessed(text):
+        if kind in String:
+            # A backslash joins the next line, as the line break inside a string does.
+            yield from ((line + offset, "\\") for offset in range(value.count("\n")))
+            if not value.endswith("\n"):
+                yield line + value.count("\n"), '"'
+        elif kind not in Comment and (word := value.strip()):
+            if kind in Punctuation and word != "=>":
+                yield from ((line, character) for character in word)
+            else:
+                yield line, word if kind in Operator or kind in Keyword or word in ("\\", "=>") else "name"
+        line += value.count("\n")
+
+
+def continued_lines(path: str, text: str) -> dict[int, int]:
+    """Map each line that continues a statement to the line on which that statement starts."""
+    is_python = path.endswith(".py")
+    levels, starts = [_Level(is_block=True)], {}
+    previous_line, previous = 0, ""
+    for line, word in _words(path, text):
+        level = levels[-1]
+        if line > previous_line:
+            joined = previous == "\\" or (
+                not is_python and (previous in _JOINS_NEXT or word in _JOINS_PREVIOUS)
+            )
+            if level.is_block and (word == "}" or not joined):
+                level.start = line
+            elif level.start:
+                starts[line] = level.start
+        if word in ("(", "[", "{"):
+            is_block = word == "{" and not is_python and previous not in _BEFORE_A_VALUE
+            levels.append(_Level(is_block, level.start))
+        elif word in (")", "]", "}") and len(levels) > 1:
+            levels.pop()
+        previous_line, previous = line, word
+    return starts
