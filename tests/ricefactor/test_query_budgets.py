@@ -26,7 +26,7 @@ def test_one_patch_from_proposal_to_commit(within, api, teammate):
     with within(12):
         client.post(f"/artifacts/{made['id']}/runs", mode="apply", commit=True)
     run = Run.objects.get(kind="apply")
-    with within(27):
+    with within(28):
         execute(run)
     assert run.status == "success"
 

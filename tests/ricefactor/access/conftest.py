@@ -25,7 +25,7 @@ from ricefactor.runs.models import Run
 from ricefactor.screenshots.models import Screenshot
 from ricefactor.sessions.actions import open_session
 from ricefactor.sessions.schemas import SessionIn
-from tests.support.repos import PATCH
+from tests.support.repos import PATCH, git
 
 #: Appears in everything that an outsider must not see.
 SECRET = "classified"
@@ -66,7 +66,8 @@ def world(owner, agent, teammate, repo, propose, settings, tmp_path, monkeypatch
     run = Run.objects.create(kind="prepare", title=SECRET, requested_by=agent, line_count=1, **about)
     run.lines.create(seq=1, level="INFO", text=SECRET)
 
-    remote = add_remote(owner, "upstream", f"file://{repo.root}")
+    git(repo.root.parent, "clone", "-q", "--bare", repo.root, "upstream.git")
+    remote = add_remote(owner, "upstream", f"file://{repo.root.parent}/upstream.git")
     remote.members.add(agent, teammate)
     change_policy(owner, repo, PolicySettings(binary_files=["*.png"]))
     logo = Change.between({"logo.png": None}, {"logo.png": FileState(picture())})
