@@ -7,6 +7,7 @@ from pathlib import Path
 from django.db import transaction
 
 from executor.code import ExecutorError, ImplementationPlan
+from executor.secret_scan import mask_json
 from executor.text import storable, storable_json
 from recipes import RecipeReport
 from ricefactor.accounts.models import User
@@ -174,7 +175,7 @@ def refresh_staleness(build: Build) -> None:
 
 def store_report(build: Build, report: RecipeReport) -> None:
     """Keep a recipe's latest report."""
-    values = {"status": report.status, "report": storable_json(report.model_dump())}
+    values = {"status": report.status, "report": mask_json(storable_json(report.model_dump()))}
     if not build.recipes.filter(name=report.name).update(**values):
         build.recipes.create(name=report.name, **values)
     wakeups.announce(wakeups.CHANGES)
