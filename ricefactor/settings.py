@@ -231,10 +231,16 @@ RICEFACTOR_CONCURRENCY = {
 }
 
 _log_level = env.choice("RICEFACTOR_LOG_LEVEL", "WARNING", ("DEBUG", "INFO", "WARNING", "ERROR"))
+_LOGGERS_OF_SECRETS = ("authlib", "botocore", "httpcore", "httpx", "uvicorn.error", "websockets")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "formatters": {
+        "plain": {
+            "class": "ricefactor.lib.logs.MaskingFormatter",
+            "format": "%(asctime)s %(levelname)s %(name)s: %(message)s",
+        }
+    },
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": _log_level},
     "loggers": {
@@ -244,5 +250,7 @@ LOGGING = {
         "celery.worker.consumer.consumer": {"level": "ERROR"},
         "channels_redis": {"level": "CRITICAL"},
         "psycopg.pool": {"level": "ERROR"},
+        # At lower levels these write out a webhook's address, a request's headers or a provider's tokens.
+        **{name: {"level": "WARNING"} for name in _LOGGERS_OF_SECRETS},
     },
 }
