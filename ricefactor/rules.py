@@ -18,6 +18,7 @@ def _nothing(*_: object) -> None:
 RULES = Rulebook(
     submission=[plans.plan_can_run],
     evidence=[flags.examine, amending.flag_undone_edits, plans.note_missing_grants, scheduling.queue_all],
+    described=[flags.examine_words],
     checks=results.summarize,
     approval=[
         changes.flags_need_a_person,

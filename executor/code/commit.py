@@ -27,6 +27,7 @@ from executor.code.git import (
 from executor.code.guards import name_some
 from executor.code.journal import Journal
 from executor.code.objects import Entry, entries_at, write_tree
+from executor.secret_scan import mask
 from executor.text import storable
 
 _UNFINISHED = {
@@ -59,7 +60,7 @@ class CommitInfo:
         """The whole commit message."""
         pairs = [*(("Approved-by", name) for name in self.approved_by), *self.trailers.items()]
         trailers = "\n".join(" ".join(f"{key}: {value}".split()) for key, value in pairs)
-        message = self.message.replace("\r\n", "\n").strip() or "Apply an approved change"
+        message = mask(self.message).replace("\r\n", "\n").strip() or "Apply an approved change"
         message = _END_OF_MESSAGE.sub(" ", quote_trailers(message))
         text = storable(f"{message}\n\n{trailers}".strip() + "\n")
         return _CONTROL.sub(lambda found: f"[U+{ord(found[0]):04X}]", text)

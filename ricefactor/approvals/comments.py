@@ -4,6 +4,7 @@ import re
 
 from django.db import transaction
 
+from executor.secret_scan import mask
 from executor.text import storable
 from ricefactor.accounts.models import User
 from ricefactor.approvals.models import Comment, Proposal
@@ -93,9 +94,9 @@ def _thread(proposal: Proposal, comment_id: int) -> Comment:
 
 
 def remark(text: str, field: str) -> str:
-    """A reason or a comment as it is stored. Refuses one that is empty or too long."""
+    """A reason or a comment as it is stored, with secrets masked. Refuses one that is empty or too long."""
     if not text.strip():
         raise Invalid("INVALID_REQUEST", f"{field}: please write something that the author can act on.")
     if len(text) > MAX_REMARK:
         raise Invalid("LIMIT_EXCEEDED", f"{field}: at most {MAX_REMARK:,} characters are allowed.")
-    return storable(text.strip())
+    return storable(mask(text.strip()))

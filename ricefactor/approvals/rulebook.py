@@ -38,6 +38,8 @@ class Rulebook:
     submission: Sequence[Callable[[Any], None]]
     #: Given the `Artifact` and the acting user, in the transaction that makes a revision ready for review.
     evidence: Sequence[Callable[[Any, User], None]]
+    #: Given the locked `Artifact` after its title or description is edited, before it is weighed again.
+    described: Sequence[Callable[[Any], None]]
     #: The checks on a proposal's current digest.
     checks: Callable[[Proposal], list[CheckSummary]]
     #: Each says what a proposal still lacks.

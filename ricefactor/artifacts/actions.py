@@ -23,6 +23,7 @@ from executor.code import (
     parse_envelope,
 )
 from executor.repositories import change_between
+from executor.secret_scan import mask
 from executor.text import storable
 from ricefactor.accounts.models import User
 from ricefactor.approvals import gate
@@ -177,6 +178,8 @@ def describe(actor: User, artifact: Artifact, title: str | None, description: st
         before = terms_of(artifact, artifact.revision)
         artifact.move_to(Status(artifact.status), **words)
         record("artifact.described", actor, f"Described {artifact}", subject=artifact, **words)
+        for gather in rules().described:
+            gather(artifact)
         end_approvals_if_changed(actor, artifact, before, terms_of(artifact, artifact.revision))
         gate.reconsider(artifact)
 
@@ -308,7 +311,7 @@ def _default_title(artifact: Artifact, envelope: Envelope | None, outcome: objec
 
 
 def _one_line(title: str) -> str:
-    return storable(" ".join(title.split()), 300)
+    return storable(" ".join(mask(title).split()), 300)
 
 
 def summarize_plan(envelope: Envelope | None) -> str:
@@ -325,7 +328,7 @@ def summarize_plan(envelope: Envelope | None) -> str:
 def _description(text: str) -> str:
     if len(text) > MAX_REMARK:
         raise Invalid("LIMIT_EXCEEDED", f"description: at most {MAX_REMARK:,} characters are allowed.")
-    return storable(text.replace("\r\n", "\n").strip())
+    return storable(mask(text).replace("\r\n", "\n").strip())
 
 
 def _branch(name: str) -> str:

@@ -7,6 +7,7 @@ from django.db.models import Q
 
 from executor.code import Change, Envelope, Prepared, load_envelope
 from executor.repositories import Codebase
+from executor.secret_scan import mask_json
 from executor.text import storable_json
 from ricefactor.accounts.models import User
 from ricefactor.approvals.models import REVIEWABLE, Policy, Proposal, ProposalQuerySet
@@ -197,7 +198,7 @@ class Revision(models.Model):
         self.digest, self.packed_change, self.diff = change.digest, change.to_bytes(), change.diff_text
         self.added, self.removed = change.stats.added, change.stats.removed
         self.files, self.repairs = storable_json(change.paths), storable_json(prepared.repairs)
-        self.notes, self.flags = storable_json(prepared.notes), list(prepared.flags)
+        self.notes, self.flags = mask_json(storable_json(prepared.notes)), list(prepared.flags)
         self.tree = prepared.tree or ""
 
     @cached_property

@@ -26,6 +26,7 @@ _FLAGS = {
     "import_cycle": "After this move the order of imports matters, so a person must approve it.",
     "binary_file": "It changes a binary file, so a person must approve it.",
     "lost_tests": "Some tests no longer run, so a person must approve it.",
+    "secret": "It holds a secret, so a person must approve it.",
     "submodule": "It moves a submodule, so a person must approve it.",
     "old_name_remains": "Some code may still use the old name, so a person must approve it.",
     "name_match": "The refactor matched by name alone, so a person must approve it.",

@@ -13,12 +13,14 @@ from executor import processes
 from executor.code import GitApplyError, limits
 from executor.code.git import git, git_command, git_environment, git_text, hash_name
 from executor.repositories import Remote, change_between, scratch_folder
+from executor.secret_scan import mask
 from executor.text import storable
 from ricefactor.accounts.models import User
 from ricefactor.approvals.comments import MAX_REMARK
 from ricefactor.approvals.models import REVIEWABLE, Status
 from ricefactor.artifacts import actions
 from ricefactor.artifacts.models import Artifact, Revision
+from ricefactor.checks import secrets
 from ricefactor.gitserver.packets import Push
 from ricefactor.lib.errors import Forbidden, Invalid, Refusal
 from ricefactor.repos.models import Repository
@@ -67,11 +69,15 @@ def propose(actor: User, repository: Repository, push: Push, body: IO[bytes]) ->
         base = git_text(inbox, "merge-base", tip, commit)
         if below and (base == git_text(inbox, "merge-base", tip, below)):
             base, commits = below, _new_commits(inbox, commit, below, branch, tip)
+        flags, notes = secrets.in_words(
+            **{f"message of commit {each.id[:12]}": f"{each.author}\n{each.message}" for each in commits}
+        )
         origin = {
             "base": base,
             "stacked_on": known.get(base),
             "pushed": commit,
-            "commit_object": git(inbox, "cat-file", "commit", commit),
+            # Others can fetch this commit, so one that holds a secret is made anew.
+            "commit_object": None if flags else git(inbox, "cat-file", "commit", commit),
             "commit_authors": list(dict.fromkeys(each.author for each in commits)),
         }
         change = change_between(inbox, base, commit)
@@ -79,7 +85,12 @@ def propose(actor: User, repository: Repository, push: Push, body: IO[bytes]) ->
         raise Refusal("NO_CHANGES", f"These commits leave every file as it is on {branch}.")
     title, description = _words(commits[::-1])
     sent = actions.Submission(
-        change=change, description=options.get("description", description), branch=branch, origin=origin
+        change=change,
+        description=options.get("description", description),
+        branch=branch,
+        notes=notes,
+        flags=list(dict.fromkeys(flags)),
+        origin=origin,
     )
     if revised is None:
         return actions.submit(actor, repository, sent, options.get("title", title))
@@ -157,7 +168,8 @@ def _new_commits(inbox: Path, commit: str, known: str, branch: str, *others: str
     limits.enforce(len(entries), MAX_COMMITS, "commits in one push")
     if not entries:
         raise Refusal("NO_CHANGES", f"{branch} already has these commits.")
-    return [_Commit(*storable(entry.decode(errors="replace")).split("\n", 2)) for entry in entries]
+    fields = (storable(entry.decode(errors="replace")).split("\n", 2) for entry in entries)
+    return [_Commit(name, mask(author), mask(message)) for name, author, message in fields]
 
 
 def _proposed_among(

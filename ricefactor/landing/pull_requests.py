@@ -12,6 +12,7 @@ from django.dispatch import receiver
 from executor.code import quote_trailers
 from executor.code.git import Position
 from executor.repositories import Forge, PullRequest, Remote, Step, find_forge
+from executor.secret_scan import mask
 from executor.text import storable
 from ricefactor.approvals import gate
 from ricefactor.approvals.models import FINAL, Decision, Policy, Status
@@ -54,7 +55,7 @@ def offer(policy: Policy, remote: Remote, onto: Position, entry: Stacked, step: 
     ours = {"commits": {**known.get("commits", {}), commit: artifact.review_digest}, "base": onto.commit}
     _remember(artifact, **ours)
     remote.push(commit, branch, expected=there)
-    text = {"title": artifact.title, "body": evidence(artifact, onto)}
+    text = {"title": mask(artifact.title), "body": evidence(artifact, onto)}
     request = forge.find(branch, onto.branch)
     request = forge.update(request.number, **text) if request else forge.open(branch, onto.branch, **text)
     with transaction.atomic():
@@ -155,7 +156,7 @@ def evidence(artifact: Artifact, onto: Position) -> str:
     """The request's text. An agent's words go in code blocks, where they cannot mention or command anyone."""
 
     def block(text: str) -> str:
-        return "\n".join(f"    {line}" for line in spell_out(text).splitlines())
+        return "\n".join(f"    {line}" for line in spell_out(mask(text)).splitlines())
 
     standing = gate.standing(Artifact.objects.get(pk=artifact.pk))
     facts = [f"Proposed by: {artifact.author}", f"Approved by: {', '.join(standing.approvers)}"]

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from executor.code.errors import LimitExceededError
+from executor.secret_scan import mask
 from executor.text import decode_bytes, storable
 
 _MAX_REMARKS = 200
@@ -119,7 +120,7 @@ class Report:
 
 def quote(line: bytes) -> str:
     """A line of a patch or a file, for a message."""
-    text = decode_bytes(line.rstrip(b"\r\n"))
+    text = mask(decode_bytes(line.rstrip(b"\r\n")))
     return repr(text if len(text) <= 100 else f"{text[:100]}...")
 
 
