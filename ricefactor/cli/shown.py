@@ -87,7 +87,7 @@ def answer_with(call: Invocation, proposal: Proposal, *, with_diff: bool = False
         if error := error_of(proposal):
             facts.append(("error", f"{error.message} [{error.code}]"))
         diff = revision.diff or ("" if revision.is_patch else bytes(revision.source).decode())
-    facts += [("check", f"{check.name}: {check.status}") for check in checks_of(proposal)]
+    facts += [("check", f"{check.name}: {check.outcome.replace('_', ' ')}") for check in checks_of(proposal)]
     if isinstance(proposal, Artifact):
         facts += [("proof", f"{each.label}. {each.detail}") for each in verdict_of(proposal)]
     facts += [("comment", _comment(comment)) for comment in proposal.comments.select_related("author")]

@@ -160,10 +160,7 @@ def evidence(artifact: Artifact, onto: Position) -> str:
 
     standing = gate.standing(Artifact.objects.get(pk=artifact.pk))
     facts = [f"Proposed by: {artifact.author}", f"Approved by: {', '.join(standing.approvers)}"]
-    facts += [
-        f"Check {each.name}: {'failed, overridden' if each.overridden else each.status}"
-        for each in standing.checks
-    ]
+    facts += [f"Check {each.name}: {each.outcome.replace('_', ' ')}" for each in standing.checks]
     facts += [f"{each.label}: {each.detail}" for each in verdict_of(artifact)]
     facts += [] if standing.checks else ["Checks: this repository has none"]
     facts += [f"Flag: {flag}" for flag in artifact.revision.flags] + [
