@@ -1,8 +1,7 @@
 """Run code that nobody has approved inside bubblewrap.
 
 Code sees the system's programs and the folders it is given, and nothing else: no network, no home folder, no
-sockets of the host, none of our environment. An agent needs its own tools and the network, so it sees the
-host read-only, less the folders that are hidden from it.
+sockets of the host, none of our environment.
 """
 
 import os
@@ -19,8 +18,6 @@ from typing import NamedTuple, Unpack
 from executor import processes, toolchains
 
 ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
-SERVER_SECRETS = ("DATABASE_URL", "REDIS_URL", "RICEFACTOR_", "DJANGO_", "CELERY_", "EMAIL_URL")
-AGENT_TMP = Path("/run/tmp")
 
 INSTALL_HINT = "Install it with `sudo apt install bubblewrap` or `sudo dnf install bubblewrap`."
 NAMESPACE_HINT = (
@@ -162,7 +159,6 @@ class Sandbox:
     network: bool = False
     memory_mb: int | None = 4096
     allow_unsandboxed: bool = False
-    agent: bool = False
     writable_at: Mapping[Path, Path] = field(default_factory=dict)
     readable_at: Mapping[Path, Path] = field(default_factory=dict)
     overlays: Mapping[Path, Path] = field(default_factory=dict)
@@ -198,7 +194,7 @@ class Sandbox:
         if "=" in launch[2]:  # env would take it for a variable
             launch = ["/bin/sh", "-c", 'exec "$@"', "sh", *launch[2:]]
         if state.available:
-            network = ["--share-net"] if self.network or self.agent else []
+            network = ["--share-net"] if self.network else []
             options = [*ISOLATION, *network, *self._file_system(env["PATH"]), "--chdir", str(cwd.resolve())]
             yield [shutil.which("bwrap") or "bwrap", *options, *launch], Path("/"), env
         elif not self.allow_unsandboxed:
@@ -208,25 +204,19 @@ class Sandbox:
                 yield launch, cwd, {**env, "TMPDIR": temporary, **self.env}
 
     def _environment(self) -> dict[str, str]:
-        if self.agent:
-            base = {name: value for name, value in os.environ.items() if not name.startswith(SERVER_SECRETS)}
-            base["TMPDIR"] = str(AGENT_TMP)
-        else:
-            base = {**toolchains.variables(), "HOME": str(Path.home()), "LANG": "C.UTF-8", "TMPDIR": "/tmp"}
+        base = {**toolchains.variables(), "HOME": str(Path.home()), "LANG": "C.UTF-8", "TMPDIR": "/tmp"}
         return {**base, "PATH": os.environ.get("PATH", os.defpath), **self.env}
 
     def _layers(self, shown: Sequence[Path]) -> dict[Path, _Mount]:
-        scratch = [AGENT_TMP] if self.agent else [Path("/tmp"), Path("/var/tmp"), Path.home().resolve()]
+        scratch = [Path("/tmp"), Path("/var/tmp"), Path.home().resolve()]
         layers = {path: _Mount(None, writable=True) for path in scratch if path != Path("/")}
         for path in shown:
             if not _shows_host(layers, path):
                 layers[path] = _Mount(path)
-        # /run holds the sockets of the host's services, which a read-only mount does not close.
-        hidden = [path.resolve() for path in (*self.hidden, *([Path("/run")] if self.agent else []))]
+        hidden = [path.resolve() for path in self.hidden]
         layers |= {path: _Mount(None) for path in hidden}
-        tools = [Path("/etc/resolv.conf").resolve(), Path(sys.prefix).resolve()] if self.agent else shown
         inside_hidden = tuple(os.path.join(path, "") for path in hidden)
-        for path in tools:
+        for path in shown:
             if str(path).startswith(inside_hidden) and path.exists():
                 layers.setdefault(path, _Mount(path))
         layers |= {path.resolve(): _Mount(path.resolve()) for path in self.readable if path.exists()}
@@ -234,21 +224,22 @@ class Sandbox:
         layers |= {path: _Mount(source) for path, source in self.readable_at.items()}
         layers |= {path: _Mount(source, writable=True) for path, source in self.writable_at.items()}
         layers |= {path: _Mount(source, overlay=True) for path, source in self.overlays.items()}
+        # A hidden folder is empty and read-only, also inside a scratch folder, so that a write there fails.
         return {
             path: mount
             for path, mount in sorted(layers.items())
-            if mount != _Mount(None) or (path.exists() and _shows_host(layers, path))
+            if mount != _Mount(None) or (path.exists() and _layer_above(layers, path) != _Mount(None))
         }
 
     def _file_system(self, search_path: str) -> list[str]:
-        if not self.agent and search_path not in self._views:
+        if search_path not in self._views:
             self._views[search_path] = _View.of(search_path)
-        view = _View([Path("/")], set()) if self.agent else self._views[search_path]
+        view = self._views[search_path]
         layers = _pinned(self._layers(view.folders))
         size = _size(shutil.which("bwrap") or "bwrap", self.memory_mb)
         options = ["--ro-bind", "/", "/"] if layers.pop(Path("/"), None) else []
         options += ["--proc", "/proc", "--dev", "/dev", *size, "--tmpfs", "/dev/shm"]
-        sealed = ["/dev"] if self.agent else ["/dev", "/"]
+        sealed = ["/dev", "/"]
         for path, (source, writable, overlay) in layers.items():
             if overlay:
                 options += ["--overlay-src", str(source), "--tmp-overlay", str(path)]
@@ -261,9 +252,8 @@ class Sandbox:
                 sealed.append(str(path))
             else:
                 options += ["--ro-bind", "/dev/null", str(path)]
-        if not self.agent:
-            named = {link for path in (*self.readable, *self.writable) for link in _links_to(path.absolute())}
-            for link in sorted(view.links | named):
-                if link not in layers and not _shows_host(layers, link):
-                    options += ["--symlink", str(link.readlink()), str(link)]
+        named = {link for path in (*self.readable, *self.writable) for link in _links_to(path.absolute())}
+        for link in sorted(view.links | named):
+            if link not in layers and not _shows_host(layers, link):
+                options += ["--symlink", str(link.readlink()), str(link)]
         return options + [word for path in sealed for word in ("--remount-ro", path)]

@@ -1,6 +1,6 @@
 from .base import Agent as Agent
-from .choose import choose_agent as choose_agent
-from .command import CommandAgent as CommandAgent
+from .command import parse_command as parse_command
 from .confined import ConfinedAgent as ConfinedAgent, Profile as Profile
 from .gateway import Model as Model
 from .presets import PRESETS as PRESETS
+from .provider_tools import PERMISSIONS as PERMISSIONS, permission_for as permission_for

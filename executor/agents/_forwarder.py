@@ -43,12 +43,15 @@ def _serve(listener: socket.socket, path: str, tunnel: str) -> None:
 
 
 def main(*command: str) -> int:
-    """The plan has `ports` as (port, socket, host to tunnel to), `files`, and a socket for `stdio`."""
+    """The plan has `ports` as (port, socket, host to tunnel to), `remove`, `files`, and a `stdio` socket."""
     plan = json.loads(os.environ.pop("FORWARDER_PLAN"))
     for port, path, tunnel in plan["ports"]:
         with suppress(PermissionError):  # A port below 1024 is reached through the proxy instead.
             listener = socket.create_server(("127.0.0.1", port))
             threading.Thread(target=_serve, args=(listener, path, tunnel), daemon=True).start()
+    for path in plan["remove"]:
+        with suppress(FileNotFoundError):
+            os.unlink(path)
     for path, text in plan["files"].items():
         os.makedirs(os.path.dirname(path), exist_ok=True)
         with open(path, "w", encoding="utf-8") as file:

@@ -23,16 +23,15 @@ class Call:
 
     prompt: str
     worktree: Path
-    may_write: tuple[str, ...]  # Relative to the worktree. The build checks this itself afterwards.
-    schema: dict[str, Any] | None
     sandbox: Sandbox
     seconds: float
     budget_usd: float
     say: Callable[[str], None]
     cancelled: Callable[[], bool]
-    memory: Path | None = (
-        None  # Where a confined agent keeps its session. Without it, each call starts afresh.
-    )
+    #: Where the agent keeps its session. Without it, each call starts afresh.
+    memory: Path | None = None
+    #: Records something that the reviewer of the agent's work should know.
+    note: Callable[[str], None] = lambda text: None
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,6 @@ class Reply:
     cost_usd: float = 0
     failure: str = ""
     worth_retrying: bool = True
-    denied: tuple[str, ...] = ()  # Writes that the agent's own permission system refused.
 
 
 class Agent(Protocol):

@@ -1,25 +1,24 @@
-"""An agent with a shell, whose only ways out are its model and the hosts that were allowed."""
+"""Runs every agent, in a sandbox whose only ways out are its model and the hosts that were allowed."""
 
 import asyncio
 import json
-import os
 import shlex
 import shutil
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from executor import toolchains
+from executor.agents import claude
 from executor.agents.base import Call, Reply, SetupError, process_failure
-from executor.agents.command import CommandAgent, installation_of, reported_cost
+from executor.agents.command import named_files, own_folders, parse_command, reported_cost
 from executor.agents.gateway import Gateway, Model
 from executor.agents.presets import MODEL_PORT, MODEL_URL, NO_KEY, PRESETS, STATE, Launch
 from executor.browser.hosts import HostPattern, HostPolicy
 from executor.browser.proxy import HostFilter
-from executor.processes import Result
+from executor.processes import OnLine, Result
 from executor.repositories.scratch import remove_tree
 from executor.sandbox import Sandbox, probe
 
@@ -27,6 +26,17 @@ FORWARDER = Path(__file__).with_name("_forwarder.py")
 _PROXY_PORT = 47811
 _LOOPBACK = ("localhost", "127.0.0.1")
 _LONGEST_MESSAGE = 64 * 2**20
+_MOST_BLOCKED_NOTES = 30
+#: A task's session that an earlier release stored may hold a copy of a sign-in, at one of these paths.
+_COPIED_SIGN_INS = [
+    f"{STATE}/{path}"
+    for path in (
+        "claude/.credentials.json",
+        "codex/auth.json",
+        ".gemini/oauth_creds.json",
+        "opencode/auth.json",
+    )
+]
 
 
 @dataclass(frozen=True)
@@ -45,8 +55,9 @@ class Profile:
     model_name: str = ""
     model: Model | None = None
     hosts: Sequence[str] = ()
-    #: Use a copy of the preset's own sign-in, which the agent's shell can then read.
-    own_sign_in: bool = False
+    #: Whether this is the command given for a recipe build. It keeps files in its `own_folders`, and it is
+    #: the only agent that a person can have run where there is no sandbox.
+    is_recipe_command: bool = False
 
 
 @dataclass(frozen=True)
@@ -60,16 +71,24 @@ class ConfinedAgent:
     def of(cls, profile: Profile) -> "ConfinedAgent":
         """Raises SetupError if it is not installed, or cannot be confined."""
         preset = PRESETS.get(profile.preset)
-        if not (sandbox := probe()).available:
-            raise SetupError(f"An agent with a shell runs only in a sandbox. {sandbox.reason} {sandbox.hint}")
-        if preset and not profile.command and not shutil.which(preset.program):
-            raise SetupError(
-                f"The agent {profile.name} is not installed: {preset.program} is not on PATH. "
-                f"With Node.js 22 or later, run: npm install -g {preset.package}"
-            )
-        if preset and profile.own_sign_in and not (Path.home() / preset.sign_in[0]).is_file():
-            raise SetupError(f"The agent {profile.name} is not signed in: there is no ~/{preset.sign_in[0]}.")
-        return cls(profile, CommandAgent.parse(profile.command or (preset.program if preset else "")).words)
+        if not (sandbox := probe()).available and not profile.is_recipe_command:
+            raise SetupError(f"An agent runs only in a sandbox. {sandbox.reason} {sandbox.hint}")
+        command = profile.command
+        if preset and not command:
+            programs = [preset.program, *([claude.PROGRAM] if profile.preset == "claude" else [])]
+            if not (command := next(filter(shutil.which, programs), "")):
+                raise SetupError(
+                    f"The agent {profile.name} is not installed: PATH has no {' or '.join(programs)}. "
+                    f"With Node.js 22 or later, run: npm install -g {preset.package}"
+                )
+        if profile.model and profile.model.sign_in:
+            profile.model.sign_in.token()
+        return cls(profile, parse_command(command))
+
+    @property
+    def is_claude_cli(self) -> bool:
+        """Whether the preset's program is the Claude CLI itself, and not its adapter."""
+        return self.profile.preset == "claude" and Path(self.words[0]).name == claude.PROGRAM
 
     @property
     def label(self) -> str:
@@ -77,7 +96,7 @@ class ConfinedAgent:
         return self.profile.name or shlex.join(self.words)
 
     def try_starting(self, hidden: Sequence[Path]) -> str:
-        """Open a session in the sandbox, which calls no model.
+        """Start the agent in its sandbox, without calling its model.
 
         Returns what was seen, or raises SetupError.
         """
@@ -85,12 +104,12 @@ class ConfinedAgent:
             return f"{self.words[0]} is there. It was not run, since that would call its model."
         with tempfile.TemporaryDirectory() as name:
             sandbox = Sandbox(writable=[Path(name)], hidden=hidden)
-            reply = self.run(Call("", Path(name), (), None, sandbox, 60, 0, lambda _: None, lambda: False))
+            reply = self.run(Call("", Path(name), sandbox, 60, 0, lambda _: None, lambda: False))
         if reply.failure:
             preset = PRESETS.get(self.profile.preset)
             advice = f" With Node.js 22 or later, run: npm install -g {preset.package}" if preset else ""
             raise SetupError(f"It {reply.failure}.{advice}")
-        return "It opens a session in its sandbox. Its model was not called."
+        return "It starts in its sandbox. Its model was not called."
 
     def run(self, call: Call) -> Reply:
         """One prompt, in a process of its own. Ending that also ends every command that it started."""
@@ -109,12 +128,17 @@ class _Visit:
         self.profile, self.words, self.call = agent.profile, agent.words, call
         self.doors, self.memory = folder / "doors", call.memory or folder
         self.preset = PRESETS.get(self.profile.preset)
-        self.gateway = Gateway(self.profile.model, call.budget_usd, call.say) if self.profile.model else None
-        self.hosts = [
-            *self.profile.hosts,
-            *(self.preset.sign_in_hosts if self.preset and self.profile.own_sign_in else ()),
-        ]
+        self.is_claude_cli = agent.is_claude_cli
+        model = self.profile.model
+        self.gateway = Gateway(model, call.budget_usd, call.say, call.note, self._blocked) if model else None
+        self.blocked: set[str] = set()
         self.is_over = False
+
+    def _blocked(self, target: str) -> None:
+        self.call.say(f"Blocked: {target}")
+        if len(self.blocked) < _MOST_BLOCKED_NOTES:
+            self.blocked.add(target)
+            self.call.note(f"The agent was stopped from reaching {target}")
 
     async def run(self) -> Reply:
         self.doors.mkdir()
@@ -122,12 +146,15 @@ class _Visit:
         async with AsyncExitStack() as stack:
             if self.gateway:
                 stack.enter_context(self.gateway.listening(self.doors / "model"))
-            proxy = HostFilter(
-                HostPolicy(self.hosts), lambda target: self.call.say(f"Blocked: {target[:300]}")
-            )
+            proxy = HostFilter(HostPolicy(self.profile.hosts), lambda target: self._blocked(target[:300]))
             await proxy.start_at(self.doors / "proxy")
             stack.push_async_callback(proxy.close)
-            reply = await (self._converse() if self.preset or self.profile.speaks_acp else self._command())
+            if self.is_claude_cli:
+                reply = await self._claude_cli()
+            elif self.preset or self.profile.speaks_acp:
+                reply = await self._converse()
+            else:
+                reply = await self._command()
         if not self.gateway:
             return reply
         # Some agents end their turn as usual when the model has failed them.
@@ -138,10 +165,20 @@ class _Visit:
         )
 
     async def _command(self) -> Reply:
-        result = await self._start(stdin=self.call.prompt.encode(errors="replace"))
-        answer = result.stdout.replace(self.call.prompt.strip(), "")
+        result = await self._start(on_line=lambda _, line: self.call.say(line) if line.strip() else None)
+        answer = result.stdout.replace(self.call.prompt.strip(), "")  # An echoed prompt holds sample answers.
         failure = None if self.call.cancelled() else process_failure(result, self.call)
         return failure or Reply(answer, reported_cost(answer))
+
+    async def _claude_cli(self) -> Reply:
+        """The CLI is ended once it has given its result. With no prompt it only shows its version."""
+        events = claude.EventStream(self.call.say)
+        arguments = claude.ARGUMENTS if self.call.prompt else ["--version"]
+        result = await self._start(*arguments, on_line=events.read, finished=lambda: bool(events.reply))
+        if events.reply or self.call.cancelled():
+            return events.reply or Reply("")
+        failure = process_failure(replace(result, stdout=""), self.call)
+        return failure or Reply("", failure="ended without a result" if self.call.prompt else "")
 
     async def _converse(self) -> Reply:
         from executor.agents.protocol import Turn  # The protocol's schemas take a while to import.
@@ -157,7 +194,8 @@ class _Visit:
 
         turn = Turn(self.call.say)
         server = await asyncio.start_unix_server(accept, self.doors / "stdio", limit=_LONGEST_MESSAGE)
-        process, talk = asyncio.create_task(self._start(stdio=True)), asyncio.create_task(take())
+        process = asyncio.create_task(self._start(stdio=True, finished=lambda: self.is_over))
+        talk = asyncio.create_task(take())
         await asyncio.wait([process, talk], return_when=asyncio.FIRST_COMPLETED)
         self.is_over = True
         talk.cancel()
@@ -171,9 +209,35 @@ class _Visit:
         failure = process_failure(result, self.call) or Reply("", failure=f"reported an error: {cause}")
         return replace(failure, cost_usd=turn.cost_usd)
 
-    async def _start(self, stdin: bytes = b"", stdio: bool = False) -> Result:
+    async def _start(
+        self,
+        *arguments: str,
+        stdio: bool = False,
+        on_line: OnLine = lambda stream, line: None,
+        finished: Callable[[], bool] = lambda: False,
+    ) -> Result:
+        """Run the agent to its end. With `stdio` it talks over a socket; otherwise it reads the prompt."""
         call, launch = self.call, self._launch()
-        patterns = [HostPattern.parse(host) for host in self.hosts]
+        command, env = [*self.words, *launch.arguments, *arguments], dict(launch.env)
+        if call.sandbox.isolated:
+            command = [sys.executable, "-I", "-S", str(FORWARDER), *command]
+            proxy = f"http://127.0.0.1:{_PROXY_PORT}"
+            routes = {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": ",".join(_LOOPBACK)}
+            env |= routes | {name.upper(): value for name, value in routes.items()}
+            env["FORWARDER_PLAN"] = self._forwarder_plan(launch, stdio)
+        return await asyncio.to_thread(
+            self._sandbox(env).run,
+            command,
+            cwd=call.worktree,
+            stdin=b"" if stdio else call.prompt.encode(errors="replace"),
+            timeout=call.seconds,
+            on_line=on_line,
+            cancelled=lambda: call.cancelled() or bool(self.gateway and self.gateway.is_hopeless),
+            finished=finished,
+        )
+
+    def _forwarder_plan(self, launch: Launch, stdio: bool) -> str:
+        patterns = [HostPattern.parse(host) for host in self.profile.hosts]
         local = {
             int(host.port): host.name for host in patterns if host.name in _LOOPBACK and host.port.isdigit()
         }
@@ -183,49 +247,35 @@ class _Visit:
                 (_PROXY_PORT, str(self.doors / "proxy"), ""),
                 *((port, str(self.doors / "proxy"), f"{name}:{port}") for port, name in local.items()),
             ],
+            "remove": _COPIED_SIGN_INS,
             "files": dict(launch.files),
             "stdio": str(self.doors / "stdio") if stdio else "",
         }
-        return await asyncio.to_thread(
-            self._sandbox({**launch.env, "FORWARDER_PLAN": json.dumps(plan)}).run,
-            [sys.executable, "-I", "-S", str(FORWARDER), *self.words, *launch.arguments],
-            cwd=call.worktree,
-            stdin=stdin,
-            timeout=call.seconds,
-            on_line=lambda stream, line: None if stdio or not line.strip() else call.say(line),
-            cancelled=lambda: call.cancelled() or bool(self.gateway and self.gateway.is_hopeless),
-            finished=lambda: self.is_over,
-        )
+        return json.dumps(plan)
 
     def _launch(self) -> Launch:
-        if not self.preset:
-            bases = {"ANTHROPIC_BASE_URL": MODEL_URL, "OPENAI_BASE_URL": f"{MODEL_URL}/v1"}
-            keys = dict.fromkeys(("ANTHROPIC_API_KEY", "OPENAI_API_KEY"), NO_KEY)
-            return Launch([], bases | keys if self.gateway else {}, {})
-        launch = self.preset.launch(self.profile.model_name, bool(self.gateway))
-        if not self.profile.own_sign_in:
-            return launch
-        # A copy: the folder around it has settings, which the agent on the host would run.
-        source, target = self.preset.sign_in
-        return replace(
-            launch, files={**launch.files, f"{STATE}/{target}": (Path.home() / source).read_text()}
-        )
+        if not self.profile.model:
+            return Launch([], {}, {})
+        if self.preset:
+            return self.preset.launch(self.profile.model_name, self.profile.model)
+        bases = {"ANTHROPIC_BASE_URL": MODEL_URL, "OPENAI_BASE_URL": f"{MODEL_URL}/v1"}
+        return Launch([], bases | dict.fromkeys(("ANTHROPIC_API_KEY", "OPENAI_API_KEY"), NO_KEY), {})
 
     def _sandbox(self, env: dict[str, str]) -> Sandbox:
-        base, proxy = self.call.sandbox, f"http://127.0.0.1:{_PROXY_PORT}"
-        private = [path.resolve() for path in (*base.hidden, Path.home())]
-        named = [Path(word) for word in self.words if os.path.isabs(word) and os.path.exists(word)]
-        named = [path for path in named if not any(each.is_relative_to(path.resolve()) for each in private)]
-        tools = [folder for path in named for folder in installation_of(path)]
-        tools += toolchains.folders_for([path.parent for path in named if path.parent.name == "bin"])
-        routes = {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": ",".join(_LOOPBACK)}
-        routes |= {name.upper(): value for name, value in routes.items()}
+        base, is_recipe_command = self.call.sandbox, self.profile.is_recipe_command
+        readable, writable = own_folders(self.words, base.hidden) if is_recipe_command else ([], [])
         return replace(
             base,
-            agent=False,
             network=False,
-            allow_unsandboxed=False,
-            readable=[*base.readable, *named, *tools, FORWARDER, self.doors],
+            allow_unsandboxed=base.allow_unsandboxed and is_recipe_command,
+            readable=[
+                *base.readable,
+                *named_files(self.words, base.hidden),
+                *readable,
+                FORWARDER,
+                self.doors,
+            ],
+            writable=[*base.writable, *writable],
             writable_at={**base.writable_at, Path(STATE): self.memory / "state"},
-            env={**base.env, **routes, **env},
+            env={**base.env, **env},
         )

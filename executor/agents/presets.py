@@ -4,6 +4,9 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from executor.agents.gateway import Model
+from executor.agents.sign_in import CLAUDE, CODEX, SignIn
+
 #: Inside the sandbox: where an agent keeps its own state, and where it finds its model.
 STATE = "/agent"
 MODEL_PORT = 47810
@@ -23,42 +26,48 @@ class Launch:
 
 @dataclass(frozen=True)
 class Preset:
-    """`launch(model, through_gateway)` says how to start it."""
+    """`launch(model_name, model)` says how to start it, so that it asks for no provider's tool in vain."""
 
     program: str
     package: str
-    launch: Callable[[str, bool], Launch]
+    launch: Callable[[str, Model], Launch]
     #: The variables in which its maker's tools keep the key and the address.
     key_variable: str
     url_variable: str
     model_url: str
     key_header: str
-    #: Its own sign-in: the file under the home folder, where that goes inside, and the hosts that it needs.
-    sign_in: tuple[str, str]
-    sign_in_hosts: tuple[str, ...]
+    #: The sign-in that the gateway can use in place of a key.
+    sign_in: SignIn | None = None
+    #: The variable that holds a subscription's lasting token, which is sent as a bearer token.
+    token_variable: str = ""
 
 
-def _claude(model: str, gateway: bool) -> Launch:
+def _claude(model_name: str, model: Model) -> Launch:
+    # It has to know that it is a subscriber, since the provider then expects other headers.
+    is_subscriber = model.key_header == "authorization"
     env = {
         "CLAUDE_CONFIG_DIR": f"{STATE}/claude",
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "false",
         "IS_SANDBOX": "1",
-        **({"ANTHROPIC_MODEL": model} if model else {}),
-        **({"ANTHROPIC_BASE_URL": MODEL_URL, "ANTHROPIC_API_KEY": NO_KEY} if gateway else {}),
+        "ANTHROPIC_BASE_URL": MODEL_URL,
+        "CLAUDE_CODE_OAUTH_TOKEN" if is_subscriber else "ANTHROPIC_API_KEY": NO_KEY,
+        **({"ANTHROPIC_MODEL": model_name} if model_name else {}),
     }
+    denied = [] if "web_search" in model.provider_tools else ["WebSearch"]
     # Otherwise it asks its model for leave before each command. The sandbox is what confines it.
-    settings = {"permissions": {"defaultMode": "bypassPermissions"}}
+    settings = {"permissions": {"defaultMode": "bypassPermissions", "deny": denied}}
     return Launch([], env, {f"{STATE}/claude/settings.json": json.dumps(settings)})
 
 
-def _codex(model: str, gateway: bool) -> Launch:
+def _codex(model_name: str, model: Model) -> Launch:
     settings = [
-        *([f"model = {json.dumps(model)}"] if model else []),
-        *(['model_provider = "gateway"'] if gateway else []),
+        *([f"model = {json.dumps(model_name)}"] if model_name else []),
+        'model_provider = "gateway"',
+        f'web_search = "{"live" if "web_search" in model.provider_tools else "disabled"}"',
         "check_for_update_on_startup = false",
         "analytics = { enabled = false }",
-        "features = { plugins = false, apps = false }",
+        "features = { plugins = false, apps = false, image_generation = false }",
         "[model_providers.gateway]",
         'name = "Rice Factor"',
         f'base_url = "{MODEL_URL}/v1"',
@@ -69,29 +78,34 @@ def _codex(model: str, gateway: bool) -> Launch:
     return Launch([], env, {f"{STATE}/codex/config.toml": "\n".join(settings)})
 
 
-def _gemini(model: str, gateway: bool) -> Launch:
+def _gemini(model_name: str, model: Model) -> Launch:
+    tools = {"google_web_search": "web_search", "web_fetch": "web_fetch"}
     settings = {
         "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
         "privacy": {"usageStatisticsEnabled": False},
-        "security": {"auth": {"selectedType": "gemini-api-key" if gateway else "oauth-personal"}},
+        "security": {"auth": {"selectedType": "gemini-api-key"}},
+        "tools": {"exclude": [tool for tool, needs in tools.items() if needs not in model.provider_tools]},
     }
     env = {
         "GEMINI_CLI_HOME": STATE,
         "GEMINI_CLI_TRUST_WORKSPACE": "true",
         "GEMINI_CLI_NO_RELAUNCH": "1",
         "METADATA_SERVER_DETECTION": "none",
-        **({"GOOGLE_GEMINI_BASE_URL": MODEL_URL, "GEMINI_API_KEY": NO_KEY} if gateway else {}),
+        "GOOGLE_GEMINI_BASE_URL": MODEL_URL,
+        "GEMINI_API_KEY": NO_KEY,
     }
-    arguments = ["--acp", "--approval-mode=yolo", *(["-m", model] if model else [])]
+    arguments = ["--acp", "--approval-mode=yolo", *(["-m", model_name] if model_name else [])]
     return Launch(arguments, env, {f"{STATE}/.gemini/settings.json": json.dumps(settings)})
 
 
-def _opencode(model: str, gateway: bool) -> Launch:
-    settings: dict[str, object] = {"permission": {"*": "allow"}, **({"model": model} if model else {})}
-    if gateway:
-        options = {"baseURL": f"{MODEL_URL}/v1", "apiKey": NO_KEY}
-        provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {model: {}}}
-        settings |= {"provider": {"gateway": provider}, "model": f"gateway/{model}"}
+def _opencode(model_name: str, model: Model) -> Launch:
+    options = {"baseURL": f"{MODEL_URL}/v1", "apiKey": NO_KEY}
+    provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {model_name: {}}}
+    settings = {
+        "permission": {"*": "allow"},
+        "provider": {"gateway": provider},
+        "model": f"gateway/{model_name}",
+    }
     quiet = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
     env = {
         "OPENCODE_CONFIG_CONTENT": json.dumps(settings),
@@ -106,24 +120,20 @@ PRESETS = {
     "claude": Preset(
         "claude-agent-acp", "@agentclientprotocol/claude-agent-acp", _claude,
         "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "https://api.anthropic.com", "x-api-key",
-        (".claude/.credentials.json", "claude/.credentials.json"),
-        ("api.anthropic.com", "platform.claude.com"),
+        CLAUDE, "CLAUDE_CODE_OAUTH_TOKEN",
     ),
     "codex": Preset(
         "codex-acp", "@agentclientprotocol/codex-acp", _codex,
         "OPENAI_API_KEY", "OPENAI_BASE_URL", "https://api.openai.com", "authorization",
-        (".codex/auth.json", "codex/auth.json"), ("chatgpt.com", "auth.openai.com", "api.openai.com"),
+        CODEX,
     ),
     "gemini": Preset(
         "gemini", "@google/gemini-cli", _gemini,
         "GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL", "https://generativelanguage.googleapis.com",
         "x-goog-api-key",
-        (".gemini/oauth_creds.json", ".gemini/oauth_creds.json"),
-        ("cloudcode-pa.googleapis.com", "oauth2.googleapis.com", "www.googleapis.com"),
     ),
     "opencode": Preset(
         "opencode", "opencode-ai", _opencode,
         "OPENAI_API_KEY", "OPENAI_BASE_URL", "https://api.openai.com", "authorization",
-        (".local/share/opencode/auth.json", "opencode/auth.json"), (),
     ),
 }  # fmt: skip

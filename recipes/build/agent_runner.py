@@ -11,21 +11,19 @@ from typing import Self
 
 from executor.agents.base import Call, Reply
 from executor.agents.command import STATE_VARIABLE
-from executor.agents.confined import ConfinedAgent
 from executor.sandbox import Sandbox
 from executor.text import storable
-from recipes.agents.answers import Answer, Work, read_answer, reason_to_give_up
+from recipes.agents.answers import Answer, read_answer, reason_to_give_up
 from recipes.build.job import UNSANDBOXED
 from recipes.build.progress import Progress
 from recipes.build.watch import Watcher, require_allowed
 from recipes.errors import BreachError, InterruptedBuildError, RefusedError
 from recipes.files import Files, read_folders, remove, unified_diff, write_files
-from recipes.gates.environment import Environment
+from recipes.gates.environment import Environment, runner_paths
 from recipes.gates.runner import GateRunner
 from recipes.report import Round
 
-_MOST_NOTES = 30
-_PRIVATE = re.compile("SECRET|TOKEN|PASSWORD|KEY|URL|STORAGE")
+_PRIVATE = re.compile("SECRET|TOKEN|PASS|KEY|URL|STORAGE|CREDENTIAL|DSN|OIDC|WEBHOOK")
 
 
 class AgentRunner:
@@ -88,7 +86,7 @@ class AgentRunner:
         for attempt in range(config.agent_retries + 1):
             if attempt:
                 self.progress.say(f"the {role} {failure}; trying again")
-            reply = self._call(role, prompt, kind, may_write, extra)
+            reply = self._call(role, prompt, may_write, extra)
             failure = reply.failure
             if not failure:
                 try:
@@ -111,12 +109,10 @@ class AgentRunner:
             raise BreachError(f"The {role.replace('_', ' ')} gave up: {reason}")
         return read_answer(reply.text, kind)
 
-    def _call(
-        self, role: str, prompt: str, kind: type[Answer], may_write: Sequence[str], extra: Mapping[str, str]
-    ) -> Reply:
+    def _call(self, role: str, prompt: str, may_write: Sequence[str], extra: Mapping[str, str]) -> Reply:
         job, report = self.job, self.progress.report
         job.check_stop()
-        call = self._prepare(role, prompt, kind, may_write, extra)
+        call = self._prepare(role, prompt, extra)
         self._look_before(may_write)
         began = time.monotonic()
         reply = job.agent.run(call)
@@ -125,10 +121,6 @@ class AgentRunner:
         report.cost_usd += reply.cost_usd
         report.agent_seconds += seconds
         changed, diff = self._look_after(), ""
-        if reply.denied and not changed and not reply.failure and kind is Work:
-            reply = replace(
-                reply, failure=f"was denied its writes and changed nothing: {', '.join(reply.denied)}"
-            )
         error = reply.failure
         try:
             job.check_stop()
@@ -159,12 +151,10 @@ class AgentRunner:
 
     def _place(self) -> tuple[Sandbox, Path]:
         """The whole worktree is writable, so that a stray write is seen and named rather than lost."""
-        shown = [self.job.snapshot.git_dir, self.folder / "environment"]
-        return replace(self.job.sandbox, agent=True, writable=[self.worktree], readable=shown), self.worktree
+        shown = [self.job.snapshot.git_dir, self.folder / "environment", *runner_paths()]
+        return replace(self.job.sandbox, writable=[self.worktree], readable=shown), self.worktree
 
-    def _prepare(
-        self, role: str, prompt: str, kind: type[Answer], may_write: Sequence[str], extra: Mapping[str, str]
-    ) -> Call:
+    def _prepare(self, role: str, prompt: str, extra: Mapping[str, str]) -> Call:
         job, task_file = self.job, self.folder / "task.json"
         task_file.write_text(json.dumps({"role": role, **self.task, **extra}, indent=2))
         own = {name: value for name, value in os.environ.items() if name.startswith("RICEFACTOR_")}
@@ -174,25 +164,18 @@ class AgentRunner:
             sandbox,
             readable=[*sandbox.readable, task_file, self.folder / "recipe"],
             env={**sandbox.env, **env, "RICEFACTOR_TASK": str(task_file)},
-            memory_mb=sandbox.memory_mb if isinstance(job.agent, ConfinedAgent) else None,
         )
         return Call(
             prompt=prompt,
             worktree=cwd,
-            may_write=tuple(may_write),
-            schema=kind.model_json_schema(),
             sandbox=sandbox,
             seconds=job.config.agent_seconds,
             budget_usd=job.budget(),
-            say=lambda line: self._say(role, line),
+            say=lambda line: self.progress.say(f"{role}: {line}"),
             cancelled=lambda: job.is_stopped() or bool(job.inbox),
             memory=self.memory,
+            note=lambda text: self.progress.note(storable(text)),
         )
-
-    def _say(self, role: str, line: str) -> None:
-        self.progress.say(f"{role}: {line}")
-        if line.startswith("Blocked: ") and len(self.progress.report.notes) < _MOST_NOTES:
-            self.progress.note(f"The agent was stopped from reaching {line.removeprefix('Blocked: ')}")
 
     def _pause(self, seconds: float) -> None:
         until = time.monotonic() + seconds

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
-from executor.agents.confined import ConfinedAgent
 from executor.checks.clone import Clone
 from executor.checks.workspace import open_workspace
 from executor.code.change import Change
-from executor.repositories.scratch import object_folders, scratch_folder
+from executor.repositories.scratch import scratch_folder
 from executor.sandbox import Sandbox
 from recipes.build.agent_runner import AgentRunner
 from recipes.build.job import UNSANDBOXED
@@ -56,9 +54,6 @@ class CloneRunner(AgentRunner):
                 open_workspace(ground.project, None, log=self.progress.say, cancelled=job.is_stopped)
             )
             self.clone, self.worktree = Clone(ground.project, space, ground.reports), space.folder
-            if not isinstance(job.agent, ConfinedAgent):  # It sees the history where the host has it.
-                folders = "".join(f"{path}\n" for path in object_folders(ground.project.root))
-                (self.worktree / ".git/objects/info/alternates").write_text(folders)
             self._stack = stack.pop_all()
         if not job.sandbox.isolated:
             self.progress.note(UNSANDBOXED)
@@ -85,9 +80,4 @@ class CloneRunner(AgentRunner):
         return step.diff_text[:_DIFF_SHOWN]
 
     def _place(self) -> tuple[Sandbox, Path]:
-        if isinstance(self.job.agent, ConfinedAgent):
-            return self.clone.space.sandbox, self.clone.space.cwd
-        history = object_folders(self.job.ground.project.root)
-        return replace(
-            self.job.sandbox, agent=True, writable=[self.worktree], readable=history
-        ), self.worktree
+        return self.clone.space.sandbox, self.clone.space.cwd

@@ -111,8 +111,9 @@ class Job:
             agent, sandbox = self.request.find_agent(), probe()
             if not sandbox.available and not self.request.allow_unsandboxed:
                 raise SetupError(
-                    f"There is no sandbox for generated code. {sandbox.reason} {sandbox.hint} To run it with "
-                    "all your rights instead, pass --allow-unsandboxed or set RICEFACTOR_ALLOW_UNSANDBOXED=1."
+                    f"There is no sandbox for the agent and its code. {sandbox.reason} {sandbox.hint} To run "
+                    "both with all your rights instead, pass --allow-unsandboxed or set "
+                    "RICEFACTOR_ALLOW_UNSANDBOXED=1."
                 )
             self._agent = agent
         return self._agent

@@ -15,7 +15,7 @@ from ricefactor.approvals import gate
 from ricefactor.approvals.models import REVIEWABLE, Status
 from ricefactor.artifacts.models import Artifact
 from ricefactor.audit.actions import record, recording_refusals
-from ricefactor.builds.agents import find_agent
+from ricefactor.builds.agents import chosen_name
 from ricefactor.builds.models import CHANGED, Build
 from ricefactor.lib.db import find_by_id
 from ricefactor.lib.errors import Invalid, Refusal
@@ -68,7 +68,7 @@ def request_build(
             path=path,
             needs_approval=not actor.can_review,
             force=force,
-            agent_name=agent and find_agent(agent).name,
+            agent_name=chosen_name(agent, local.agent_command),
             documents=storable_json(found.documents),
             limits=found.limits,
             **asdict(local),
@@ -87,6 +87,7 @@ def request_implementation(
     actor: User, plan: Artifact, local: LocalOptions | None = None, agent: str = ""
 ) -> Build:
     """Have an agent write the file of an approved ImplementationPlan."""
+    local = local or LocalOptions()
     with recording_refusals("build.request", actor, subject=plan), transaction.atomic():
         actor.require_reviewer("start an implementation")
         gate.require_approved(plan)
@@ -99,8 +100,8 @@ def request_implementation(
             path=storable(target),
             digest=plan.digest,
             implements=plan,
-            agent_name=agent and find_agent(agent).name,
-            **asdict(local or LocalOptions()),
+            agent_name=chosen_name(agent, local.agent_command),
+            **asdict(local),
         )
         start(build, actor)
     build.refresh_from_db()

@@ -45,4 +45,4 @@ class RecipeMemoryAdmin(ReadOnlyAdmin):
 class AgentAdmin(ReadOnlyAdmin):
     """They are added and removed on the command line."""
 
-    list_display = ["name", "preset", "model_url"]
+    list_display = ["name", "preset", "model_url", "provider_tools"]

@@ -1,22 +1,38 @@
 """Named agents: adding them, and picking the one for a build."""
 
+import os
+import re
+import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from executor.agents import PRESETS, Agent as Runner, ConfinedAgent, Model, Profile, choose_agent
+from executor.agents import (
+    PRESETS,
+    Agent as Runner,
+    ConfinedAgent,
+    Model,
+    Profile,
+    parse_command,
+    permission_for,
+)
 from executor.browser import HostPattern
 from executor.text import storable
+from recipes import SetupError
 from ricefactor.accounts.models import User
 from ricefactor.audit.actions import record
 from ricefactor.builds.models import Agent, Build
 from ricefactor.lib import environment
 from ricefactor.lib.errors import Invalid, NotFound, Refusal
 from ricefactor.lib.sealing import seal, unseal
+
+ADD_ONE = "To use the `claude` CLI with its sign-in or your API key, run: rice-factor agent add claude"
+_MOST_PROVIDER_TOOLS = 20
+#: A shorter value is no key, and may be an ordinary word of a command.
+_SHORTEST_KEY = 16
 
 
 def checked_hosts(hosts: Sequence[str]) -> list[str]:
@@ -27,29 +43,63 @@ def checked_hosts(hosts: Sequence[str]) -> list[str]:
         raise Invalid("INVALID_REQUEST", f"allow-host: {error}") from None
 
 
+def checked_command(command: str) -> str:
+    """Return the command with full paths. It is stored and logged, so one that holds a key is refused."""
+    for name, value in os.environ.items():
+        if re.search("(KEY|TOKEN|SECRET)$", name) and len(value) >= _SHORTEST_KEY and value in command:
+            raise Invalid(
+                "INVALID_REQUEST",
+                f"The command holds the value of {name}, which would be stored and logged. Let the gateway "
+                f"hold it: rice-factor agent add NAME --command CMD --model-url URL --key-env {name}",
+            )
+    return shlex.join(parse_command(command)) if command else ""
+
+
+def _checked_provider_tools(names: Sequence[str]) -> list[str]:
+    if len(names) > _MOST_PROVIDER_TOOLS or not all(
+        re.fullmatch(r"[\w.-]{1,60}", name, re.ASCII) for name in names
+    ):
+        raise Invalid(
+            "INVALID_REQUEST",
+            f"allow-provider-tool: give at most {_MOST_PROVIDER_TOOLS} names, such as web_search.",
+        )
+    return sorted({permission_for(name) for name in names})
+
+
 @transaction.atomic
-def add_agent(actor: User, name: str, key: str, **values: Any) -> Agent:
-    """Store an agent, with its key encrypted. A name that exists is refused."""
+def add_agent(actor: User, name: str, key: str, *, is_token: bool = False, **values: Any) -> Agent:
+    """Store an agent, with its key encrypted. A name that exists is refused.
+
+    `is_token` says that the key is a subscription's token, and no API key.
+    """
     actor.require_admin("add an agent")
     agent = Agent(name=name, sealed_key=seal(key) if key else "", **values)
     agent.hosts, preset = checked_hosts(agent.hosts), PRESETS.get(agent.preset)
     if not (preset or agent.command):
         raise Invalid("INVALID_REQUEST", f"Give a --command, or one of the presets {', '.join(PRESETS)}.")
-    if agent.own_sign_in and (key or agent.model_url or not preset):
+    agent.provider_tools = _checked_provider_tools(agent.provider_tools)
+    if agent.own_sign_in and (key or not (preset and preset.sign_in)):
         raise Invalid(
-            "INVALID_REQUEST", "An own sign-in is for a preset, in place of a key and a model address."
+            "INVALID_REQUEST", "--own-sign-in is for the presets claude and codex, in place of a key."
+        )
+    if len(key) >= _SHORTEST_KEY and any(key in str(value) for value in (name, *values.values())):
+        raise Invalid(
+            "INVALID_REQUEST", "The key may not be in another option, where it would be stored in clear."
         )
     if agent.preset == "opencode" and agent.model_url and not agent.model_name:
         raise Invalid("INVALID_REQUEST", "opencode has no model of its own; name one with --model.")
     if not (key.isascii() and key.isprintable()):
         raise Invalid("INVALID_REQUEST", "The key holds a character that no key has.")
-    agent.key_header = preset.key_header if preset else agent.key_header
+    if preset:
+        agent.key_header = "authorization" if is_token else preset.key_header
     try:
         agent.full_clean()
     except ValidationError as error:
         raise Invalid.from_fields("INVALID_REQUEST", error.message_dict) from None
     agent.save()
-    record("agent.added", actor, f"Added the agent {agent}", settings={"name": name, **values})
+    tools = f", whose provider may run {', '.join(agent.provider_tools)}" if agent.provider_tools else ""
+    settings = {"name": name, **values, "provider_tools": agent.provider_tools}
+    record("agent.added", actor, f"Added the agent {agent}{tools}", settings=settings)
     return agent
 
 
@@ -73,47 +123,79 @@ def find_agent(name: str) -> Agent:
     return agent
 
 
-def default_name() -> str:
-    """The agent for a task that names none: the only one. Empty stands for the server's agent command."""
+def chosen_name(name: str, command: str) -> str:
+    """Return the named agent for a new build: the one asked for or, if no command is set, the only one."""
+    if name:
+        return find_agent(name).name
     names = list(Agent.objects.values_list("name", flat=True))
-    if len(names) != 1 and not _server_command():
-        advice = (
-            f"pick one of {', '.join(names)}"
-            if names
-            else "there is none yet. Try: rice-factor agent add claude"
-        )
-        raise Refusal("NOT_SET_UP", f"A task needs an agent; {advice}.")
-    return "" if _server_command() else names[0]
+    return names[0] if len(names) == 1 and not (command or _server_command()) else ""
+
+
+def require_agent(name: str, command: str) -> str:
+    """Return what `chosen_name` does, or refuse if that leaves neither a named agent nor a command."""
+    name = chosen_name(name, command)
+    if not (name or command or _server_command()):
+        if names := ", ".join(Agent.objects.values_list("name", flat=True)):
+            raise Refusal("NOT_SET_UP", f"There are several agents; pick one of {names} (with --agent).")
+        raise Refusal("NOT_SET_UP", f"No agent is set up. {ADD_ONE}")
+    return name
+
+
+def model_url_of(agent: Agent) -> str:
+    """Return where the agent's prompts go, or nothing if it has no model."""
+    preset = PRESETS.get(agent.preset)
+    if agent.model_url or not preset:
+        return agent.model_url
+    return preset.sign_in.model_url if agent.own_sign_in and preset.sign_in else preset.model_url
 
 
 def profile_of(agent: Agent) -> Profile:
     """The agent as the engine takes it, with its key."""
-    key = unseal(agent.sealed_key) if agent.sealed_key else ""
-    model = Model(agent.model_url, key, agent.key_header, agent.input_price, agent.output_price)
+    sign_in = PRESETS[agent.preset].sign_in if agent.own_sign_in else None
+    if agent.own_sign_in and not sign_in:
+        raise Refusal(
+            "NOT_SET_UP",
+            f"The agent {agent} cannot use its own sign-in, as its shell would have to hold it. Run "
+            f"`rice-factor agent remove {agent}`, and add it again with an API key.",
+        )
+    model = Model(
+        model_url_of(agent),
+        unseal(agent.sealed_key) if agent.sealed_key else "",
+        "authorization" if sign_in else agent.key_header,
+        agent.input_price,
+        agent.output_price,
+        agent.provider_tools,
+        sign_in,
+    )
     return Profile(
         agent.name,
         agent.preset,
         agent.command,
         agent.speaks_acp,
         agent.model_name,
-        model if agent.model_url else None,
+        model if model.url else None,
         agent.hosts,
-        agent.own_sign_in,
     )
 
 
-def finder_for(build: Build) -> Callable[[], Runner]:
-    """Named agents and all tasks are confined.
+def profile_for(name: str = "", command: str = "", *, is_task: bool = False) -> Profile:
+    """Return the named agent, else the command, else the server's command, else the only named agent."""
+    if name := require_agent(name, command):
+        return profile_of(find_agent(name))
+    return Profile("", command=command or _server_command(), is_recipe_command=not is_task)
 
-    A recipe's own command keeps the network, as it needs its model.
-    """
-    if build.agent_name:
-        profile = profile_of(find_agent(build.agent_name))
-    elif build.task:
-        profile = Profile("", command=build.agent_command or _server_command())
-    else:
-        return partial(choose_agent, build.agent_command)
-    return partial(ConfinedAgent.of, replace(profile, hosts=[*profile.hosts, *build.allowed_hosts]))
+
+def finder_for(build: Build) -> Callable[[], Runner]:
+    """Return a function that gives the build's agent. A build that has nothing to do needs none."""
+
+    def find() -> Runner:
+        try:
+            profile = profile_for(build.agent_name, build.agent_command, is_task=bool(build.task))
+        except Refusal as refusal:
+            raise SetupError(str(refusal)) from None
+        return ConfinedAgent.of(replace(profile, hosts=[*profile.hosts, *build.allowed_hosts]))
+
+    return find
 
 
 def _server_command() -> str:

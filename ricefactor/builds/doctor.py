@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from django.db import DatabaseError
 
-from executor.agents import ConfinedAgent, choose_agent
+from executor.agents import ConfinedAgent
 from recipes import SetupError
-from ricefactor.builds.agents import profile_of
+from ricefactor.builds.agents import profile_for, profile_of
 from ricefactor.builds.models import Agent
 from ricefactor.lib.errors import Refusal
 from ricefactor.lib.findings import Finding
@@ -16,13 +16,14 @@ from ricefactor.lib.home import home_path
 def findings() -> Iterator[Finding]:
     """Whether there is an agent to build with, and whether each named one starts in its sandbox."""
     try:
-        yield Finding("Build agent", True, choose_agent().label)
-    except SetupError as error:
-        yield Finding("Build agent", False, "Recipes are built only by a named agent.", str(error))
-    try:
         named = list(Agent.objects.all())
     except DatabaseError:  # Another finding says what is wrong with it.
         return
+    try:
+        label = ConfinedAgent.of(profile_for()).label if len(named) < 2 else "Each build names one."
+        yield Finding("Build agent", True, label)
+    except (SetupError, Refusal) as error:
+        yield Finding("Build agent", False, "Tasks and recipe builds cannot start.", str(error))
     for agent in named:
         try:
             detail = ConfinedAgent.of(profile_of(agent)).try_starting(hidden=[home_path()])

@@ -31,7 +31,10 @@ class Agent(models.Model):
     input_price = models.FloatField(default=5, validators=[MinValueValidator(0), MaxValueValidator(10_000)])
     output_price = models.FloatField(default=25, validators=[MinValueValidator(0), MaxValueValidator(10_000)])
     hosts = models.JSONField(default=list, blank=True, help_text="What it may reach besides its model.")
-    own_sign_in = models.BooleanField(default=False, help_text="It gets a copy of its sign-in on the worker.")
+    own_sign_in = models.BooleanField(default=False, help_text="The gateway uses its sign-in on the worker.")
+    provider_tools = models.JSONField(
+        default=list, blank=True, help_text="What its model's provider may do for it besides answering."
+    )
 
     class Meta:
         ordering = ["name"]

@@ -53,6 +53,7 @@ class AgentOut(BaseModel):
     model_url: str
     hosts: list[str]
     own_sign_in: bool
+    provider_tools: list[str]
 
 
 class BuildApproveIn(BaseModel):

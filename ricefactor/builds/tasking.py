@@ -34,9 +34,7 @@ def request_task(
     with recording_refusals("build.request", actor, repository=repository):
         repository.require_reachable()
         text = comments.remark(text.replace("\r\n", "\n"), "task")
-        name = (
-            agents.find_agent(agent).name if agent else "" if local.agent_command else agents.default_name()
-        )
+        name = agents.require_agent(agent, local.agent_command)
         limits = task_settings(local.overrides).model_dump(mode="json")
     with transaction.atomic():
         build = Build.objects.create(

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from executor.agents import PRESETS, CommandAgent
+from executor.agents import PERMISSIONS, PRESETS
 from ricefactor.builds import agents, tasking
 from ricefactor.builds.actions import find_build
 from ricefactor.builds.models import Agent
@@ -30,7 +30,7 @@ def task_command(call: Invocation, text: str, to: str | None, **options: Any) ->
     if to:
         tasking.tell(call.actor, build := find_build(call.actor, to), text)
     else:
-        local = local_options(**options, is_task=True)
+        local = local_options(**options)
         build = tasking.request_task(call.actor, call.repository(), text, options["agent"], local)
     answer_with(call, build)
 
@@ -55,28 +55,54 @@ def agent_command() -> None:
     "--prices", nargs=2, type=float, default=(5, 25), help="Dollars for a million tokens, in and out."
 )
 @click.option("--allow-host", "hosts", multiple=True, metavar="HOST", help="It may reach this too.")
-@click.option("--own-sign-in", is_flag=True, help="Give it a copy of its sign-in, in place of a key.")
+@click.option(
+    "--allow-provider-tool",
+    "provider_tools",
+    multiple=True,
+    metavar="NAME",
+    help=f"Its model's provider may run this for it, and so send code elsewhere: {', '.join(PERMISSIONS)}.",
+)
+@click.option("--own-sign-in", is_flag=True, help="Use the sign-in of claude or codex, even if a key is set.")
 @pass_invocation
 def add(call: Invocation, name: str, key_env: str | None, prices: tuple[float, float], **values: Any) -> None:
-    """Add an agent. Its key is stored encrypted, and never reaches it."""
+    """Add an agent. Its key is stored encrypted. Neither a key nor a sign-in ever reaches the agent.
+
+    With no key in the environment, `rice-factor agent add claude` uses the sign-in of the `claude` CLI.
+    """
     values["preset"] = values["preset"] or (name if name in PRESETS else "")
-    if (preset := PRESETS.get(values["preset"])) and not values["own_sign_in"]:
-        values["model_url"] = values["model_url"] or os.environ.get(preset.url_variable) or preset.model_url
-    key = os.environ.get(
-        key_env or (preset.key_variable if preset and values["model_url"] else ""), ""
-    ).strip()
+    preset, variable = PRESETS.get(values["preset"]), key_env or ""
+    if preset:
+        url = _value_of(preset.url_variable)
+        # The variable moves a subscriber's calls too, unless those go to an API of their own.
+        is_same_api = preset.sign_in is not None and preset.sign_in.model_url == preset.model_url
+        if not (key_env or values["own_sign_in"]):
+            variable = next(filter(_value_of, (preset.key_variable, preset.token_variable)), "")
+            is_elsewhere = values["model_url"] or (url and not is_same_api)
+            is_signed_in = preset.sign_in is not None and preset.sign_in.path.is_file()
+            values["own_sign_in"] = is_signed_in and not (variable or is_elsewhere)
+        if is_same_api or not values["own_sign_in"]:
+            values["model_url"] = values["model_url"] or url or preset.model_url
+    key = _value_of(variable)
     if key_env and not (key and values["model_url"]):
         raise Invalid("INVALID_REQUEST", f"--key-env needs a --model-url, and a key in {key_env}.")
     with as_refusals(Path.cwd()):
-        values["command"] = values["command"] and CommandAgent.parse(values["command"]).label
-    agent = agents.add_agent(call.actor, name, key, input_price=prices[0], output_price=prices[1], **values)
+        values["command"] = agents.checked_command(values["command"])
+    is_token = preset is not None and bool(key) and variable == preset.token_variable
+    agent = agents.add_agent(
+        call.actor, name, key, is_token=is_token, input_price=prices[0], output_price=prices[1], **values
+    )
     text = f"Added {agent}. {_reach(agent)} `rice-factor doctor` tries it."
     if preset and not (key or agent.own_sign_in):
+        or_sign_in = ", or with --own-sign-in once you have signed in" if preset.sign_in else ""
         text += (
             f"\nIt has no key, as {preset.key_variable} is not set. If it "
-            "needs one, remove it and add it again."
+            f"needs one, remove it and add it again with that set{or_sign_in}."
         )
     call.answer(AgentOut.model_validate(agent), text)
+
+
+def _value_of(variable: str) -> str:
+    return os.environ.get(variable, "").strip()
 
 
 @agent_command.command("list")
@@ -102,10 +128,12 @@ def remove(call: Invocation, name: str) -> None:
 
 
 def _reach(agent: Agent) -> str:
+    places = filter(None, [agents.model_url_of(agent), *agent.hosts])
+    text = f"It reaches only: {', '.join(places) or 'nothing'}."
     if agent.own_sign_in:
-        preset = PRESETS[agent.preset]
-        hosts = ", ".join([*preset.sign_in_hosts, *agent.hosts]) or "no host"
-        return (
-            f"Its shell can read a copy of ~/{preset.sign_in[0]}, and reach {hosts}. Only it counts its cost."
-        )
-    return f"It reaches only: {', '.join(filter(None, [agent.model_url, *agent.hosts])) or 'nothing'}."
+        if not (sign_in := PRESETS[agent.preset].sign_in):
+            return "It cannot run: the gateway cannot hold its sign-in. Add it again with a key."
+        text += f" The gateway uses the sign-in in {sign_in.path}."
+    if agent.provider_tools:
+        text += f" Its provider may also run: {', '.join(agent.provider_tools)}."
+    return text

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import click
 
-from executor.agents import CommandAgent
 from ricefactor.builds import actions
 from ricefactor.builds.actions import LocalOptions
-from ricefactor.builds.agents import checked_hosts
+from ricefactor.builds.agents import checked_command, checked_hosts, chosen_name
 from ricefactor.builds.models import Build
 from ricefactor.builds.reading import as_refusals, current_digest
 from ricefactor.builds.schemas import describe_build
@@ -27,15 +26,12 @@ def local_options(
     overrides: dict[str, object],
     agent: str,
     allow_host: Sequence[str],
-    is_task: bool = False,
 ) -> LocalOptions:
     """The agent's files are looked up now, since the build may be resumed from another folder."""
     if agent and agent_command:
         raise click.UsageError("Give either --agent or --agent-command.")
-    if allow_host and not (agent or is_task):
-        raise click.UsageError("--allow-host is for a confined agent: a task's, or one named with --agent.")
     with as_refusals(Path.cwd()):
-        command = CommandAgent.parse(agent_command).label if agent_command else ""
+        command = checked_command(agent_command)
     return LocalOptions(command, allow_unsandboxed, overrides, checked_hosts(allow_host))
 
 
@@ -55,11 +51,12 @@ def build(call: Invocation, directory: Path, force: bool, local: LocalOptions, a
         force=force,
         implements=None,
         task="",
-        agent_name=agent,
+        agent_name=chosen_name(agent, local.agent_command),
         run__status=Run.Status.QUEUED,
     )
     for each in left.filter(agent_command=local.agent_command, allow_unsandboxed=local.allow_unsandboxed):
         same = repository.root / each.path == folder and each.overrides == local.overrides
+        same = same and each.allowed_hosts == local.allowed_hosts
         if same and current_digest(repository, each.path, each.overrides) == each.digest:
             dispatch.resume(each.runs)
             answer_with(call, each)

@@ -56,14 +56,12 @@ _set = click.option(
 
 def agent_options(command: F) -> F:
     """The options that say what runs on this machine."""
-    agent = click.option(
-        "--agent-command", metavar="CMD", default="", help="The agent; by default the Claude CLI."
+    agent = click.option("--agent-command", metavar="CMD", default="", help="A program to run as the agent.")
+    named = click.option(
+        "--agent", metavar="NAME", default="", help="A named agent; by default the only one."
     )
-    named = click.option("--agent", metavar="NAME", default="", help="A named agent, which runs confined.")
-    hosts = click.option(
-        "--allow-host", multiple=True, metavar="HOST", help="A confined agent may reach this too."
-    )
-    consent = "Where there is no sandbox, run generated code with all your rights."
+    hosts = click.option("--allow-host", multiple=True, metavar="HOST", help="The agent may reach this too.")
+    consent = "Where there is no sandbox, run a recipe's --agent-command and its code with all your rights."
     return named(agent(hosts(click.option("--allow-unsandboxed", is_flag=True, help=consent)(_set(command)))))
 
 

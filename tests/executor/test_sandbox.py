@@ -29,11 +29,10 @@ def python(work, script, **options):
 
 
 @needs_sandbox
-@pytest.mark.parametrize("agent", [False, True])
-def test_writes_land_only_in_the_named_folder(work, agent):
+def test_writes_land_only_in_the_named_folder(work):
     (work / "frozen").mkdir()
     script = "echo a > made; echo b > ../stray; echo c > frozen/x; echo d > $TMPDIR/t && echo temporary"
-    assert shell(work, script, agent=agent, readable=[work / "frozen"]).stdout == "temporary\n"
+    assert shell(work, script, readable=[work / "frozen"]).stdout == "temporary\n"
     assert sorted(path.name for path in work.parent.rglob("*")) == ["frozen", "key", "made", "work"]
 
 
@@ -76,11 +75,11 @@ def test_a_toolchain_under_home_works_through_links(work, tmp_path, monkeypatch)
 
 
 @needs_sandbox
-def test_only_agents_reach_the_network(work):
+def test_the_network_is_out_of_reach_unless_it_is_asked_for(work):
     with socket.create_server(("127.0.0.1", 0)) as server:
         script = f"import socket; socket.create_connection({server.getsockname()})"
         assert "ConnectionRefusedError" in python(work, script).stderr
-        assert python(work, script, agent=True).ok
+        assert python(work, script, network=True).ok
 
 
 @needs_sandbox
@@ -94,16 +93,13 @@ def test_sockets_of_the_host_are_out_of_reach(work, monkeypatch):
 
 
 @needs_sandbox
-def test_an_agent_sees_the_host_less_what_is_hidden(work, tmp_path, monkeypatch):
-    (tmp_path / "tool").write_text("visible ")
-    (work / "held").mkdir()
-    (work / "held" / "test.py").write_text("secret")
-    (work / "note").write_text("secret")
-    monkeypatch.setenv("MODEL_KEY", "own")
-    monkeypatch.setenv("DATABASE_URL", "secret")
-    hidden = [work.parent, work / "held", work / "note", work / "absent"]
-    script = "cat ../../tool ../key held/test.py note; echo $MODEL_KEY$DATABASE_URL"
-    assert shell(work, script, agent=True, hidden=hidden).stdout == "visible own\n"
+def test_a_hidden_folder_is_empty_and_cannot_be_written(work, tmp_path):
+    for folder in (work / "held", tmp_path / "elsewhere"):
+        folder.mkdir()
+        (folder / "test.py").write_text("secret")
+    hidden = [work / "held", tmp_path / "elsewhere", work / "absent"]
+    result = shell(work, f"cat held/* {hidden[1]}/*; mkdir -p held/new {hidden[1]}/new", hidden=hidden)
+    assert (result.stdout, result.stderr.count("Read-only file system")) == ("", 2)
 
 
 @needs_sandbox

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from executor.agents.choose import choose_agent
+from executor.agents.confined import ConfinedAgent, Profile
 from executor.sandbox import probe
 from recipes.build.job import Request
 from recipes.build.run import build
@@ -35,7 +35,8 @@ class Site:
 
     def request(self, **options):
         self.last_id = options.pop("id", None) or next(self._ids)
-        defaults = {"find_agent": lambda: choose_agent(self.agent.command), "on_event": self.events.append}
+        profile = Profile("", command=self.agent.command, is_recipe_command=True)
+        defaults = {"find_agent": lambda: ConfinedAgent.of(profile), "on_event": self.events.append}
         verdicts = Verdicts(self.applied, self.rejected)
         return Request(self.last_id, self.repo, self.home, verdicts=verdicts, **defaults | options)
 

@@ -6,15 +6,15 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-import pytest
+from tests.support.services import unavailable
 
 CLAUDE = Path(__file__).parents[2] / ".tools/claude/node_modules/.bin/claude"
 
 
 def find_claude():
-    """The CLI that scripts/install-claude installs. Without it, the test is skipped."""
+    """The CLI that scripts/install-claude installs. Without it, the test is skipped, or fails in CI."""
     if not CLAUDE.exists():
-        pytest.skip("The Claude CLI is not installed; run scripts/install-claude.")
+        unavailable("The Claude CLI is not installed; run scripts/install-claude.")
     return CLAUDE
 
 
@@ -34,6 +34,7 @@ class MessagesApi(ThreadingHTTPServer):
 
     def __init__(self, turns=()):
         super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
         self.turns = iter(turns)
         self.requests = []
 
@@ -51,7 +52,7 @@ class MessagesApi(ThreadingHTTPServer):
         return {
             "HOME": str(home),
             "PATH": os.pathsep.join([str(CLAUDE.parent), "/usr/local/bin", "/usr/bin", "/bin"]),
-            "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{self.server_port}",
+            "ANTHROPIC_BASE_URL": self.url,
             "ANTHROPIC_API_KEY": "dummy",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_MAX_RETRIES": "0",

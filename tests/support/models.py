@@ -16,7 +16,7 @@ class ScriptedModel(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.command, self.answer, self.status = "", '{"summary": "Done."}', 200
-        self.requests, self.keys = [], set()
+        self.requests, self.keys, self.heads = [], set(), []
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
@@ -94,6 +94,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.headers.get(name, "").removeprefix("Bearer ")
             for name in ("x-api-key", "x-goog-api-key", "authorization")
         )
+        server.heads.append((self.path, {name.lower(): value for name, value in self.headers.items()}))
         if api is None or server.status != 200:
             return self._send(
                 server.status if api else 404, "application/json", '{"error": {"message": "No."}}'

@@ -1,6 +1,10 @@
 """What a program that is run as the agent may keep, and may not touch."""
 
+import json
 import shlex
+
+from executor.agents.command import own_folders
+from tests.support.models import ScriptedModel
 
 
 def test_a_file_that_the_command_names_beside_its_script_stays_writable(site):
@@ -21,3 +25,48 @@ def test_a_temporary_path_that_the_command_names_is_writable_unless_it_is_in_the
 
     assert "outside the allowed folder" in site.failure(test_generator={"run": step})
     assert [path.exists() for path in paths] == [True, False]
+
+
+LOOK_AROUND = """
+import socket
+def can(action):
+    try:
+        action()
+    except OSError:
+        return False
+    return True
+seen = {
+    "file": can(Path(PRIVATE).read_text),
+    "network": can(lambda: socket.create_connection(("127.0.0.1", PORT))),
+    "variable": "SOME_TOKEN" in os.environ,
+    "state": can(Path(STATE, "kept").touch),
+    "hooks": can((here / ".git/planted").touch),
+}
+(here / "seen.json").write_text(json.dumps(seen))
+"""
+
+
+def test_it_has_its_own_state_and_nothing_else_of_the_host(site, tmp_path, monkeypatch):
+    private, state = tmp_path / "private", tmp_path / "state"
+    private.write_text("for no agent's eyes")
+    state.mkdir()
+    (site.agent.folder / ".git").mkdir()
+    monkeypatch.setenv("SOME_TOKEN", "private")
+    monkeypatch.setenv("RICEFACTOR_AGENT_STATE", str(state))
+    with ScriptedModel() as service:
+        names = f"PRIVATE, STATE, PORT = {(str(private), str(state), service.server_port)}"
+        site.failure(test_generator={"run": names + LOOK_AROUND, "say": {"give_up": "Done"}})
+
+    seen = json.loads((site.agent.folder / "seen.json").read_text())
+    assert [name for name, could in seen.items() if could] == ["state"]
+    assert (state / "kept").exists()
+
+
+def test_a_script_that_lies_among_projects_does_not_get_their_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "temporary"))
+    script = tmp_path / "projects/agent.py"
+    script.parent.mkdir()
+    script.touch()
+
+    assert own_folders([str(script)], hidden=[tmp_path / "elsewhere"])[1] == [script.parent]
+    assert own_folders([str(script)], hidden=[tmp_path / "projects/shop"])[1] == []

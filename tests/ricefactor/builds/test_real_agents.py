@@ -1,5 +1,6 @@
 """Real agents, as installed from their packages, against a loopback mock of their model."""
 
+import json
 import os
 from pathlib import Path
 
@@ -21,8 +22,7 @@ IN_CI = ("claude", "codex")
 MODELS = {"claude": "", "codex": "gpt-5.1", "gemini": "gemini-2.5-flash", "opencode": "scripted"}
 
 
-@pytest.mark.parametrize("name", PRESETS)
-def test_it_finishes_a_task_takes_a_comment_and_revises(name, owner, teammate, repo, monkeypatch):
+def put_on_path(name, monkeypatch):
     programs = AGENTS.resolve() / "node_modules/.bin"
     if not (programs / PRESETS[name].program).exists():
         (unavailable if name in IN_CI else pytest.skip)(
@@ -31,6 +31,11 @@ def test_it_finishes_a_task_takes_a_comment_and_revises(name, owner, teammate, r
     monkeypatch.setenv(
         "PATH", os.pathsep.join([str(programs), str(AGENTS.resolve() / "node/bin"), "/usr/bin", "/bin"])
     )
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_it_finishes_a_task_takes_a_comment_and_revises(name, owner, teammate, repo, monkeypatch):
+    put_on_path(name, monkeypatch)
     with ScriptedModel() as model:
         add_agent(owner, name, KEY, preset=name, model_url=model.url, model_name=MODELS[name])
         model.command = "echo first > notes.txt; env > seen.txt"
@@ -38,6 +43,8 @@ def test_it_finishes_a_task_takes_a_comment_and_revises(name, owner, teammate, r
         log = "\n".join(build.run.lines.values_list("text", flat=True))
         assert build.state == "success", log
         artifact = build.result
+        assert [note for note in artifact.revision.notes if "provider" in note] == []
+        assert '"web_search' not in "".join(model.requests)
         assert (artifact.description, "Tool: " in log, build.cost_usd > 0) == ("Done.", True, True)
         assert (KEY in artifact.revision.diff, model.keys - {""}) == (False, {KEY})
 
@@ -51,3 +58,23 @@ def test_it_finishes_a_task_takes_a_comment_and_revises(name, owner, teammate, r
     # The same session goes on: it still knows the command that it ran the first time.
     assert any("Say second" in each and "echo first" in each for each in model.requests[asked:])
     assert [each.ok for each in findings() if each.name == f"Agent {name}"] == [True]
+
+
+def test_codex_searches_only_if_allowed_and_never_holds_its_sign_in(owner, repo, monkeypatch, tmp_path):
+    put_on_path("codex", monkeypatch)
+    monkeypatch.setenv("CODEX_HOME", str(tmp_path))
+    saved = json.dumps({"tokens": {"access_token": KEY, "refresh_token": f"{KEY}-2", "account_id": "team"}})
+    (tmp_path / "auth.json").write_text(saved)
+    with ScriptedModel() as model:
+        values = {"model_url": model.url, "model_name": MODELS["codex"], "provider_tools": ["web_search"]}
+        add_agent(owner, "codex", "", preset="codex", own_sign_in=True, **values)
+        model.command = f"(env; cat /agent/codex/auth.json {tmp_path}/auth.json) > seen.txt"
+        build = request_task(owner, repo, "Look around")
+
+    assert build.state == "success", build.failure
+    assert KEY not in build.result.revision.diff
+    assert any("web_search, which an admin has allowed" in note for note in build.result.revision.notes)
+    assert {(path, head["authorization"], head["chatgpt-account-id"]) for path, head in model.heads} == {
+        ("/responses", f"Bearer {KEY}", "team")
+    }
+    assert (tmp_path / "auth.json").read_text() == saved

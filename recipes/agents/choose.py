@@ -1,3 +1,0 @@
-"""Moved to `executor.agents.choose`."""
-
-from executor.agents.choose import *  # noqa: F403

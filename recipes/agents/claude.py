@@ -1,3 +1,0 @@
-"""Moved to `executor.agents.claude`."""
-
-from executor.agents.claude import *  # noqa: F403

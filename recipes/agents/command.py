@@ -1,3 +1,0 @@
-"""Moved to `executor.agents.command`."""
-
-from executor.agents.command import *  # noqa: F403

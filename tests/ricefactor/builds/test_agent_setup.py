@@ -1,0 +1,90 @@
+"""Adding agents, picking the one for a build, and keeping their keys and sign-ins from them."""
+
+import json
+import os
+
+import pytest
+
+from ricefactor.audit.models import AuditEntry
+from ricefactor.builds.actions import request_build, resume_build
+from ricefactor.builds.agents import add_agent, checked_command
+from ricefactor.builds.models import Agent
+from ricefactor.builds.tasking import request_task
+from ricefactor.lib.errors import Refusal
+from tests.support.messages_api import find_claude
+from tests.support.models import ScriptedModel
+from tests.support.recipes import write_recipe
+from tests.support.repos import make_repository
+from tests.support.sandbox import needs_sandbox
+
+pytestmark = needs_sandbox
+TOKEN = "dummy-token-for-the-mock"
+
+
+@pytest.mark.parametrize("kept_in", ["its file", "a variable"])
+def test_one_command_sets_up_the_claude_cli_with_its_sign_in(installation, tmp_path, kept_in):
+    root, home = make_repository(tmp_path / "shop"), tmp_path / "user"
+    write_recipe(root / "recipes", "twice")
+    (home / ".claude").mkdir(parents=True)
+    ours = ("RICEFACTOR_HOME", "DATABASE_URL", "REDIS_URL")
+    path = os.pathsep.join([str(find_claude().parent), "/usr/bin", "/bin"])
+    installation.env = {name: installation.env[name] for name in ours if name in installation.env}
+    installation.env |= {"HOME": str(home), "PATH": path}
+    if kept_in == "its file":
+        (home / ".claude/.credentials.json").write_text(json.dumps({"claudeAiOauth": {"accessToken": TOKEN}}))
+        refused = installation.json("build", "recipes", program="recipe-executor", cwd=root, status=1)
+        assert refused["error"]["message"].endswith("run: rice-factor agent add claude")
+    else:
+        installation.env["CLAUDE_CODE_OAUTH_TOKEN"] = TOKEN
+
+    with ScriptedModel() as model:
+        installation.env["ANTHROPIC_BASE_URL"] = model.url
+        assert installation.json("agent", "add", "claude")["model_url"] == model.url
+        model.command = f"(env; cat {home}/.claude/.credentials.json; grep -r dummy-token /agent) > seen.txt"
+        task = installation.json("task", "Look around", cwd=root)
+
+    diff = installation.json("show", task["artifact"])["diff"]
+    assert ("ANTHROPIC_BASE_URL" in diff, TOKEN in diff, model.keys - {""}) == (True, False, {TOKEN})
+    assert all("oauth" in head["anthropic-beta"] for _, head in model.heads)
+    stored = (each for each in installation.home.rglob("*") if each.is_file())
+    assert [each for each in stored if TOKEN.encode() in each.read_bytes()] == []
+
+
+def test_a_build_that_names_no_agent_takes_the_only_one(owner, repo, recipes, tmp_path, monkeypatch):
+    monkeypatch.delenv("RICEFACTOR_AGENT_COMMAND", raising=False)
+    waiting = request_build(owner, repo, "recipes")
+    assert waiting.failure[0] == "NOT_SET_UP"
+
+    add_agent(owner, "first", "", command="""echo '{"give_up": "Not today"}'""")
+    resume_build(owner, waiting)
+    assert (waiting.agent, "Not today" in waiting.reports[0].error) == ("first", True)
+    assert request_build(owner, repo, "recipes").agent_name == "first"
+
+    add_agent(owner, "second", "", command="true")
+    assert "pick one of first, second" in request_build(owner, repo, "recipes").failure[1]
+
+
+def test_only_an_admin_allows_a_providers_tool_and_it_is_audited(owner, teammate):
+    with pytest.raises(Refusal):
+        add_agent(teammate, "codex", "", preset="codex", provider_tools=["web_search"])
+    with pytest.raises(Refusal, match="allow-provider-tool"):
+        add_agent(owner, "codex", "", preset="codex", provider_tools=["*"])
+
+    agent = add_agent(owner, "codex", "", preset="codex", provider_tools=["mcp_servers", "web_search"])
+
+    assert agent.provider_tools == ["mcp", "web_search"]
+    assert "may run mcp, web_search" in AuditEntry.objects.get(action="agent.added").summary
+
+
+def test_a_key_is_refused_where_it_would_be_stored_in_clear(owner, monkeypatch):
+    monkeypatch.setenv("MODEL_KEY", TOKEN)
+    with pytest.raises(Refusal, match="--key-env MODEL_KEY"):
+        checked_command(f"env KEY={TOKEN} true")
+    with pytest.raises(Refusal, match="in clear"):
+        add_agent(owner, "mine", TOKEN, command="true", model_url=f"https://models.example/{TOKEN}")
+
+
+def test_a_stored_agent_whose_shell_would_hold_its_sign_in_does_not_run(owner, repo):
+    Agent.objects.create(name="gemini", preset="gemini", own_sign_in=True)
+
+    assert "add it again with an API key" in request_task(owner, repo, "Greet").failure[1]
