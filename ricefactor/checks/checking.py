@@ -75,7 +75,8 @@ def _tried(result: CheckResult, check: Check, subject: trials.Subject, log: RunL
         if run.failure:
             result.status, result.error_code = CheckResult.Status.FAILED, CHECK_FAILED
             remarks.append(f"The check {run.failure}.")
-        result.output = "\n\n".join([run.output.rstrip(), *remarks]).lstrip() if remarks else run.output
+        output = "\n\n".join([run.output.rstrip(), *remarks]).lstrip() if remarks else run.output
+        result.output, result.problems = log.masker.text(output), log.masker.json(result.problems)
         yield run
     if subject.tree and not (run.failure or result.outdated):  # Once this lands, it is the base of others.
         baselines.remember(check, subject.tree, run)
@@ -207,7 +208,9 @@ def _run_at_landing(attempt: Attempt, check: Check, tree: str) -> None:
         attempt.log(f"The check “{check}” has not run on what is about to land; running it again.")
         with _tried(result := new_result(artifacts[-1], check), check, subject, attempt.log) as run:
             result.run = attempt.run
-            result.tests = proving.reported(run).model_dump() if check.junit else None
+            result.tests = (
+                attempt.log.masker.json(proving.reported(run).model_dump()) if check.junit else None
+            )
         if _settings(subject.repository, check.name) != settings or settings[0] != check.suite:
             raise Refusal("NOT_APPROVED", f"The check “{check}” was changed while it ran. Apply it again.")
         if check.junit and not (run.failure or run.tests_ran):

@@ -188,9 +188,9 @@ def compare(
         raise Refusal(str(error.code), f"Not run: {error}") from None
     report = walker.report
     report.settings = settings_digest(walkthrough.plan, command)
-    comparison.report = storable_json(report.model_dump(mode="json"))
+    comparison.report = log.masker.json(storable_json(report.model_dump(mode="json")))
     comparison.status = Comparison.Status.FAILED if report.failure else Comparison.Status.PASSED
-    comparison.output = storable(report.summary)
+    comparison.output = storable(log.masker.text(report.summary))
     log(comparison.output)
     return walker.images
 

@@ -75,7 +75,7 @@ def prove(result: CheckResult, run: SuiteRun, check: Check, subject: trials.Subj
             )
     except ExecutorError as error:
         result.problems.append(f"It could not be run on the old code. {error}")
-    result.tests, result.is_proving = tests.model_dump(), False
+    result.tests, result.is_proving = log.masker.json(tests.model_dump()), False
 
 
 def _missing(base: Outcomes, run: SuiteRun, changed: Change) -> tuple[list[str], list[str]]:

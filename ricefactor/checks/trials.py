@@ -20,6 +20,7 @@ from ricefactor.artifacts.commits import ground_of, merge
 from ricefactor.artifacts.models import Artifact
 from ricefactor.checks.models import Check, CheckResult, Comparison, Consent, Environment, Trial, store_path
 from ricefactor.checks.results import NO_SANDBOX, consents_of, manifests_were_allowed
+from ricefactor.checks.secrets import values_in
 from ricefactor.lib.db import release_connection
 from ricefactor.lib.errors import Refusal
 from ricefactor.messaging import wakeups
@@ -103,6 +104,8 @@ def workspace(
     project = project_of(environment, subject.at, allow_unsandboxed=allowed)
     whole = change is not None and change is subject.change
     release_connection()
+    if subject.change:
+        log.masker.learn(values_in(subject.change))
     opened = partial(
         open_workspace,
         replace(project, setup_commit=subject.setup_commit),
