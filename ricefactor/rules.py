@@ -27,7 +27,12 @@ RULES = Rulebook(
         requirements.required_reviewers,
         requirements.enough_approvals,
     ],
-    start=[gate.require_approved, gate.require_not_started, changes.dependencies_are_met],
+    start=[
+        gate.require_approved,
+        gate.require_not_started,
+        changes.repository_is_no_duplicate,
+        changes.dependencies_are_met,
+    ],
     landing=[
         changes.refactors_give_the_same_diff,
         checking.required_checks_pass,

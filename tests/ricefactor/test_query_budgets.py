@@ -23,7 +23,7 @@ def test_one_patch_from_proposal_to_commit(within, api, teammate):
         made = client.post("/artifacts", repo="greeter", patch=PATCH).json()
     with within(18):
         client.post(f"/artifacts/{made['id']}/approve", digest=made["digest"])
-    with within(12):
+    with within(13):
         client.post(f"/artifacts/{made['id']}/runs", mode="apply", commit=True)
     run = Run.objects.get(kind="apply")
     with within(28):

@@ -87,7 +87,8 @@ def test_nothing_lands_through_a_duplicate_from_an_earlier_release(
     artifact = submit(teammate, copy, Submission(patch=PATCH.encode()))
     approve(teammate, artifact, artifact.review_digest)
 
-    assert land(artifact)[0].error_code == "DUPLICATE_REPOSITORY"
+    with refused("DUPLICATE_REPOSITORY", "same repository as greeter"):
+        land(artifact)
     assert subjects(origin) == []
     assert [finding.ok for finding in doctor.findings()] == [False, True]
     assert "the same repository as greeter" in signed_in.get(f"/repositories/{copy.pk}/").text
