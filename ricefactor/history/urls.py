@@ -8,4 +8,5 @@ app_name = "audit"
 urlpatterns = [
     path("audit/", views.entry_list, name="list"),
     path("audit/verify/", views.verify, name="verify"),
+    path("repositories/<int:pk>/remove/", views.remove_repository, name="remove_repository"),
 ]

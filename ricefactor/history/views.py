@@ -1,14 +1,15 @@
-"""The audit trail's pages."""
+"""The audit trail's pages, and the button that removes a repository."""
 
 from django.db.models import Q
 from django.http import HttpResponse
-from django.shortcuts import render
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
 
 from ricefactor.approvals.models import Proposal
 from ricefactor.audit.models import AuditEntry
 from ricefactor.dashboard.paging import paginate
-from ricefactor.dashboard.views import PageRequest, is_live_refresh, parameter
-from ricefactor.history import integrity
+from ricefactor.dashboard.views import PageRequest, is_live_refresh, parameter, reporting
+from ricefactor.history import integrity, removal
 from ricefactor.repos.models import Repository, access_filter
 from ricefactor.repos.views import narrow_to_repository
 
@@ -44,3 +45,14 @@ def verify(request: PageRequest) -> HttpResponse:
     if request.user.is_admin:
         chains.append(None)
     return render(request, "audit/verify.html", {"results": [integrity.verify(chain) for chain in chains]})
+
+
+@require_POST
+def remove_repository(request: PageRequest, pk: int) -> HttpResponse:
+    """Stop managing a repository, and go to the list of the others."""
+    repository = get_object_or_404(Repository.objects.visible_to(request.user), pk=pk)
+    request.user.require_admin("remove repositories")
+    with reporting(request, f"Removed {repository}. Nothing in it was changed."):
+        removal.remove_repository(request.user, repository)
+        return redirect("repos:list")
+    return redirect("repos:detail", pk)

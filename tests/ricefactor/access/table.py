@@ -77,6 +77,7 @@ PAGES = [
     (ADMIN, "POST /repositories/{repo_id}/members/", {"user": "outsider"}),
     (REVIEWERS, "POST /repositories/{repo_id}/lock/"),
     (ADMIN, "POST /repositories/{repo_id}/unlock/", SEEN),
+    (ADMIN, "POST /repositories/{repo_id}/remove/"),
     (ADMIN, "GET /repositories/{repo_id}/checks/"),
     (ADMIN, "POST /repositories/{repo_id}/checks/remove/", {"check": "unit"}),
     (ADMIN, "GET /repositories/{repo_id}/walkthroughs/"),

@@ -61,3 +61,16 @@ def test_first_uses_at_the_same_moment_register_it_once(owner, tmp_path):
 
     with ThreadPoolExecutor(4) as pool:
         assert set(pool.map(use, range(4))) == {"shop"}
+
+
+def test_the_dashboard_removes_one_and_adding_it_again_revives_no_approval(client, owner, repo, approved):
+    client.force_login(owner, "django.contrib.auth.backends.ModelBackend")
+    address = f"/repositories/{repo.pk}/remove/"
+    assert address in client.get(f"/repositories/{repo.pk}/").text
+
+    assert "Removed greeter" in client.post(address, follow=True).text
+
+    assert client.post(address).status_code == 404
+    again = add_repository(owner, "greeter", repo.path)
+    approved.refresh_from_db()
+    assert (approved.status, again.proposals.count()) == ("rejected", 0)
