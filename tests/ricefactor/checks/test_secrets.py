@@ -1,19 +1,24 @@
 """A proposal that adds a secret is flagged, and the value is shown only in its diff."""
 
 import logging
+import sys
 
 import pytest
 
 from executor import secret_scan
 from executor.code import Change, FileChange, FileState
 from ricefactor.approvals.models import Policy
+from ricefactor.artifacts.amending import Amendment, amend
 from ricefactor.audit.models import AuditEntry
 from ricefactor.checks import flags
+from ricefactor.checks.models import CheckResult
 from ricefactor.checks.secrets import find_added_secrets
 from ricefactor.lib.logs import MaskingFormatter
 from ricefactor.runs import dispatch
 from ricefactor.runs.actions import cancel_run
-from tests.support.secrets import PEM_KEY, TOKEN, TOKENS, adding, random_text
+from ricefactor.runs.models import LogLine, Run
+from tests.support.sandbox import needs_sandbox
+from tests.support.secrets import DATABASE_URL, PASSWORD, PEM_KEY, TOKEN, TOKENS, adding, random_text
 
 
 @pytest.fixture(autouse=True)
@@ -111,3 +116,51 @@ def test_the_process_log_masks_tracebacks_and_sign_in_links():
     assert MaskingFormatter().format(logging.makeLogRecord(details)) == (
         "/sign-in/link/[masked: link]/ failed\nValueError: [masked: github-pat]"
     )
+
+
+def test_a_secret_in_the_title_or_description_is_flagged_and_never_stored(propose):
+    artifact = propose(title=f"Use {TOKEN}", description=f"The key:\r\n{PEM_KEY}")
+    assert (artifact.title, artifact.description) == (
+        "Use [masked: github-pat]",
+        "The key:\n[masked: private-key]",
+    )
+    assert (artifact.status, artifact.revision.flags) == ("pending", ["secret"])
+    assert artifact.revision.notes[0] == "The title held a secret (github-pat), which was masked."
+
+
+def test_a_secret_that_is_edited_in_later_ends_an_automatic_approval(propose, api, agent):
+    artifact = propose()
+    assert artifact.status == "approved"
+    for _ in range(2):
+        shown = api(agent).patch(f"/artifacts/{artifact.pk}", description=f"Use {TOKEN}.").json()
+    assert (shown["status"], shown["flags"], len(shown["notes"])) == ("pending", ["secret"], 1)
+    assert TOKEN not in str([shown, *AuditEntry.objects.values()])
+
+
+def test_a_reviewers_edit_is_scanned_and_the_comment_that_tells_of_it_is_masked(propose, teammate):
+    artifact = propose(adding("a.txt", f"key = {TOKEN}"))
+    amend(
+        teammate, artifact, artifact.digest, Amendment("a.txt", line=1, text=f"key = {TOKENS['gitlab-pat']}")
+    )
+    artifact.refresh_from_db()
+    assert artifact.revision.notes == ["a.txt:1: a secret is added (gitlab-pat)"]
+    assert "-key = [masked: github-pat]\n+key = [masked: gitlab-pat]" in artifact.comments.get().body
+
+
+def test_a_line_that_an_error_shortens_is_masked_first(propose, repo):
+    (repo.root / "a.txt").write_text(f"one\ntwo\n{TOKENS['openai-key']}\n")
+    artifact = propose("--- a/a.txt\n+++ b/a.txt\n@@ -1,3 +1,3 @@\n one\n two\n-other\n+new\n")
+    assert "line 3 is '[masked: openai-key]'" in artifact.revision.error_message
+
+
+@needs_sandbox
+def test_what_a_check_prints_and_reports_is_masked(propose, add_check):
+    runner = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q -p no:cacheprovider"
+    add_check(f"cat key.pem; {runner} --junitxml=junit.xml test_db.py", junit="junit.xml")
+    test = f"def test_db():\n    raise ValueError('{DATABASE_URL}'.split(':')[2].split('@')[0])"
+    propose(adding("key.pem", PEM_KEY) + adding("test_db.py", test))
+    result = CheckResult.objects.get()
+    assert "[masked: private-key]" in result.output
+    assert "ValueError: [masked: password-in-url]" in str(result.tests["messages"])
+    stored = str([list(model.objects.values()) for model in (CheckResult, Run, LogLine, AuditEntry)])
+    assert [value for value in (PASSWORD, *PEM_KEY.splitlines()[1:-1]) if value in stored] == []
