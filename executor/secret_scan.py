@@ -34,7 +34,8 @@ _PLACEHOLDER = re.compile(
 _KEY_LINE = re.compile(
     rb"(?<![A-Za-z0-9+/])(?<!sha384-)\+?(?:[A-Za-z0-9+/]{70}|[A-Za-z0-9+/]{64})(?![\w+/=])"
 )
-_KEY_LINE_ENTROPY = 4.5
+#: Such a line has 26 capital letters on average. A path or a name of the same length has far fewer.
+_KEY_LINE_CAPITALS = 14
 _KEY_START = re.compile(r"-----BEGIN[ A-Z0-9]*PRIVATE KEY")
 _KEY_REST = re.compile(r"[A-Za-z0-9+/]{8,}={0,2}(?=\s*$)")
 #: After a key's first line, this many more lines of output may belong to it.
@@ -118,9 +119,8 @@ def _merge_overlaps(secrets: list[Secret]) -> Iterator[Secret]:
 
 def _key_lines(data: bytes) -> Iterator[Secret]:
     for found in _KEY_LINE.finditer(data):
-        from kingfisher_sdk import shannon_entropy
-
-        if shannon_entropy(found[0]) >= _KEY_LINE_ENTROPY:
+        capitals = len(re.findall(rb"[A-Z]", found[0]))
+        if capitals >= _KEY_LINE_CAPITALS and not found[0].isupper() and len(set(found[0])) >= 20:
             yield Secret("private-key", 0, found.start(), found.end(), "")
 
 

@@ -73,6 +73,7 @@ def test_hashes_ids_and_placeholders_are_left_alone():
             f"example.com/shop v1.0.0 h1:{digest('sha256')}",
             f'hash = "sha256:{hashlib.sha256(b"a").hexdigest()}" id: {uuid.UUID(int=7**45)}',
             "postgres://postgres:postgres@localhost/db https://user:password@host https://u:${PASSWORD}@host",
+            "src/main/java/com/acme/OrderFulfilmentQueryBuilderWithJpaV2XyImp.java",
             "tests/test_shop.py::test_rf_token_is_refused_when_it_has_been_revoked2 PASSED",
         ]
     )
