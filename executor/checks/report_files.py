@@ -39,6 +39,8 @@ def read_reports(folder: Path, pattern: str) -> dict[str, bytes]:
         raise ReportError(
             f"The report {pattern} is over the limit of {MAX_BYTES // 2**20} MiB in {MAX_FILES:,} files."
         )
+    if empty := next((path for path in paths if not path.stat().st_size), None):
+        raise ReportError(f"The report {empty.relative_to(folder)} is empty.")
     try:
         return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
     except OSError as error:

@@ -6,7 +6,7 @@ from hypothesis import given, settings, strategies as st
 from executor.checks import lost_tests, proving_tests, suggest, uncovered_lines
 from executor.checks.coverage import read_coverage
 from executor.checks.junit import read_junit
-from executor.checks.report_files import ReportError
+from executor.checks.report_files import ReportError, read_reports
 from executor.code import Change, FileChange, FileState
 from executor.code.sources import Folder
 
@@ -75,6 +75,12 @@ def test_only_what_ran_is_lost_and_only_what_passes_proves(base, changed):
         for name in lost_tests(base, changed)
     )
     assert all(changed[name] == "passed" != base.get(name) for name in proving_tests(base, changed))
+
+
+def test_an_empty_report_is_called_empty(tmp_path):
+    (tmp_path / "junit.xml").touch()
+    with pytest.raises(ReportError, match=r"junit\.xml is empty"):
+        read_reports(tmp_path, "*.xml")
 
 
 def test_uncovered_lines_are_numbered_as_shown_although_the_branch_moved_them():
