@@ -27,6 +27,8 @@ class MovedTests:
 
         This is for reports that do not name files. Tests in `missing` account for their own deletions.
         """
+        if not any(path.endswith(SCRIPT_SUFFIXES) for path in self._change.paths):
+            return []
         dropped, gained = Counter[str](), Counter[str]()
         for path, before, after in self._files:
             if path.endswith(SCRIPT_SUFFIXES):

@@ -3,7 +3,7 @@
 import pytest
 from hypothesis import given, settings, strategies as st
 
-from executor.checks import lost_tests, proving_tests, suggest, uncovered_lines
+from executor.checks import coverage_of, lost_tests, proving_tests, suggest
 from executor.checks.coverage import read_coverage
 from executor.checks.junit import read_junit
 from executor.checks.report_files import ReportError, read_reports
@@ -89,7 +89,8 @@ def test_uncovered_lines_are_numbered_as_shown_although_the_branch_moved_them():
 
     shown = Change((change(b"a\n", b"a\nb\nc\n"), change(b"", b"x\n", "b.py")))
     tried = Change((change(b"0\n0\na\n", b"0\n0\na\nb\nc\n"),))
-    assert uncovered_lines(shown, tried, {"a.py": {2: False, 4: True, 5: False}}, []) == (
+    assert coverage_of(shown, tried, {"a.py": {2: False, 4: True, 5: False}}, []) == (
+        {"a.py": [2]},
         {"a.py": [3]},
         ["b.py"],
     )
