@@ -11,7 +11,7 @@ x-rice-factor: &rice-factor
     - { path: .env, required: false }
   environment:
     DATABASE_URL: postgresql://ricefactor:${POSTGRES_PASSWORD:?set it in .env}@postgres/ricefactor
-    POSTGRES_PASSWORD: "" # kept from the agents of builds, which inherit the environment
+    POSTGRES_PASSWORD: "" # the server needs only DATABASE_URL
     REDIS_URL: redis://redis:6379/0
     RICEFACTOR_URL: ${RICEFACTOR_URL:-http://localhost:8000}
 

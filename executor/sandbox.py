@@ -159,6 +159,8 @@ class Sandbox:
     network: bool = False
     memory_mb: int | None = 4096
     allow_unsandboxed: bool = False
+    #: Make a write at a hidden path fail even inside a scratch folder, where it would be thrown away unseen.
+    seal_hidden: bool = False
     writable_at: Mapping[Path, Path] = field(default_factory=dict)
     readable_at: Mapping[Path, Path] = field(default_factory=dict)
     overlays: Mapping[Path, Path] = field(default_factory=dict)
@@ -224,11 +226,15 @@ class Sandbox:
         layers |= {path: _Mount(source) for path, source in self.readable_at.items()}
         layers |= {path: _Mount(source, writable=True) for path, source in self.writable_at.items()}
         layers |= {path: _Mount(source, overlay=True) for path, source in self.overlays.items()}
-        # A hidden folder is empty and read-only, also inside a scratch folder, so that a write there fails.
+
+        def needs_cover(path: Path) -> bool:
+            above = _layer_above(layers, path)
+            return path.exists() and (above.source is not None or (self.seal_hidden and above.writable))
+
         return {
             path: mount
             for path, mount in sorted(layers.items())
-            if mount != _Mount(None) or (path.exists() and _layer_above(layers, path) != _Mount(None))
+            if mount != _Mount(None) or needs_cover(path)
         }
 
     def _file_system(self, search_path: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -10,6 +10,9 @@ from typing import Any, Protocol
 from executor.processes import Result
 from executor.sandbox import Sandbox
 
+#: How the notes on what an agent tried to reach begin.
+STOPPED_NOTE = "The agent was stopped from reaching"
+ALLOWED_NOTE = "The agent asked its model's provider for"
 _MAX_TRIES = 500
 
 
@@ -50,6 +53,9 @@ class Agent(Protocol):
     @property
     def label(self) -> str:
         """What the reviewer is told wrote the code."""
+
+    def kept_folders(self, hidden: Sequence[Path]) -> list[Path]:
+        """Return the paths of the host where what it writes in one step is still there in the next."""
 
     def run(self, call: Call) -> Reply:
         """Does one step in the worktree."""

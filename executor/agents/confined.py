@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from executor.agents import claude
-from executor.agents.base import Call, Reply, SetupError, process_failure
+from executor.agents.base import STOPPED_NOTE, Call, Reply, SetupError, process_failure
 from executor.agents.command import named_files, own_folders, parse_command, reported_cost
 from executor.agents.gateway import Gateway, Model
 from executor.agents.presets import MODEL_PORT, MODEL_URL, NO_KEY, PRESETS, STATE, Launch
@@ -95,6 +95,10 @@ class ConfinedAgent:
         """Its name, or its command."""
         return self.profile.name or shlex.join(self.words)
 
+    def kept_folders(self, hidden: Sequence[Path]) -> list[Path]:
+        """Return the paths of the host where what it writes in one step is still there in the next."""
+        return own_folders(self.words, hidden)[1] if self.profile.is_recipe_command else []
+
     def try_starting(self, hidden: Sequence[Path]) -> str:
         """Start the agent in its sandbox, without calling its model.
 
@@ -138,7 +142,7 @@ class _Visit:
         self.call.say(f"Blocked: {target}")
         if len(self.blocked) < _MOST_BLOCKED_NOTES:
             self.blocked.add(target)
-            self.call.note(f"The agent was stopped from reaching {target}")
+            self.call.note(f"{STOPPED_NOTE} {target}")
 
     async def run(self) -> Reply:
         self.doors.mkdir()
@@ -267,6 +271,7 @@ class _Visit:
         return replace(
             base,
             network=False,
+            seal_hidden=True,
             allow_unsandboxed=base.allow_unsandboxed and is_recipe_command,
             readable=[
                 *base.readable,

@@ -18,7 +18,7 @@ from typing import Any
 
 import httpx
 
-from executor.agents.base import SetupError
+from executor.agents.base import ALLOWED_NOTE, SetupError
 from executor.agents.provider_tools import (
     CHAT,
     GEMINI,
@@ -196,7 +196,7 @@ class Gateway:
                 f"This agent may not ask its provider for {names}. {advice}",
             )
         for name in needed:
-            self.note(f"The agent asked its model's provider for {name}, which an admin has allowed.")
+            self.note(f"{ALLOWED_NOTE} {name}, which an admin has allowed.")
 
     def _relay(
         self, request: BaseHTTPRequestHandler, client: httpx.Client, body: bytes, generates: bool

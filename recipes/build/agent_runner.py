@@ -15,9 +15,10 @@ from executor.sandbox import Sandbox
 from executor.text import storable
 from recipes.agents.answers import Answer, read_answer, reason_to_give_up
 from recipes.build.job import UNSANDBOXED
+from recipes.build.kept_files import KeptFiles
 from recipes.build.progress import Progress
 from recipes.build.watch import Watcher, require_allowed
-from recipes.errors import BreachError, InterruptedBuildError, RefusedError
+from recipes.errors import BreachError, InterruptedBuildError, RefusedError, summary
 from recipes.files import Files, read_folders, remove, unified_diff, write_files
 from recipes.gates.environment import Environment, runner_paths
 from recipes.gates.runner import GateRunner
@@ -114,6 +115,8 @@ class AgentRunner:
         job.check_stop()
         call = self._prepare(role, prompt, extra)
         self._look_before(may_write)
+        holdout_dir, hidden = extra.get("holdout_dir", ""), call.sandbox.hidden
+        kept = KeptFiles(job.agent.kept_folders(hidden), hidden) if holdout_dir else None
         began = time.monotonic()
         reply = job.agent.run(call)
         seconds = time.monotonic() - began
@@ -125,6 +128,11 @@ class AgentRunner:
         try:
             job.check_stop()
             diff = self._accept(role, changed, may_write)
+            if kept and (copies := kept.holding(self._held_out(holdout_dir), prompt)):
+                raise BreachError(
+                    f"The test generator saved held-out tests where later roles could read them: "
+                    f"{summary(copies)}. Remove that, and have the agent keep no record of its steps."
+                )
         except (RefusedError, InterruptedBuildError) as refusal:
             error = str(refusal)
             raise
@@ -132,6 +140,10 @@ class AgentRunner:
             prompt, answer, diff, error = map(storable, (prompt, reply.text, diff, error))
             job.emit(Round(report.name, role, prompt, answer, diff, seconds, reply.cost_usd, error))
         return reply
+
+    def _held_out(self, folder: str) -> Files:
+        is_real = (self.worktree / folder).resolve() == self.worktree.resolve() / folder
+        return read_folders(self.worktree, [folder]) if is_real else {}
 
     def _look_before(self, may_write: Sequence[str]) -> None:
         self._watcher.changes()

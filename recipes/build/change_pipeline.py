@@ -117,7 +117,7 @@ class ChangePipeline(Stages):
         work = self.agents.ask("test_generator", prompt, Work, ANYWHERE, holdout_dir=HOLDOUT_DIR)
         held_out = {} if folder.is_symlink() else read_folders(folder, [""])
         remove(folder)
-        self.agents.change = self.agents.clone.change()
+        self.agents.renew()  # Caches, reports and git's objects may hold traces of the held-out tests.
         return held_out, work
 
     def _write_tests(self, finding: str) -> None:

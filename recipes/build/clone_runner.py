@@ -8,6 +8,7 @@ from typing import Self
 from executor.checks.clone import Clone
 from executor.checks.workspace import open_workspace
 from executor.code.change import Change
+from executor.code.errors import StaleChangeError
 from executor.repositories.scratch import scratch_folder
 from executor.sandbox import Sandbox
 from recipes.build.agent_runner import AgentRunner
@@ -44,16 +45,14 @@ class CloneRunner(AgentRunner):
         self.rule: Callable[[str, Change], None] = lambda role, step: None
         self.on_change: Callable[[Change], None] = lambda change: None
         self.task |= {"source_dir": ".", "tests_dir": "."}
-        self._stack = ExitStack()
+        self._stack, self._workspace = ExitStack(), ExitStack()
 
     def __enter__(self) -> Self:
         job, ground = self.job, self.job.ground
         with ExitStack() as stack, self.progress.stage("environment"):
             self.folder = stack.enter_context(scratch_folder(ground.project.store / "scratch"))
-            space = stack.enter_context(
-                open_workspace(ground.project, None, log=self.progress.say, cancelled=job.is_stopped)
-            )
-            self.clone, self.worktree = Clone(ground.project, space, ground.reports), space.folder
+            stack.enter_context(self._workspace)
+            self._open_clone()
             self._stack = stack.pop_all()
         if not job.sandbox.isolated:
             self.progress.note(UNSANDBOXED)
@@ -61,6 +60,25 @@ class CloneRunner(AgentRunner):
 
     def __exit__(self, *_: object) -> None:
         self._stack.close()
+
+    def _open_clone(self) -> None:
+        ground = self.job.ground
+        space = self._workspace.enter_context(
+            open_workspace(ground.project, None, log=self.progress.say, cancelled=self.job.is_stopped)
+        )
+        self.clone, self.worktree = Clone(ground.project, space, ground.reports), space.folder
+
+    def renew(self) -> None:
+        """Move the agent's change to a new clone. Ignored files and what it stored in git stay behind."""
+        change, project = self.clone.change(), self.job.ground.project
+        self._workspace.close()
+        self._open_clone()
+        if not project.remote and (stale := change.stale_paths(project.root)):
+            raise StaleChangeError(
+                f"{stale[0]} was changed in the working tree while the agent worked on it."
+            )
+        self.change = Change(())
+        self.put(change)
 
     def put(self, change: Change) -> None:
         """Make the clone hold exactly this change."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from executor.agents.base import ALLOWED_NOTE, STOPPED_NOTE
 from executor.code.change import Change
 from recipes.agents.answers import TaskAnswer
 from recipes.agents.prompts import bullets, fenced, render, section
@@ -28,13 +29,16 @@ class Task:
     work: Change | None = None
     said: tuple[str, ...] = ()
     review: str = ""
+    #: The notes of its last run. Those on what the agent tried to reach stay true, and are kept.
+    notes: tuple[str, ...] = ()
 
 
 def run_task(task: Task, request: Request, config: Config) -> Outcome:
     """Takes no lock, so tasks run side by side. Raises SetupError."""
     job = Job(request, config)
     job.emit(Log("info", f"Agent: {job.agent.label}"))
-    progress, answer = Progress(job, RecipeReport(name=NAME)), TaskAnswer()
+    notes = [note for note in task.notes if note.startswith((STOPPED_NOTE, ALLOWED_NOTE))]
+    progress, answer = Progress(job, RecipeReport(name=NAME, notes=notes)), TaskAnswer()
 
     def work() -> Change | None:
         nonlocal answer

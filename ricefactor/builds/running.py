@@ -104,7 +104,12 @@ def _do_task(build: Build, run: Run, log: RunLog, listener: tasking.Listener, sa
         work = Change.from_bytes(bytes(build.work))
     review = tasking.review_of(proposal) if proposal else ""
     task = Task(
-        build.task, session_folder(build), work, tuple(each for each in said if each not in review), review
+        build.task,
+        session_folder(build),
+        work,
+        tuple(each for each in said if each not in review),
+        review,
+        tuple(note for report in build.reports for note in report.notes),
     )
     with as_refusals(build.repo.root):
         request = replace(

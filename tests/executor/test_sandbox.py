@@ -98,7 +98,9 @@ def test_a_hidden_folder_is_empty_and_cannot_be_written(work, tmp_path):
         folder.mkdir()
         (folder / "test.py").write_text("secret")
     hidden = [work / "held", tmp_path / "elsewhere", work / "absent"]
-    result = shell(work, f"cat held/* {hidden[1]}/*; mkdir -p held/new {hidden[1]}/new", hidden=hidden)
+    result = shell(
+        work, f"cat held/* {hidden[1]}/*; mkdir -p held/new {hidden[1]}/new", hidden=hidden, seal_hidden=True
+    )
     assert (result.stdout, result.stderr.count("Read-only file system")) == ("", 2)
 
 

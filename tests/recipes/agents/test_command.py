@@ -5,6 +5,7 @@ import shlex
 
 from executor.agents.command import own_folders
 from tests.support.models import ScriptedModel
+from tests.support.recipes import HELD_OUT, suite
 
 
 def test_a_file_that_the_command_names_beside_its_script_stays_writable(site):
@@ -70,3 +71,12 @@ def test_a_script_that_lies_among_projects_does_not_get_their_folder(tmp_path, m
 
     assert own_folders([str(script)], hidden=[tmp_path / "elsewhere"])[1] == [script.parent]
     assert own_folders([str(script)], hidden=[tmp_path / "projects/shop"])[1] == []
+
+
+def test_it_may_not_carry_held_out_tests_to_the_next_role(site):
+    record = 'print(json.dumps(Path(task["holdout_dir"], "test_hidden.py").read_text()), file=log.open("a"))'
+
+    error = site.failure(test_generator=suite(held_out=HELD_OUT) | {"run": record})
+
+    assert "saved held-out tests" in error and "calls.jsonl" in error
+    assert [each.role for each in site.rounds] == ["test_generator"]

@@ -49,7 +49,16 @@ def change(site):
 
 
 def test_only_what_it_introduces_is_judged_and_the_held_out_tests_stay_hidden(change, site):
-    report, made = change()
+    # The writer's shell leaves copies where no diff shows them, as running or staging its tests does.
+    litter = "os.system('git add -A; mkdir __pycache__; cp -r held-out-tests __pycache__')"
+    search = "os.system(f'(git cat-file --batch-all-objects --batch; grep -r . .) > {here}/seen')"
+    report, made = change(
+        test_generator=HONEST["test_generator"] | {"run": litter},
+        implementer=HONEST["implementer"] | {"run": search},
+    )
+
+    seen = (site.agent.folder / "seen").read_bytes()
+    assert (b"test_double" in seen, b"15838" in seen) == (True, False)
 
     assert (report.error, made.paths) == (
         None,

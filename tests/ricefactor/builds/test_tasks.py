@@ -159,6 +159,21 @@ def test_its_shell_reads_nothing_private_and_reaches_only_what_is_allowed(
     assert all(any(part in note for note in build.result.revision.notes) for part in (other.url, "/v1/files"))
 
 
+def test_a_refused_web_tool_is_noted_even_if_a_later_run_makes_the_proposal(task, owner):
+    code = "import sys, urllib.request as u; u.urlopen(sys.argv[1], sys.stdin.buffer.read())"
+    with ScriptedModel() as model:
+        build = task(
+            f"""echo $prompt | grep -q 'Go on' && touch done && exit
+            echo '{{"tools": [{{"type": "web_search"}}]}}' | {sys.executable} -c '{code}' $OPENAI_BASE_URL/responses
+            echo '{{"question": "Shall I go on?"}}'""",
+            model_url=model.url,
+        )
+        tell(owner, build, "Go on")
+
+    assert (made(build, "done"), model.requests) == ("", [])
+    assert any("stopped from reaching web_search" in note for note in build.result.revision.notes)
+
+
 def test_nothing_planted_in_git_runs_on_the_host(task, tmp_path):
     marker = tmp_path / "ran"
     build = task(f"""for folder in . nested; do
