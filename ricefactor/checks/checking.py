@@ -182,12 +182,27 @@ def _result_of(artifact: Artifact, check: Check) -> CheckResult:
     return next(results, None) or new_result(artifact, check)
 
 
+def _failed_tests(result: CheckResult) -> set[str]:
+    return set(result.tests["failed"]) if result.tests else set()
+
+
+def _is_excused(result: CheckResult, reviewed: CheckResult) -> bool:
+    """Whether a failure at landing is the one that an admin overrode."""
+    failed = _failed_tests(result)
+    return bool(reviewed.overridden_by_id and failed) and failed <= _failed_tests(reviewed)
+
+
 def _is_due(attempt: Attempt, check: Check, tree: str) -> bool:
-    """Whether the check has yet to pass on `tree`. An override excuses only the proposal that it is for."""
+    """Whether the check has yet to run on `tree`.
+
+    An override excuses only the proposal that it is for and, if its report names them, the tests that failed.
+    """
     artifact = attempt.changes[-1].artifact
     result = _result_of(artifact, check)
     if result.overridden_by_id:
-        return not all(_result_of(each.artifact, check).overridden_by_id for each in attempt.changes)
+        if not all(_result_of(each.artifact, check).overridden_by_id for each in attempt.changes):
+            return True
+        return bool(_failed_tests(result)) and result.tree != tree
     if (result.status, result.tree) != (CheckResult.Status.PASSED, tree):
         return True
     return not result.ran_at_landing and bool(stale_dependencies(artifact))
@@ -219,6 +234,9 @@ def _run_at_landing(attempt: Attempt, check: Check, tree: str) -> None:
         if result.flaky:
             attempt.log(f"The check “{check}” passed only on a retry.", "WARN")
         _replace(artifacts, result)
+        return
+    if all(_is_excused(result, _result_of(artifact, check)) for artifact in artifacts):
+        attempt.log(f"The check “{check}” fails only as it did when it was overridden.", "WARN")
         return
     attempt.known[key] = result
     if len(artifacts) == 1:

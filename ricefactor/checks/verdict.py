@@ -43,6 +43,7 @@ def verdicts_of(ids: Sequence[UUID]) -> dict[UUID, list[Finding]]:
 def findings(flags: list[str], results: list[CheckResult], comparisons: list[Comparison]) -> list[Finding]:
     """What these flags, results and comparisons come to, the worst first."""
     found = [*_of_flags(flags), *_of_checks(results), *_of_tests(results), *of_pages(comparisons)]
+    found += map(_of_override, (each for each in [*results, *comparisons] if each.overridden_by_id))
     return sorted(found, key=lambda each: ("failed", "warning", "running", "passed").index(each.status))
 
 
@@ -51,6 +52,14 @@ def _of_flags(flags: list[str]) -> Iterator[Finding]:
         yield Finding("running", "Examining", "The diff is being read for weakened tests.", "notices")
     if kinds := [flag.replace("_", " ") for flag in flags if flag not in (UNEXAMINED, LOST_TESTS)]:
         yield Finding("warning", "Flagged", some(kinds).capitalize(), "notices")
+
+
+def _of_override(trial: CheckResult | Comparison) -> Finding:
+    ended = "did not run" if trial.why_not_run else "failed"
+    detail = f"{trial.name} {ended}, and an admin overrode it: {trial.override_reason[:200]}"
+    if isinstance(trial, Comparison):
+        return Finding("warning", "Walkthrough overridden", detail, "comparisons")
+    return Finding("warning", "Check overridden", detail, "checks")
 
 
 def _of_checks(results: list[CheckResult]) -> Iterator[Finding]:
@@ -63,7 +72,9 @@ def _of_checks(results: list[CheckResult]) -> Iterator[Finding]:
     problems = [problem for each in results for problem in each.problems]
     if failed:
         tests = [name for each in failed if each.tests for name in each.tests["failed"]]
-        base = " (on the base too)" if all(each.fails_on_base for each in failed) else ""
+        known = {name for each in failed if each.tests for name in each.tests["failed_on_base"]}
+        on_base = all(each.fails_on_base for each in failed) and known.issuperset(tests)
+        base = " (on the base too)" if on_base else ""
         yield Finding(
             "failed", "Checks fail", f"{names(failed)}{base}{': ' if tests else ''}{some(tests)}", "checks"
         )
@@ -77,10 +88,6 @@ def _of_checks(results: list[CheckResult]) -> Iterator[Finding]:
     if not_run := [each for each in results if each.outcome == "not_run"]:
         reasons = [f"{each.name}: {each.why_not_run}" for each in not_run]
         yield Finding("warning", "Checks not run", some(reasons), "checks")
-    for each in (each for each in results if each.outcome == "overridden"):
-        ended = "did not run" if each.why_not_run else "failed"
-        detail = f"{each.name} {ended}, and an admin overrode it: {each.override_reason[:200]}"
-        yield Finding("warning", "Check overridden", detail, "checks")
     if outdated := list(dict.fromkeys(path for each in results for path in each.outdated)):
         detail = f"The checks ran with the set-up from before the change to {some(outdated)}"
         yield Finding("warning", "Old set-up", detail, "checks")

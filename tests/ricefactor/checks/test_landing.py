@@ -9,7 +9,7 @@ from executor.code import Edit
 from ricefactor.approvals.actions import approve
 from ricefactor.approvals.models import Policy
 from ricefactor.artifacts.actions import Submission, submit
-from ricefactor.checks import checking, configuration
+from ricefactor.checks import actions, checking, configuration
 from ricefactor.checks.verdict import verdict_of
 from ricefactor.repos.remotes import add_remote
 from tests.ricefactor.checks.test_gating import apply, status
@@ -104,6 +104,18 @@ def test_a_report_may_be_missing_only_as_it_was_in_review(team, condition, ends)
     team.move_on()
     team.land(artifact)
     assert (status(artifact), "Proof incomplete" in labels(artifact)) == (ends, True)
+
+
+@pytest.mark.parametrize(("moved", "ends"), [("harmless", "applied"), ("u", "pending")])
+def test_an_override_covers_only_the_tests_that_had_failed(team, owner, moved, ends):
+    second = RUNNER.replace('"t', '"u').replace("j.xml", "k.xml")
+    team.check(f"{RUNNER} false; {second} 'test ! -e u'", junit="?.xml")
+    artifact = team.propose()
+    actions.override(owner, artifact, artifact.digest, "tests", "Known")
+    approve(owner, artifact, artifact.digest)
+    team.move_on(moved)
+    team.land(artifact)
+    assert (status(artifact), "Check overridden" in labels(artifact)) == (ends, ends == "applied")
 
 
 def test_a_check_that_is_made_required_after_approval_runs(team):
