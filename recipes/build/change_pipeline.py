@@ -282,6 +282,8 @@ class ChangePipeline(Stages):
         """A test that also passes on the old code is no evidence for a requirement."""
         passed, old = having(self._green.outcomes, "passed"), self.gates.base_outcomes()
         proving = set(proving_tests(self._red.outcomes, self._green.outcomes))
+        # An old test does not become evidence because a new import keeps its file from loading.
+        proving -= {name for name in having(old, "passed") if name not in self._red.outcomes}
         early = [
             name for name in passed if name not in old and name not in proving and name in self._red.outcomes
         ]
