@@ -9,6 +9,7 @@ from typing import NamedTuple
 from executor import processes
 from executor.cheats.changes import TEST_PATH
 from executor.checks.coverage import read_coverage
+from executor.checks.jest import with_full_jest_reports
 from executor.checks.junit import Results, having, read_junit
 from executor.checks.report_files import ReportError, read_reports, remove_reports
 from executor.checks.statements import continued_lines
@@ -94,20 +95,22 @@ def _run_once(
 ) -> SuiteRun:
     for pattern in (suite.junit, suite.coverage):
         remove_reports(space.folder, pattern)
+    if suite.junit:
+        space = with_full_jest_reports(space)
     process = space.run(suite.command, timeout=suite.timeout, log=log, cancelled=cancelled)
     reports, results, lines, problems = {}, None, None, []
     try:
         if suite.junit:
             reports = read_reports(space.folder, suite.junit)
-            results = read_junit(reports)
+            results = read_junit(reports, space.cwd, command_failed=not process.ok)
+            problems += results.problems
     except ReportError as error:
         problems.append(f"The tests' results are not known. {error}")
     try:
-        lines = (
-            read_coverage(read_reports(space.folder, suite.coverage), space.folder)
-            if suite.coverage
-            else None
-        )
+        if suite.coverage:
+            aliases = [path for path, shown in space.sandbox.readable_at.items() if shown == space.folder]
+            measured = read_reports(space.folder, suite.coverage)
+            lines = read_coverage(measured, space.folder, [space.cwd, *aliases])
     except ReportError as error:
         problems.append(f"Coverage is not known. {error}")
     if results and set(results.outcomes.values()) <= {"skipped"}:

@@ -11,12 +11,14 @@ from ricefactor.checks.models import Baseline, Check, Environment
 from ricefactor.runs.log import RunLog
 
 _KEPT = 100
+#: Raise this when tests get other names, so that a kept run is not compared with names of another kind.
+_NAMING_VERSION = 2
 
 
 def _key(check: Check, tree: str) -> str:
     environment = Environment.of(check.repository)
     parts = (tree, check.command, check.junit, environment.setup_command, environment.memory_mb)
-    return hashlib.sha256(repr(parts).encode()).hexdigest()
+    return hashlib.sha256(repr((_NAMING_VERSION, *parts)).encode()).hexdigest()
 
 
 def remember(check: Check, tree: str, run: SuiteRun) -> Baseline:

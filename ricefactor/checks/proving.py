@@ -85,7 +85,7 @@ def _missing(base: Outcomes, run: SuiteRun, changed: Change) -> tuple[list[str],
     lost only if the change deletes it.
     """
     outcomes = run.results.outcomes if run.results else {}
-    missing = lost_tests(base, outcomes)
+    missing = lost_tests(base, outcomes, changed)
     is_complete = not run.failure and (run.results or not run.has_report)
     if is_complete or not missing:
         return missing, []
