@@ -77,7 +77,7 @@ class RepositoryGates:
                 and self._ground.checks[name].junit
                 and (base := self._base_run(name).results)
             ):
-                lost = lost_tests(base.outcomes, run.results.outcomes if run.results else {})
+                lost = lost_tests(base.outcomes, run.results.outcomes if run.results else {}, change)
                 failed = {
                     test: "It ran before, and is now missing or skipped." for test in lost if not may_go(test)
                 }
