@@ -8,6 +8,7 @@ from executor.code import Edit
 from ricefactor.approvals.actions import approve, request_changes
 from ricefactor.artifacts.actions import Submission, describe, revise
 from ricefactor.artifacts.views.content import interdiff
+from ricefactor.checks.results import consents_of
 from ricefactor.repos.actions import move_repository
 from tests.ricefactor.cli.conftest import cli  # noqa: F401
 from tests.support.repos import APP, git, make_repository, new_file_patch
@@ -113,3 +114,21 @@ def test_an_approval_follows_its_working_tree_and_no_other(pending, teammate, ow
         pending.refresh_from_db()
         statuses.append(pending.status)
     assert statuses == ["approved", "pending"]
+
+
+@pytest.mark.parametrize("words", ["run --unsandboxed", "run --own-setup", "override unit --reason Known"])
+def test_the_terminal_consents_to_no_later_revision_unseen(words, cli, pending, push):  # noqa: F811
+    command, *options = words.split()
+    push("unseen.txt")
+    assert cli("check", command, pending.pk, *options, "--json", status=1)["error"]["code"] == "NOT_SHOWN"
+    cli("show", pending.pk)
+    push("also unseen.txt")
+    refusal = cli("check", command, pending.pk, *options, "--json", status=1)
+    assert refusal["error"]["code"] == "DIGEST_MISMATCH" and not pending.consents.exists()
+
+
+def test_a_consent_outlasts_new_words(cli, pending, agent):  # noqa: F811
+    describe(agent, pending, "Second", None)
+    cli("check", "run", pending.pk, "--own-setup", "--digest", pending.review_digest)
+    describe(agent, pending, "Third", None)
+    assert consents_of(pending) == {"setup"}
