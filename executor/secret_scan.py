@@ -40,7 +40,7 @@ _KEY_START = re.compile(r"-----BEGIN[ A-Z0-9]*PRIVATE KEY")
 _KEY_REST = re.compile(r"[A-Za-z0-9+/]{8,}={0,2}(?=\s*$)")
 #: After a key's first line, this many more lines of output may belong to it.
 _KEY_LINES = 120
-#: How many values one run masks by their text. Each costs time on every line.
+#: How many values one run masks by their text. Each costs a pass over all its output.
 _MAX_KNOWN = 200
 
 _loading = threading.Lock()
@@ -128,10 +128,11 @@ def _label(kind: str) -> str:
     return f"[masked: {kind}]"
 
 
-def mask(text: str) -> str:
+def mask(text: str, *, keep_lines: bool = False) -> str:
     """Return `text` with a label such as `[masked: github-pat]` in place of each secret.
 
-    If the scanner fails, every word that could be a secret is masked.
+    With `keep_lines`, a secret of several lines gets a label on each. If the scanner fails, every word that
+    could be a secret is masked.
     """
     if not _CANDIDATE.search(text):
         return text
@@ -143,7 +144,8 @@ def mask(text: str) -> str:
         return _CANDIDATE.sub(_label(UNEXAMINED), text)
     parts, position = [], 0
     for secret in _merge_overlaps([*secrets, *_key_lines(data)]):
-        parts += [data[position : secret.start], _label(secret.kind).encode()]
+        breaks = data.count(b"\n", secret.start, secret.end) if keep_lines else 0
+        parts += [data[position : secret.start], "\n".join([_label(secret.kind)] * (breaks + 1)).encode()]
         position = secret.end
     return b"".join([*parts, data[position:]]).decode(errors="surrogatepass")
 
@@ -154,11 +156,10 @@ def masked_kinds(text: str) -> list[str]:
 
 
 class Masker:
-    """Masks the output of one run, which may print a key line by line, or a password on its own."""
+    """Masks the output of one run, which may print a known password with nothing around it."""
 
     def __init__(self) -> None:
         self._known: dict[str, str] = {}
-        self._key_lines_left = 0
 
     def learn(self, kinds: Mapping[str, str]) -> None:
         """Mask each value in `kinds` wherever it appears, unless it could be an ordinary word."""
@@ -171,9 +172,9 @@ class Masker:
         longest_first = sorted((self._known | values).items(), key=lambda item: -len(item[0]))
         self._known = dict(longest_first[:_MAX_KNOWN])
 
-    def text(self, text: str) -> str:
-        """Mask a text that is complete in itself."""
-        text = mask(text)
+    def text(self, text: str, *, keep_lines: bool = False) -> str:
+        """Do what `mask` does, and mask the learned values too."""
+        text = mask(text, keep_lines=keep_lines)
         for value, kind in self._known.items():
             text = text.replace(value, _label(kind))
         return text
@@ -186,18 +187,26 @@ class Masker:
             return [self.json(item) for item in value]
         return self.text(value) if isinstance(value, str) else value
 
-    def lines(self, text: str) -> list[str]:
-        """Mask the next piece of output, and return its lines."""
-        lines = self.text(text).split("\n")
-        for index, line in enumerate(lines):
+
+class LineMasker:
+    """Masks a stream of lines, in which a private key may start in one batch and end in another."""
+
+    def __init__(self, masker: Masker) -> None:
+        self._masker = masker
+        self._key_lines_left = 0
+
+    def __call__(self, lines: list[str]) -> list[str]:
+        """Mask the next lines, and return as many."""
+        masked = self._masker.text("\n".join(lines), keep_lines=True).split("\n") if lines else []
+        for index, line in enumerate(masked):
             if _KEY_START.search(line):
                 self._key_lines_left = _KEY_LINES
             elif "-----END" in line:
                 self._key_lines_left = 0
             elif self._key_lines_left:
                 self._key_lines_left -= 1
-                lines[index] = _KEY_REST.sub(_label("private-key"), line)
-        return lines
+                masked[index] = _KEY_REST.sub(_label("private-key"), line)
+        return masked
 
 
 def mask_json(value: Any) -> Any:

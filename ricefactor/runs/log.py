@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from django.conf import settings
 from django.db import transaction
 
-from executor.secret_scan import Masker
+from executor.secret_scan import LineMasker, Masker
 from executor.text import storable
 from ricefactor.messaging import wakeups
 from ricefactor.runs.models import LogLine, Run
@@ -47,6 +47,7 @@ class RunLog:
         #: Also masks what the run stores besides its log. A handler may teach it values.
         self.masker = Masker()
         self.masker.learn(_passwords_in_environment())
+        self._mask_stored, self._mask_echoed = LineMasker(self.masker), LineMasker(self.masker)
         self._buffer: list[tuple[str, str]] = []
         self._lock = threading.Lock()
         self._lines_left = settings.RICEFACTOR_MAX_LOG_LINES - run.line_count
@@ -57,9 +58,11 @@ class RunLog:
     def __call__(self, text: str, level: str = "INFO") -> None:
         """Add text; each of its lines becomes a row. `level` is DEBUG, INFO, WARN or ERROR."""
         level = _LEVELS.get(level.upper(), level.upper())
-        lines = self.masker.lines(text.removesuffix("\n"))
+        lines = text.removesuffix("\n").split("\n")
         if RunLog.echo and level != "DEBUG":
-            RunLog.echo("\n".join(lines))
+            RunLog.echo("\n".join(self._mask_echoed(lines)))
+        # Lines are masked batch by batch as they are stored. Cutting a long one could split a secret first.
+        lines = [self.masker.text(line) if len(line) > MAX_LINE_LENGTH else line for line in lines]
         with self._lock:
             for line in lines:
                 if self._lines_left > 0 and self._characters_left > 0:
@@ -99,6 +102,8 @@ class RunLog:
                 with self._lock:
                     batch = self._buffer[:most]
                     del self._buffer[:most]
+                texts = self._mask_stored([text for _, text in batch])
+                batch = [(level, text) for (level, _), text in zip(batch, texts, strict=True)]
                 LogLine.objects.bulk_create(
                     LogLine(run_id=self.run.pk, seq=seq, level=level, text=text)
                     for seq, (level, text) in enumerate(batch, last + 1)

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from executor import secret_scan
-from executor.secret_scan import Masker, ScanError, find_secrets, mask, masked_kinds
+from executor.secret_scan import LineMasker, Masker, ScanError, find_secrets, mask, masked_kinds
 from tests.support.secrets import DATABASE_URL, PASSWORD, PEM_KEY, SSH_KEY, TOKEN, TOKENS, random_text
 
 
@@ -29,10 +29,11 @@ def test_a_token_is_found_whatever_stands_around_it(kind):
 def test_a_private_key_is_masked_whole_and_line_by_line(key):
     assert kinds(key) == kinds(json.dumps({"key": key})) == ["private-key"]
     assert mask(f"Here:\n{key}\nDone") == "Here:\n[masked: private-key]\nDone"
-    masker, lines = Masker(), key.splitlines()
-    printed = [masker.lines(f"E  {line}")[0] for line in [*lines, "AssertionError"]]
+    masker, lines = LineMasker(Masker()), key.splitlines()
+    printed = [masker([f"E  {line}"])[0] for line in [*lines, "AssertionError"]]
     assert printed[1:-2] == ["E  [masked: private-key]"] * (len(lines) - 2)
     assert printed[-1] == "E  AssertionError"
+    assert masker(["Start", *lines, "Done"]) == ["Start", *["[masked: private-key]"] * len(lines), "Done"]
 
 
 def test_one_line_of_a_key_is_masked_where_an_error_quotes_it():

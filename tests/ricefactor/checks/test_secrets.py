@@ -118,6 +118,17 @@ def test_the_process_log_masks_tracebacks_and_sign_in_links():
     )
 
 
+def test_a_scaffold_and_a_document_are_scanned_too(propose):
+    files = [{"path": "deploy.py", "description": f"Uses {TOKEN}", "kind": "source"}]
+    scaffold = propose({"artifact_type": "ScaffoldPlan", "payload": {"files": files}})
+    document = propose({"artifact_type": "ProjectPlan", "payload": {"goal": f"Use {TOKEN}"}})
+    assert scaffold.revision.notes[0].startswith("deploy.py:1: a secret is added")
+    assert (scaffold.status, document.revision.notes) == (
+        "pending",
+        ["The document holds a secret (github-pat)."],
+    )
+
+
 def test_a_secret_in_the_title_or_description_is_flagged_and_never_stored(propose):
     artifact = propose(title=f"Use {TOKEN}", description=f"The key:\r\n{PEM_KEY}")
     assert (artifact.title, artifact.description) == (
