@@ -27,13 +27,13 @@ class EventStream:
         except ValueError:
             event = None
         match event:
-            case {"type": "result"}:
-                self.reply = _reply(event)
+            case {"type": "result", **result}:
+                self.reply = _reply(result)
             case {"type": "assistant", "message": {"content": list(blocks)}}:
                 for block in blocks:
                     self._tell(block)
-            case {"subtype": "api_retry"}:
-                self._say(f"The model failed ({event.get('error')}); trying again.")
+            case {"subtype": "api_retry", "error": error}:
+                self._say(f"The model failed ({error}); trying again.")
             case None if line.strip():
                 self._say(line)
 
@@ -46,7 +46,7 @@ class EventStream:
                 self._say(f"Tool: {name} {given.get('command') or given.get('file_path') or ''}".strip())
 
 
-def _reply(result: dict[str, Any]) -> Reply:
+def _reply(result: dict[Any, Any]) -> Reply:
     """The CLI reports errors of the API under the subtype "success", so the subtype alone is not trusted."""
     text, subtype = str(result.get("result") or ""), result.get("subtype", "success")
     if result.get("is_error") or subtype != "success" or text.startswith("API Error"):

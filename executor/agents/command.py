@@ -66,17 +66,14 @@ def own_folders(words: Sequence[str], hidden: Sequence[Path]) -> tuple[list[Path
             if folder not in hidden and not _holds_held_out(folder, hidden):
                 readable.append(folder)
         elif _is_temporary(folder) or not _holds(folder, hidden):  # A folder of projects is not its own.
-            writable += [
-                folder,
-                *(
-                    file.resolve()
-                    for file in files
-                    if _is_inside(file, [folder])
-                    and not _is_program(file)
-                    and not _is_inside(file, [*hidden, *ours])
-                ),
-            ]
+            writable.append(folder)
     writable = [*(path for path in writable if path != script), *_declared_state()]
+    # What the command names is shown read-only, unless it is data in one of these folders.
+    data = [Path(word) for word in words if os.path.isabs(word) and os.path.exists(word)]
+    data = [path for path in data if path.resolve() != script and not _is_program(path)]
+    writable += [
+        path for path in data if _is_inside(path, writable) and not _is_inside(path, [*hidden, *ours])
+    ]
     # The host runs what is in these, so they stay read-only inside a writable folder.
     readable += [path for path in ours if _is_inside(path, writable)]
     return [*readable, *(folder / ".git" for folder in writable)], writable

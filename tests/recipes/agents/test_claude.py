@@ -23,7 +23,7 @@ TESTS = [write("tests/test_twice/test_it.py", VISIBLE.replace("$package", "twice
 CLAIM = {"id": "FR-1", "satisfied": True, "evidence": ["tests/test_twice/test_it.py::test_double"]}
 
 
-def claude(program, url="http://127.0.0.1:1"):
+def claude(program, url=""):
     profile = Profile("claude", "claude", str(program), model=Model(url, "dummy", "x-api-key"))
     return lambda: ConfinedAgent.of(profile)
 
@@ -60,6 +60,12 @@ def test_an_api_error_is_no_success_and_spends_no_round(site):
 
     assert (report.status, report.fix_rounds) == ("failed", 0)
     assert "scripted error 400" in report.error
+
+
+def test_the_real_cli_can_be_tried_without_calling_its_model(site):
+    with MessagesApi() as api:
+        assert "starts in its sandbox" in claude(find_claude(), api.url)().try_starting([site.home])
+    assert api.requests == []
 
 
 def stand_in(folder, code):
