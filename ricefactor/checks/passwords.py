@@ -10,6 +10,8 @@ from executor.browser import BrowserError, literal, names_secret, parse_command,
 from ricefactor.lib.errors import Invalid, Refusal
 from ricefactor.lib.sealing import seal, unseal
 
+MAX_PASSWORDS = 500
+MAX_LENGTH = 8192
 _SEALED = "sealed:"
 _EDITING_KEY = re.compile(r"(Shift\+|Control\+)*(Backspace|Delete|ArrowLeft|ArrowRight|Home|End|a|A)")
 _LINK_OR_BUTTON = re.compile(r"(a|button|role=link|role=button)\b")
@@ -36,6 +38,9 @@ def sealed(plan: Any, earlier: Any = None) -> Any:
         if value := literal(str(parameters["text"])):
             name = password_name({*passwords, *variables})
             passwords[name], parameters["text"] = value, f"${{{name}}}"
+    if len(passwords) > MAX_PASSWORDS or any(len(value) > MAX_LENGTH for value in passwords.values()):
+        message = f"passwords: at most {MAX_PASSWORDS}, of up to {MAX_LENGTH:,} characters each."
+        raise Invalid("INVALID_REQUEST", message)
     tokens = {}
     for token in (earlier or {}).get("passwords", {}).values():
         with suppress(Refusal):  # After a change of the secret key, saving again is the remedy.
@@ -53,7 +58,8 @@ def unsealed(plan: dict[str, Any]) -> dict[str, Any]:
 
 
 def _opened(value: str) -> str:
-    return str(unseal(value.removeprefix(_SEALED))) if value.startswith(_SEALED) else value
+    token = re.fullmatch(rf"{_SEALED}([A-Za-z0-9_=-]+)", value)
+    return str(unseal(token[1])) if token else value
 
 
 def _typing_passwords(steps: Any) -> Iterator[dict[str, Any]]:

@@ -1,8 +1,10 @@
 """A person, in a real browser on the dashboard, helps an agent and tries a proposal."""
 
+import io
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from tests.executor.browser.site import Site, self_signed
@@ -17,6 +19,14 @@ BOARD = """<body style="margin: 0; display: grid; grid: 100vh / 1fr 1fr">
 <div id=card draggable=true>Card</div>
 <div id=done ondragover="event.preventDefault()" ondrop="this.append(' and dropped')">Done</div>
 """
+PASSWORD = "walrus4821"
+SIGN_IN = """<form action=in.html style="display: grid; height: 100vh; font-size: 40px">
+<input name=user><input name=key type=password><button>Sign in</button></form>"""
+#: It repeats the password in red, and knows the right one only backwards.
+SIGNED_IN = f"""<h1 id=words></h1><p id=echo style="color: red; font: bold 60px sans-serif"></p><script>
+echo.textContent = new URLSearchParams(location.search).get("key");
+const backwards = [...echo.textContent].reverse().join("");
+words.textContent = backwards == "{PASSWORD[::-1]}" ? "Welcome" : "Wrong"</script>"""
 HTTPS_SERVER = """import os, ssl
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 server = ThreadingHTTPServer(("127.0.0.1", int(os.environ["PORT"])), SimpleHTTPRequestHandler)
@@ -44,7 +54,9 @@ def demo(tmp_path_factory):
 
 def window(page):
     expect(page.get_by_role("heading", name="You have the controls")).to_be_visible()
-    return page.get_by_alt_text("The browser's window")
+    image = page.get_by_alt_text("The browser's window")
+    expect(image).to_be_visible()
+    return image
 
 
 def save_walkthrough(page, api, name):
@@ -69,6 +81,17 @@ def walk_next_revision(api, artifact, name):
         return found and found[0]["status"] not in ("queued", "running") and found[0]
 
     return eventually(walked, 240)
+
+
+def try_change(page, api, root, name, old, new):
+    """Propose a change to one file of a served repository, and try it. Returns the proposal's path."""
+    (root / name).write_text((root / name).read_text().replace(old, new))
+    patch = git(root, "diff")
+    git(root, "restore", ".")
+    artifact = f"/artifacts/{api.post('/artifacts', json={'repo': root.name, 'patch': patch}).json()['id']}"
+    page.goto(f"{artifact}/")
+    page.get_by_role("button", name="Try it").click()
+    return artifact
 
 
 def test_a_person_types_a_one_time_code_that_is_stored_nowhere(demo, tmp_path):
@@ -157,13 +180,8 @@ def test_a_drag_in_an_app_that_serves_https_becomes_its_first_walkthrough(demo, 
     root = make_repository(tmp_path / "board", files)
     installation.json("repo", "add", str(root))
     installation.json("check", "serve", "python3 serve.py", "--repo", str(root))
-    (root / "index.html").write_text(BOARD.replace("and dropped", "and lost"))
-    patch = git(root, "diff")
-    git(root, "restore", ".")
-    artifact = f"/artifacts/{api.post('/artifacts', json={'repo': 'board', 'patch': patch}).json()['id']}"
 
-    page.goto(f"{artifact}/")
-    page.get_by_role("button", name="Try it").click()
+    artifact = try_change(page, api, root, "index.html", "and dropped", "and lost")
     frame = window(page)
     frame.drag_to(
         frame,
@@ -177,3 +195,40 @@ def test_a_drag_in_an_app_that_serves_https_becomes_its_first_walkthrough(demo, 
     save_walkthrough(page, api, "Move a card")
 
     assert "and lost" in repr(walk_next_revision(api, artifact, "Move a card"))
+
+
+@needs_sandbox
+def test_a_saved_walkthrough_signs_in_with_a_password_that_is_kept_nowhere_in_clear(demo, tmp_path):
+    installation, page = demo
+    api = installation.client(installation.token("keeper", "admin"))
+    root = make_repository(tmp_path / "members", {"index.html": SIGN_IN, "in.html": SIGNED_IN})
+    installation.json("repo", "add", str(root))
+    installation.json("check", "serve", "python3 -m http.server $PORT", "--repo", str(root))
+
+    artifact = try_change(page, api, root, "in.html", "Welcome", "Hello again")
+    window(page).click(position={"x": 40, "y": 20})
+    for key in [*"admin", "Tab", *"walrus421", "ArrowLeft", "ArrowLeft", "8", "Enter"]:
+        page.keyboard.press(key)
+    expect(page.locator(".gestures li")).to_contain_text(["“admin”", "“${typed_password}”", "Press Enter"])
+    trial = f"/sessions/{page.url.split('/')[-2]}"
+    log = f"/runs/{api.get(trial).json()['runId']}/logs"
+    eventually(lambda: "in.html?user=admin&key=[secret]" in api.get(log).text)
+    page.get_by_label("A note for the author").fill("Signed in")
+    page.get_by_role("button", name="Send with a screenshot").click()
+    expect(page.get_by_text("Sent as a comment")).to_be_visible()
+    page.wait_for_load_state()
+    sent = api.get(f"{trial}/steps").json()["items"][0]
+    save_walkthrough(page, api, "Sign in")
+    walked = walk_next_revision(api, artifact, "Sign in")
+
+    assert "Hello again" in repr(walked)
+    seen = [walked, sent, page.content(), api.get("/repos/members/checks").text, installation.output()]
+    assert "walrus4" not in repr(seen)
+    files = [each for folder in (installation.home, root) for each in folder.rglob("*") if each.is_file()]
+    assert [each for each in files if b"walrus4" in each.read_bytes()] == []
+    pictures = [api.get(f"/screenshots/{sent['screenshotId']}").content]
+    last = walked["report"]["steps"][-1]["after"]["image"]
+    pictures.append(api.get(f"{artifact}/comparisons/{walked['id']}/{last}").content)
+    for picture in pictures:
+        colours = [colour for _, colour in Image.open(io.BytesIO(picture)).convert("RGB").getcolors(1 << 20)]
+        assert ((255, 0, 0) in colours, (0x1F, 0x24, 0x30) in colours) == (False, True)

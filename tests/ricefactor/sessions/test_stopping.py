@@ -1,9 +1,12 @@
 """Once a session is stopped, nothing more reaches the page."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from django.utils import timezone
 
 from ricefactor.accounts.tokens import create_token, revoke_token
+from ricefactor.sessions import hosting
 from ricefactor.sessions.models import Session
 from ricefactor.sessions.stopping import reason_to_stop
 from tests.executor.browser.conftest import step
@@ -73,6 +76,44 @@ def test_the_next_command_of_an_idle_session_never_lands(open_as, site, teammate
 
     assert refused.status_code >= 400
     assert session.client.get(run, wait=20).json()["error"]["code"] == "CANCELLED"
+    assert site.hits(f"{site.origin}/order") == 0
+
+
+@pytest.mark.parametrize(
+    ("command", "html", "release"),
+    [
+        (step("CLICK_ELEMENT"), "<button id=it disabled>Buy</button>", "it.disabled = false"),
+        (
+            step("CHECK"),
+            "<input id=it type=checkbox><p id=cover style='position:fixed;inset:-50px'>",
+            "cover.remove()",
+        ),
+        (step("INPUT_TEXT", text="9"), "<input id=it readonly>", "it.readOnly = false"),
+        (step("SELECT_OPTION", value="9"), "<select id=it><option>1</select>", "it.add(new Option(9))"),
+    ],
+    ids=["disabled", "covered", "read-only", "no option"],
+)
+def test_a_step_that_has_waited_asks_again_before_it_acts(
+    open_as, site, teammate, monkeypatch, command, html, release
+):
+    monkeypatch.setattr(hosting, "_LOOK_SECONDS", 60)  # So that only the step itself can notice.
+    session = open_as(teammate)
+    script = f"""onclick = oninput = () => {{ document.title = 'acted'; fetch('/order') }};
+        setInterval(async () => {{ if ((await fetch('/open')).ok) {release} }}, 100)"""
+    session.ok("OPEN_PAGE", url=site.page(f"{html}<script>{script}</script>"))
+    browser = hosting.shared_manager().get_session(session.id)
+
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(
+            session.send, command["action"], selector="#it", timeout=25_000, **command["parameters"]
+        )
+        eventually(browser.lock.locked)
+        revoke_token(teammate, create_token(teammate, teammate, "lost")[0])
+        site.page("", "/open")
+        reply = waiting.result().json()
+
+    assert (reply["success"], reply["metadata"]["title"]) == (False, "")
+    assert "was revoked" in reply["error"]["message"]
     assert site.hits(f"{site.origin}/order") == 0
 
 
