@@ -47,20 +47,21 @@ class TypedPasswords:
         return bool(self._names)
 
     def note(self, text: str | None) -> None:
-        """Remember the `text` parameter of a command, unless it refers to a variable."""
+        """Remember a command's text or value, unless it refers to a variable."""
         if text and literal(text) and text not in self._names:
             self._names[text] = password_name(self._names.values())
 
     def hidden(self, command: Any) -> Any:
-        """Return a command's JSON, with `${name}` wherever its text is one of the passwords."""
+        """Return a command's JSON, with `${name}` wherever it types or sets one of the passwords."""
         if isinstance(command, list):
             return [self.hidden(each) for each in command]
         if not isinstance(command, dict):
             return command
-        name = self._names.get(command.get("text", ""))
-        return {key: self.hidden(value) for key, value in command.items()} | (
-            {"text": f"${{{name}}}"} if name else {}
-        )
+        hidden = {key: self.hidden(value) for key, value in command.items()}
+        for key in ("text", "value") if "variableName" in command else ("text",):
+            if name := self._names.get(command.get(key, "")):
+                hidden[key] = f"${{{name}}}"
+        return hidden
 
 
 def names_in(steps: list[Any]) -> list[str]:

@@ -8,6 +8,7 @@ from executor.browser import assertions, interaction, navigation, reading
 from executor.browser.commands import Action, Command
 from executor.browser.errors import BrowserError, Code, headline
 from executor.browser.observation import Observation, observe
+from executor.browser.passwords import names_secret
 from executor.browser.reply import bare_result, step_result
 from executor.browser.results import Screenshot, StepResult
 from executor.browser.session import Session
@@ -174,4 +175,6 @@ def _announcement(command: Command) -> str:
         return f"Opening page: {command.parameters.url}"
     if command.action in (Action.INPUT_TEXT, Action.TYPE_TEXT):
         return f"Type into {command.parameters.selector or 'the page'}"
+    if command.action is Action.SET_VARIABLE and names_secret(command.parameters.variable_name or ""):
+        return f"Set {command.parameters.variable_name}"
     return describe(command)

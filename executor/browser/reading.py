@@ -6,6 +6,7 @@ from playwright.async_api import Error
 
 from executor.browser.elements import element, without_code_parts
 from executor.browser.errors import BrowserError, Code, headline
+from executor.browser.passwords import names_secret
 from executor.browser.scripts import script
 from executor.browser.step import Step
 
@@ -27,6 +28,8 @@ async def save_variable(step: Step) -> None:
 
 async def set_variable(step: Step) -> None:
     """Keep a value, whose own variables are expanded when it is used."""
+    if names_secret(step.given.variable_name or ""):
+        step.session.typed_passwords.note(step.given.value)
     step.session.variables.set(step.given.variable_name or "", step.given.value or "")
 
 

@@ -200,6 +200,7 @@ def test_a_password_that_a_command_types_undeclared_is_hidden_too(browser, site)
         oninput="setAttribute('value', value)">"""
     )
     results = [
+        browser.run("SET_VARIABLE", variableName="adminPassword", value="otter2290"),
         browser.run("INPUT_TEXT", selector="#password", text="otter5813", timeout=0),
         browser.run("BATCH", steps=[step("INPUT_TEXT", selector="#a", text="walrus4821", snapshot=True)]),
         browser.run("PRESS_KEY", key="Enter"),

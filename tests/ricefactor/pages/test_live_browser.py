@@ -38,14 +38,14 @@ server.serve_forever()
 
 
 @pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    """The demo's installation, and a page on which a reviewer has signed in."""
+def dashboard(tmp_path_factory):
+    """An installation, and a page on which a reviewer has signed in."""
     expect.set_options(timeout=90_000)
     with (
         new_installation(tmp_path_factory.mktemp("live") / "home") as installation,
         sync_playwright() as playwright,
     ):
-        installation.up("--demo")
+        installation.up()
         page = launch(playwright).new_page(base_url=installation.url)
         page.set_default_timeout(90_000)
         page.goto(installation.sign_in_link)
@@ -94,8 +94,8 @@ def try_change(page, api, root, name, old, new):
     return artifact
 
 
-def test_a_person_types_a_one_time_code_that_is_stored_nowhere(demo, tmp_path):
-    installation, page = demo
+def test_a_person_types_a_one_time_code_that_is_stored_nowhere(dashboard, tmp_path):
+    installation, page = dashboard
     agent = installation.client(installation.token("helper", "agent"))
     with Site(self_signed(tmp_path)) as site, ThreadPoolExecutor() as pool:
         site.page("<h1>Welcome</h1><script>document.write(location.search)</script>", "/in")
@@ -142,38 +142,8 @@ def test_a_person_types_a_one_time_code_that_is_stored_nowhere(demo, tmp_path):
 
 
 @needs_sandbox
-def test_a_reviewer_tries_a_proposal_and_the_walkthrough_runs_on_its_next_revision(demo):
-    installation, page = demo
-    api = installation.client(installation.token("boss", "admin"))
-    eventually(
-        lambda: (
-            api.get("/sessions?status=closed").json()["items"] and api.get("/screenshots").json()["items"]
-        ),
-        120,
-    )
-    page.goto("/?q=grid")
-    page.locator("a.list-title").click()
-    artifact = f"/artifacts/{page.url.split('/')[-2]}"
-    page.get_by_role("button", name="Try it").click()
-    window(page).click()
-    for key in ("Tab", "Enter"):
-        page.keyboard.press(key)
-    expect(page.locator(".gestures li")).to_contain_text(["Open http", "Click ", "Press Tab", "Press Enter"])
-
-    page.get_by_label("A note for the author").fill("The grid is broken")
-    page.get_by_role("button", name="Send with a screenshot").click()
-    expect(page.get_by_text("Sent as a comment")).to_be_visible()
-    page.wait_for_load_state()
-    save_walkthrough(page, api, "By keyboard")
-
-    comments = repr(api.get(artifact).json()).replace("\\n", "\n")
-    assert "The grid is broken\n\nScreenshot of the app with the change" in comments
-    assert "Press Enter on the page" in repr(walk_next_revision(api, artifact, "By keyboard"))
-
-
-@needs_sandbox
-def test_a_drag_in_an_app_that_serves_https_becomes_its_first_walkthrough(demo, tmp_path):
-    installation, page = demo
+def test_a_drag_in_an_app_that_serves_https_becomes_its_first_walkthrough(dashboard, tmp_path):
+    installation, page = dashboard
     api = installation.client(installation.token("chief", "admin"))
     self_signed(tmp_path)
     files = {"index.html": BOARD, "serve.py": HTTPS_SERVER, "site.pem": (tmp_path / "site.pem").read_text()}
@@ -198,8 +168,8 @@ def test_a_drag_in_an_app_that_serves_https_becomes_its_first_walkthrough(demo, 
 
 
 @needs_sandbox
-def test_a_saved_walkthrough_signs_in_with_a_password_that_is_kept_nowhere_in_clear(demo, tmp_path):
-    installation, page = demo
+def test_a_saved_walkthrough_signs_in_with_a_password_that_is_kept_nowhere_in_clear(dashboard, tmp_path):
+    installation, page = dashboard
     api = installation.client(installation.token("keeper", "admin"))
     root = make_repository(tmp_path / "members", {"index.html": SIGN_IN, "in.html": SIGNED_IN})
     installation.json("repo", "add", str(root))
@@ -209,7 +179,9 @@ def test_a_saved_walkthrough_signs_in_with_a_password_that_is_kept_nowhere_in_cl
     window(page).click(position={"x": 40, "y": 20})
     for key in [*"admin", "Tab", *"walrus421", "ArrowLeft", "ArrowLeft", "8", "Enter"]:
         page.keyboard.press(key)
-    expect(page.locator(".gestures li")).to_contain_text(["“admin”", "“${typed_password}”", "Press Enter"])
+    expect(page.locator(".gestures li")).to_contain_text(
+        ["Open http", "Click ", "“admin”", "Press Tab", "“${typed_password}”", "Press Enter"]
+    )
     trial = f"/sessions/{page.url.split('/')[-2]}"
     log = f"/runs/{api.get(trial).json()['runId']}/logs"
     eventually(lambda: "in.html?user=admin&key=[secret]" in api.get(log).text)
@@ -222,6 +194,8 @@ def test_a_saved_walkthrough_signs_in_with_a_password_that_is_kept_nowhere_in_cl
     walked = walk_next_revision(api, artifact, "Sign in")
 
     assert "Hello again" in repr(walked)
+    comments = repr(api.get(artifact).json()).replace("\\n", "\n")
+    assert "Signed in\n\nScreenshot of the app with the change" in comments
     seen = [walked, sent, page.content(), api.get("/repos/members/checks").text, installation.output()]
     assert "walrus4" not in repr(seen)
     files = [each for folder in (installation.home, root) for each in folder.rglob("*") if each.is_file()]
