@@ -6,6 +6,7 @@ the old code. A Python copy is replaced by a link to its source. For the rest we
 
 import json
 import os
+import re
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -20,7 +21,9 @@ from executor.repositories.scratch import remove_tree
 _NATIVE_SOURCES = (*SUFFIXES["c"], *SUFFIXES["cpp"], ".pyx", ".pxd", ".rs", ".go")
 _SCRIPT_SOURCES = (*SCRIPTS, ".vue", ".svelte")
 #: Folders of other people's code, and those of build tools that notice a changed source by themselves.
-_NOT_OUR_BUILD = ("node_modules", "site-packages", "vendor", "target", "__pycache__")
+_NOT_OUR_BUILD = ("node_modules", "site-packages", "venv", "vendor", "target", "__pycache__")
+#: Hidden folders hold environments and caches, and `build/lib` is where setuptools assembles a wheel.
+_NO_PRODUCT = re.compile(r"(^|/)(\.|build/lib[/.])")
 
 
 def _same(first: Path, second: Path) -> bool:
@@ -140,9 +143,8 @@ def built_from(tree: Path, paths: Sequence[str], root: Path) -> list[str]:
     """The repository's source files that may have gone into what a set-up compiled, bundled or copied."""
     known = set(paths)
     sources = [path for path in paths if not TEST_PATH.search(path)]
-    made = [file for file in _walk(tree, _NOT_OUR_BUILD) if file.relative_to(tree).as_posix() not in known]
-    # Hidden folders hold environments, caches and package managers' own files.
-    made = [file for file in made if not any(part[0] == "." for part in file.relative_to(tree).parts)]
+    added = (file.relative_to(tree).as_posix() for file in _walk(tree, _NOT_OUR_BUILD))
+    made = [tree / path for path in added if path not in known and not _NO_PRODUCT.search(path)]
     suffixes: tuple[str, ...] = ()
     if any(file.name.endswith(SUFFIXES["javascript"]) for file in made):
         suffixes += _SCRIPT_SOURCES

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from pygments.lexers import find_lexer_class_for_filename
-from pygments.token import Comment, Keyword, Operator, Punctuation, String
+from pygments.token import Comment, Keyword, Operator, Punctuation, String, is_token_subtype
 
 #: Larger files are not read, and keep the lines that the report gives.
 MAX_CHARACTERS = 1_000_000
@@ -26,22 +26,25 @@ class _Level:
 
 
 def _words(path: str, text: str) -> Iterator[tuple[int, str]]:
-    """Each token's line and text. Comments are left out, and each line of a string is given as `"`."""
+    """Each token's line and text. Comments are left out, and strings and names are replaced by stand-ins."""
     lexer = find_lexer_class_for_filename(path)
     if lexer is None or len(text) > MAX_CHARACTERS:
         return
     line = 1
     for _, kind, value in lexer().get_tokens_unprocessed(text):
-        if kind in String:
+        if is_token_subtype(kind, String):
             # A backslash joins the next line, as the line break inside a string does.
             yield from ((line + offset, "\\") for offset in range(value.count("\n")))
             if not value.endswith("\n"):
                 yield line + value.count("\n"), '"'
-        elif kind not in Comment and (word := value.strip()):
-            if kind in Punctuation and word != "=>":
-                yield from ((line, character) for character in word)
+        elif not is_token_subtype(kind, Comment) and (word := value.strip()):
+            is_syntax = word in ("\\", "=>") or any(
+                is_token_subtype(kind, each) for each in (Operator, Keyword)
+            )
+            if is_syntax or not is_token_subtype(kind, Punctuation):
+                yield line, word if is_syntax else "name"
             else:
-                yield line, word if kind in Operator or kind in Keyword or word in ("\\", "=>") else "name"
+                yield from ((line, character) for character in word)
         line += value.count("\n")
 
 

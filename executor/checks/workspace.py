@@ -190,7 +190,7 @@ def _lay(installed: Installed, copy: Path, home: Path, touched: list[str]) -> di
 
 def _own_packages(root: Path, copy: Path, paths: list[str], environments: list[Path]) -> dict[Path, Path]:
     """Mounts that show the copy's packages in place of those that `pip install .` put in an environment."""
-    mounts = {}
+    mounts: dict[Path, Path] = {}
     infos = [info for each in environments for info in each.glob("lib/*/site-packages/*.dist-info")]
     for number, (package, source) in enumerate(python_copies(infos, root, paths, root).items()):
         shown = copy / source

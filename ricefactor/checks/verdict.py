@@ -9,9 +9,9 @@ from uuid import UUID
 
 from executor.text import counted
 from ricefactor.artifacts.models import Artifact
-from ricefactor.checks.finding import Finding, some
+from ricefactor.checks.finding import Finding as Finding, some
 from ricefactor.checks.flags import LOST_TESTS, UNEXAMINED
-from ricefactor.checks.models import CheckResult, Comparison
+from ricefactor.checks.models import CheckResult, Comparison, Trial
 from ricefactor.checks.page_findings import of_pages
 from ricefactor.checks.results import comparisons_of, pool_coverage, results_of
 from ricefactor.checks.suite_report import Tests
@@ -54,7 +54,7 @@ def _of_flags(flags: list[str]) -> Iterator[Finding]:
         yield Finding("warning", "Flagged", some(kinds).capitalize(), "notices")
 
 
-def _of_override(trial: CheckResult | Comparison) -> Finding:
+def _of_override(trial: Trial) -> Finding:
     ended = "did not run" if trial.why_not_run else "failed"
     detail = f"{trial.name} {ended}, and an admin overrode it: {trial.override_reason[:200]}"
     if isinstance(trial, Comparison):

@@ -95,3 +95,12 @@ def test_what_was_built_from_a_source_is_known_to_be_outdated(tmp_path, source):
     (project.root / source).write_text("// landed\n")
     for _ in range(2):
         assert (outdated({"README.md": "New\n"}), len(setups)) == ([], 3)
+
+
+def test_downloads_and_caches_are_not_taken_for_a_build(tmp_path):
+    folders = "node_modules/left-pad .cache venv/share build/lib/shop"
+    setup = Setup(f"for f in {folders}; do mkdir -p $f; echo 1 > $f/a.js; done; mkdir bin; cp /bin/sh bin")
+    files = {"app.js": "// old\n", "main.go": "// old\n"}
+    project = Project(make_repository(tmp_path / "repo", files), tmp_path / "store", setup)
+    with open_workspace(project, edit(project, dict.fromkeys(files, "// new\n"))) as space:
+        assert space.outdated == []
