@@ -22,8 +22,9 @@ _NATIVE_SOURCES = (*SUFFIXES["c"], *SUFFIXES["cpp"], ".pyx", ".pxd", ".rs", ".go
 _SCRIPT_SOURCES = (*SCRIPTS, ".vue", ".svelte")
 #: Folders of other people's code, and those of build tools that notice a changed source by themselves.
 _NOT_OUR_BUILD = ("node_modules", "site-packages", "venv", "vendor", "target", "__pycache__")
-#: Hidden folders hold environments and caches, and `build/lib` is where setuptools assembles a wheel.
-_NO_PRODUCT = re.compile(r"(^|/)(\.|build/lib[/.])")
+#: Hidden folders hold environments and caches, except for those in which Next.js and Nuxt put their builds.
+#: `build/lib` is where setuptools assembles a wheel.
+_NO_PRODUCT = re.compile(r"(^|/)(\.(?!next/|output/)|build/lib[/.])")
 
 
 def _same(first: Path, second: Path) -> bool:

@@ -70,9 +70,13 @@ def prove(result: CheckResult, run: SuiteRun, check: Check, subject: trials.Subj
             unsteady = {*run.flaky, *base.flaky}
             proving = _proving(old_code or {}, outcomes, base.outcomes, changed)
             tests.proving = [name for name in proving if name not in unsteady]
-            tests.compared = (
-                old_code is not None and bool(run.results) and not (tests.not_run or tests.unloaded)
-            )
+            # A test inside a source file never ran on the old code, so we cannot say that none proves it.
+            untried = not tests.proving and set(having(outcomes, "passed")) - {
+                *(old_code or ()),
+                *base.outcomes,
+            }
+            is_whole = bool(run.results) and not (tests.not_run or tests.unloaded or untried)
+            tests.compared = old_code is not None and is_whole
     except ExecutorError as error:
         result.problems.append(f"It could not be run on the old code. {error}")
     result.tests, result.is_proving = log.masker.json(tests.model_dump()), False

@@ -124,6 +124,18 @@ def test_old_tests_in_a_file_that_does_not_load_on_the_old_code_prove_nothing(pr
     assert check["tests"]["proving"] == ["tests.test_calc::test_zero", "tests.test_calc::test_two"]
 
 
+def test_nothing_is_claimed_about_a_test_inside_a_source_file(project, tried):
+    project(command=f"{PLAIN} --doctest-modules")
+    artifact, check = tried(
+        Edit("calc.py", "    return a // 2", '    """\n    >>> half(3)\n    1.5\n    """\n    return a / 2')
+    )
+    assert (check["tests"]["ran"], check["tests"]["compared"], labels(artifact)) == (
+        3,
+        False,
+        ["Checks pass"],
+    )
+
+
 def test_an_import_error_loses_no_test(project, tried, call, as_user, teammate):
     project()
     artifact, check = tried(Edit("calc.py", "def add", "import nowhere\n\n\ndef add"))
