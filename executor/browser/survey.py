@@ -54,6 +54,10 @@ class Picture:
     data: bytes = field(repr=False)
     lines: dict[str, Box]
     masked: list[Box]
+    #: Where each text itself is, without the rest of its lines.
+    words: dict[str, Box] = field(default_factory=dict, repr=False)
+    #: For each element, a hash of how it is painted, and where it is.
+    paints: list[tuple[int, Box]] = field(default_factory=list, repr=False)
 
 
 @dataclass
@@ -103,6 +107,8 @@ class _Surveyor:
         self._tools: dict[Frame, JSHandle] = {}
         #: The frame numbers and paths of the elements that were visible at some scroll position.
         self._shown: set[tuple[int, str]] = set()
+        #: The same for those that change without any scrolling, such as a clock. None until that is known.
+        self._restless: set[tuple[int, str]] | None = None
 
     async def run(self, masks: Sequence[str]) -> None:
         for seconds in _TURNS:
@@ -182,6 +188,12 @@ class _Surveyor:
 
         Time passes only for as long as the page reacts, since it also runs out for messages and sessions.
         """
+        if self._restless is None:
+            earlier = await self._appearances(everywhere=True)
+            await self._steadiness.advance(_LEAST_REACTION)
+            self._restless = {
+                key for key, _ in earlier.items() ^ (await self._appearances(everywhere=True)).items()
+            }
         await self._call(frame, "watchTimers")
         await self._call(frame, "scroll", [scroller, *stop])
         await self._call(self._step.page.main_frame, "drawn")
@@ -192,7 +204,7 @@ class _Surveyor:
             await self._steadiness.advance(turn)
             await self._steadiness.quiet(at_once=True)
             earlier, now = now, await self._appearances()
-            if now == earlier:
+            if all(key in self._restless for key, _ in now.items() ^ earlier.items()):
                 break
             turn, left = _TURNS[0], left - turn
         self._shown |= now.keys()
@@ -307,20 +319,21 @@ class _Surveyor:
         corner = (clip["x"], clip["y"]) if clip else await self._origin(self._step.page.main_frame)
         if cut:
             corner = (corner[0] + max(0, cut[0]), corner[1] + max(0, cut[1]))
-        lines, masked = {}, []
+        lines, masked, words, paints = {}, [], {}, []
         for number, frame in enumerate(self._tools):
-            inventory, origin = await self._call(frame, "inventory"), await self._origin(frame)
+            inventory, origin = json.loads(await self._call(frame, "inventory")), await self._origin(frame)
             x, y = origin[0] - corner[0], origin[1] - corner[1]
-            masked += [(box[0] + x, box[1] + y, box[2], box[3]) for box in inventory["covers"]]
+            masked += [_moved(box, x, y) for box in inventory["covers"]]
+            paints += [(paint, _moved(box, x, y)) for paint, box in inventory["paints"]]
             self._found.hidden |= {f"{number}{path}": text for path, text in inventory["hidden"].items()}
             for item in inventory["items"]:
                 path = f"{number}{item['path']}"
                 self._found.items[path] = Item(item["kind"], item["text"], item.get("look", ""))
                 if box := item.get("box"):
-                    lines[path] = (box[0] + x, box[1] + y, box[2], box[3])
+                    lines[path], words[path] = _moved(box, x, y), _moved(item.get("own", box), x, y)
         data = await self._still(clip)
         if data := await asyncio.to_thread(_cut_out, data, cut) if cut else data:
-            self._found.pictures[name] = Picture(data, lines, masked)
+            self._found.pictures[name] = Picture(data, lines, masked, words, paints)
 
     async def _still(self, clip: FloatRect | None) -> bytes:
         """A busy browser can hand over a frame that is not fully drawn, so two pictures must agree."""
@@ -330,6 +343,10 @@ class _Surveyor:
             if data == earlier:
                 break
         return data
+
+
+def _moved(box: Sequence[float], x: float, y: float) -> Box:
+    return box[0] + x, box[1] + y, box[2], box[3]
 
 
 def _strides(whole: Sequence[float], shown: Sequence[float]) -> list[tuple[int, int]]:

@@ -5,12 +5,12 @@ Nothing is put down to noise by a tolerance. Noise is what differs between two v
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from executor.browser.diff import Difference, compare
-from executor.browser.survey import Box, Item, Survey
+from executor.browser.survey import Box, Item, Picture, Survey
 from executor.checks.faults import Fault, fault_of, server_errors
 from executor.checks.walk import Visit
 from executor.text import counted
@@ -19,6 +19,8 @@ _WORD = re.compile(r"\w+|\W")
 _NUMBER = re.compile(r"\d+")
 #: Ids and times in an address or a message, which would make each one look new.
 _SERIAL = re.compile(r"\b(?=[\w-]*\d)[\w-]{6,}\b")
+#: How many pixels a letter may reach beyond its text's box.
+_OVERHANG = 3
 
 
 @dataclass
@@ -187,7 +189,7 @@ def _compare_words(found: Differences, old: Survey, new: Survey, later: Survey, 
         first, second, proposed = (tally(survey, *kinds) for survey in (old, later, new))
         come += proposed - (first | second)
         gone += (first & second) - proposed
-    # Ignored text takes its whole lines out of the pictures, so their colours and fonts are compared here.
+    # Ignored text is left out of the pictures, so its colours and fonts are compared here.
     found.restyled = [
         item.text
         for path, item in new.items.items()
@@ -199,6 +201,27 @@ def _compare_words(found: Differences, old: Survey, new: Survey, later: Survey, 
 
 def _wording(item: Item) -> str:
     return f"{item.text} (the title)" if item.kind == "title" else item.text
+
+
+def _left_out(path: str, pictures: Sequence[Picture]) -> list[Box]:
+    """The part of the pictures that a changing text affects: its whole lines only if its size changes."""
+    places = {picture.words.get(path) for picture in pictures}
+    if len(places) == 1 and (place := places.pop()):
+        x, y, width, height = place
+        return [(x - _OVERHANG, y - _OVERHANG, width + 2 * _OVERHANG, height + 2 * _OVERHANG)]
+    return [picture.lines[path] for picture in pictures if path in picture.lines]
+
+
+def _paints_beside(path: str, picture: Picture) -> Counter[int]:
+    """How the elements in a text's lines are painted. This is compared where the pixels cannot be."""
+    if path not in picture.lines:
+        return Counter()
+    left, top, width, height = picture.lines[path]
+    return Counter(
+        paint
+        for paint, (x, y, w, h) in picture.paints
+        if x < left + width and left < x + w and y < top + height and top < y + h
+    )
 
 
 def _compare_pictures(
@@ -213,11 +236,13 @@ def _compare_pictures(
         second = later.pictures.get(name, first)
         if proposed.data in (first.data, second.data):
             continue
-        ignoring: list[Box] = [
-            box
-            for picture in (first, second, proposed)
-            for box in (*picture.masked, *(picture.lines[path] for path in restless if path in picture.lines))
-        ]
+        pictures = (first, second, proposed)
+        ignoring = [box for picture in pictures for box in picture.masked]
+        for path in restless:
+            ignoring += _left_out(path, pictures)
+            painted = [_paints_beside(path, picture) for picture in pictures]
+            if painted[0] == painted[1] != painted[2] and new.items[path].text not in found.restyled:
+                found.restyled.append(new.items[path].text)
         change = compare(first.data, proposed.data, tolerance=0, ignoring=ignoring)
         if change.changed_pixels and second.data != first.data:
             noise = compare(first.data, second.data, tolerance=0, ignoring=ignoring).regions

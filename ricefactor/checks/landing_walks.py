@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from django.db import transaction
 
 from executor.text import counted, storable_json
+from ricefactor.approvals import gate
 from ricefactor.artifacts.models import Artifact
 from ricefactor.artifacts.requirements import Attempt
 from ricefactor.audit.actions import record
@@ -13,7 +14,7 @@ from ricefactor.checks import trials
 from ricefactor.checks.checking import subject_of
 from ricefactor.checks.models import Comparison, Environment, Walkthrough
 from ricefactor.checks.reports import Landing, settings_digest
-from ricefactor.checks.results import comparisons_of
+from ricefactor.checks.results import comparisons_of, stale_dependencies
 from ricefactor.lib.errors import Refusal
 from ricefactor.messaging import wakeups
 
@@ -29,9 +30,13 @@ def required_walkthroughs_pass(attempt: Attempt) -> None:
     tree = top.tree or attempt.codebase.fingerprint("")
     passes: dict[tuple[str, str], Comparison] = {}
     # The settings are read again after each walk, since an admin may have changed them meanwhile.
-    while walkthrough := _next_to_walk(top.artifact, tree, passes):
+    while walkthrough := _next_to_walk(attempt, tree, passes):
         outcome = _walk(attempt, walkthrough)
         passes[outcome.name, outcome.findings.settings] = outcome
+    if passes and not top.tree:  # The merge queue asks both questions itself, before it pushes.
+        gate.require_approved(Artifact.objects.get(pk=top.artifact.pk))
+        if attempt.codebase.fingerprint("") != tree:
+            raise Refusal("REPOSITORY_BUSY", "The files changed while a walkthrough ran. Apply it again.")
     for outcome in passes.values():
         for merged in attempt.changes:
             _record_pass(merged.artifact, outcome, attempt)
@@ -42,23 +47,32 @@ def _settings_of(walkthrough: Walkthrough) -> str:
 
 
 def _next_to_walk(
-    artifact: Artifact, tree: str, passes: dict[tuple[str, str], Comparison]
+    attempt: Attempt, tree: str, passes: dict[tuple[str, str], Comparison]
 ) -> Walkthrough | None:
-    """A required walkthrough that has neither passed on this tree nor been overridden."""
-    results = {each.name: each for each in comparisons_of(artifact)}
-    for walkthrough in artifact.repo.walkthroughs.filter(required=True):
-        settings, result = _settings_of(walkthrough), results.get(walkthrough.name)
-        is_settled = result and (result.overridden_by_id or _has_passed(result, tree, settings))
-        if not is_settled and (walkthrough.name, settings) not in passes:
+    """A required walkthrough that has yet to pass on this tree. An override excuses only its own proposal."""
+    artifacts = [merged.artifact for merged in attempt.changes]
+    for walkthrough in artifacts[-1].repo.walkthroughs.filter(required=True):
+        name, settings = walkthrough.name, _settings_of(walkthrough)
+        if (name, settings) in passes or _has_passed(artifacts[-1], name, tree, settings):
+            continue
+        if not all((result := _result_of(each, name)) and result.overridden_by_id for each in artifacts):
             return walkthrough
     return None
 
 
-def _has_passed(result: Comparison, tree: str, settings: str) -> bool:
+def _result_of(artifact: Artifact, name: str) -> Comparison | None:
+    return next((each for each in comparisons_of(artifact) if each.name == name), None)
+
+
+def _has_passed(artifact: Artifact, name: str, tree: str, settings: str) -> bool:
+    """A pass during review counts only if it had the dependencies that the change lands with."""
+    result = _result_of(artifact, name)
+    if result is None or result.status != Comparison.Status.PASSED:
+        return False
     report = result.findings
-    passed = [(result.tree, report.settings)] if result.status == Comparison.Status.PASSED else []
-    passed += [(report.landing.tree, report.landing.settings)] if report.landing else []
-    return (tree, settings) in passed
+    if report.landing and (report.landing.tree, report.landing.settings) == (tree, settings):
+        return True
+    return (result.tree, report.settings) == (tree, settings) and not stale_dependencies(artifact)
 
 
 def _walk(attempt: Attempt, walkthrough: Walkthrough) -> Comparison:
@@ -109,10 +123,10 @@ def _record_pass(artifact: Artifact, outcome: Comparison, attempt: Attempt) -> N
         summary=f"It passed again at landing{together}. {outcome.output}",
     )
     artifact.lock()
-    for result in comparisons_of(artifact):
-        if result.name == outcome.name and result.status == Comparison.Status.PASSED:
-            result.report = {**result.report, "landing": storable_json(landing.model_dump())}
-            result.save(update_fields=["report"])
+    result = _result_of(artifact, outcome.name)
+    if result and result.status == Comparison.Status.PASSED:
+        result.report = {**result.report, "landing": storable_json(landing.model_dump())}
+        result.save(update_fields=["report"])
     _audit(artifact, outcome, others)
     wakeups.announce(artifact.pk, wakeups.CHANGES)
 

@@ -125,6 +125,16 @@ CHANGES = {
         "90",
     ),
     "beside a clock": ("<p>Seen at $TIME by {}</p>", "you", "me"),
+    "picture beside a clock": (
+        '<p>$TIME <canvas id=c width=9 height=9></canvas></p><script>x = c.getContext("2d"); x.fillStyle = "{}"; x.fillRect(0, 0, 9, 9)</script>',
+        "red",
+        "blue",
+    ),
+    "mark beside text of changing width": (
+        '<p>$TIME $ID <span style="display:inline-block;width:9px;height:9px;background:{}"></span></p>',
+        "red",
+        "blue",
+    ),
     "colour of a clock": ('<p style="color:{}">$TIME</p>', "#000", "#333"),
     "console error": ("<script>{}</script>", "", "missing()"),
     "error in a timer": ("<script>setTimeout(() => {{ {} }}, 300)</script>", "", "missing()"),

@@ -11,6 +11,11 @@
   const shown = (element) => element.checkVisibility({ visibilityProperty: true, opacityProperty: true });
   const box = ({ x, y, width, height }) => [x, y, width, height];
   const tidy = (text) => (text ?? "").replace(/\s+/g, " ").trim();
+  const hash = (text) => {
+    let sum = 0;
+    for (let at = 0; at < text.length; at++) sum = (sum * 31 + text.charCodeAt(at)) | 0;
+    return sum;
+  };
 
   function* elements(parent = document, path = "") {
     const counts = {};
@@ -56,10 +61,19 @@
     for (const { name, value } of element.attributes) if (value) parts.push(name, value);
     for (const node of (element.shadowRoot ?? element).childNodes) if (node.nodeType === node.TEXT_NODE) parts.push(node.data);
     if (element.localName === "canvas") try { parts.push(element.toDataURL()) } catch { /* It holds another origin's image. */ }
-    const text = parts.join();
-    let hash = 0;
-    for (let at = 0; at < text.length; at++) hash = (hash * 31 + text.charCodeAt(at)) | 0;
-    return hash;
+    return hash(parts.join());
+  };
+
+  // How an element is painted, apart from its text, its size and its place.
+  const paint = (element) => {
+    const parts = [element.localName, element.currentSrc, element.getAttribute("d"), element.checked, element.disabled];
+    for (const pseudo of [null, "::before", "::after"]) {
+      const style = getComputedStyle(element, pseudo);
+      if (pseudo && style.content === "none") continue;
+      parts.push(style.content, style.color, style.backgroundColor, style.backgroundImage, style.borderColor, style.borderStyle,
+        style.borderWidth, style.borderRadius, style.boxShadow, style.opacity, style.fill, style.stroke, style.padding);
+    }
+    return hash(parts.join());
   };
 
   const inView = (element) => {
@@ -159,6 +173,7 @@
     inventory() {
       const items = [{ path: "title", text: tidy(document.title), kind: "title" }];
       const hidden = {};
+      const paints = [];
       const range = document.createRange();
       for (const [element, path] of elements()) {
         if (items.length > MAX_ITEMS) break;
@@ -167,6 +182,7 @@
           if (text && element.checkVisibility()) hidden[path] = text;
           continue;
         }
+        paints.push([paint(element), box(element.getBoundingClientRect())]);
         if (element.matches(NOTABLE)) items.push({ path: `${path}@`, text: label(element), kind: "element" });
         const style = styleOf(element);
         const look = [style.color, style.backgroundColor, style.font, style.textDecorationLine].join();
@@ -177,12 +193,12 @@
           if (node.nodeType !== node.TEXT_NODE || !tidy(node.data)) return;
           range.selectNodeContents(node);
           const place = range.getBoundingClientRect();
-          if (place.width) items.push({ path: `${path}:${index}`, text: tidy(node.data), kind: "text", look, box: lines(element, place) });
+          if (place.width) items.push({ path: `${path}:${index}`, text: tidy(node.data), kind: "text", look, box: lines(element, place), own: box(place) });
         });
       }
       const covers = [...masked].filter(shown).map((element) =>
         styleOf(element).display === "inline" ? lines(element, element.getBoundingClientRect()) : box(element.getBoundingClientRect()));
-      return { items, covers, hidden };
+      return JSON.stringify({ items, covers, hidden, paints });
     },
   };
 };

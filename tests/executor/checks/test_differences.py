@@ -3,7 +3,7 @@
 import pytest
 
 from executor.browser import find_browser
-from tests.support.pages import ALL_RESTLESS, CHANGES, WHILE_IN_VIEW, comparing
+from tests.support.pages import ALL_RESTLESS, CHANGES, RESTLESS, WHILE_IN_VIEW, comparing
 
 pytestmark = pytest.mark.skipif(not find_browser(), reason="no browser is installed")
 
@@ -29,6 +29,15 @@ def test_an_unchanged_page_that_reveals_on_scrolling_is_the_same(compare):
     page = WHILE_IN_VIEW["observer"].format("red")
     found = compare(page, page, noise=False)
     assert (found.found, found.unseen) == (False, []), found
+
+
+def test_scrolling_leaves_a_message_time_to_be_asserted(compare):
+    page = (
+        RESTLESS["counter"].replace("<p", "<p style='position:fixed'") + '<div style="height:2500px"></div>'
+    )
+    page += "<p id=m>Saved</p><script>setTimeout(() => m.remove(), 3000)</script>"
+    check = {"action": "ASSERT_TEXT", "parameters": {"text": "Saved", "timeout": 1000}}
+    assert compare(page, page, then=[check], noise=False).unseen == []
 
 
 def test_a_change_to_text_that_never_shows_is_not_called_the_same(compare):

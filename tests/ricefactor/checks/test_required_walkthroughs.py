@@ -115,18 +115,22 @@ def test_with_no_browser_nothing_lands_and_the_approval_holds(owner, repo, propo
     assert not (repo.root / "left").exists()
 
 
-def test_a_plan_that_changes_during_the_landing_is_walked_too(owner, repo, propose, monkeypatch):
+@pytest.mark.parametrize(("what", "code"), [("plan", "CHECK_FAILED"), ("files", "REPOSITORY_BUSY")])
+def test_a_change_during_the_walk_at_landing_is_noticed(owner, repo, propose, monkeypatch, what, code):
     require_walkthrough(owner, repo)
     artifact = propose(new_file_patch("next", "500"))
     approve(owner, artifact, artifact.digest)
     (repo.root / "other").touch()
     compare = comparing.compare
 
-    def compare_and_change_the_plan(*arguments):
+    def compare_and_interfere(*arguments):
         monkeypatch.setattr(comparing, "compare", compare)
         images = compare(*arguments)
-        require_walkthrough(owner, repo, "/next")
+        if what == "plan":
+            require_walkthrough(owner, repo, "/next")
+        else:
+            (repo.root / "broken").touch()
         return images
 
-    monkeypatch.setattr(comparing, "compare", compare_and_change_the_plan)
-    assert (apply(owner, artifact).error_code, (repo.root / "next").exists()) == ("CHECK_FAILED", False)
+    monkeypatch.setattr(comparing, "compare", compare_and_interfere)
+    assert (apply(owner, artifact).error_code, (repo.root / "next").exists()) == (code, False)
