@@ -176,7 +176,7 @@ class _Surveyor:
 
     async def _appearances(self, *, everywhere: bool = False) -> _Appearances:
         """How the elements in view are drawn, once their transitions have ended."""
-        found = {}
+        found: _Appearances = {}
         for number, frame in enumerate(self._tools):
             await self._call(frame, "calm")
             hashes = json.loads(await self._call(frame, "appearances", everywhere))

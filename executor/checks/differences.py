@@ -203,13 +203,13 @@ def _wording(item: Item) -> str:
     return f"{item.text} (the title)" if item.kind == "title" else item.text
 
 
-def _left_out(path: str, pictures: Sequence[Picture]) -> list[Box]:
-    """The part of the pictures that a changing text affects: its whole lines only if its size changes."""
+def _fixed_place(path: str, pictures: Sequence[Picture]) -> Box | None:
+    """The box around a changing text, if that has the same place and size in all the pictures."""
     places = {picture.words.get(path) for picture in pictures}
     if len(places) == 1 and (place := places.pop()):
         x, y, width, height = place
-        return [(x - _OVERHANG, y - _OVERHANG, width + 2 * _OVERHANG, height + 2 * _OVERHANG)]
-    return [picture.lines[path] for picture in pictures if path in picture.lines]
+        return x - _OVERHANG, y - _OVERHANG, width + 2 * _OVERHANG, height + 2 * _OVERHANG
+    return None
 
 
 def _paints_beside(path: str, picture: Picture) -> Counter[int]:
@@ -239,10 +239,16 @@ def _compare_pictures(
         pictures = (first, second, proposed)
         ignoring = [box for picture in pictures for box in picture.masked]
         for path in restless:
-            ignoring += _left_out(path, pictures)
-            painted = [_paints_beside(path, picture) for picture in pictures]
-            if painted[0] == painted[1] != painted[2] and new.items[path].text not in found.restyled:
-                found.restyled.append(new.items[path].text)
+            if place := _fixed_place(path, pictures):
+                ignoring.append(place)
+                continue
+            # Text of another size moves what stands beside it, so its whole lines are left out.
+            ignoring += [picture.lines[path] for picture in pictures if path in picture.lines]
+            painted, text = [_paints_beside(path, picture) for picture in pictures], new.items[path].text
+            if painted[0] != painted[1]:
+                found.unseen.append(f"Something beside “{text[:160]}” changes by itself. Mask it.")
+            elif painted[0] != painted[2] and text not in found.restyled:
+                found.restyled.append(text)
         change = compare(first.data, proposed.data, tolerance=0, ignoring=ignoring)
         if change.changed_pixels and second.data != first.data:
             noise = compare(first.data, second.data, tolerance=0, ignoring=ignoring).regions

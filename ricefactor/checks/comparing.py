@@ -79,6 +79,7 @@ class _Walker:
             with trials.workspace(self._subject, log, change) as space:
                 if change:
                     self._comparison.tree, self._comparison.sandboxed = space.tree, space.sandbox.isolated
+                    self.report.outdated = list(space.outdated)
                 sandbox, shell = space.sandbox_for(command), ["/bin/sh", "-c", command]
                 visits = visit_app(
                     self._manager,

@@ -14,7 +14,7 @@ from ricefactor.checks import trials
 from ricefactor.checks.checking import subject_of
 from ricefactor.checks.models import Comparison, Environment, Walkthrough
 from ricefactor.checks.reports import Landing, settings_digest
-from ricefactor.checks.results import comparisons_of, stale_dependencies
+from ricefactor.checks.results import comparisons_of
 from ricefactor.lib.errors import Refusal
 from ricefactor.messaging import wakeups
 
@@ -65,14 +65,14 @@ def _result_of(artifact: Artifact, name: str) -> Comparison | None:
 
 
 def _has_passed(artifact: Artifact, name: str, tree: str, settings: str) -> bool:
-    """A pass during review counts only if it had the dependencies that the change lands with."""
+    """A pass during review counts only if it had the set-up that the change lands with."""
     result = _result_of(artifact, name)
     if result is None or result.status != Comparison.Status.PASSED:
         return False
     report = result.findings
     if report.landing and (report.landing.tree, report.landing.settings) == (tree, settings):
         return True
-    return (result.tree, report.settings) == (tree, settings) and not stale_dependencies(artifact)
+    return (result.tree, report.settings) == (tree, settings) and not report.outdated
 
 
 def _walk(attempt: Attempt, walkthrough: Walkthrough) -> Comparison:

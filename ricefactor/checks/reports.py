@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from executor.browser import Region
+from ricefactor.checks.finding import some
 
 Verdict = Literal["different", "same", "partial", "not_compared"]
 
@@ -92,6 +93,7 @@ class Report(BaseModel):
     version: int = 1
     settings: str = Field("", description="A hash of the plan and the serve command that were used.")
     landing: Landing | None = None
+    outdated: list[str] = Field([], description="Changed files that the set-up depends on, and did not see.")
     steps: list[Step] = []
     before_error: str = ""
     after_error: str = ""
@@ -140,8 +142,10 @@ class Report(BaseModel):
             return ["The app does not start on either side."]
         if self.version == 1 and self.steps:
             return ["This comparison let small differences pass. Run it again for a strict one."]
-        no_base = ["The app does not start without the change."] if self.before_error else []
-        return list(dict.fromkeys([*no_base, *(reason for step in self.steps for reason in step.unseen)]))
+        reasons = ["The app does not start without the change."] if self.before_error else []
+        if self.outdated:
+            reasons.append(f"The app ran with the set-up from before the change to {some(self.outdated)}.")
+        return list(dict.fromkeys([*reasons, *(reason for step in self.steps for reason in step.unseen)]))
 
     @property
     def ignored(self) -> list[str]:

@@ -113,6 +113,7 @@ def stale_dependencies(artifact: Artifact) -> list[str]:
     manifests = _manifests(artifact)
     fresh = manifests and (Consent.Kind.SETUP in consents_of(artifact) or manifests_were_allowed(artifact))
     outdated = [path for result in _stored(artifact) for path in result.outdated]
+    outdated += [path for comparison in comparisons_of(artifact) for path in comparison.findings.outdated]
     return list(dict.fromkeys([*([] if fresh else manifests), *outdated]))
 
 

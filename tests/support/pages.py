@@ -130,6 +130,11 @@ CHANGES = {
         "red",
         "blue",
     ),
+    "picture beside text of changing width": (
+        '<p>$TIME $ID <canvas id=c width=9 height=9></canvas></p><script>x = c.getContext("2d"); x.fillStyle = "{}"; x.fillRect(0, 0, 9, 9)</script>',
+        "red",
+        "blue",
+    ),
     "mark beside text of changing width": (
         '<p>$TIME $ID <span style="display:inline-block;width:9px;height:9px;background:{}"></span></p>',
         "red",

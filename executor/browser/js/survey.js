@@ -53,6 +53,10 @@
   const scrolls = (element, axis, size) =>
     element[`scroll${size}`] > element[`client${size}`] + 1 && element[`client${size}`] > 0 && /auto|scroll/.test(styleOf(element)[`overflow${axis}`]);
 
+  const drawing = (element) => {
+    if (element.localName === "canvas") try { return element.toDataURL() } catch { /* It holds another origin's image. */ }
+  };
+
   // All that a script or a scroll-driven animation is likely to change about how an element is drawn.
   const appearance = (element) => {
     const style = styleOf(element);
@@ -60,13 +64,12 @@
       style.color, style.backgroundColor, style.backgroundImage, style.width, style.height];
     for (const { name, value } of element.attributes) if (value) parts.push(name, value);
     for (const node of (element.shadowRoot ?? element).childNodes) if (node.nodeType === node.TEXT_NODE) parts.push(node.data);
-    if (element.localName === "canvas") try { parts.push(element.toDataURL()) } catch { /* It holds another origin's image. */ }
-    return hash(parts.join());
+    return hash([...parts, drawing(element)].join());
   };
 
   // How an element is painted, apart from its text, its size and its place.
   const paint = (element) => {
-    const parts = [element.localName, element.currentSrc, element.getAttribute("d"), element.checked, element.disabled];
+    const parts = [element.localName, element.currentSrc, element.getAttribute("d"), element.checked, element.disabled, drawing(element)];
     for (const pseudo of [null, "::before", "::after"]) {
       const style = getComputedStyle(element, pseudo);
       if (pseudo && style.content === "none") continue;

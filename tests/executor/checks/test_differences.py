@@ -85,6 +85,12 @@ def test_what_was_not_seen_is_said(compare, page, options, reason):
     assert (found.found, reason in " ".join(found.unseen)) == (False, True), found
 
 
+def test_what_changes_by_itself_beside_changing_text_is_not_called_the_same(compare):
+    page = f"<p>$TIME $ID {NOISE}</p>"
+    found = compare(page, page)
+    assert (found.found, "Mask" in " ".join(found.unseen)) == (False, True), found
+
+
 def test_a_mask_hides_only_what_it_selects(compare):
     same = compare(NOISE, NOISE, mask=["#c"])
     assert (same.found, same.unseen) == (False, [])

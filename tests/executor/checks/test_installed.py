@@ -97,6 +97,14 @@ def test_what_was_built_from_a_source_is_known_to_be_outdated(tmp_path, source):
         assert (outdated({"README.md": "New\n"}), len(setups)) == ([], 3)
 
 
+@pytest.mark.parametrize("folder", [".next/server", "web/.output/server"])
+def test_a_frameworks_hidden_build_is_a_build(tmp_path, folder):
+    setup = Setup(f"mkdir -p {folder} && cat *.js > {folder}/bundle.js")
+    project = Project(make_repository(tmp_path / "repo", {"app.js": "// old\n"}), tmp_path / "store", setup)
+    with open_workspace(project, edit(project, {"app.js": "// new\n"})) as space:
+        assert space.outdated == ["app.js"]
+
+
 def test_downloads_and_caches_are_not_taken_for_a_build(tmp_path):
     folders = "node_modules/left-pad .cache venv/share build/lib/shop"
     setup = Setup(f"for f in {folders}; do mkdir -p $f; echo 1 > $f/a.js; done; mkdir bin; cp /bin/sh bin")

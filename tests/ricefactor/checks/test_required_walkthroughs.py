@@ -11,6 +11,7 @@ from ricefactor.approvals.actions import approve
 from ricefactor.artifacts.running import start_run
 from ricefactor.checks import comparing, configuration
 from ricefactor.checks.reports import Report
+from ricefactor.checks.results import stale_dependencies
 from ricefactor.checks.verdict import verdict_of
 from ricefactor.runs.models import LogLine
 from tests.support.pages import APP
@@ -101,6 +102,24 @@ def test_in_a_working_tree_the_second_of_two_clashing_changes_is_refused(owner, 
 
     assert [apply(owner, artifact).error_code for artifact in (left, right)] == ["", "CHECK_FAILED"]
     assert (right.status, (repo.root / "right").exists(), walks_at_landing()) == ("pending", False, 1)
+
+
+@pytest.mark.parametrize("has_check", [False, True])
+def test_a_walk_through_an_old_build_is_partial_and_is_repeated_at_landing(owner, repo, propose, has_check):
+    (repo.root / "app.js").write_text("works\n")
+    require_walkthrough(owner, repo)
+    serve = f"grep -q works bundle.js && {shlex.join([sys.executable, '-c', APP])}"
+    configuration.save_environment(owner, repo, setup_command="cat *.js > bundle.js", serve_command=serve)
+    if has_check:
+        configuration.save_check(owner, repo, "lint", command="true", required=True)
+    artifact = propose("--- a/app.js\n+++ b/app.js\n@@ -1 +1 @@\n-works\n+fails\n")
+
+    result = artifact.comparisons.get()
+    assert (result.status, result.verdict, stale_dependencies(artifact)) == ("passed", "partial", ["app.js"])
+    assert "the set-up from before the change to app.js" in result.output
+    approve(owner, artifact, artifact.digest)
+    assert apply(owner, artifact).error_code == "CHECK_FAILED"
+    assert (repo.root / "app.js").read_text() == "works\n"
 
 
 def test_with_no_browser_nothing_lands_and_the_approval_holds(owner, repo, propose, monkeypatch):
