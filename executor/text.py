@@ -1,27 +1,42 @@
 """Reads text however an editor saved it, and makes it fit to store and to show."""
 
-import codecs
 import re
 from typing import Any
 
 import chardet
 
 #: What files are commonly saved in. With fewer to choose from, short samples are read right more often.
-ENCODINGS = (
+_COMMON = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
     *("cp1252", "cp1251", "gb18030", "big5hkscs", "cp932", "euc_jis_2004", "cp949"),
 )
-# Windows-1252 as browsers read it: its five unassigned bytes stand for themselves.
-_WINDOWS = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256))
+#: The confidence that chardet gives to an encoding that a file declares, as Python, XML and HTML can.
+_DECLARED = 0.95
+#: These use only ASCII bytes, and chardet also finds them in text that holds a terminal's escape codes.
+_PLAIN_ASCII = ("ascii", "iso2022", "hz", "utf-7")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
+def detect_encoding(data: bytes) -> tuple[str, bool]:
+    """Return the codec that `data` was saved with, and whether that is certain.
+
+    It is the one that the file declares, or else the likeliest common one. A tie, as for one accented word,
+    goes to Windows-1252.
+    """
+    guesses = chardet.detect_all(data, ignore_threshold=True, max_bytes=len(data) + 1, compat_names=False)
+    ranked = [
+        (guess["confidence"], name == "cp1252", name)
+        for guess in guesses
+        if (name := guess["encoding"]) in _COMMON
+        or (name and guess["confidence"] >= _DECLARED and not name.startswith(_PLAIN_ASCII))
+    ]
+    confidence, _, best = max(ranked, default=(1.0, False, "utf-8"))
+    return best, confidence >= _DECLARED
+
+
 def encoding_of(data: bytes) -> str:
-    """The codec that `data` was saved with. A tie, as for one accented word, goes to Windows-1252."""
-    choices = ("ascii", *ENCODINGS)
-    found = chardet.detect_all(data, include_encodings=choices, max_bytes=len(data) + 1, compat_names=False)
-    best = max(found, key=lambda each: (each["confidence"], each["encoding"] == "cp1252"))["encoding"]
-    return best if best and best != "ascii" else "utf-8"
+    """Return the codec that `data` was saved with."""
+    return detect_encoding(data)[0]
 
 
 def wide_encoding(data: bytes) -> str | None:
@@ -37,16 +52,6 @@ def is_utf8(data: bytes) -> bool:
     except UnicodeDecodeError:
         return False
     return True
-
-
-def decode_windows(data: bytes) -> str:
-    """Decode Windows-1252, which covers Latin-1 text and accepts every byte."""
-    return codecs.charmap_decode(data, "strict", _WINDOWS)[0]
-
-
-def encode_windows(text: str) -> bytes:
-    """The inverse of `decode_windows`. Raises UnicodeEncodeError for other characters."""
-    return codecs.charmap_encode(text, "strict", codecs.charmap_build(_WINDOWS))[0]
 
 
 def decode_bytes(data: bytes) -> str:

@@ -1,73 +1,60 @@
 """Brings a patch's lines into the encoding of the file that they are for."""
 
-import codecs
-import re
 from collections.abc import Callable
 from dataclasses import replace
 
 from executor.code.errors import MalformedPatchError
 from executor.code.patch.model import Hunk, Report
-from executor.text import ENCODINGS, encoding_of, is_utf8
+from executor.text import detect_encoding, encoding_of, is_utf8
 
-_DECLARED = re.compile(rb"""\A(?:.*\n)?(?:[ \t]*#|<\?xml).{0,200}?coding[:=][ \t]*["']?([\w.-]+)""")
-
-_LEGACY = [encoding for encoding in ENCODINGS if not encoding.startswith("utf")]
+#: With fewer bytes outside ASCII than this, a Cyrillic word is often taken for a Chinese one, and the like.
+_ENOUGH_BYTES = 16
+_TOO_SHORT = "is not UTF-8, and has too little text to tell its encoding."
+_ADVICE = "Send the patch in the file's own encoding, or convert the file to UTF-8 first."
 
 
 def in_encoding_of(data: bytes, hunks: list[Hunk], path: str, report: Report) -> list[Hunk]:
-    """`hunks`, converted if they are in another encoding than `data`."""
+    """Return `hunks`, converted if they are in another encoding than `data`. Refuse if that is in doubt."""
     old = [line for hunk in hunks for line in hunk.readings[0].old if not line.isascii()]
     new = [line for hunk in hunks for line in hunk.readings[0].new if not line.isascii()]
     if not (old or new) or (old and old[0].rstrip() in data):
-        return hunks  # if its old lines are in the file's encoding, its new ones are meant as they are
-    source, target = encoding_of(b"".join(old + new)), _encoding_of_file(data, old)
+        return hunks  # If its old lines are in the file's encoding, its new ones are meant as they are.
+    source, target = encoding_of(b"".join(old + new)), encoding_of(data)
     if source.startswith("utf-8") == target.startswith("utf-8") or (data.isascii() and target == "utf-8"):
         return hunks
     if target.startswith("utf-8"):
-        source = next((each for each in (source, *_LEGACY) if _fits(old, each, "utf-8", data)), source)
+        if not old and _is_in_doubt(b"".join(new)):
+            raise MalformedPatchError(f"The patch for {path} {_TOO_SHORT} Save it as UTF-8.")
         report.repair(
             f"{path}: converted the patch's lines from {_name(source)} to the file's encoding, UTF-8."
         )
         return _converted(
             hunks, lambda line: line if is_utf8(line) else line.decode(source, "replace").encode()
         )
-    report.repair(f"{path}: converted the patch to the file's encoding, {_name(target)}.")
+    if not old and _is_in_doubt(data):
+        raise MalformedPatchError(f"{path} {_TOO_SHORT} {_ADVICE}")
     try:
-        return _converted(hunks, lambda line: line.decode(errors="replace").encode(target))
+        converted = _converted(hunks, lambda line: line.decode(errors="replace").encode(target))
     except UnicodeEncodeError as error:
         raise MalformedPatchError(
-            f"{path} is in {_name(target)}, which cannot hold {error.object[error.start]!r}. "
-            "Leave that character out, or convert the file to UTF-8 first."
+            f"{path} reads as {_name(target)}, which cannot hold {error.object[error.start]!r}. {_ADVICE}"
         ) from error
+    if old and old[0].rstrip().decode(errors="replace").encode(target) not in data:
+        raise MalformedPatchError(
+            f"{path} reads as {_name(target)}, and in that encoding it lacks the patch's lines. {_ADVICE}"
+        )
+    report.repair(f"{path}: converted the patch to the file's encoding, {_name(target)}.")
+    return converted
 
 
-def _encoding_of_file(data: bytes, quoted: list[bytes]) -> str:
-    """What the file declares or looks like, unless the lines that the patch quotes from it show another."""
-    likely = _declared_encoding(data) or encoding_of(data)
-    if likely.startswith("utf-8"):
-        return "utf-8"
-    return next((each for each in (likely, *_LEGACY) if _fits(quoted, "utf-8", each, data)), likely)
-
-
-def _fits(quoted: list[bytes], source: str, target: str, data: bytes) -> bool:
-    try:
-        return bool(quoted) and quoted[0].rstrip().decode(source).encode(target) in data
-    except UnicodeError:
-        return False
+def _is_in_doubt(sample: bytes) -> bool:
+    """Whether its encoding is a guess that rests on a word or two. A lone accent does mark Windows-1252."""
+    encoding, is_certain = detect_encoding(sample)
+    return not is_certain and encoding != "cp1252" and sum(byte > 127 for byte in sample) < _ENOUGH_BYTES
 
 
 def _name(encoding: str) -> str:
     return encoding.replace("cp125", "Windows-125")
-
-
-def _declared_encoding(data: bytes) -> str | None:
-    """The encoding, other than a Unicode one, that a Python or XML file says it has."""
-    found = _DECLARED.match(data[:1000])
-    try:
-        name = codecs.lookup(found[1].decode()).name if found else "utf-8"
-        return name if not name.startswith(("utf", "ascii")) and "+ a\n".encode(name) == b"+ a\n" else None
-    except (LookupError, ValueError):
-        return None
 
 
 def _converted(hunks: list[Hunk], convert: Callable[[bytes], bytes]) -> list[Hunk]:

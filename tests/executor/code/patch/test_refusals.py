@@ -150,6 +150,7 @@ REFUSED = {
         "merge": ({"f": "x\n"}, edit("@@@ -1 -1 +1 @@@\n--x\n++y\n")),
         "escaped": (DOCK, PATCH.replace("\n", "\\n")),
         "not in the file's encoding": ({"f": b"\xe9\nx\n"}, edit("@@\n-x\n+海\n")),
+        "too short to tell the encoding": ({"f": 'x="Да"\ny\n'.encode("cp1251")}, edit("@@\n-y\n+Нет\n")),
         "unknown encoding": ({"f": "море\nx\n".encode("cp1251")}, edit("@@\n-x\n+é\n")),
     },
 }
