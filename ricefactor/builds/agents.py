@@ -172,7 +172,7 @@ def profile_of(agent: Agent) -> Profile:
         agent.preset,
         agent.command,
         agent.speaks_acp,
-        agent.model_name,
+        agent.model_name or (environment.text("RICEFACTOR_AGENT_MODEL") if agent.preset == "claude" else ""),
         model if model.url else None,
         agent.hosts,
     )

@@ -7,7 +7,7 @@ import pytest
 
 from ricefactor.audit.models import AuditEntry
 from ricefactor.builds.actions import request_build, resume_build
-from ricefactor.builds.agents import add_agent, checked_command
+from ricefactor.builds.agents import add_agent, checked_command, profile_for
 from ricefactor.builds.models import Agent
 from ricefactor.builds.tasking import request_task
 from ricefactor.lib.errors import Refusal
@@ -88,3 +88,12 @@ def test_a_stored_agent_whose_shell_would_hold_its_sign_in_does_not_run(owner, r
     Agent.objects.create(name="gemini", preset="gemini", own_sign_in=True)
 
     assert "add it again with an API key" in request_task(owner, repo, "Greet").failure[1]
+
+
+def test_the_model_setting_serves_a_claude_agent_that_names_none(owner, monkeypatch):
+    monkeypatch.setenv("RICEFACTOR_AGENT_MODEL", "from-setting")
+    add_agent(owner, "plain", TOKEN, preset="claude")
+    add_agent(owner, "picky", TOKEN, preset="claude", model_name="own")
+    add_agent(owner, "other", TOKEN, preset="codex")
+    models = [profile_for(name).model_name for name in ("plain", "picky", "other")]
+    assert models == ["from-setting", "own", ""]

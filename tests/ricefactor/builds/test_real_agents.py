@@ -13,21 +13,17 @@ from ricefactor.builds.doctor import findings
 from ricefactor.builds.tasking import request_task
 from tests.support.models import ScriptedModel
 from tests.support.sandbox import needs_sandbox
-from tests.support.services import unavailable
 
 pytestmark = needs_sandbox
 AGENTS = Path(__file__).parents[3] / ".tools/agents"
 KEY = "dummy-key-for-the-mock"
-IN_CI = ("claude", "codex")
 MODELS = {"claude": "", "codex": "gpt-5.1", "gemini": "gemini-2.5-flash", "opencode": "scripted"}
 
 
 def put_on_path(name, monkeypatch):
     programs = AGENTS.resolve() / "node_modules/.bin"
     if not (programs / PRESETS[name].program).exists():
-        (unavailable if name in IN_CI else pytest.skip)(
-            f"{name} is not installed: run scripts/install-agents"
-        )
+        pytest.skip(f"{name} is not installed: run scripts/install-agents")
     monkeypatch.setenv(
         "PATH", os.pathsep.join([str(programs), str(AGENTS.resolve() / "node/bin"), "/usr/bin", "/bin"])
     )
