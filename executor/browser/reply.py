@@ -87,8 +87,9 @@ def redacted_survey(session: Session, survey: Survey) -> Survey:
     items = {
         path: item._replace(text=text) for (path, item), text in zip(survey.items.items(), texts, strict=True)
     }
-    words = {name: redactor.data(value) for name, value in vars(survey).items()}
-    return replace(survey, **words | {"items": items})
+    words: dict[str, Any] = {name: redactor.data(value) for name, value in vars(survey).items()}
+    words["items"] = items
+    return replace(survey, **words)
 
 
 def _by_name(data: Any, secrets: dict[str, str], key: str = "") -> Any:

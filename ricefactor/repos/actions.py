@@ -193,4 +193,5 @@ def set_access(actor: User, repository: Repository, user: User, *, allowed: bool
         record("access.granted", actor, f"Gave {user} access to {repository}", subject=repository)
     else:
         repository.members.remove(user)
-        record("access.removed", actor, f"Took away {user}'s access to {repository}", subject=repository)
+        summary = f"Took away {user}'s access to {repository}"
+        record("access.removed", actor, summary, subject=repository, user_id=user.pk)

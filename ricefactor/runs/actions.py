@@ -57,17 +57,25 @@ def enqueue(
     return run
 
 
-@transaction.atomic
 def cancel_run(actor: User, run: Run) -> None:
     """Fail a queued run, or ask a running one to stop. An apply that has begun writing still finishes."""
     if run.requested_by != actor:
         actor.require_reviewer("cancel the runs of others")
-    if not Run.objects.active().filter(pk=run.pk).update(cancel_requested=True):
+    if not stop_run(actor, run):
         raise Refusal("RUN_ENDED", "This run has already ended.")
+
+
+@transaction.atomic
+def stop_run(actor: User | None, run: Run, why: str = "") -> bool:
+    """Cancel a run for a caller that has checked who asks. False if it has ended already."""
+    if not Run.objects.active().filter(pk=run.pk).update(cancel_requested=True):
+        return False
     run.refresh_from_db()
     if run.status == Run.Status.QUEUED:
-        fail(run, RunLog(run), "CANCELLED", f"Cancelled by {actor}.")
-    record("run.cancelled", actor, f"Cancelled: {run}", repository=run.repository, subject=run)
+        fail(run, RunLog(run), "CANCELLED", f"Cancelled: {why}." if why else f"Cancelled by {actor}.")
+    summary = f"Cancelled: {run}{f' ({why})' if why else ''}"
+    record("run.cancelled", actor, summary, repository=run.repository, subject=run)
+    return True
 
 
 def await_run(run: Run, timeout: float) -> Run:

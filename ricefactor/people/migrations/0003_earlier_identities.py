@@ -1,7 +1,8 @@
 """Decide how far to trust the people who joined before we kept what the provider says about them.
 
 One of the rules of their joining day matched them, and we do not know which. If all those rules are still
-there, they carry on as if they had just signed in. Otherwise they must first sign in through the provider.
+there, they carry on as if they had just signed in. Otherwise they must first sign in through the provider,
+and their approvals of open proposals end.
 """
 
 from datetime import UTC, datetime
@@ -27,6 +28,19 @@ def is_still_admitted(identity, provider, saves):
     return "*" in everyone or rules(then["admins"], then["reviewers"]) <= everyone
 
 
+def end_approvals(apps, database, user):
+    decisions = apps.get_model("approvals", "Decision").objects.using(database)
+    approvals = decisions.filter(
+        user=user,
+        verdict="approve",
+        voided_at=None,
+        proposal__status__in=["pending", "changes_requested", "approved"],
+    )
+    proposals = apps.get_model("approvals", "Proposal").objects.using(database)
+    proposals.filter(pk__in=approvals.values("proposal"), status="approved").update(status="pending")
+    approvals.update(voided_at=timezone.now())
+
+
 def confirm_earlier_identities(apps, schema_editor):
     database = schema_editor.connection.alias
     provider = apps.get_model("people", "Provider").objects.using(database).first()
@@ -36,11 +50,14 @@ def confirm_earlier_identities(apps, schema_editor):
         admitted = is_still_admitted(identity, provider, saves)
         identity.user.confirmed_at = timezone.now() if admitted else LONG_AGO
         identity.user.save(update_fields=["confirmed_at"])
+        if not admitted:
+            end_approvals(apps, database, identity.user)
 
 
 class Migration(migrations.Migration):
     dependencies = [
         ("accounts", "0002_sign_on_expiry"),
+        ("approvals", "0004_terms"),
         ("audit", "0001_initial"),
         ("people", "0002_follow_rules"),
     ]

@@ -16,11 +16,14 @@ from ricefactor.accounts import actions
 from ricefactor.accounts.models import User
 from ricefactor.accounts.tokens import create_token, revoke_token
 from ricefactor.approvals.actions import approve
+from ricefactor.approvals.gate import require_approved, standing
 from ricefactor.artifacts.models import Artifact
+from ricefactor.builds.models import Build
 from ricefactor.messaging import wakeups
 from ricefactor.notifications.audience import reachable
 from ricefactor.people.models import Identity, Provider
 from ricefactor.repos.actions import set_access
+from ricefactor.runs.models import Run
 from ricefactor.sessions.models import Session
 from ricefactor.sessions.stopping import reason_to_stop
 from tests.ricefactor.access.test_every_route import converse
@@ -97,6 +100,30 @@ def test_every_way_in_ends_at_once(sso, ways, pending, ending):
     pending.refresh_from_db()
     assert (ways.open(), pending.status) == (set(), "pending")
     assert "no longer has access" in reason_to_stop(session)
+
+
+@pytest.mark.parametrize("ending", [*ENDINGS, "taken off the repository"])
+def test_their_tasks_stop_and_other_work_goes_on(sso, owner, repo, ending):
+    sso.save(reviewers="group:web", all_repositories=False)
+    sso.enter(groups=["web"])
+    set_access(owner, repo, joiner(), allowed=True)
+
+    def run(by, kind="build", status="running"):
+        task = Build.objects.create(repository=repo, author=by, type="Task", task="Greet warmly")
+        return Run.objects.create(
+            kind=kind, repository=repo, requested_by=by, status=status, subject_id=task.pk
+        )
+
+    running, queued = run(joiner()), run(joiner(), status="queued")
+    run(owner), run(joiner(), "check")
+    sso.change("joiner", all_repositories=False)
+    assert not Run.objects.filter(cancel_requested=True).exists()
+
+    ENDINGS.get(ending, lambda _: set_access(owner, repo, joiner(), allowed=False))(sso)
+
+    assert set(Run.objects.filter(cancel_requested=True)) == {running, queued}
+    queued.refresh_from_db()
+    assert (queued.outcome, queued.errors) == ("cancelled", ["Cancelled: joiner no longer has access."])
 
 
 def test_a_restored_rule_brings_back_the_account_but_no_session_or_link(sso, ways):
@@ -225,8 +252,10 @@ def upgrade():
     migration.confirm_earlier_identities(apps, SimpleNamespace(connection=connection))
 
 
-def test_an_earlier_identity_carries_on_until_any_rule_is_removed(sso, ways):
+def test_an_earlier_identity_carries_on_until_any_rule_is_removed(sso, ways, pending):
+    approve(joiner(), pending, pending.digest)
     upgrade()
+    require_approved(Artifact.objects.get())
     sso.save(reviewers="group:web\ngroup:api")
     assert ways.open() == EVERY_WAY
     sso.save(reviewers="group:web")
@@ -235,10 +264,15 @@ def test_an_earlier_identity_carries_on_until_any_rule_is_removed(sso, ways):
 
 
 @pytest.mark.parametrize("change", [{"reviewers": "group:api"}, {"is_active": False}])
-def test_someone_removed_before_the_upgrade_is_out_after_it(ways, change):
+def test_someone_removed_before_the_upgrade_is_out_after_it(ways, pending, teammate, change):
+    approve(joiner(), pending, pending.digest)
     Provider.objects.update(**change)
     upgrade()
     assert ways.open() == set()
+    artifact = Artifact.objects.get()
+    assert (artifact.status, standing(artifact).approvers) == ("pending", [])
+    approve(teammate, artifact, artifact.digest)
+    assert require_approved(artifact).approvers == [teammate.username]
 
 
 def test_an_admin_whose_rule_went_before_the_upgrade_comes_back_as_a_reviewer(sso):

@@ -68,3 +68,9 @@ def test_an_outage_of_userinfo_removes_nobody(sso):
     browser = sso.answer(*GITLAB)
     assert not is_signed_in(sso.answer(GITLAB[0], None))
     assert is_signed_in(browser)
+
+
+def test_userinfo_about_someone_else_admits_nobody(sso):
+    sso.save(reviewers="group:web")
+    browser = sso.answer({"preferred_username": "joiner"}, {"sub": "2", "groups": ["web"]})
+    assert "invalid_userinfo" in browser.reply.text and not is_signed_in(browser)
