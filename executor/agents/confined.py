@@ -70,20 +70,26 @@ class ConfinedAgent:
     @classmethod
     def of(cls, profile: Profile) -> "ConfinedAgent":
         """Raises SetupError if it is not installed, or cannot be confined."""
-        preset = PRESETS.get(profile.preset)
         if not (sandbox := probe()).available and not profile.is_recipe_command:
             raise SetupError(f"An agent runs only in a sandbox. {sandbox.reason} {sandbox.hint}")
-        command = profile.command
-        if preset and not command:
-            programs = [preset.program, *([claude.PROGRAM] if profile.preset == "claude" else [])]
-            if not (command := next(filter(shutil.which, programs), "")):
-                raise SetupError(
-                    f"The agent {profile.name} is not installed: PATH has no {' or '.join(programs)}. "
-                    f"With Node.js 22 or later, run: npm install -g {preset.package}"
-                )
+        command = cls.find_command(profile)
         if profile.model and profile.model.sign_in:
             profile.model.sign_in.token()
         return cls(profile, parse_command(command))
+
+    @staticmethod
+    def find_command(profile: Profile) -> str:
+        """Return the profile's command, or its preset's program. Raises SetupError if PATH lacks that."""
+        preset = PRESETS.get(profile.preset)
+        if profile.command or not preset:
+            return profile.command
+        programs = [preset.program, *([claude.PROGRAM] if profile.preset == "claude" else [])]
+        if not (program := next(filter(shutil.which, programs), "")):
+            raise SetupError(
+                f"The agent {profile.name} is not installed: PATH has no {' or '.join(programs)}. "
+                f"With Node.js 22 or later, run: npm install -g {preset.package}"
+            )
+        return program
 
     @property
     def is_claude_cli(self) -> bool:

@@ -73,6 +73,11 @@ def add_agent(actor: User, name: str, key: str, *, is_token: bool = False, **val
     `is_token` says that the key is a subscription's token, and no API key.
     """
     actor.require_admin("add an agent")
+    if Agent.objects.filter(name=storable(name)).exists():
+        raise Invalid(
+            "INVALID_REQUEST",
+            f"The agent {name} already exists. To replace it, first run: rice-factor agent remove {name}",
+        )
     agent = Agent(name=name, sealed_key=seal(key) if key else "", **values)
     agent.hosts, preset = checked_hosts(agent.hosts), PRESETS.get(agent.preset)
     if not (preset or agent.command):

@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from executor.agents import PERMISSIONS, PRESETS
+from executor.agents import PERMISSIONS, PRESETS, ConfinedAgent
+from recipes import SetupError
 from ricefactor.builds import agents, tasking
 from ricefactor.builds.actions import find_build
 from ricefactor.builds.models import Agent
@@ -92,6 +93,11 @@ def add(call: Invocation, name: str, key_env: str | None, prices: tuple[float, f
         call.actor, name, key, is_token=is_token, input_price=prices[0], output_price=prices[1], **values
     )
     text = f"Added {agent}. {_reach(agent)} `rice-factor doctor` tries it."
+    try:
+        ConfinedAgent.find_command(agents.profile_of(agent))
+    except SetupError as error:
+        # This is no refusal, since the workers that run it may be on other machines.
+        text += f"\n{error}"
     if preset and not (key or agent.own_sign_in):
         or_sign_in = ", or with --own-sign-in once you have signed in" if preset.sign_in else ""
         text += (

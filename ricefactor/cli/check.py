@@ -49,7 +49,12 @@ def _show_settings(call: Invocation, repository: Repository) -> None:
         (check.name, "required" if check.required else "optional", check.command) for check in found.checks
     ]
     rows += [
-        (walk.name, "walkthrough", counted(len(walk.plan["steps"]), "step")) for walk in found.walkthroughs
+        (
+            walk.name,
+            "required" if walk.required else "optional",
+            f"a walkthrough of {counted(len(walk.plan['steps']), 'step')}",
+        )
+        for walk in found.walkthroughs
     ]
     commands = {"set-up": found.environment.setup_command, "serve": found.environment.serve_command}
     rows += [("", kind, command) for kind, command in commands.items() if command]

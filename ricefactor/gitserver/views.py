@@ -170,6 +170,8 @@ def _report(push: packets.Push, artifact: Artifact) -> bytes:
         else []
     )
     lines += [f"It touches the same files as “{other}”." for other in artifact.overlaps()[:5]]
+    if flags := artifact.revision.flags:
+        lines.append(f"It is flagged for its reviewers: {', '.join(flags)}. Its page says why.")
     lines += [error.message] if error else []
     lines.append(f"To revise it, push again with: -o revises={artifact.pk}")
     return packets.answer(push, "\n".join(lines), proposal=f"refs/proposals/{artifact.pk}")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 
 import pytest
 
@@ -48,6 +49,16 @@ def test_one_command_sets_up_the_claude_cli_with_its_sign_in(installation, tmp_p
     assert all("oauth" in head["anthropic-beta"] for _, head in model.heads)
     stored = (each for each in installation.home.rglob("*") if each.is_file())
     assert [each for each in stored if TOKEN.encode() in each.read_bytes()] == []
+
+
+def test_adding_an_agent_says_how_to_install_it_and_how_to_replace_it(installation, tmp_path):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/git").symlink_to(shutil.which("git"))
+    installation.env |= {"HOME": str(tmp_path), "PATH": str(tmp_path / "bin")}
+
+    assert "claude is not installed" in installation.run("agent", "add", "claude").stdout
+    again = installation.json("agent", "add", "claude", status=1)
+    assert again["error"]["message"].endswith("rice-factor agent remove claude")
 
 
 def test_a_build_that_names_no_agent_takes_the_only_one(owner, repo, recipes, tmp_path, monkeypatch):

@@ -26,6 +26,12 @@ def test_a_secret_that_a_later_commit_removes_is_not_kept(clone, land, origin, r
     assert TOKEN not in everything_in(origin) + everything_in(repo.root)
 
 
+def test_a_push_is_told_that_it_holds_a_secret_but_not_the_value(clone):
+    clone.commit("Add settings", {".env": f"KEY={TOKEN}\n"})
+    pushed, said = clone.push("origin", "HEAD:refs/for/main")
+    assert (pushed, "flagged for its reviewers: secret." in said, TOKEN in said) == (True, True, False)
+
+
 @pytest.mark.parametrize(
     "options", [(), ("title=Tidy", "description=Nothing to see")], ids=["plain", "retitled"]
 )
