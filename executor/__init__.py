@@ -3,4 +3,15 @@
 Each package states its public names in its `__init__.pyi`. The three plain modules are public as a whole.
 """
 
-__all__ = ["agents", "browser", "cheats", "checks", "code", "processes", "repositories", "sandbox", "text"]
+__all__ = [
+    "agents",
+    "browser",
+    "cheats",
+    "checks",
+    "code",
+    "processes",
+    "repositories",
+    "sandbox",
+    "secret_scan",
+    "text",
+]

@@ -1,4 +1,4 @@
-from . import differences as differences, walk as walk
+from . import differences as differences, faults as faults, walk as walk
 from .edited_tests import EditedTests as EditedTests
 from .junit import (
     Outcomes as Outcomes,

@@ -212,16 +212,23 @@ def _fixed_place(path: str, pictures: Sequence[Picture]) -> Box | None:
     return None
 
 
-def _paints_beside(path: str, picture: Picture) -> Counter[int]:
-    """How the elements in a text's lines are painted. This is compared where the pixels cannot be."""
+def _beside(path: str, picture: Picture) -> list[tuple[int, Box]]:
+    """The paint and the box of each element in a text's lines. Paints are compared where pixels cannot be."""
     if path not in picture.lines:
-        return Counter()
+        return []
     left, top, width, height = picture.lines[path]
-    return Counter(
-        paint
+    return [
+        (paint, (x, y, w, h))
         for paint, (x, y, w, h) in picture.paints
         if x < left + width and left < x + w and y < top + height and top < y + h
-    )
+    ]
+
+
+def _pushed_sideways(sides: Sequence[list[tuple[int, Box]]]) -> list[Box]:
+    """The boxes that every picture has, with the same top and size, but not at the same place."""
+    places = [{box for _, box in side} for side in sides]
+    shapes = set.intersection(*({box[1:] for box in boxes} for boxes in places))
+    return [box for box in set.union(*places) - set.intersection(*places) if box[1:] in shapes]
 
 
 def _compare_pictures(
@@ -244,8 +251,10 @@ def _compare_pictures(
                 continue
             # Text of another size moves what stands beside it, so its whole lines are left out.
             ignoring += [picture.lines[path] for picture in pictures if path in picture.lines]
-            painted, text = [_paints_beside(path, picture) for picture in pictures], new.items[path].text
+            beside, text = [_beside(path, picture) for picture in pictures], new.items[path].text
+            painted = [Counter(paint for paint, _ in side) for side in beside]
             if painted[0] != painted[1]:
+                ignoring += _pushed_sideways(beside)
                 found.unseen.append(f"Something beside “{text[:160]}” changes by itself. Mask it.")
             elif painted[0] != painted[2] and text not in found.restyled:
                 found.restyled.append(text)

@@ -73,7 +73,7 @@ NOISE = "<canvas id=c></canvas><script>x = c.getContext('2d'); x.fillStyle = '#'
         ("<script>fetch('/never')</script>", {"timeouts": {"resources": 300}}, "still loading"),
         (
             '<div style="height:49000px"></div>',
-            {"viewport": {"width": 200, "height": 4000}},
+            {"viewport": {"width": 200, "height": 2000}},
             "goes on beyond",
         ),
         (NOISE, {}, "change by themselves"),

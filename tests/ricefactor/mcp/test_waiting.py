@@ -88,7 +88,7 @@ def test_a_failed_check_shows_its_end_and_can_be_read_whole(call, proposed, has_
     book = replace(rules(), checks=lambda proposal: checks)
     monkeypatch.setattr("ricefactor.approvals.gate.rules", lambda: book)
     assert not has_news()
-    checks[1] = CheckSummary("tests", "failed", output)
+    checks[1] = CheckSummary("tests", "failed", output, outcome="failed")
     assert has_news()
     lint, tests = read()["checks"]
     pages = [{"text": "", "next_offset": 0}]
