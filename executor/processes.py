@@ -11,7 +11,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypedDict, Unpack
@@ -27,8 +27,6 @@ MAX_OUTPUT = 1_000_000
 MAX_PROCESSES = 1000
 
 SUPERVISOR = Path(__file__).with_name("_supervisor.py")
-#: A block that does nothing, for programs that use it.
-starting_ahead = nullcontext
 
 
 class CommandNotFoundError(OSError):

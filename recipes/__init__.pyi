@@ -4,7 +4,7 @@ from .build.single_file import implement as implement
 from .build.task import Task as Task, run_task as run_task
 from .config import Config as Config, load_config as load_config
 from .decomposition import build_units as build_units
-from .errors import RecipeError as RecipeError, SetupError as SetupError, summary as summary
+from .errors import RecipeError as RecipeError, summary as summary
 from .graph import groups as groups
 from .layout import package_name as package_name
 from .plan import Planner as Planner, Verdicts as Verdicts, make_plan as make_plan

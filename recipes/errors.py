@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from executor.agents.base import SetupError as SetupError
-
 
 class RecipeError(Exception):
     """The recipes or their settings cannot be used. The message says where and why."""

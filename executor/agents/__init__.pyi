@@ -1,4 +1,4 @@
-from .base import Agent as Agent
+from .base import Agent as Agent, SetupError as SetupError
 from .command import parse_command as parse_command
 from .confined import ConfinedAgent as ConfinedAgent, Profile as Profile
 from .gateway import Model as Model

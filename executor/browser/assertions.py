@@ -13,14 +13,14 @@ from executor.browser.errors import BrowserError, Code, headline
 from executor.browser.navigation import settle
 from executor.browser.results import Screenshot
 from executor.browser.scripts import script
-from executor.browser.step import Step
+from executor.browser.step import StepContext
 from executor.browser.wording import DEFAULT_THRESHOLD
 
 _POLL_SECONDS = 0.05
 _DOCUMENT_GONE = re.compile(r"context was destroyed|Cannot find context|navigat|no such (frame|handle)", re.I)
 
 
-async def assert_text(step: Step) -> None:
+async def assert_text(step: StepContext) -> None:
     """The element, or the page, shows the text. Runs of white space count as one space."""
     locator, expected = await locate(step), " ".join(step.expand(step.given.text).split())
     scope = f"'{step.expand(step.given.selector)}'" if step.given.selector else "the page"
@@ -48,7 +48,7 @@ async def assert_text(step: Step) -> None:
     await _mark_if_present(step)
 
 
-async def assert_url(step: Step) -> None:
+async def assert_url(step: StepContext) -> None:
     """The tab's address contains the text, or with `exact` equals it."""
     expected = step.expand(step.given.url)
 
@@ -62,22 +62,22 @@ async def assert_url(step: Step) -> None:
     await _until(step, objection)
 
 
-async def assert_visible(step: Step) -> None:
+async def assert_visible(step: StepContext) -> None:
     """Some match of the selector is visible."""
     await _visibility(step, visible=True)
 
 
-async def assert_hidden(step: Step) -> None:
+async def assert_hidden(step: StepContext) -> None:
     """No match of the selector is visible."""
     await _visibility(step, visible=False)
 
 
-async def assert_screenshot(step: Step) -> None:
+async def assert_screenshot(step: StepContext) -> None:
     """Only lets the page come to rest. `match_baseline` then judges the step's own screenshot."""
     await settle(step)
 
 
-async def _visibility(step: Step, *, visible: bool) -> None:
+async def _visibility(step: StepContext, *, visible: bool) -> None:
     """Text is also sought in frames. Other selectors mean one document, as they do in CSS."""
     locator, selector = await locate(step), step.expand(step.given.selector).strip()
 
@@ -94,7 +94,7 @@ async def _visibility(step: Step, *, visible: bool) -> None:
         await _mark_if_present(step)
 
 
-async def wait(step: Step) -> None:
+async def wait(step: StepContext) -> None:
     """Wait for a time, an address, a text or an element: for each one that is given."""
     if step.given.duration:
         await step.session.pause(step.given.duration / 1000)
@@ -106,7 +106,7 @@ async def wait(step: Step) -> None:
         await assert_visible(step)
 
 
-async def match_baseline(step: Step, shot: Screenshot | None) -> None:
+async def match_baseline(step: StepContext, shot: Screenshot | None) -> None:
     """The step's screenshot differs from its baseline in no more than the allowed share of pixels."""
     if shot is None:
         raise BrowserError(Code.SCREENSHOT_FAILED, "There is no screenshot to compare with the baseline")
@@ -129,7 +129,7 @@ async def match_baseline(step: Step, shot: Screenshot | None) -> None:
         )
 
 
-async def _until(step: Step, objection: Callable[[], Awaitable[str | None]]) -> None:
+async def _until(step: StepContext, objection: Callable[[], Awaitable[str | None]]) -> None:
     clock = asyncio.get_running_loop().time
     end = clock() + step.patience_ms() / 1000
     while True:
@@ -146,7 +146,7 @@ async def _until(step: Step, objection: Callable[[], Awaitable[str | None]]) -> 
         await step.session.pause(_POLL_SECONDS)
 
 
-async def _mark_if_present(step: Step) -> None:
+async def _mark_if_present(step: StepContext) -> None:
     if step.given.selector:
         with contextlib.suppress(Error):
             if await (locator := (await locate(step)).first).count():

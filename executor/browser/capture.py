@@ -15,14 +15,14 @@ from executor.browser import masking
 from executor.browser.config import DEFAULT_NAME_TEMPLATE
 from executor.browser.errors import BrowserError, Code
 from executor.browser.results import Screenshot
-from executor.browser.step import Step
+from executor.browser.step import StepContext
 
 MAX_WIDTH = 4000
 _DEFAULT_QUALITY = 80
 _MASKING_TRIES = 6
 
 
-async def take_screenshot(step: Step, reading: asyncio.Future[Any]) -> Screenshot:
+async def take_screenshot(step: StepContext, reading: asyncio.Future[Any]) -> Screenshot:
     """Picture the page. Only a full-page image has to wait for `reading`, which gives its size."""
     session = step.session
     options, viewport = session.config.screenshots, session.config.viewport
@@ -37,7 +37,7 @@ async def take_screenshot(step: Step, reading: asyncio.Future[Any]) -> Screensho
         return _named(step, await pixels(step, clip), truncated)
 
 
-async def pixels(step: Step, clip: FloatRect | None) -> bytes:
+async def pixels(step: StepContext, clip: FloatRect | None) -> bytes:
     """The image of a part of the whole page, or with no `clip` of the window, with secrets painted over.
 
     A picture counts only if the secrets were in the same places just before and just after it.
@@ -56,7 +56,7 @@ async def pixels(step: Step, clip: FloatRect | None) -> bytes:
     raise BrowserError(Code.SCREENSHOT_FAILED, "a secret keeps moving on the page, and cannot be covered")
 
 
-async def _bare_pixels(step: Step, clip: FloatRect | None) -> bytes:
+async def _bare_pixels(step: StepContext, clip: FloatRect | None) -> bytes:
     options = step.session.config.screenshots
     quality = None
     if options.format == "jpeg":
@@ -73,7 +73,7 @@ async def _bare_pixels(step: Step, clip: FloatRect | None) -> bytes:
     return await step.tab.camera.capture(**request)
 
 
-def _named(step: Step, data: bytes, truncated: bool) -> Screenshot:
+def _named(step: StepContext, data: bytes, truncated: bool) -> Screenshot:
     options, now = step.session.config.screenshots, datetime.now(UTC)
     fields = {
         "sessionId": step.session.session_id,

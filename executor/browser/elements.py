@@ -21,7 +21,7 @@ from executor.browser.errors import BrowserError, Code, headline
 from executor.browser.masking import code_parts_in
 from executor.browser.redaction import without_parts
 from executor.browser.scripts import script
-from executor.browser.step import Step
+from executor.browser.step import StepContext
 
 _PREFIX = re.compile(r"(ref|label|placeholder|testid)=(.+)", re.DOTALL)
 _CHAIN = re.compile(r"\s+>>\s+")
@@ -76,7 +76,7 @@ class Element:
         return "" if self.selected or await self.locator.is_editable(timeout=self.timeout) else "not editable"
 
 
-async def locate(step: Step) -> Locator:
+async def locate(step: StepContext) -> Locator:
     """Return the locator for the step's selector, or for the whole document if it has none."""
     selector = step.expand(step.given.selector).strip() if step.given.selector else ":root"
     if selector.startswith("ref=") or not step.given.frame:
@@ -89,7 +89,7 @@ async def locate(step: Step) -> Locator:
     return locate_in(frame.content_frame, selector)
 
 
-async def shown_frames(step: Step) -> list[Frame]:
+async def shown_frames(step: StepContext) -> list[Frame]:
     """The frames that a person can see within the step's `frame`, or else within the page, at any depth."""
     top: Frame | None = step.page.main_frame
     if step.given.frame:
@@ -123,7 +123,7 @@ def locate_in(scope: Page | Frame | FrameLocator, selector: str) -> Locator:
 
 
 @contextlib.asynccontextmanager
-async def element(step: Step, *, select: bool = False) -> AsyncIterator[Element]:
+async def element(step: StepContext, *, select: bool = False) -> AsyncIterator[Element]:
     """Wait for the step's one element, and explain any failure to find or use it.
 
     With `select`, a plain text field that is ready is also focused, with its text selected.
@@ -143,7 +143,7 @@ async def element(step: Step, *, select: bool = False) -> AsyncIterator[Element]
 
 
 async def last_check(
-    step: Step, found: Element, *conditions: Callable[[], Awaitable[str]], pointer: bool = False
+    step: StepContext, found: Element, *conditions: Callable[[], Awaitable[str]], pointer: bool = False
 ) -> None:
     """Wait until the element can take the input, and then ask whether the session may still give it.
 
@@ -168,7 +168,7 @@ async def last_check(
 
 
 @contextlib.asynccontextmanager
-async def explained(step: Step, locator: Locator) -> AsyncIterator[None]:
+async def explained(step: StepContext, locator: Locator) -> AsyncIterator[None]:
     """Turn Playwright's complaints about an element into errors with a code."""
     try:
         yield
@@ -179,7 +179,7 @@ async def explained(step: Step, locator: Locator) -> AsyncIterator[None]:
         raise problem from error
 
 
-async def mark(step: Step, locator: Locator, *, select: bool = False) -> dict[str, Any]:
+async def mark(step: StepContext, locator: Locator, *, select: bool = False) -> dict[str, Any]:
     """Wait for the element, note where it is, and return what js/inspect.js says of it."""
     selector = step.expand(step.given.selector)
     state = None
@@ -198,19 +198,19 @@ async def mark(step: Step, locator: Locator, *, select: bool = False) -> dict[st
     return dict(state)
 
 
-async def without_code_parts(step: Step, locator: Locator, text: str) -> str:
+async def without_code_parts(step: StepContext, locator: Locator, text: str) -> str:
     """Hide what an element's text, HTML or snapshot gives away of a code that goes on in its neighbours."""
     return without_parts(text, await code_parts_in(locator, step.session.redactor))
 
 
-async def _keep_lasting_selector(step: Step, locator: Locator) -> None:
+async def _keep_lasting_selector(step: StepContext, locator: Locator) -> None:
     with contextlib.suppress(Error):
         # Playwright can work out a selector for an element, but has no public way to spell it.
         selector = (await locator.normalize())._impl_obj._selector
         step.lasting_selector = step.session.redactor.text(selector)
 
 
-async def _diagnose(step: Step, locator: Locator, error: Error) -> BrowserError | None:
+async def _diagnose(step: StepContext, locator: Locator, error: Error) -> BrowserError | None:
     text, selector = str(error), step.expand(step.given.selector)
     if "strict mode violation" in text:
         return await _ambiguous(step, locator, selector)
@@ -234,7 +234,7 @@ def _complaint(error: Error) -> str:
     return "it is not a text field" if "not an <input>" in str(error) else headline(error).rpartition(": ")[2]
 
 
-async def _ambiguous(step: Step, locator: Locator, selector: str) -> BrowserError:
+async def _ambiguous(step: StepContext, locator: Locator, selector: str) -> BrowserError:
     found = await locator.evaluate_all(script("candidates"))
     redactor = step.session.redactor
     parts = await code_parts_in(locator, redactor)

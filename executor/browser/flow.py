@@ -9,7 +9,7 @@ from executor.browser.processor import HANDLERS, action_deadline, as_browser_err
 from executor.browser.reply import bare_result, replayable
 from executor.browser.results import CommandResponse, StepResult
 from executor.browser.session import Session
-from executor.browser.step import Step
+from executor.browser.step import StepContext
 from executor.browser.tabs import Tab
 from executor.browser.wording import describe
 
@@ -57,7 +57,7 @@ async def _holds(session: Session, condition: Command, deadline: float, tab: Tab
             if tab is None or given.tab is not None:
                 tab = await session.tabs.get(given.tab)
             await HANDLERS[condition.action](
-                Step(session, condition, tab, action_deadline(session, deadline))
+                StepContext(session, condition, tab, action_deadline(session, deadline))
             )
     except BrowserError as error:
         if error.code is Code.ASSERTION_FAILED:

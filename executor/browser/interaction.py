@@ -12,13 +12,13 @@ from executor.browser.elements import element, last_check, locate
 from executor.browser.errors import BrowserError, Code
 from executor.browser.fields import read_form
 from executor.browser.scripts import script
-from executor.browser.step import Step
+from executor.browser.step import StepContext
 
 _DRAG_STEPS = 8
 _IN_DOCUMENT = "({x, y}) => ({x: x + scrollX, y: y + scrollY})"
 
 
-async def click_element(step: Step) -> None:
+async def click_element(step: StepContext) -> None:
     """Click an element's centre, a position in it, or a position in the window."""
     given, mouse, window = step.given, step.page.mouse, step.session.config.viewport
     position = None if given.x is None or given.y is None else Position(x=given.x, y=given.y)
@@ -41,7 +41,7 @@ async def click_element(step: Step) -> None:
             )
 
 
-async def drag(step: Step) -> None:
+async def drag(step: StepContext) -> None:
     """Drag one element onto another, in small moves, since pages tell a drag from a click by those."""
     destination = step.command.replace(parameters=step.given.replace(selector=step.given.to))
     async with element(replace(step, command=destination)) as target, element(step) as found:
@@ -49,7 +49,7 @@ async def drag(step: Step) -> None:
         await found.locator.drag_to(target.locator, steps=_DRAG_STEPS, timeout=found.timeout)
 
 
-async def type_text(step: Step) -> None:
+async def type_text(step: StepContext) -> None:
     """Type key by key, after an element's text or wherever the focus is."""
     if step.given.selector:
         async with element(step) as found:
@@ -60,7 +60,7 @@ async def type_text(step: Step) -> None:
     await step.page.keyboard.type(text)
 
 
-async def _hide_if_password(step: Step, text: str) -> None:
+async def _hide_if_password(step: StepContext, text: str) -> None:
     """Hide what is about to be typed into a password field, although nobody declared it a secret."""
     form = await read_form(step.page)
     field = form.focused
@@ -71,7 +71,7 @@ async def _hide_if_password(step: Step, text: str) -> None:
         step.session.redactor.learn_typed([text, *(field.after_typing(text) if field and adds else ())])
 
 
-async def resize(step: Step) -> None:
+async def resize(step: StepContext) -> None:
     """Change the size of the window, for every tab."""
     viewport = Viewport.model_validate({"width": step.given.width, "height": step.given.height})
     step.session.config = step.session.config.replace(viewport=viewport)
@@ -79,7 +79,7 @@ async def resize(step: Step) -> None:
     step.metadata["viewport"] = viewport.to_json()
 
 
-async def ask_person(step: Step) -> None:
+async def ask_person(step: StepContext) -> None:
     """Call for someone to take over. It is the commands after this one that wait."""
     session = step.session
     if not session.hooks.ask_person:
@@ -88,7 +88,7 @@ async def ask_person(step: Step) -> None:
     step.metadata["waitingForPerson"] = True
 
 
-async def input_text(step: Step) -> None:
+async def input_text(step: StepContext) -> None:
     """Replace a field's text."""
     text = step.expand(step.given.text)
     async with element(step, select=bool(text)) as found:
@@ -103,7 +103,7 @@ async def input_text(step: Step) -> None:
         await step.page.keyboard.up("Control")  # As after a paste, which wakes a page that listens for keys.
 
 
-async def press_key(step: Step) -> None:
+async def press_key(step: StepContext) -> None:
     """Press a key or a chord such as Control+A, on an element or wherever the focus is."""
     key = step.expand(step.given.key)
     try:
@@ -121,14 +121,14 @@ async def press_key(step: Step) -> None:
         ) from None
 
 
-async def hover(step: Step) -> None:
+async def hover(step: StepContext) -> None:
     """Move the pointer over an element."""
     async with element(step) as found:
         await last_check(step, found, found.hidden)
         await found.locator.hover(timeout=found.timeout)
 
 
-async def select_option(step: Step) -> None:
+async def select_option(step: StepContext) -> None:
     """Choose options by value or by label."""
     wanted = [step.given.value] if step.given.values is None else step.given.values
     choices = [step.expand(choice) for choice in wanted]
@@ -143,24 +143,24 @@ async def select_option(step: Step) -> None:
         await found.locator.select_option(choices, timeout=found.timeout)
 
 
-async def check(step: Step) -> None:
+async def check(step: StepContext) -> None:
     """Tick a checkbox or a radio button."""
     await _set_checked(step, checked=True)
 
 
-async def uncheck(step: Step) -> None:
+async def uncheck(step: StepContext) -> None:
     """Untick a checkbox."""
     await _set_checked(step, checked=False)
 
 
-async def _set_checked(step: Step, *, checked: bool) -> None:
+async def _set_checked(step: StepContext, *, checked: bool) -> None:
     async with element(step) as found:
         if await found.locator.is_checked(timeout=found.timeout) != checked:
             await last_check(step, found, found.disabled, pointer=True)
             await found.locator.set_checked(checked, timeout=found.timeout)
 
 
-async def upload_file(step: Step) -> None:
+async def upload_file(step: StepContext) -> None:
     """Give files to a file input, or to the chooser that a button opens."""
     files = [
         FilePayload(
@@ -181,7 +181,7 @@ async def upload_file(step: Step) -> None:
         await (await chooser.value).set_files(files, timeout=found.timeout)
 
 
-async def scroll(step: Step) -> None:
+async def scroll(step: StepContext) -> None:
     """Scroll the page or an element by x and y pixels, or bring an element into view."""
     offset = [step.given.x or 0, step.given.y or 0]
     if not step.given.selector:

@@ -14,7 +14,7 @@ from executor.browser.errors import BrowserError, Code
 from executor.browser.events import UNSAFE_REDIRECT
 from executor.browser.hosts import NO_HOSTS, HostPolicy, endpoint
 from executor.browser.proxy import VERDICT_HEADER
-from executor.browser.step import Step
+from executor.browser.step import StepContext
 
 _SLOW_SECONDS = 5
 _LEAVE_MS = 2000
@@ -27,7 +27,7 @@ _STATE = f"""[document.readyState === "complete", {DOCUMENT_ID},
   document.readyState !== "loading" || Boolean(document.body?.innerText.trim())]"""
 
 
-async def open_page(step: Step) -> None:
+async def open_page(step: StepContext) -> None:
     """Go to a URL. A path is taken from the current page, or else from the session's first host."""
     url = _absolute(step, step.expand(step.given.url).strip())
     if url != "about:blank" and not step.session.policy.allows_url(url):
@@ -40,40 +40,40 @@ async def open_page(step: Step) -> None:
         await _recover(step, url)
 
 
-async def go_back(step: Step) -> None:
+async def go_back(step: StepContext) -> None:
     """Go one page back in the tab's history."""
     await _navigate(step, step.page.go_back(wait_until="commit", timeout=_load_ms(step)), "the page before")
 
 
-async def go_forward(step: Step) -> None:
+async def go_forward(step: StepContext) -> None:
     """Go one page forward in the tab's history."""
     await _navigate(step, step.page.go_forward(wait_until="commit", timeout=_load_ms(step)), "the next page")
 
 
-async def reload(step: Step) -> None:
+async def reload(step: StepContext) -> None:
     """Load the current page again."""
     await _navigate(step, step.page.reload(wait_until="commit", timeout=_load_ms(step)), step.page.url)
 
 
-async def new_tab(step: Step) -> None:
+async def new_tab(step: StepContext) -> None:
     """Open a tab, make it the active one, and go to the URL if there is one."""
     step.tab = step.session.tabs.active = await step.session.tabs.open()
     if step.given.url:
         await open_page(step)
 
 
-async def switch_tab(step: Step) -> None:
+async def switch_tab(step: StepContext) -> None:
     """Make the step's tab the active one."""
     step.session.tabs.active = step.tab
     await step.page.bring_to_front()
 
 
-async def close_tab(step: Step) -> None:
+async def close_tab(step: StepContext) -> None:
     """Close the step's tab. The reply shows the tab that is active afterwards."""
     await step.page.close()
 
 
-async def settle(step: Step) -> None:
+async def settle(step: StepContext) -> None:
     """Wait until the tab's document is usable. Images and fonts get a few seconds, and then a warning."""
     tab = step.tab
     if not tab.busy:
@@ -92,7 +92,7 @@ async def settle(step: Step) -> None:
     tab.settled_at = navigations
 
 
-async def _await_document(step: Step) -> None:
+async def _await_document(step: StepContext) -> None:
     grace = max(1, step.session.config.timeouts.resources)
     while True:
         complete, document, usable = await step.page.evaluate(_STATE)
@@ -110,7 +110,7 @@ async def _await_document(step: Step) -> None:
             raise await _timed_out(step, step.page.url)
 
 
-async def _recover(step: Step, url: str) -> None:
+async def _recover(step: StepContext, url: str) -> None:
     """Find out what became of a navigation that was cut short, and go again if the old page cancelled it."""
     tab = step.tab
     for _ in range(_NEWS_POLLS):  # The events that tell can come a moment after Playwright's error.
@@ -133,7 +133,7 @@ async def _recover(step: Step, url: str) -> None:
     return await _navigate(step, step.page.goto(url, wait_until="commit", timeout=_load_ms(step)), url)
 
 
-async def _leave(step: Step) -> None:
+async def _leave(step: StepContext) -> None:
     """Go to a blank page, where no script can start a navigation that would replace the step's."""
     async with step.tab.scripts_off():
         while step.page.url != "about:blank":
@@ -146,7 +146,7 @@ async def _leave(step: Step) -> None:
                     raise
 
 
-def _outcome(step: Step, url: str) -> Request | None:
+def _outcome(step: StepContext, url: str) -> Request | None:
     """The last request, after redirects, of the tab's navigation to `url`."""
     request = next((one for one in step.tab.departures if _address(one.url) == _address(url)), None)
     while request and request.redirected_to:
@@ -160,17 +160,17 @@ def _address(url: str) -> object:
     return endpoint(url), unquote(urljoin("/", parts.path)), unquote(parts.query)
 
 
-async def _navigate(step: Step, navigation: Awaitable[Response | None], where: str) -> None:
+async def _navigate(step: StepContext, navigation: Awaitable[Response | None], where: str) -> None:
     if not await _arrives(step, navigation, where):
         await _cut_short(step, where)
 
 
-async def _cut_short(step: Step, where: str) -> None:
+async def _cut_short(step: StepContext, where: str) -> None:
     step.session.events.warn(f"Going to {where} was cut short; check which page the tab shows")
     await settle(step)
 
 
-async def _arrives(step: Step, navigation: Awaitable[Response | None], where: str) -> bool:
+async def _arrives(step: StepContext, navigation: Awaitable[Response | None], where: str) -> bool:
     """Wait for the new page. False if another navigation, a download or an empty answer came instead."""
     started = time.monotonic()
     try:
@@ -189,7 +189,7 @@ async def _arrives(step: Step, navigation: Awaitable[Response | None], where: st
     return True
 
 
-def _note_answer(step: Step, response: Response) -> None:
+def _note_answer(step: StepContext, response: Response) -> None:
     verdict = response.headers.get(VERDICT_HEADER)
     if verdict == "blocked":
         raise _not_allowed(step, response.url)
@@ -200,7 +200,7 @@ def _note_answer(step: Step, response: Response) -> None:
     step.metadata["status"] = response.status
 
 
-async def _failure(step: Step, where: str, error: Error) -> BrowserError:
+async def _failure(step: StepContext, where: str, error: Error) -> BrowserError:
     reason = re.search(r"net::ERR_\w+|(NS|SSL|SEC|MOZILLA_PKIX)_ERROR_\w+", str(error))
     if not reason:
         raise error
@@ -215,7 +215,7 @@ async def _failure(step: Step, where: str, error: Error) -> BrowserError:
     return BrowserError(Code.NETWORK_ERROR, f"Could not load {where}: {reason[0]}", url=where)
 
 
-def _absolute(step: Step, url: str) -> str:
+def _absolute(step: StepContext, url: str) -> str:
     hosts = step.session.config.hosts
     if url.startswith(("/", "?", "#", "./", "../")):
         home = _with_scheme(hosts[0]) if hosts else ""
@@ -229,11 +229,11 @@ def _with_scheme(address: str) -> str:
     return f"{'https' if port == 443 and name != 'localhost' else 'http'}://{address}"
 
 
-def _load_ms(step: Step) -> float:
+def _load_ms(step: StepContext) -> float:
     return min(step.given.timeout or step.remaining_ms(), step.remaining_ms())
 
 
-def _not_allowed(step: Step, url: str) -> BrowserError:
+def _not_allowed(step: StepContext, url: str) -> BrowserError:
     step.session.events.block(url)
     hosts = step.session.config.hosts
     reason = f"it reaches only {', '.join(hosts)}" if hosts else NO_HOSTS
@@ -248,6 +248,6 @@ def _local_file(url: str) -> BrowserError:
     return BrowserError(Code.HOST_NOT_ALLOWED, message, url=url)
 
 
-async def _timed_out(step: Step, where: str) -> BrowserError:
+async def _timed_out(step: StepContext, where: str) -> BrowserError:
     await step.tab.interrupt()
     return BrowserError(Code.PAGE_LOAD_TIMEOUT, f"{where} did not load in time")

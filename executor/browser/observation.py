@@ -14,7 +14,7 @@ from executor.browser.errors import BrowserError, Code, headline
 from executor.browser.navigation import DOCUMENT_ID, settle
 from executor.browser.results import Screenshot
 from executor.browser.scripts import script
-from executor.browser.step import Step
+from executor.browser.step import StepContext
 
 _IS_STALLED = f'stalled => {DOCUMENT_ID} === stalled && document.readyState !== "complete"'
 _MAX_REREADS = 4
@@ -31,7 +31,7 @@ class Observation:
     screenshot_error: BrowserError | None = None
 
 
-async def observe(step: Step, seen: Observation) -> None:
+async def observe(step: StepContext, seen: Observation) -> None:
     """Fill `seen`. If the page navigates meanwhile it is read again; the action is never repeated."""
     step.tab.restless, navigations = False, step.tab.navigations
     try:
@@ -45,7 +45,7 @@ async def observe(step: Step, seen: Observation) -> None:
             await _read(step, seen)
 
 
-async def _read(step: Step, seen: Observation) -> None:
+async def _read(step: StepContext, seen: Observation) -> None:
     for attempt in range(1, _MAX_FAILED_READS + 1):
         await settle(step)
         try:
@@ -65,7 +65,7 @@ async def _read(step: Step, seen: Observation) -> None:
             return
 
 
-async def _stop_blocking_loads(step: Step) -> bool:
+async def _stop_blocking_loads(step: StepContext) -> bool:
     """A stylesheet that never arrives keeps a page from being drawn at all, until it is given up on."""
     stalled = False
     with contextlib.suppress(Error):
@@ -76,7 +76,7 @@ async def _stop_blocking_loads(step: Step) -> bool:
     return stalled
 
 
-async def _look(step: Step, seen: Observation) -> None:
+async def _look(step: StepContext, seen: Observation) -> None:
     limit = MAX_DOM_LENGTH + step.session.redactor.reach
     reading = asyncio.ensure_future(step.page.evaluate(script("read"), limit))
     picturing = asyncio.create_task(_picture(step, seen, reading))
@@ -90,7 +90,7 @@ async def _look(step: Step, seen: Observation) -> None:
         step.metadata["snapshot"] = await step.page.aria_snapshot(mode="ai")
 
 
-async def _unless_navigating(step: Step, picturing: asyncio.Task[None]) -> None:
+async def _unless_navigating(step: StepContext, picturing: asyncio.Task[None]) -> None:
     """Wait for the capture, which Chromium never answers if the document is replaced under it."""
     navigations = step.tab.navigations
     while not picturing.done() and navigations == step.tab.navigations and not step.tab.gone:
@@ -99,7 +99,7 @@ async def _unless_navigating(step: Step, picturing: asyncio.Task[None]) -> None:
         raise Error("The page has been closed")
 
 
-async def _picture(step: Step, seen: Observation, reading: asyncio.Future[Any]) -> None:
+async def _picture(step: StepContext, seen: Observation, reading: asyncio.Future[Any]) -> None:
     if not step.session.config.screenshots.enabled:
         return
     seen.screenshot = None

@@ -12,13 +12,13 @@ from executor.browser.passwords import names_secret
 from executor.browser.reply import bare_result, step_result
 from executor.browser.results import Screenshot, StepResult
 from executor.browser.session import Session
-from executor.browser.step import Step
+from executor.browser.step import StepContext
 from executor.browser.tabs import Tab
 from executor.browser.wording import describe
 
 _MODULES = (navigation, interaction, reading, assertions)
 #: Each plain action is carried out by the function of its name, in one of those modules.
-HANDLERS: dict[Action, Callable[[Step], Awaitable[None]]] = {
+HANDLERS: dict[Action, Callable[[StepContext], Awaitable[None]]] = {
     action: next(vars(module)[action.lower()] for module in _MODULES if action.lower() in vars(module))
     for action in Action
     if not action.holds_steps
@@ -47,7 +47,7 @@ async def run_step(session: Session, command: Command, deadline: float, tab: Tab
     except Exception as error:
         result = bare_result(session, command, as_browser_error(session, error))
     else:
-        result = await _run(Step(session, command, tab, action_deadline(session, deadline)), deadline)
+        result = await _run(StepContext(session, command, tab, action_deadline(session, deadline)), deadline)
     result.response.duration = round(1000 * (clock() - started))
     if failure := result.response.error:
         session.log.write("ERROR", f"{command.action} failed: {failure.message}")
@@ -57,7 +57,7 @@ async def run_step(session: Session, command: Command, deadline: float, tab: Tab
 async def picture(session: Session, action: Action, deadline: float) -> Screenshot:
     """Picture the active tab as after `action`, without acting. Raise BrowserError if that fails."""
     command, seen = Command.model_construct(action=action), Observation()
-    step = Step(session, command, await session.tabs.get(), action_deadline(session, deadline))
+    step = StepContext(session, command, await session.tabs.get(), action_deadline(session, deadline))
     failure = await _attempt(step, _look(step, seen), deadline)
     await _save(session, seen)
     if seen.screenshot:
@@ -84,7 +84,7 @@ def as_browser_error(session: Session, error: Exception) -> BrowserError:
     return failure
 
 
-async def _run(step: Step, deadline: float) -> StepResult:
+async def _run(step: StepContext, deadline: float) -> StepResult:
     session, seen = step.session, Observation()
     tab, navigations, tabs_before = step.tab, step.tab.navigations, len(session.tabs.listing())
     if tab.camera:
@@ -105,7 +105,7 @@ async def _run(step: Step, deadline: float) -> StepResult:
     return step_result(step, seen, failure, navigated=step.tab is not tab or tab.navigations != navigations)
 
 
-async def _attempt(step: Step, work: Awaitable[None], deadline: float) -> BrowserError | None:
+async def _attempt(step: StepContext, work: Awaitable[None], deadline: float) -> BrowserError | None:
     try:
         async with asyncio.timeout_at(deadline):
             await work
@@ -120,7 +120,7 @@ async def _attempt(step: Step, work: Awaitable[None], deadline: float) -> Browse
     return None
 
 
-async def _act(step: Step) -> None:
+async def _act(step: StepContext) -> None:
     given = step.given
     if given.dialog or given.prompt_text is not None:
         answer = None if given.prompt_text is None else step.expand(given.prompt_text)
@@ -134,7 +134,7 @@ async def _act(step: Step) -> None:
             raise
 
 
-async def _look(step: Step, seen: Observation) -> None:
+async def _look(step: StepContext, seen: Observation) -> None:
     tabs = step.session.tabs
     if step.command.action in _OPENERS:
         await tabs.await_popups(after_input=True)

@@ -8,12 +8,12 @@ from executor.browser.elements import element, without_code_parts
 from executor.browser.errors import BrowserError, Code, headline
 from executor.browser.passwords import names_secret
 from executor.browser.scripts import script
-from executor.browser.step import Step
+from executor.browser.step import StepContext
 
 MAX_VALUE_LENGTH = 100_000
 
 
-async def save_variable(step: Step) -> None:
+async def save_variable(step: StepContext) -> None:
     """Keep an element's text, value or attribute. It is never expanded again."""
     name, attribute = step.given.variable_name or "", step.given.attribute
     async with element(step) as found:
@@ -26,14 +26,14 @@ async def save_variable(step: Step) -> None:
         step.metadata["variable"] = {"name": name, "value": step.session.redactor.excerpt(value, 10_000)}
 
 
-async def set_variable(step: Step) -> None:
+async def set_variable(step: StepContext) -> None:
     """Keep a value, whose own variables are expanded when it is used."""
     if names_secret(step.given.variable_name or ""):
         step.session.typed_passwords.note(step.given.value)
     step.session.variables.set(step.given.variable_name or "", step.given.value or "")
 
 
-async def get_dom(step: Step) -> None:
+async def get_dom(step: StepContext) -> None:
     """Narrow the reply's DOM to one element. Every step reads the whole page anyway."""
     if step.given.selector:
         async with element(step) as found:
@@ -41,7 +41,7 @@ async def get_dom(step: Step) -> None:
             step.fragment = await without_code_parts(step, found.locator, html)
 
 
-async def get_snapshot(step: Step) -> None:
+async def get_snapshot(step: StepContext) -> None:
     """Take the accessibility snapshot of one element. That of the page is taken with its DOM."""
     if step.given.selector:
         async with element(step) as found:
@@ -49,13 +49,13 @@ async def get_snapshot(step: Step) -> None:
             step.metadata["snapshot"] = await without_code_parts(step, found.locator, snapshot)
 
 
-async def get_network(step: Step) -> None:
+async def get_network(step: StepContext) -> None:
     """List the latest requests that have had an answer or have failed, oldest first."""
     part = step.expand(step.given.url)
     step.metadata["requests"] = [each for each in step.session.events.requests if part in each["url"]]
 
 
-async def evaluate(step: Step) -> None:
+async def evaluate(step: StepContext) -> None:
     """Run a script. Variables are not expanded in it, since `${}` is JavaScript's own."""
     if not step.session.config.scripts:
         raise BrowserError(Code.INVALID_COMMAND, "EVALUATE needs a session approved with `scripts: true`")

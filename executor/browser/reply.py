@@ -10,7 +10,7 @@ from executor.browser.observation import Observation
 from executor.browser.passwords import names_secret
 from executor.browser.results import CommandResponse, StepResult
 from executor.browser.session import Session
-from executor.browser.step import Step
+from executor.browser.step import StepContext
 from executor.browser.survey import Survey
 from executor.browser.variables import escape
 
@@ -18,7 +18,9 @@ MAX_SNAPSHOT_LENGTH = 200_000
 _TYPING = (Action.INPUT_TEXT, Action.TYPE_TEXT)
 
 
-def step_result(step: Step, seen: Observation, error: BrowserError | None, *, navigated: bool) -> StepResult:
+def step_result(
+    step: StepContext, seen: Observation, error: BrowserError | None, *, navigated: bool
+) -> StepResult:
     """Describe a step that reached the page."""
     session, shot = step.session, seen.screenshot
     dom = session.redactor.excerpt(seen.page.get("html", ""), MAX_DOM_LENGTH)
@@ -116,7 +118,7 @@ def _redacted(session: Session, error: StandardError) -> StandardError:
     )
 
 
-def _shown_dom(step: Step, dom: str, length: int) -> tuple[str, dict[str, Any]]:
+def _shown_dom(step: StepContext, dom: str, length: int) -> tuple[str, dict[str, Any]]:
     given, config = step.given, step.session.config
     if step.fragment is not None:
         dom, length = step.session.redactor.excerpt(step.fragment, MAX_DOM_LENGTH), len(step.fragment)
@@ -126,7 +128,7 @@ def _shown_dom(step: Step, dom: str, length: int) -> tuple[str, dict[str, Any]]:
     return shown, {"length": length, "truncated": len(shown) < len(dom) or length > MAX_DOM_LENGTH}
 
 
-def _bound_snapshot(step: Step) -> None:
+def _bound_snapshot(step: StepContext) -> None:
     snapshot = step.metadata.get("snapshot", "")
     if len(snapshot) > MAX_SNAPSHOT_LENGTH:
         step.metadata["snapshot"] = step.session.redactor.excerpt(snapshot, MAX_SNAPSHOT_LENGTH)

@@ -12,7 +12,7 @@ from executor.browser.tabs import Tab
 
 
 @dataclass
-class Step:
+class StepContext:
     """What every action receives. `deadline` is on the event loop's clock."""
 
     session: Session

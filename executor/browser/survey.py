@@ -20,7 +20,7 @@ from executor.browser.navigation import settle
 from executor.browser.scripts import script
 from executor.browser.session import Session
 from executor.browser.steady import Steadiness
-from executor.browser.step import Step
+from executor.browser.step import StepContext
 
 MAX_HEIGHT = 48_000
 MAX_PICTURES = 80
@@ -91,7 +91,7 @@ async def survey(session: Session, masks: Sequence[str]) -> Survey:
     found, deadline = Survey(), asyncio.get_running_loop().time() + SECONDS
     try:
         async with asyncio.timeout_at(deadline):
-            step = Step(session, Command(action=Action.GET_DOM), await session.tabs.get(), deadline)
+            step = StepContext(session, Command(action=Action.GET_DOM), await session.tabs.get(), deadline)
             await _Surveyor(step, session.steadiness, found).run(masks)
     except TimeoutError:
         found.unseen.append(f"Looking at the page took more than {SECONDS} seconds.")
@@ -102,7 +102,7 @@ async def survey(session: Session, masks: Sequence[str]) -> Survey:
 
 
 class _Surveyor:
-    def __init__(self, step: Step, steadiness: Steadiness, found: Survey) -> None:
+    def __init__(self, step: StepContext, steadiness: Steadiness, found: Survey) -> None:
         self._step, self._steadiness, self._found = step, steadiness, found
         self._tools: dict[Frame, JSHandle] = {}
         #: The frame numbers and paths of the elements that were visible at some scroll position.

@@ -10,7 +10,7 @@ from executor.checks.junit_cases import (
     GO_PACKAGE_FAILURES,
     SCRIPT_SUFFIXES,
     UNNAMED_FILE,
-    Outcome as Outcome,
+    CaseStatus as CaseStatus,
     Report,
 )
 from executor.checks.moved_tests import MovedTests
@@ -19,7 +19,7 @@ from executor.code.change import Change
 from executor.text import storable
 
 #: Each test's outcome, by its full name.
-Outcomes = Mapping[str, Outcome]
+Outcomes = Mapping[str, CaseStatus]
 MAX_MESSAGE = 2000
 _MAX_NAME = 500
 _MAX_PROBLEMS = 5
@@ -31,7 +31,7 @@ _GROUP_FAILURES = (*GO_PACKAGE_FAILURES, "initializationError", "setUpClass", "s
 class Results:
     """What one run of the tests reported. `messages` has an entry for each failure."""
 
-    outcomes: dict[str, Outcome]
+    outcomes: dict[str, CaseStatus]
     messages: dict[str, str]
     #: The tests that passed only because the runner itself tried them again.
     flaky: list[str] = field(default_factory=list)
@@ -75,7 +75,7 @@ def read_junit(
     return results
 
 
-def having(outcomes: Outcomes, outcome: Outcome) -> list[str]:
+def having(outcomes: Outcomes, outcome: CaseStatus) -> list[str]:
     """The tests that ended this way."""
     return [name for name, each in outcomes.items() if each == outcome]
 

@@ -15,7 +15,7 @@ from xml.etree.ElementTree import Element
 from executor.checks.report_files import ReportError
 from executor.text import counted, without_colours
 
-Outcome = Literal["passed", "failed", "skipped"]
+CaseStatus = Literal["passed", "failed", "skipped"]
 #: The endings of JavaScript and TypeScript files, whose runners can give two files' tests the same name.
 SCRIPT_SUFFIXES = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts")
 #: What gotestsum and go-junit-report call the failure of a whole package.
@@ -28,7 +28,7 @@ _FAILURES = ("failure", "error", "rerunFailure", "rerunError")
 _RETRIES = ("flakyFailure", "flakyError", "rerun")
 _DETAILS = ("system-out", "system-err", "properties", "attachments")
 #: The words that runners put in a test's `status` or `result` attribute.
-_STATUSES: dict[str, Outcome] = {
+_STATUSES: dict[str, CaseStatus] = {
     **dict.fromkeys(("run", "completed", "pass", "passed", "success", "successful", "ok", "flaky"), "passed"),
     **dict.fromkeys(("fail", "failed", "failure", "error", "errored", "timeout", "timedout"), "failed"),
     **dict.fromkeys(("disabled", "notrun", "suppressed", "ignored", "untested"), "skipped"),
@@ -43,7 +43,7 @@ class Case:
     """One test, or one failure that stands for a whole file or suite."""
 
     name: str
-    outcome: Outcome
+    outcome: CaseStatus
     message: str = ""
     is_flaky: bool = False
     is_unloaded: bool = False
@@ -217,7 +217,7 @@ class Report:
 
 def _merge_retries(cases: list[Case]) -> list[Case]:
     """In one class, failures and then a pass of the same name are attempts, if the command succeeded."""
-    outcomes: dict[str, list[Outcome]] = {}
+    outcomes: dict[str, list[CaseStatus]] = {}
     for case in cases:
         outcomes.setdefault(case.name, []).append(case.outcome)
     retried = {

@@ -8,9 +8,6 @@ from executor.code.change import Change
 from executor.code.files import REGULAR, SYMLINK, FileState, git_mode, parents
 from executor.code.paths import check_unprotected, clean_path, resolve
 from executor.code.sources import Source, source_of
-from executor.code.worktree import change_from_worktree, tree_fingerprint
-
-__all__ = ["Tree", "change_from_worktree", "tree_fingerprint"]
 
 
 class Tree:

@@ -74,15 +74,6 @@ def sweep(parent: Path, older_than: float = _SETTLING_SECONDS) -> None:
                 remove_tree(folder)
 
 
-def _copy_file(source: str, target: str, mode: int) -> None:
-    """Twice as fast as `shutil.copy` on small files, since it does not examine both paths again."""
-    with (
-        open(source, "rb", 0, opener=lambda path, flags: os.open(path, flags | os.O_NOFOLLOW)) as reader,
-        open(target, "xb", opener=lambda path, flags: os.open(path, flags, mode)) as writer,
-    ):
-        shutil.copyfileobj(reader, writer)
-
-
 def copy_tree(root: Path, target: Path) -> list[str]:
     """Copy the files that git tracks or would offer to add, submodules included. Returns their paths."""
     listed = git_paths(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
@@ -102,7 +93,8 @@ def copy_tree(root: Path, target: Path) -> list[str]:
         if not copied or copied[-1].rpartition("/")[0] != folder:
             os.makedirs(f"{target}/{folder}", exist_ok=True)
         if stat.S_ISREG(found.st_mode):
-            _copy_file(source, f"{target}/{path}", found.st_mode & 0o755 | 0o600)
+            shutil.copyfile(source, target / path, follow_symlinks=False)
+            os.chmod(target / path, found.st_mode & 0o755 | 0o600)
         elif stat.S_ISLNK(found.st_mode):
             os.symlink(os.readlink(source), f"{target}/{path}")
         else:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from executor.agents import SetupError
 from executor.agents.base import Agent
 from executor.checks.testing import Suite
 from executor.checks.workspace import Project
@@ -17,7 +18,7 @@ from executor.code.git import common_dir, is_bare
 from executor.sandbox import Sandbox, probe
 from recipes.build.snapshot import Snapshot
 from recipes.config import Config
-from recipes.errors import InterruptedBuildError, SetupError
+from recipes.errors import InterruptedBuildError
 from recipes.files import remove
 from recipes.plan import Verdicts
 from recipes.report import Event, Log, OnEvent

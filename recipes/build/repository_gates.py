@@ -3,7 +3,8 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 
-from executor.checks.junit import Outcome, having, lost_tests
+from executor.checks.junit import having, lost_tests
+from executor.checks.junit_cases import CaseStatus
 from executor.checks.testing import SuiteRun, run_suite
 from executor.checks.workspace import open_workspace
 from executor.code.change import Change
@@ -22,7 +23,7 @@ class Judgement:
     """How the checks went. `failed` has a message for each test, or each check that names none."""
 
     gates: list[GateResult] = field(default_factory=list)
-    outcomes: dict[str, Outcome] = field(default_factory=dict)
+    outcomes: dict[str, CaseStatus] = field(default_factory=dict)
     failed: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
@@ -89,7 +90,7 @@ class RepositoryGates:
             found.failed |= failed
         return found
 
-    def base_outcomes(self) -> dict[str, Outcome]:
+    def base_outcomes(self) -> dict[str, CaseStatus]:
         """Each test's outcome before the work."""
         reports = (
             self._base_run(name).results for name in self.test_checks if self._ground.checks[name].junit

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from typing import Any
 
+from executor.agents import SetupError
 from executor.code.change import Change
 from executor.code.errors import TestsLockedError
 from executor.code.testlock import read_lock
@@ -18,11 +19,12 @@ from recipes.build.brief import Brief
 from recipes.build.change_pipeline import ChangePipeline
 from recipes.build.clone_runner import CloneRunner, followed_by
 from recipes.build.job import CANCELLED, Crew, Job, Request
-from recipes.build.pipeline import Inputs, Pipeline
+from recipes.build.pipeline import Pipeline
 from recipes.build.progress import Progress
 from recipes.build.splitting import decompose, undecided
+from recipes.build.stages import Inputs
 from recipes.decomposition import build_units
-from recipes.errors import SetupError, summary
+from recipes.errors import summary
 from recipes.files import Files, read_folders, under
 from recipes.layout import Layout
 from recipes.model import Recipe, digest_of

@@ -12,7 +12,7 @@ from executor.text import storable
 from ricefactor.accounts.models import LOCAL_ADMINISTRATOR, Role, SignInLink, User
 from ricefactor.accounts.secrets import hash_secret, new_secret
 from ricefactor.audit.actions import record
-from ricefactor.lib.db import take_turns
+from ricefactor.lib.db import advisory_lock
 from ricefactor.lib.errors import Invalid, NotFound, Refusal
 from ricefactor.lib.home import site_url
 
@@ -40,7 +40,7 @@ def find_user(name: str) -> User:
 @transaction.atomic
 def add_user(actor: User | None, name: str, role: str, *, all_repositories: bool, email: str = "") -> User:
     """A new user, under a name that nobody could take for another's. The caller has checked who asks."""
-    take_turns("users")
+    advisory_lock("users")
     folded = User.normalize_username(name).casefold()
     for taken in (*User.objects.values_list("username", flat=True), LOCAL_ADMINISTRATOR):
         if taken.casefold() == folded:
@@ -60,7 +60,7 @@ def add_user(actor: User | None, name: str, role: str, *, all_repositories: bool
 def ensure_user(actor: User, name: str, role: str, *, all_repositories: bool, email: str = "") -> User:
     """The active user of that name and role, created if new. An existing user is never changed."""
     actor.require_admin("add users")
-    take_turns("users")
+    advisory_lock("users")
     user = User.objects.filter(username=storable(name)).first()
     user = user or add_user(actor, name, role, all_repositories=all_repositories, email=email)
     if user.role != role:
@@ -122,7 +122,7 @@ def invite(actor: User, name: str, role: str, *, all_repositories: bool, email: 
 def create_password_link(actor: User, user: User) -> str:
     """A link at which `user` sets a password. Earlier ones stop working."""
     actor.require_admin("create password links")
-    take_turns("users")
+    advisory_lock("users")
     user.links.filter(purpose=SignInLink.Purpose.INVITATION, used_at=None).update(expires_at=timezone.now())
     return _create_link(actor, user, SignInLink.Purpose.INVITATION)
 

@@ -7,7 +7,7 @@ from django.utils import timezone
 from executor.text import storable
 from ricefactor.accounts.models import User
 from ricefactor.approvals import gate
-from ricefactor.approvals.comments import comment as comment, remark
+from ricefactor.approvals.comments import remark
 from ricefactor.approvals.gate import standing
 from ricefactor.approvals.models import (
     FINAL,

@@ -33,11 +33,11 @@ from ricefactor.approvals.models import FINAL, REVIEWABLE, Proposal, Status
 from ricefactor.approvals.rulebook import rules
 from ricefactor.artifacts.commits import commit_of, merge
 from ricefactor.artifacts.models import CHANGE_TYPES, Artifact, Revision
-from ricefactor.artifacts.preparation import Outcome, prepare_at_once, settle_or_enqueue
+from ricefactor.artifacts.preparation import PreparationResult, prepare_at_once, settle_or_enqueue
 from ricefactor.artifacts.staleness import refresh_staleness
 from ricefactor.artifacts.terms import end_approvals_if_changed, terms_of
 from ricefactor.audit.actions import record, recording_refusals
-from ricefactor.lib.db import find_by_id, take_turns
+from ricefactor.lib.db import advisory_lock, find_by_id
 from ricefactor.lib.errors import Invalid, NotFound, Refusal
 from ricefactor.messaging import wakeups
 from ricefactor.repos.models import Repository
@@ -137,7 +137,7 @@ def submit(
     artifact.title = artifact.title or _one_line(_default_title(artifact, envelope, outcome))
     with transaction.atomic():
         with suppress(ValueError):
-            take_turns(str(wanted := uuid.UUID(artifact.external_id)))
+            advisory_lock(str(wanted := uuid.UUID(artifact.external_id)))
             if not Proposal.objects.filter(pk=wanted).exists():
                 artifact.id = wanted
         artifact.save(force_insert=(Proposal,))
@@ -264,7 +264,7 @@ def _supersede(actor: User, artifact: Artifact, revision: Revision, sent: Submis
         settle_or_enqueue(actor, artifact, revision, outcome)
 
 
-def _annotated(outcome: Outcome, submission: Submission) -> Outcome:
+def _annotated(outcome: PreparationResult, submission: Submission) -> PreparationResult:
     if isinstance(outcome, Prepared):
         return replace(
             outcome, notes=[*outcome.notes, *submission.notes], flags=[*outcome.flags, *submission.flags]

@@ -71,7 +71,7 @@ def request_changes(request: ApiRequest, id: str, body: schemas.RequestChangesIn
 @router.post("/artifacts/{id}/comments", response=CommentOut)
 def comment(request: ApiRequest, id: str, body: schemas.CommentIn) -> CommentOut:
     """Remark on it, or on one line of its diff."""
-    return CommentOut.of(review.comment(request.auth, find_artifact(request.auth, id), **body.model_dump()))
+    return CommentOut.of(comments.comment(request.auth, find_artifact(request.auth, id), **body.model_dump()))
 
 
 @router.post("/artifacts/{id}/revisions", response=ArtifactOut)

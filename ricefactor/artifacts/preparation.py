@@ -42,10 +42,10 @@ _TIMEOUT_SECONDS = 15 * 60
 _large = threading.Lock()
 
 #: A change, or why there is none. None stands for a document, and for work left to a worker.
-Outcome = Prepared | Refusal | None
+PreparationResult = Prepared | Refusal | None
 
 
-def prepare_at_once(artifact: Artifact, revision: Revision, made: Change | None) -> Outcome:
+def prepare_at_once(artifact: Artifact, revision: Revision, made: Change | None) -> PreparationResult:
     """The outcome, if it can be had here and quickly. `made` is the change behind the source, if known."""
     if artifact.type not in CHANGE_TYPES or not artifact.repo.is_here:
         return None
@@ -93,7 +93,9 @@ def _with_commit(artifact: Artifact, revision: Revision, outcome: Prepared | Ref
     return outcome
 
 
-def settle_or_enqueue(actor: User, artifact: Artifact, revision: Revision, outcome: Outcome) -> None:
+def settle_or_enqueue(
+    actor: User, artifact: Artifact, revision: Revision, outcome: PreparationResult
+) -> None:
     """Make `revision` the locked artifact's current one, with its outcome or a run that will find it."""
     revision.artifact = artifact
     if outcome is not None or artifact.type not in CHANGE_TYPES:
@@ -150,7 +152,7 @@ def _is_awaited(run: Run, artifact: Artifact) -> bool:
 
 
 @transaction.atomic
-def _settle_if_awaited(run: Run, artifact: Artifact, outcome: Outcome) -> None:
+def _settle_if_awaited(run: Run, artifact: Artifact, outcome: PreparationResult) -> None:
     revision, branch = artifact.revision, artifact.branch
     artifact.lock()
     if _is_awaited(run, artifact):
@@ -158,7 +160,7 @@ def _settle_if_awaited(run: Run, artifact: Artifact, outcome: Outcome) -> None:
         _settle(revision.author, artifact, revision, outcome)
 
 
-def _settle(actor: User, artifact: Artifact, revision: Revision, outcome: Outcome) -> None:
+def _settle(actor: User, artifact: Artifact, revision: Revision, outcome: PreparationResult) -> None:
     if isinstance(outcome, Refusal):
         revision.error_code, revision.error_message = outcome.code, storable(str(outcome), 20_000)
         _make_current(artifact, revision, Status.INVALID)

@@ -13,7 +13,7 @@ from ricefactor.approvals.rulebook import rules
 from ricefactor.artifacts.models import CHANGE_TYPES, LANDING_QUEUE, Artifact
 from ricefactor.artifacts.staleness import refresh_staleness
 from ricefactor.audit.actions import recording_refusals
-from ricefactor.lib.db import take_turns
+from ricefactor.lib.db import advisory_lock
 from ricefactor.lib.errors import Refusal
 from ricefactor.repos.models import Repository
 from ricefactor.runs.actions import enqueue
@@ -90,7 +90,7 @@ def recall(artifact: Artifact, actor: User) -> None:
 
 def start_landing(repository: Repository, branch: str) -> None:
     """Inside a transaction: see to it that a run is working on the queue of this branch."""
-    take_turns(f"landing {repository.pk}")
+    advisory_lock(f"landing {repository.pk}")
     if not repository.runs.active().filter(kind="land", params__branch=branch).exists():
         enqueue(None, "land", f"Land on {branch}", repository=repository, params={"branch": branch})
 

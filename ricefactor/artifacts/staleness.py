@@ -27,9 +27,9 @@ from ricefactor.artifacts.commits import Merged, ground_of, merge
 from ricefactor.artifacts.models import CHANGE_TYPES, Artifact, Revision
 from ricefactor.audit.actions import record
 from ricefactor.lib.errors import Refusal
-from ricefactor.repos.elsewhere import at_working_tree
 from ricefactor.repos.models import Repository
 from ricefactor.repos.remotes import claim_fetch, fetch
+from ricefactor.repos.worker_calls import at_working_tree
 from ricefactor.runs.dispatch import is_inline
 
 #: The periodic sweep looks at this many of a working tree's newest; older ones are checked when opened.

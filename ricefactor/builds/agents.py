@@ -16,12 +16,12 @@ from executor.agents import (
     ConfinedAgent,
     Model,
     Profile,
+    SetupError,
     parse_command,
     permission_for,
 )
 from executor.browser import HostPattern
 from executor.text import storable
-from recipes import SetupError
 from ricefactor.accounts.models import User
 from ricefactor.audit.actions import record
 from ricefactor.builds.models import Agent, Build

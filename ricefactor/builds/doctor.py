@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from django.db import DatabaseError
 
-from executor.agents import ConfinedAgent
-from recipes import SetupError
+from executor.agents import ConfinedAgent, SetupError
 from ricefactor.builds.agents import profile_for, profile_of
 from ricefactor.builds.models import Agent
 from ricefactor.lib.errors import Refusal

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from executor.agents import SetupError
 from executor.code import describe_problems
 from executor.code.git import Position
 from recipes import (
@@ -16,7 +17,6 @@ from recipes import (
     Project,
     RecipeError,
     RecipeReport,
-    SetupError,
     Verdicts,
     build_units,
     load_project,
@@ -28,9 +28,9 @@ from ricefactor.builds.models import Build
 from ricefactor.checks.models import Environment
 from ricefactor.checks.trials import project_of
 from ricefactor.lib.errors import Invalid, Refusal
-from ricefactor.repos.elsewhere import at_working_tree
 from ricefactor.repos.models import Repository
 from ricefactor.repos.remotes import fetch_if_possible
+from ricefactor.repos.worker_calls import at_working_tree
 
 TURNED_DOWN = (Status.REJECTED, Status.CHANGES_REQUESTED)
 

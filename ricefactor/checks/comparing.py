@@ -20,7 +20,7 @@ from executor.text import storable, storable_json
 from ricefactor.checks import trials
 from ricefactor.checks.models import Comparison, Environment, Walkthrough
 from ricefactor.checks.passwords import unsealed
-from ricefactor.checks.reports import Report, Side, Step, View, settings_digest
+from ricefactor.checks.reports import ComparedStep, Report, Side, View, settings_digest
 from ricefactor.lib.errors import Refusal
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
@@ -101,7 +101,7 @@ class _Walker:
 
     def _step(
         self, variant: str, old: Visit | None, new: Visit | None, again: Visit | None, found: Differences
-    ) -> Step:
+    ) -> ComparedStep:
         either = new or old
         assert either is not None
         old_fault, new_fault = fault_of(old) if old else None, fault_after(old, new, again) if new else None
@@ -119,7 +119,7 @@ class _Walker:
             )
             for name in names[:_VIEWS]
         )
-        return Step(
+        return ComparedStep(
             **dict(first),
             title=describe(either.result.command),
             variant=variant,

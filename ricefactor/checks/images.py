@@ -9,7 +9,7 @@ from PIL import Image
 
 from ricefactor.artifacts.models import Artifact
 from ricefactor.checks.models import Comparison
-from ricefactor.checks.reports import Step
+from ricefactor.checks.reports import ComparedStep
 from ricefactor.lib.errors import NotFound
 
 _EXCERPT = 1400
@@ -26,7 +26,7 @@ def image_response(artifact: Artifact, comparison_id: int, name: str) -> FileRes
     return FileResponse(default_storage.open(path), content_type=f"image/{named[1]}", headers=headers)
 
 
-def excerpts(comparison: Comparison, step: Step) -> dict[str, bytes]:
+def excerpts(comparison: Comparison, step: ComparedStep) -> dict[str, bytes]:
     """The step's pictures, by side, cut to a size that a model can take in, from the first change on."""
     top = max(0, min((region.y for region in step.regions), default=0) - _MARGIN)
     found = {}

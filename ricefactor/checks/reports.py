@@ -39,7 +39,7 @@ class View(BaseModel):
     regions: list[Region] = []
 
 
-class Step(View):
+class ComparedStep(View):
     """One step on both sides, with the picture that tells most. A side that never reached it is null."""
 
     title: str
@@ -94,7 +94,7 @@ class Report(BaseModel):
     settings: str = Field("", description="A hash of the plan and the serve command that were used.")
     landing: Landing | None = None
     outdated: list[str] = Field([], description="Changed files that the set-up depends on, and did not see.")
-    steps: list[Step] = []
+    steps: list[ComparedStep] = []
     before_error: str = ""
     after_error: str = ""
     new_console_errors: list[str] = []
@@ -103,7 +103,7 @@ class Report(BaseModel):
     images_removed: bool = Field(False, description="Clean-up has removed the screenshots.")
 
     @property
-    def changed_steps(self) -> list[Step]:
+    def changed_steps(self) -> list[ComparedStep]:
         """The steps that differ. If the app starts only with the change, all of them do."""
         return [step for step in self.steps if step.differs]
 

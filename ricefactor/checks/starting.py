@@ -10,9 +10,9 @@ from ricefactor.audit.actions import record
 from ricefactor.checks import baselines, proving, trials
 from ricefactor.checks.models import Environment
 from ricefactor.lib.errors import NotFound, Refusal
-from ricefactor.repos.elsewhere import at_working_tree
 from ricefactor.repos.models import Repository
 from ricefactor.repos.remotes import fetch_if_possible
+from ricefactor.repos.worker_calls import at_working_tree
 from ricefactor.runs.actions import enqueue
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run

@@ -6,8 +6,7 @@ from typing import Any
 
 import click
 
-from executor.agents import PERMISSIONS, PRESETS, ConfinedAgent
-from recipes import SetupError
+from executor.agents import PERMISSIONS, PRESETS, ConfinedAgent, SetupError
 from ricefactor.builds import agents, tasking
 from ricefactor.builds.actions import find_build
 from ricefactor.builds.models import Agent

@@ -19,8 +19,8 @@ from ricefactor.audit.models import Chain
 from ricefactor.history import mirror
 from ricefactor.history.adoption import adopt, parse_line
 from ricefactor.lib.errors import Refusal
-from ricefactor.repos.elsewhere import at_working_tree
 from ricefactor.repos.models import Repository
+from ricefactor.repos.worker_calls import at_working_tree
 
 
 @dataclass(frozen=True)

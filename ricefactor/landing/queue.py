@@ -35,7 +35,7 @@ from ricefactor.landing.entries import (
     throw_out,
 )
 from ricefactor.landing.recording import record_success, step_for
-from ricefactor.lib.db import take_turns
+from ricefactor.lib.db import advisory_lock
 from ricefactor.lib.errors import Refusal
 from ricefactor.repos.models import Repository
 from ricefactor.repos.remotes import fetch
@@ -67,7 +67,7 @@ def work_off(run: Run, log: RunLog) -> None:
         except Changed:
             continue
         with transaction.atomic():
-            take_turns(
+            advisory_lock(
                 f"landing {run.repository_id}"
             )  # An entry that comes later finds no run, and starts one.
             if not queue.waiting():

@@ -19,8 +19,11 @@ def release_connection() -> None:
         close_old_connections()
 
 
-def take_turns(name: str) -> None:
-    """Inside a transaction: wait for others that check and then create `name`. On SQLite they all wait."""
+def advisory_lock(name: str) -> None:
+    """Hold a lock of this name until the transaction ends, so that a check and a create cannot race.
+
+    SQLite needs no such lock, since it runs one writing transaction at a time.
+    """
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
             cursor.execute("SELECT pg_advisory_xact_lock(hashtext(%s))", [storable(name)])

@@ -14,7 +14,7 @@ from ricefactor.lib.db import release_connection
 from ricefactor.notifications.audience import reachable
 from ricefactor.notifications.conf import sends_email
 from ricefactor.notifications.models import Delivery, Webhook
-from ricefactor.notifications.transports import MAIL_SECONDS, WEBHOOK_SECONDS, Outcome, attempt
+from ricefactor.notifications.transports import MAIL_SECONDS, WEBHOOK_SECONDS, DeliveryResult, attempt
 
 #: The seconds after each failed attempt; the one after the last is final.
 PAUSES = (5, 30, 120, 600, 3600, 4 * 3600, 12 * 3600)
@@ -35,7 +35,7 @@ def send_due() -> None:
             _lane(webhook_id).submit(_drain, webhook_id)
 
 
-def send(delivery: Delivery, *, retry: bool = True) -> Outcome | None:
+def send(delivery: Delivery, *, retry: bool = True) -> DeliveryResult | None:
     """Make one attempt and note how it went. None if another process got there first."""
     row = Delivery.objects.filter(pk=delivery.pk)
     unclaimed = row.filter(attempts=delivery.attempts, status=Delivery.Status.PENDING)
@@ -44,7 +44,7 @@ def send(delivery: Delivery, *, retry: bool = True) -> Outcome | None:
         return None
     if why := _why_unwanted(delivery):
         row.update(status=Delivery.Status.DROPPED, next_attempt_at=None, outcome=why)
-        return Outcome(False, why)
+        return DeliveryResult(False, why)
     release_connection()
     outcome = attempt(delivery)
     status, again = Delivery.Status.DELIVERED if outcome.ok else Delivery.Status.FAILED, None

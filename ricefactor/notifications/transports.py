@@ -31,7 +31,7 @@ _SLACK_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "`": "'"
 
 
 @dataclass(frozen=True)
-class Outcome:
+class DeliveryResult:
     """How an attempt went, in words for the admin."""
 
     ok: bool
@@ -44,16 +44,16 @@ class Outcome:
     gone: bool = False
 
 
-def attempt(delivery: Delivery) -> Outcome:
+def attempt(delivery: Delivery) -> DeliveryResult:
     """Hand the delivery over. A failure to do so is an outcome, not an exception."""
     try:
         if delivery.webhook:
             return _post(delivery.webhook, str(delivery.pk), delivery.payload)
         return _mail(mail_server(), delivery)
     except (smtplib.SMTPRecipientsRefused, smtplib.SMTPDataError, Refusal, ValueError) as error:
-        return Outcome(False, explain(error))
+        return DeliveryResult(False, explain(error))
     except OSError as error:
-        return Outcome(False, str(error) if delivery.webhook else explain(error), answered=False)
+        return DeliveryResult(False, str(error) if delivery.webhook else explain(error), answered=False)
 
 
 def explain(error: Exception) -> str:
@@ -78,7 +78,7 @@ def explain(error: Exception) -> str:
     return str(error)
 
 
-def _post(webhook: Webhook, message_id: str, payload: dict[str, Any]) -> Outcome:
+def _post(webhook: Webhook, message_id: str, payload: dict[str, Any]) -> DeliveryResult:
     import httpx  # Slow to import, and most commands send nothing.
 
     body = json.dumps({"text": _slack_text(payload), "unfurl_links": False, **payload}).encode()
@@ -98,13 +98,13 @@ def _post(webhook: Webhook, message_id: str, payload: dict[str, Any]) -> Outcome
             verify=_tls(),
         ) as response:
             if response.is_success:
-                return Outcome(True, f"HTTP {response.status_code}")
+                return DeliveryResult(True, f"HTTP {response.status_code}")
             said = _without_address(next(response.iter_raw(), b"").decode(errors="replace"), webhook)[:200]
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise OSError(_without_address(f"{type(error).__name__}: {error}", webhook)) from None
     pause = response.headers.get("retry-after", "")
     seconds = int(pause) if pause.isdecimal() and len(pause) < 6 else 0
-    return Outcome(
+    return DeliveryResult(
         False,
         f"HTTP {response.status_code} {said}".strip(),
         retry_after=seconds,
@@ -153,14 +153,14 @@ def signed_in_to(server: MailServer) -> Iterator[smtplib.SMTP]:
             connection.quit()
 
 
-def _mail(server: MailServer, delivery: Delivery) -> Outcome:
+def _mail(server: MailServer, delivery: Delivery) -> DeliveryResult:
     message = _compose(server.sender, delivery)
     with signed_in_to(server) as connection:
         assert connection.sock is not None
         connection.sock.settimeout(MAIL_SECONDS)
         connection.send_message(message)
         connection.sock.settimeout(5)
-    return Outcome(True, f"Accepted by {server.host}")
+    return DeliveryResult(True, f"Accepted by {server.host}")
 
 
 def _compose(sender: str, delivery: Delivery) -> EmailMessage:

@@ -11,7 +11,7 @@ from executor.text import lines_of
 from ricefactor.accounts.actions import set_role_and_activity, update_user
 from ricefactor.accounts.models import Role, User
 from ricefactor.audit.actions import record
-from ricefactor.lib.db import take_turns
+from ricefactor.lib.db import advisory_lock
 from ricefactor.lib.errors import Refusal
 from ricefactor.people.models import Identity, Provider
 
@@ -70,7 +70,7 @@ def change_person(
 ) -> None:
     """An admin changes a user by hand. `make_local` frees an account from the rules of single sign-on."""
     actor.require_admin("change users")
-    take_turns("users")
+    advisory_lock("users")
     if identity := user.identities.filter(joined=True).first():
         reactivating = is_active and User.objects.filter(pk=user.pk, is_active=False).exists()
         if make_local:

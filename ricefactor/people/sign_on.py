@@ -11,7 +11,7 @@ from executor.text import lines_of, storable
 from ricefactor.accounts.actions import add_user
 from ricefactor.accounts.models import User
 from ricefactor.audit.actions import record
-from ricefactor.lib.db import take_turns
+from ricefactor.lib.db import advisory_lock
 from ricefactor.lib.errors import Forbidden, Invalid, Refusal
 from ricefactor.lib.sealing import seal, unseal
 from ricefactor.people.claims import Profile, read_profile, states_verification
@@ -89,7 +89,7 @@ def save_provider(actor: User, provider: Provider, secret: str) -> list[User]:
     if provider.is_active:
         check_provider(provider)
     with transaction.atomic():
-        take_turns("users")
+        advisory_lock("users")
         before = Provider.objects.first()
         provider.pk = 1
         provider.save()
@@ -101,7 +101,7 @@ def save_provider(actor: User, provider: Provider, secret: str) -> list[User]:
 def account_for(provider: Provider, profile: Profile) -> User:
     """The account of a verified identity. One that is new here joins, if the rules let it."""
     with transaction.atomic():
-        take_turns("users")
+        advisory_lock("users")
         provider = _unchanged(provider)
         role, identity = role_for(provider, profile.matches), _identity(provider, profile)
         if identity is None and role:
@@ -122,7 +122,7 @@ def account_for(provider: Provider, profile: Profile) -> User:
 def connect(user: User, provider: Provider, profile: Profile) -> None:
     """Let a person who is signed in use this identity from now on."""
     with transaction.atomic():
-        take_turns("users")
+        advisory_lock("users")
         identity = _identity(_unchanged(provider), profile)
         if identity and identity.user != user:
             raise Refusal("IDENTITY_TAKEN", f"That {provider} account already opens another account here.")

@@ -18,13 +18,13 @@ from executor.text import storable
 from ricefactor.accounts.models import User
 from ricefactor.audit.actions import record
 from ricefactor.audit.models import AuditEntry
-from ricefactor.lib.db import take_turns
+from ricefactor.lib.db import advisory_lock
 from ricefactor.lib.errors import Invalid, NotFound, Refusal
 from ricefactor.repos.duplicates import registered_at
-from ricefactor.repos.elsewhere import at_working_tree
 from ricefactor.repos.models import Repository, moved
 from ricefactor.repos.naming import unused_name, validate
 from ricefactor.repos.remotes import NO_CREDENTIALS, add_remote
+from ricefactor.repos.worker_calls import at_working_tree
 
 
 def find_repository(user: User, name: str) -> Repository:
@@ -41,7 +41,7 @@ def add_repository(actor: User, name: str, path: str | Path) -> Repository:
     actor.require_admin("add repositories")
     repository = Repository(name=storable(name), path=str(_working_tree(str(path))))
     repository.mirror_audit = has_room_for_audit(repository.root)
-    take_turns("repositories")
+    advisory_lock("repositories")
     if known := Repository.objects.filter(path=repository.path, name=repository.name).first():
         return known
     validate(repository)
@@ -78,7 +78,7 @@ def repository_at(actor: User, path: Path) -> Repository:
     if known := Repository.objects.filter(path=str(root)).first():
         return known
     with transaction.atomic():
-        take_turns("repositories")
+        advisory_lock("repositories")
         if known := Repository.objects.filter(path=str(root)).first():
             return known
         if known := _moved_to(root):
@@ -133,7 +133,7 @@ def move_repository(actor: User, repository: Repository, path: str) -> None:
     actor.require_admin("change repositories")
     if repository.is_remote:
         raise Refusal("NOT_A_WORKING_TREE", f"{repository} is a remote; give its new URL, not a folder.")
-    take_turns("repositories")
+    advisory_lock("repositories")
     old, repository.path = repository.path, str(_working_tree(path))
     validate(repository)
     old_identity, repository.identity = repository.identity, _identity(repository.root)

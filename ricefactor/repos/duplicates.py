@@ -5,8 +5,8 @@ from pathlib import Path
 
 from executor.repositories import Remote, is_same_remote, parse_address
 from ricefactor.lib.errors import Refusal
-from ricefactor.repos.elsewhere import at_working_tree
 from ricefactor.repos.models import Repository
+from ricefactor.repos.worker_calls import at_working_tree
 
 
 def registered_at(place: str, among: Iterable[Repository] | None = None) -> Repository | None:

@@ -15,9 +15,9 @@ from executor.code import Source, Tree, matches
 from executor.code.git import Position, git_command, git_environment
 from executor.text import decode_bytes, storable
 from ricefactor.lib.errors import Invalid, NotFound, Refusal
-from ricefactor.repos.elsewhere import at_working_tree
 from ricefactor.repos.models import Repository
 from ricefactor.repos.remotes import fetch_if_possible
+from ricefactor.repos.worker_calls import at_working_tree
 
 _PAGE_CHARACTERS = 12_000
 _PAGE_PATHS = 150

@@ -23,7 +23,7 @@ from executor.repositories import (
 from executor.text import storable
 from ricefactor.accounts.models import User
 from ricefactor.audit.actions import record
-from ricefactor.lib.db import release_connection, take_turns
+from ricefactor.lib.db import advisory_lock, release_connection
 from ricefactor.lib.errors import Refusal
 from ricefactor.lib.sealing import seal
 from ricefactor.messaging import wakeups
@@ -54,7 +54,7 @@ def add_remote(
         require_unregistered(repository, trial)
         repository.branch = trial.position(repository.branch or trial.default_branch()).branch
         with transaction.atomic():
-            take_turns("repositories")
+            advisory_lock("repositories")
             validate(repository)
             repository.fetched_at = timezone.now()
             repository.save()
@@ -94,7 +94,7 @@ def change_remote(
         is_elsewhere = resolve_address(changed.remote()) != resolve_address(repository.remote())
     changed.branch = changed.remote().position(branch).branch
     with transaction.atomic():
-        take_turns("repositories")
+        advisory_lock("repositories")
         validate(changed)
         changed.fetch_error = ""
         changed.save(update_fields=["url", "branch", "sealed_credentials", "fetch_error"])

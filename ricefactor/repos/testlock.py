@@ -7,9 +7,9 @@ from executor.text import counted
 from ricefactor.accounts.models import User
 from ricefactor.audit.actions import record
 from ricefactor.lib.errors import Invalid, Refusal
-from ricefactor.repos.elsewhere import at_working_tree
 from ricefactor.repos.models import Repository
 from ricefactor.repos.remotes import fetch
+from ricefactor.repos.worker_calls import at_working_tree
 
 
 def current_lock(repository: Repository) -> testlock.TestLock | None:

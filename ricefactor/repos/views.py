@@ -26,9 +26,9 @@ from ricefactor.dashboard.views import (
 from ricefactor.lib.errors import Refusal
 from ricefactor.repos import actions, remotes, testlock
 from ricefactor.repos.duplicates import original_of
-from ricefactor.repos.elsewhere import at_working_tree
 from ricefactor.repos.forms import RemoteForm, RepositoryForm
 from ricefactor.repos.models import Repository
+from ricefactor.repos.worker_calls import at_working_tree
 
 Row = TypeVar("Row", bound=Model)
 

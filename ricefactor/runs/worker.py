@@ -17,7 +17,7 @@ from ricefactor.lib.db import release_connection
 from ricefactor.lib.memory import collect_if_grown, return_large_blocks
 from ricefactor.messaging import calls, wakeups
 from ricefactor.messaging.celery import app, run_task_here
-from ricefactor.repos import elsewhere
+from ricefactor.repos import worker_calls
 from ricefactor.repos.models import Repository
 from ricefactor.runs.dispatch import EXECUTE_TASK, forward, use_embedded_worker
 from ricefactor.runs.execution import can_run_here, execute, requeue_abandoned
@@ -43,7 +43,7 @@ _turns: dict[tuple[str, int | None], float] = {}
 _swept = ThreadPoolExecutor(sum(settings.RICEFACTOR_CONCURRENCY.values()), thread_name_prefix="swept")
 
 
-calls.serve(elsewhere.TASK, elsewhere.answer, elsewhere.has_the_tree)
+calls.serve(worker_calls.TASK, worker_calls.answer, worker_calls.has_the_tree)
 
 
 @app.task(name=EXECUTE_TASK)

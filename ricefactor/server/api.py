@@ -1,4 +1,4 @@
-"""The JSON API: the apps' routers under one roof, and one shape for every refusal."""
+"""The JSON API: it mounts each app's router, and gives every refusal the same shape."""
 
 import logging
 from importlib import import_module

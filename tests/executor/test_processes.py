@@ -121,7 +121,6 @@ def supervisors():
 
 
 def test_a_command_gets_its_environment_and_input_and_no_supervisor_is_left():
-    with processes.starting_ahead():
-        result = shell("echo $WORD; cat", cwd=Path("/"), env={"WORD": "late"}, stdin=b"input")
-        assert result.stdout == "late\ninput"
-        assert not supervisors()
+    result = shell("echo $WORD; cat", cwd=Path("/"), env={"WORD": "late"}, stdin=b"input")
+    assert result.stdout == "late\ninput"
+    assert not supervisors()

@@ -26,7 +26,8 @@ from executor.code.refactor.servers.rename import ServerRename
 from executor.code.refactor.servers.session import Session, Sessions
 from executor.code.refactor.syntax import text_of
 from executor.code.refactor.table import BUILT_IN, OPERATIONS
-from executor.code.tree import Tree, tree_fingerprint
+from executor.code.tree import Tree
+from executor.code.worktree import tree_fingerprint
 
 _MOVERS = {"javascript": scripts.move, "typescript": scripts.move, "go": go.move, "rust": rust.move}
 _MATCHES = ("scope", "semantic", "text")

@@ -12,8 +12,8 @@ from ricefactor.dashboard.diffs.files import FileDiff, Hunk
 from ricefactor.dashboard.diffs.layout import lay_out
 from ricefactor.dashboard.diffs.views import piece_of
 from ricefactor.dashboard.views import PageRequest
-from ricefactor.repos.elsewhere import at_working_tree
 from ricefactor.repos.models import Repository
+from ricefactor.repos.worker_calls import at_working_tree
 
 
 def file(request: PageRequest, pk: str) -> HttpResponse:

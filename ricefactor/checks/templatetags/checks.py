@@ -13,7 +13,7 @@ from ricefactor.approvals.models import REVIEWABLE, Proposal
 from ricefactor.artifacts.models import Artifact
 from ricefactor.checks import starting, verdict
 from ricefactor.checks.models import Environment
-from ricefactor.checks.reports import Report, Step
+from ricefactor.checks.reports import ComparedStep, Report
 from ricefactor.checks.results import NO_SANDBOX, comparisons_of, results_of, stale_dependencies
 from ricefactor.repos.models import Repository
 
@@ -22,7 +22,7 @@ register.simple_tag(starting.suggestions_for)
 
 
 @register.filter
-def differing(report: Report) -> list[tuple[int, Step, bool]]:
+def differing(report: Report) -> list[tuple[int, ComparedStep, bool]]:
     """The number of each step that differs, the step, and whether no earlier one had the same pictures."""
     pictures = [(step.before, step.after) for step in report.steps]
     return [

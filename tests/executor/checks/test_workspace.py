@@ -9,12 +9,12 @@ from dataclasses import replace
 import pytest
 
 from executor.checks import workspace
-from executor.checks.scratch import scratch_folder, sweep
 from executor.checks.setup import Setup, SetupFailedError
 from executor.checks.workspace import Project, open_workspace
 from executor.code.errors import StaleChangeError
 from executor.code.tree import Tree
 from executor.code.worktree import tree_fingerprint
+from executor.repositories.scratch import scratch_folder, sweep
 from tests.support.repos import git, make_repository
 from tests.support.sandbox import needs_sandbox
 

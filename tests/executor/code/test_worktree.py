@@ -2,7 +2,8 @@ import pytest
 
 from executor.code import errors
 from executor.code.git import find_root
-from executor.code.tree import Tree, change_from_worktree, tree_fingerprint
+from executor.code.tree import Tree
+from executor.code.worktree import change_from_worktree, tree_fingerprint
 from tests.executor.code.support import Script, change_of, repository, snapshot, states, write
 from tests.support.repos import git
 

@@ -3,8 +3,9 @@
 import psutil
 import pytest
 
+from executor.agents import SetupError
 from executor.sandbox import Availability
-from recipes.errors import RecipeError, SetupError
+from recipes.errors import RecipeError
 from tests.support.recipes import code, suite
 
 FOREVER = {"sleep": 1000}

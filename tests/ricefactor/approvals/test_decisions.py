@@ -1,4 +1,5 @@
-from ricefactor.approvals.actions import approve, comment, reject, request_changes
+from ricefactor.approvals.actions import approve, reject, request_changes
+from ricefactor.approvals.comments import comment
 from ricefactor.runs.models import Run
 from tests.support.refusals import refused
 

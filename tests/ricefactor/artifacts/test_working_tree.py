@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from executor.code.port import ExecutionMode
-from executor.code.tree import tree_fingerprint
+from executor.code.worktree import tree_fingerprint
 from ricefactor.approvals.actions import approve
 from ricefactor.artifacts.running import start_run
 from ricefactor.artifacts.staleness import refresh_staleness

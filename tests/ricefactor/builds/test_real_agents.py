@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from executor.agents.presets import PRESETS
-from ricefactor.approvals.actions import comment, request_changes
+from ricefactor.approvals.actions import request_changes
+from ricefactor.approvals.comments import comment
 from ricefactor.builds.agents import add_agent
 from ricefactor.builds.doctor import findings
 from ricefactor.builds.tasking import request_task

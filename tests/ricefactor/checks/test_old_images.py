@@ -7,7 +7,7 @@ from django.core.files.storage import default_storage
 from executor.browser.config import CleanupConfig
 from ricefactor.approvals.actions import approve, reject
 from ricefactor.artifacts.actions import Submission, revise
-from ricefactor.checks.reports import Report, Side, Step
+from ricefactor.checks.reports import ComparedStep, Report, Side
 from ricefactor.screenshots.actions import clean_up
 from tests.support.repos import new_file_patch
 
@@ -21,7 +21,7 @@ def pictured(propose, settings, tmp_path):
     def make(title, **fields):
         artifact = propose(new_file_patch(title), title=title)
         side = Side(image=IMAGE, width=1, height=1)
-        report = Report(steps=[Step(title="Open", before=side, after=side)])
+        report = Report(steps=[ComparedStep(title="Open", before=side, after=side)])
         earlier_format = report.model_dump(mode="json", exclude={"images_removed"})
         fields = {"report": earlier_format, "status": "passed", **fields}
         comparison = artifact.comparisons.create(name=title, digest=artifact.digest, **fields)

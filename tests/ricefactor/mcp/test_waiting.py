@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from ricefactor.approvals.actions import approve, comment, reject, request_changes
+from ricefactor.approvals.actions import approve, reject, request_changes
+from ricefactor.approvals.comments import comment
 from ricefactor.approvals.rulebook import rules
 from ricefactor.approvals.standing import CheckSummary
 from ricefactor.checks.reports import Report, Side, Step

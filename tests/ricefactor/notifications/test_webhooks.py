@@ -10,7 +10,8 @@ from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 
 from executor.code.port import ExecutionMode
-from ricefactor.approvals.actions import approve, comment, reject, request_changes
+from ricefactor.approvals.actions import approve, reject, request_changes
+from ricefactor.approvals.comments import comment
 from ricefactor.approvals.models import Policy
 from ricefactor.artifacts.running import start_run
 from ricefactor.notifications.models import Delivery, Webhook

@@ -6,7 +6,7 @@ from django.contrib import admin
 from django.urls import reverse
 
 from executor.code.port import ExecutionMode
-from ricefactor.approvals.actions import comment
+from ricefactor.approvals.comments import comment
 from ricefactor.artifacts.running import start_run
 from ricefactor.audit.models import AuditEntry
 from ricefactor.repos.models import Repository

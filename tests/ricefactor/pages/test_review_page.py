@@ -5,7 +5,7 @@ import json
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from ricefactor.approvals.actions import comment
+from ricefactor.approvals.comments import comment
 from ricefactor.approvals.models import Policy
 from ricefactor.artifacts.actions import Submission, revise
 from ricefactor.artifacts.models import Artifact

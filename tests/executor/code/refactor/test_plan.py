@@ -12,7 +12,7 @@ from executor.code.port import ExecutionMode
 from executor.code.refactor import RefactorExecutor, capability_table
 from executor.code.refactor.errors import InvalidNameError, NameCollisionError, SymbolNotFoundError
 from executor.code.testlock import lock_tests
-from executor.code.tree import tree_fingerprint
+from executor.code.worktree import tree_fingerprint
 from tests.executor.code.refactor.projects import move, rename
 from tests.executor.code.refactor.test_python_move import PACKAGE
 

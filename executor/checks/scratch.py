@@ -1,3 +1,0 @@
-"""Moved to `executor.repositories.scratch`."""
-
-from executor.repositories.scratch import *  # noqa: F403

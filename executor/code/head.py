@@ -1,3 +1,0 @@
-"""Moved to `executor.code.objects`."""
-
-from executor.code.objects import *  # noqa: F403
