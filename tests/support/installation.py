@@ -16,7 +16,9 @@ from urllib.parse import urlsplit
 
 import httpx
 
+from ricefactor.lib.home import secret_key
 from tests.support import services
+from tests.support.schema import migrated_database
 
 #: Where the commands under test are. `scripts/try-lowest-versions` names another environment's.
 BIN = Path(os.environ.get("TEST_PROGRAMS") or Path(sys.executable).parent)
@@ -154,5 +156,9 @@ def _template(scaled):
     atexit.register(shutil.rmtree, template.home, ignore_errors=True)
     if scaled:
         atexit.register(services.drop_database, services.postgres_url(), url)
+    elif "TEST_PROGRAMS" not in os.environ:  # Other versions of the libraries have other migrations.
+        shutil.copy(migrated_database(), template.home / "db.sqlite3")
+        secret_key(template.home)
+        return template
     template.json("repo", "list")
     return template
