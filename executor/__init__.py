@@ -1,6 +1,6 @@
-"""The engines, which know nothing of the web stack.
+"""The engines that change code, drive browsers and run commands. They do not import Django.
 
-Each package states its public names in its `__init__.pyi`. The three plain modules are public as a whole.
+Each package lists its public names in its `__init__.pyi`. The plain modules below are public as a whole.
 """
 
 __all__ = [

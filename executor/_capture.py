@@ -47,7 +47,7 @@ class Stream:
         self.partial = ""
 
     def feed(self, data: bytes) -> None:
-        """Take the next bytes; none means the end."""
+        """Process the next bytes. Empty bytes mean that the pipe has closed."""
         text = self.decoder.decode(data, final=not data)
         self.capture.add(text)
         self.both.add(text)

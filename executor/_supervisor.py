@@ -33,8 +33,8 @@ def _kill(target: int, number: int) -> None:
         return
 
 
-def _become(control: int, command: list[str], env: dict[str, str], memory: int | None) -> None:
-    """In the forked child: turn into the command, or report why not."""
+def _exec_command(control: int, command: list[str], env: dict[str, str], memory: int | None) -> None:
+    """In the forked child, exec the command, or report why that failed."""
     try:
         os.setpgid(0, 0)
         _prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
@@ -115,7 +115,7 @@ def main(control: int) -> None:
     signal.signal(signal.SIGTERM, lambda *_: None)
     child = os.fork()
     if child == 0:
-        _become(control, command, env, memory)
+        _exec_command(control, command, env, memory)
     os.close(0)
     code = _wait(child, control, signals, caller)
     _kill_survivors(child)

@@ -124,7 +124,7 @@ class _Job:
             if len(tree) > MAX_PROCESSES:
                 return True
             if sum(member.memory_info().rss for member in tree) > self.memory:
-                # Resident size counts shared pages once for each process; confirm with the dearer figure.
+                # Resident size counts shared pages once for each process, so confirm with the slower PSS.
                 sizes = [member.memory_full_info() for member in tree]
                 return sum(getattr(size, "pss", size.uss) for size in sizes) > self.memory
         return False
@@ -193,7 +193,7 @@ class _Job:
             and peak_kib.isdigit()
             and int(peak_kib) * 1024 > self.memory
         ):
-            ending = "limit"  # Between two looks.
+            ending = "limit"  # The peak came between two polls.
         if word == "error":
             raise CommandNotFoundError(f"Cannot run {self.program}: {detail}.")
         return Result(

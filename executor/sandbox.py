@@ -68,7 +68,7 @@ def probe() -> Availability:
 
 
 def _size(program: str, megabytes: int | None) -> list[str]:
-    """The option that limits the next temporary folder. Bubblewrap has it from 0.7 on."""
+    """Return the option that limits the size of the next tmpfs. Bubblewrap has it from 0.7 on."""
     return ["--size", str(megabytes * 1024 * 1024)] if megabytes and "--size" in _usage(program) else []
 
 
@@ -91,7 +91,7 @@ def _overlay_works(program: str) -> bool:
 
 
 class _Mount(NamedTuple):
-    """One layer of the sandbox's file system: a folder of the host, or without a source an empty one."""
+    """One mount in the sandbox: a folder of the host, or an empty folder if `source` is None."""
 
     source: Path | None
     writable: bool = False
@@ -130,7 +130,7 @@ def _shows_host(layers: Mapping[Path, _Mount], path: Path) -> bool:
 
 
 def _pinned(layers: dict[Path, _Mount]) -> dict[Path, _Mount]:
-    """Adds a layer for each folder between a writable one and a guarded path inside it.
+    """Add a mount for each folder between a writable one and a read-only or hidden path inside it.
 
     A mount cannot be renamed, but a plain folder above it can, and then a copy could take its place.
     """
@@ -164,7 +164,7 @@ class Sandbox:
     writable_at: Mapping[Path, Path] = field(default_factory=dict)
     readable_at: Mapping[Path, Path] = field(default_factory=dict)
     overlays: Mapping[Path, Path] = field(default_factory=dict)
-    # By PATH. Copies made with `replace` share it, so that one job looks for toolchains once.
+    # A cache keyed by PATH. Copies made with `replace` share it, so a job finds the toolchains once.
     _views: dict[str, _View] = field(default_factory=dict, repr=False, compare=False)
 
     @property

@@ -97,14 +97,14 @@ def find_secrets(data: bytes, seconds: float) -> list[Secret]:
 
 
 def _is_placeholder(secret: Secret, data: bytes) -> bool:
-    """Whether it is a stock word, or a URL's password that only repeats the user name."""
+    """Whether the secret is a placeholder such as "changeme", or a URL's password that is its user name."""
     value = secret.value.encode()
     repeats_user = len(value) < 20 and data.endswith(b"//" + value + b":", 0, secret.start)
     return repeats_user or bool(_PLACEHOLDER.fullmatch(value))
 
 
 def _merge_overlaps(secrets: list[Secret]) -> Iterator[Secret]:
-    """Several rules can match one secret. The match that starts first, or is longest, names it."""
+    """Merge overlapping matches into one. It takes the kind of the first, or longest, match."""
     current = None
     for secret in sorted(secrets, key=lambda each: (each.start, -each.end)):
         if current and secret.start < current.end:

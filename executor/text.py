@@ -70,7 +70,7 @@ def without_colours(text: str) -> str:
 
 
 def storable(text: str, limit: int | None = None) -> str:
-    """`text` with what PostgreSQL or UTF-8 cannot hold replaced, and cut with an ellipsis past `limit`."""
+    """Replace the characters that PostgreSQL or UTF-8 cannot hold, and cut the text at `limit`."""
     if limit is not None and len(text) > limit:
         text = text[: limit - 1] + "…"
     return _UNSTORABLE.sub("\ufffd", text)
@@ -88,10 +88,10 @@ def storable_json(value: object) -> Any:
 
 
 def counted(number: int, noun: str) -> str:
-    """`1 file`, `2 files`."""
+    """Format a number with its noun: "1 file", "2 files"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def lines_of(text: str) -> list[str]:
-    """The items of a list that was typed one a line."""
+    """Split text into its lines, stripped, leaving out empty ones."""
     return [line.strip() for line in text.splitlines() if line.strip()]

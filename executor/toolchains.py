@@ -71,7 +71,7 @@ def folders_for(programs: list[Path]) -> set[Path]:
 
 
 def _may_show(path: Path) -> bool:
-    """A careless PATH entry must not uncover a home folder or the shared temporary one."""
+    """Whether a folder may be mounted. A careless PATH entry must not expose the home folder or /tmp."""
     real = Path(os.path.realpath(path))
     return os.path.exists(real) and real != Path("/tmp") and not Path.home().resolve().is_relative_to(real)
 

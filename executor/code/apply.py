@@ -47,7 +47,7 @@ LIBRARY_PREFIX = "library-"
 
 @dataclass(frozen=True)
 class Applied:
-    """A change that landed, with its commit if one was asked for."""
+    """The result of `apply_change`, with the commit if one was asked for."""
 
     commit: str | None
 
@@ -113,7 +113,7 @@ def apply_change(
 
 
 def recover(root: Path) -> Recovered | None:
-    """Leave an interrupted apply wholly done or wholly undone. One that is done still needs `finish`."""
+    """Complete or roll back an interrupted apply. After a completed one, the caller still calls `finish`."""
     with file_errors("recover from an interrupted apply"):
         if not has_journal(root):
             discard(root)  # a crash while writing the journal leaves a temporary file
@@ -154,7 +154,7 @@ def _land(root: Path, journal: Journal, commit: CommitInfo | None, branch: str, 
 
 
 def _settle(root: Path, journal: Journal) -> Recovered:
-    """Complete an apply that got past the point where it counts, and take back any other."""
+    """Complete an apply that reached its commit point, and roll back any other."""
     if journal.landed:
         return Recovered(journal.apply_id, True, journal.commit)
     if is_committed(root, journal.commit):

@@ -17,7 +17,7 @@ _APPROVED = ("approved", "locked")
 
 
 def check_recorded_approval(envelope: Envelope, root: Path) -> None:
-    """Refuse unless the project's records approve the artifact. Its own status can only forbid."""
+    """Refuse unless the project's records approve the artifact. Its own `status` can refuse, not approve."""
     if envelope.status and envelope.status.lower() not in _APPROVED:
         raise ArtifactNotApprovedError(f"Artifact {envelope.id} is {envelope.status}, not approved.")
     if _approvals_of(envelope, _records(root, APPROVALS_PATH)):

@@ -20,7 +20,7 @@ from executor.code.paths import DIFFS_PATH, LOG_PATH, own_path, state_dir
 Entry = dict[str, Any]
 
 _EXCLUDED = (f"/{LOG_PATH}".encode(), f"/{DIFFS_PATH}/".encode())
-# A copy of the last entry's place in the chain, kept apart so that cutting the log short shows.
+# The file that holds the last entry's number and hash. It is kept apart, to reveal a truncated log.
 _HEAD = "audit-head"
 
 
@@ -31,7 +31,7 @@ def timestamp(moment: datetime | None = None) -> str:
 
 
 def seal(entry: Mapping[str, Any], seq: int, prev: str) -> Entry:
-    """`entry` as link `seq` of the chain, counted from 1, after the entry whose hash is `prev`."""
+    """Return `entry` with its number `seq` (from 1), the previous entry's hash `prev`, and its own hash."""
     sealed = {key: value for key, value in entry.items() if key != "hash"} | {"seq": seq, "prev": prev}
     canonical = json.dumps(sealed, sort_keys=True, separators=(",", ":"))
     return sealed | {"hash": hashlib.sha256(canonical.encode()).hexdigest()}
@@ -105,7 +105,7 @@ def last_entry(root: Path) -> Entry | None:
 
 
 def forget_log_end(root: Path) -> None:
-    """Tell `AuditLogger` that its last entries were rewritten by right. Call it under `log_lock`."""
+    """Forget the recorded end of the log, after a legitimate rewrite. Call it under `log_lock`."""
     (state_dir(root) / _HEAD).unlink(missing_ok=True)
 
 
@@ -197,7 +197,7 @@ def _writable(root: Path, path: str) -> Path:
 
 
 def _append(path: Path, lines: bytes) -> None:
-    """Add whole lines, or on a full disk nothing."""
+    """Append whole lines. If the disk is full, leave the file as it was."""
     with path.open("a+b", buffering=0) as file:
         size = file.seek(0, os.SEEK_END)
         if size and os.pread(file.fileno(), 1, size - 1) != b"\n":

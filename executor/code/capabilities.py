@@ -91,7 +91,7 @@ def check_all_capabilities(
 
 
 def _require_known(name: str, known: Collection[str], kind: str) -> None:
-    """A misspelt name would leave allowed what its author meant to forbid."""
+    """Refuse an unknown name, since a misspelling would leave allowed what was meant to be forbidden."""
     if name not in known:
         close = get_close_matches(name, known, n=1)
         advice = f"Did you mean {close[0]}?" if close else f"Use one of: {', '.join(sorted(known))}."

@@ -215,8 +215,8 @@ class Change:
 class Prepared:
     """A change, with what its reviewer should know.
 
-    `repairs` says how a patch was mended and `notes` says anything else. `flags` are machine words that
-    forbid auto-approval. `tree` is the `tree_fingerprint` of a result that depends on untouched files.
+    `repairs` says how a patch was corrected, and `notes` says anything else. `flags` are identifiers that
+    forbid auto-approval. `tree` is the `tree_fingerprint`, if the result depends on untouched files.
     """
 
     change: Change

@@ -31,7 +31,7 @@ _BLOCK_COMMENTS = {
 }
 _LINE = {kind: mark for mark, kinds in _LINE_COMMENTS.items() for kind in kinds.split()}
 _BLOCK = {kind: marks for marks, kinds in _BLOCK_COMMENTS.items() for kind in kinds.split()}
-# The least that makes a file of this kind parse.
+# The minimal contents that make a file of this kind parse.
 _OPENING = {"php": "<?php\n"}
 _BODY = {
     "json": "{}\n",
@@ -46,7 +46,7 @@ _ACTIVE = re.compile(
 )
 
 
-# Unseen, yet part of a word or an emoji: the joiners, and the tags of a flag.
+# Invisible characters that are part of a word or an emoji: joiners, and the tags of a flag.
 _JOINS = re.compile("[\u200c\u200d\U000e0020-\U000e007f]")
 
 

@@ -35,13 +35,13 @@ _UNFINISHED = {
     "CHERRY_PICK_HEAD": "cherry-pick",
     "REVERT_HEAD": "revert",
 }
-# Git itself tells these by their files, and has no command that reports them.
+# Git detects these operations by their files, and has no command that reports them.
 _UNFINISHED_FILES = {"rebase-merge": "rebase", "rebase-apply": "rebase", "BISECT_LOG": "bisect"}
 # The start of one of our own trailers, also when it is indented or has another mark for its hyphen.
 _OUR_TRAILER = re.compile(r"(?i)\s*(?:(?:Approved|Proposed)[\W_]by|Rice[\W_]Factor[^\w\s][^\s:]+)\s*:")
 # Git looks for no trailers below a patch divider or a scissors line.
 _END_OF_MESSAGE = re.compile(r"(?m)^(?=---(?:\s|$)|\S+ -{24} >8 -{24}$)")
-# What a terminal would obey, or what would reorder the text around it.
+# Terminal control codes, and characters that reorder the text around them.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 _FALLBACK_IDENTITY = ("-c", "user.name=Rice Factor", "-c", "user.email=rice-factor@localhost")
 
@@ -84,7 +84,7 @@ class Head(NamedTuple):
 
 
 def check_position(root: Path, branch: str, objects: ObjectReader) -> str:
-    """The commit at HEAD, once git is known to be at rest, and on `branch` if that is not empty."""
+    """Return HEAD's commit. Refuse during a merge or rebase, or on another branch than a given `branch`."""
     unfinished = [name for marker, name in _UNFINISHED_FILES.items() if (git_dir(root) / marker).exists()]
     unfinished += [name for marker, name in _UNFINISHED.items() if objects.read(marker)]
     refusal = WrongBranchError if branch else UncommittedChangesError
@@ -99,7 +99,7 @@ def check_position(root: Path, branch: str, objects: ObjectReader) -> str:
 def read_base(
     root: Path, change: Change, commit: str, objects: ObjectReader, *, written: bool = False
 ) -> Head:
-    """HEAD, once it is certain that a commit on it would hold only `change`, perhaps `written` already."""
+    """Return HEAD and its touched files. Refuse if a commit on it would include more than `change`."""
     head = Head(commit, entries_at(root, commit, change.paths))
     differing, doubtful = [], []
     for path, state in change.before.items():
@@ -130,7 +130,7 @@ def read_base(
 
 
 def _check_folders(change: Change, head: Head, objects: ObjectReader) -> None:
-    """A file that was removed without a commit may stand where the commit needs a folder, or the reverse."""
+    """Refuse if an uncommitted removal leaves a path as both a file and a folder in the commit."""
     created = {path for path, state in change.after.items() if state and not change.before[path]}
     clashes = {
         folder for path in head.files.keys() - change.after.keys() for folder in parents(path)
@@ -183,13 +183,13 @@ def make_commit(
 
 
 def parse_author(author: str) -> tuple[str, str]:
-    """The two parts of `Name <address>`. Git takes no name that is only punctuation."""
+    """Split `Name <address>`. A name that is only punctuation, which git refuses, becomes "Unnamed"."""
     name, _, address = author.removesuffix(">").partition(" <")
     return name if re.search(r"[^\W_]", name) else "Unnamed", address
 
 
 def commit_files(root: Path, journal: Journal, head: Head, info: CommitInfo) -> None:
-    """Commit the written files on `head`. Moving the branch is the step that makes the apply count."""
+    """Commit the written files on `head`. Moving the branch is the commit point of the apply."""
     modes = _modes(journal.change, head)
     blobs = index.stage(root, journal, modes)
     entries = {

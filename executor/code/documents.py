@@ -64,7 +64,7 @@ def load_document(data: bytes, name: str) -> Any:
         hint = " Indent with plain spaces only." if _ODD_INDENT.search(text) else ""
         raise ArtifactSchemaError(f"Cannot read {name} as YAML: {error.problem}{where}.{hint}") from error
     except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
-        # PyYAML lets the last three out when a value does not fit its explicit tag.
+        # PyYAML raises the last three when a value does not fit its explicit tag.
         raise ArtifactSchemaError(f"Cannot read {name}: {error}.") from error
     check_plain(value, name)
     return value
@@ -106,7 +106,7 @@ def _enforce_shape(depth: int, values: int, name: str, aliases: int = 0) -> None
 
 
 def _plain_separators(text: str) -> str:
-    """Text copied from a page can have a no-break space after a key or a dash, which YAML does not take."""
+    """Replace a no-break space after a key or a dash, which text copied from a web page can have."""
     mended = _ODD_SEPARATOR.sub(r"\1 ", text)
     if mended != text:
         with suppress(yaml.YAMLError):
@@ -145,7 +145,7 @@ def _parse_json(text: str, name: str) -> Any:
 
 
 def _parse_indented(text: str, name: str) -> Any:
-    """YAML forbids tabs. Where an editor used them throughout, read it if their width is no matter."""
+    """Parse YAML. If it is indented only with tabs, accept it when their width does not change the result."""
     try:
         return _parse_yaml(text, name)
     except yaml.YAMLError:
@@ -202,7 +202,7 @@ def _measure_yaml(text: str, name: str) -> None:
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A repeated key would silently drop a value that its author meant."""
+    """Build a mapping, and refuse a repeated key, which would silently drop a value."""
     mapping: dict[str, Any] = {}
     for key, value in pairs:
         if key in mapping:

@@ -45,7 +45,7 @@ def apply_edits(source: Source, edits: Sequence[Edit]) -> Change:
 
 
 def _replace(data: bytes, old: str, new: str, where: str) -> bytes:
-    """The file keeps its encoding and its line endings."""
+    """Replace the one occurrence of `old`, keeping the file's encoding and line endings."""
     if data and not old:
         raise errors.FileAlreadyExistsError(
             f"{where}: the file exists, so old must quote the text to replace."

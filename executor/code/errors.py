@@ -8,7 +8,7 @@ from executor.text import storable
 
 
 class ExecutorError(Exception):
-    """Base of the taxonomy. `code` is for programs; `str(error)` tells a person what to do."""
+    """The base of all executor errors. `code` is for programs; `str(error)` tells a person what to do."""
 
     code = "EXECUTOR_ERROR"
 

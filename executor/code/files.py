@@ -119,8 +119,8 @@ def replace_file(path: Path, data: bytes) -> None:
 
 
 def share(path: Path) -> None:
-    """Give others the access to one of our own files that they have to its folder, whatever the umask."""
-    with suppress(PermissionError):  # Someone else made it, and has done so.
+    """Make one of our files as accessible as its shared (setgid) folder, whatever the umask."""
+    with suppress(PermissionError):  # Another user created the file, and has already shared it.
         allowed = path.parent.stat().st_mode
         if allowed & stat.S_ISGID:
             path.chmod(stat.S_IMODE(path.stat().st_mode) | allowed & (0o2077 if path.is_dir() else 0o066))

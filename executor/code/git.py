@@ -35,7 +35,7 @@ class GitObject(NamedTuple):
 
 
 class IndexEntry(NamedTuple):
-    """A path in git's index. Of one that is `skipped` or `assumed` unchanged, git ignores the disk."""
+    """An entry in git's index. If it is `skipped` or `assumed` unchanged, git ignores the file on disk."""
 
     mode: int
     id: str
@@ -153,7 +153,7 @@ def git(
 
 
 def _lack_of_space(root: Path) -> str:
-    """Of a ref or an index that it could not write, git does not say why."""
+    """Return a hint if the disk is nearly full, since git does not say why a write of a ref failed."""
     with suppress(OSError, NotARepositoryError):
         usage = shutil.disk_usage(common_dir(root))
         if usage.total and usage.free < _NEARLY_FULL:
@@ -180,9 +180,9 @@ class ObjectReader:
         self._complaints = cast(IO[bytes], process.stderr)
 
     def read(self, name: str, limit: int | None = None, what: str = "") -> GitObject | None:
-        """The object with this id or revision name, if there is one.
+        """Return the object with this id or revision name, or None.
 
-        Past `limit`, the reader is of no more use.
+        An object larger than `limit` raises, and the reader cannot be used after that.
         """
         try:
             os.write(self._requests.fileno(), os.fsencode(name) + b"\n")
@@ -206,7 +206,7 @@ def object_reader(root: Path) -> Iterator[ObjectReader]:
 
 
 def git_environment(env: Mapping[str, str]) -> dict[str, str]:
-    """Our own environment with `env`, less what could aim git elsewhere."""
+    """Return our environment plus `env`, without variables that could point git at another repository."""
     inherited = {
         name: value
         for name, value in os.environ.items()

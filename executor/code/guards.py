@@ -40,7 +40,7 @@ def check_change(root: Path | Source, change: Change, declared: Sequence[str] | 
 
 
 def check_current(root: Path | Source, change: Change) -> None:
-    """Refuse a change whose files have moved on since it was prepared."""
+    """Refuse a change whose files have been modified since it was prepared."""
     source = source_of(root)
     if stale := [path for path, state in change.before.items() if source.read(path) != state]:
         raise errors.StaleChangeError(
@@ -119,7 +119,7 @@ def _check_links(root: Source, change: Change) -> None:
 
 
 def _check_room(source: Source, change: Change, path: str) -> None:
-    """A new file needs folders above it, and a place that holds nothing once the change is made."""
+    """Refuse a new file if something is in its way, or if one of its folders is a file."""
     for folder in parents(path):
         if change.after.get(folder, source.mode(folder) not in (None, FOLDER, SYMLINK)):
             raise errors.FileAlreadyExistsError(f"Cannot create {path}: {folder} is a file, not a folder.")

@@ -1,4 +1,4 @@
-"""Updates git's index as `git commit` does: on a copy, under git's own lock, put in place last."""
+"""Updates git's index as `git commit` does: edit a copy under git's lock, then move it into place."""
 
 import os
 import shutil
@@ -11,15 +11,15 @@ from executor.code.git import DURABLY, blob_id, git, git_dir, index_entries
 from executor.code.journal import Journal
 from executor.code.locking import attempts
 
-# The lock is a link to this name: made in one step, and known for ours after a crash.
+# Our lock is a symbolic link to this name, so it is created atomically and recognised after a crash.
 _OWNER = "held-by-rice-factor"
-_PATIENCE = 3.0
+_LOCK_TIMEOUT_SECONDS = 3.0
 
 
 def lock_index(root: Path) -> None:
     """Keep other git commands off the index, waiting briefly for one that has it."""
     lock = git_dir(root) / "index.lock"
-    for _ in attempts(_PATIENCE):
+    for _ in attempts(_LOCK_TIMEOUT_SECONDS):
         try:
             return lock.symlink_to(_OWNER)
         except FileExistsError:
@@ -77,7 +77,7 @@ def publish(root: Path, journal: Journal) -> None:
 
 
 def is_stored_form(blob: str, data: bytes) -> bool:
-    """Whether `blob` holds `data`, as it is or with the line endings that git may convert."""
+    """Whether the blob with this id holds `data`, as it is or with CRLF converted to LF."""
     return blob in (blob_like(blob, data), blob_like(blob, data.replace(b"\r\n", b"\n")))
 
 

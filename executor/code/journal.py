@@ -25,8 +25,8 @@ _VERSION = 1
 class Journal:
     """One apply in progress. `scratch` is a folder for its temporary files.
 
-    `file` is locked, and git processes inherit it. So one that outlives a killed worker holds off
-    recovery until it has ended.
+    `file` is locked, and git processes inherit the lock. So if one outlives a killed worker, recovery waits
+    for it to end.
     """
 
     file: BinaryIO
@@ -63,7 +63,7 @@ def has_journal(root: Path) -> bool:
 
 @contextmanager
 def begin(root: Path, apply_id: str, change: Change, commits: bool, writes: bool = True) -> Iterator[Journal]:
-    """Durably record what is about to happen. Without `writes`, files that are in place are committed."""
+    """Write and sync the journal. `writes=False` means that the files are in place, and need only a commit."""
     stored = change.to_bytes()
     header = {"version": _VERSION, "id": apply_id, "commits": commits, "writes": writes, "size": len(stored)}
     discard(root)

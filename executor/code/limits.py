@@ -1,4 +1,4 @@
-"""How much one proposal may bring. Past a limit comes a refusal, before the work that would be costly."""
+"""Limits on the size of one proposal. They are checked before any costly work."""
 
 from executor.code.errors import LimitExceededError
 

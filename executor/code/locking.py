@@ -1,4 +1,4 @@
-"""File locks that name their holder and die with it."""
+"""File locks that record their holder, and are released when its process dies."""
 
 import fcntl
 import os
@@ -13,7 +13,7 @@ from executor.code.paths import state_dir
 
 
 def repository_lock(root: Path, holder: str, timeout: float = 60.0) -> AbstractContextManager[None]:
-    """Take turns with every other thread and process that writes to this work tree."""
+    """Lock the work tree against every other thread and process that writes to it."""
     return named_lock(root, "lock", holder, timeout)
 
 

@@ -1,4 +1,4 @@
-"""Has git list and write trees along the touched paths only, whatever the repository's size."""
+"""Listing and writing git trees along the touched paths only, so that a large repository costs no more."""
 
 import os
 from collections.abc import Collection, Mapping
@@ -13,7 +13,7 @@ _SCRATCH_REF = b"refs/rice-factor/scratch"
 
 
 class Entry(NamedTuple):
-    """What a name in a tree stands for."""
+    """The mode and object id of an entry in a git tree."""
 
     mode: int
     id: str
@@ -26,7 +26,7 @@ def tree_entries(root: Path, tree: str, *arguments: str) -> dict[str, Entry]:
 
 
 def entries_at(root: Path, commit: str, paths: Collection[str]) -> dict[str, Entry]:
-    """At least the files at, below and on the way to `paths`. No commit has none."""
+    """Return at least the files at, below and above `paths`. With an empty `commit`, return none."""
     if not commit:
         return {}
     named = paths if len(paths) <= MOST_NAMED_PATHS else ()

@@ -1,4 +1,4 @@
-"""The rules that a path must meet by its spelling alone, and where the engine's own files live."""
+"""The rules for a path that depend only on its text, and the locations of our own files."""
 
 import os
 import re
@@ -46,7 +46,7 @@ def state_dir(root: Path) -> Path:
 
 
 def own_path(root: Path, path: str) -> Path:
-    """The place of one of the engine's files, which a link must never redirect."""
+    """Return the path of one of our own files. Refuse if a symbolic link would redirect it."""
     place = root
     for name in path.split("/"):
         place /= name
@@ -62,7 +62,7 @@ def has_room_for_audit(root: Path) -> bool:
 
 
 def fold(path: str) -> str:
-    """`path` as the most forgiving file system compares it: without case or invisible characters."""
+    """Normalise `path` as the least strict file system does, without case or invisible characters."""
     if not path.isascii():
         path = "".join(c for c in unicodedata.normalize("NFC", path) if unicodedata.category(c) != "Cf")
     return path.casefold()
@@ -91,7 +91,7 @@ def is_plain(path: str) -> bool:
 
 
 def protection(path: str) -> str | None:
-    """What `path` is part of, if no change may touch it."""
+    """Return what a protected `path` belongs to, such as "the audit trail", or None if it is not protected."""
     folded = fold(path)
     if _GIT_FOLDER.search(folded):
         return "git's own data"

@@ -103,7 +103,7 @@ class Executor:
         return envelope
 
     def _recover(self, root: Path) -> None:
-        """Settle an apply that a crash interrupted, and give it the audit entry it may have missed."""
+        """Recover from an apply that a crash interrupted, and add its audit entry if that is missing."""
         if not (found := recover(root)):
             return
         if found.landed and not found.apply_id.startswith(LIBRARY_PREFIX):
@@ -156,7 +156,7 @@ def _read(path: Path) -> bytes:
 
 
 def _locate(artifact_path: Path, root: Path) -> Path:
-    """A relative path is looked for in the current folder, then in the repository."""
+    """Resolve a relative path against the current folder, or else against the repository."""
     path = Path(artifact_path)
     return path.absolute() if path.exists() else root / path
 

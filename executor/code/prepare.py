@@ -1,4 +1,4 @@
-"""Turns any proposal into one guarded `Change`, without writing to the repository."""
+"""Turns a patch or a plan into one validated `Change`, without writing to the repository."""
 
 from collections.abc import Sequence
 from contextlib import suppress

@@ -38,7 +38,7 @@ def render_header(
 
 
 def shown_as(state: FileState | None) -> bytes:
-    """The text that stands for one side of a file in its diff."""
+    """Return the text that a diff shows for one side of a file."""
     if state and state.mode == SUBMODULE:
         return b"Subproject commit %s\n" % state.data
     return state.data if state else b""
@@ -62,7 +62,7 @@ def render_binary(
 def render_binary_notice(
     old_path: str | None, new_path: str | None, before: FileState | None, after: FileState | None
 ) -> bytes:
-    """What stands for a binary file where people read the diff."""
+    """Render a binary file's part of the diff for people, as "Binary files … differ"."""
     header, labelled, _ = render_header(old_path, new_path, before, after).partition(b"\n--- ")
     names = (_label("a/", old_path).rstrip(b"\t"), _label("b/", new_path).rstrip(b"\t"))
     return header + (b"\nBinary files %s and %s differ\n" % names if labelled else b"")
@@ -92,7 +92,7 @@ def hunks_of(old: list[bytes], new: list[bytes]) -> list[list[Edit]]:
 
 
 def _group(edits: list[Edit]) -> Iterator[list[Edit]]:
-    """Edits whose context would touch share a hunk."""
+    """Group edits into hunks. Edits whose context lines would touch share one."""
     group: list[Edit] = []
     for edit in edits:
         if group and edit.old_start - group[-1].old_end > 2 * _CONTEXT:

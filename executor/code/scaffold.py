@@ -52,7 +52,7 @@ def _contents(tree: Tree, path: str, file: ScaffoldFile) -> str | None:
 
 
 def _go_package(tree: Tree, folder: PurePosixPath) -> str:
-    """A Go file needs a package clause, and it must agree with its neighbours'."""
+    """Return the package name for a new Go file, which must match the other files in its folder."""
     for neighbour in tree.source.names_in("/".join(folder.parts)):
         state = tree.read(str(folder / neighbour)) if neighbour.endswith(".go") else None
         if state and (found := re.search(rb"(?m)^package (\w+)", state.data)):

@@ -47,7 +47,7 @@ class Source(ABC):
         """The test lock as it is stored, if there is one."""
 
     def check_present(self, paths: Collection[str]) -> None:  # noqa: B027
-        """Refuse paths about which the repository knows more than can be seen here."""
+        """Refuse paths that git tracks but that are not here, as in a sparse checkout or a submodule."""
 
 
 class Folder(Source):
@@ -80,7 +80,6 @@ class Folder(Source):
         return place.read_bytes() if place else None
 
     def check_present(self, paths: Collection[str]) -> None:
-        """Git may have a file that is not on disk, or a submodule where the disk has an empty folder."""
         absent = {path for path in paths if self.mode(path) in (None, FOLDER)}
         if absent and (self.root / ".gitmodules").is_file():
             listing = git_paths(self.root, "config", "-z", "--file=.gitmodules", "--list")
@@ -101,7 +100,7 @@ class Folder(Source):
 
 
 def source_of(root: Path | Source) -> Source:
-    """For functions that take either."""
+    """Wrap a path in a `Folder`. Return a `Source` as it is."""
     return root if isinstance(root, Source) else Folder(root)
 
 

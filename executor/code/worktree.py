@@ -40,7 +40,7 @@ def tree_fingerprint(root: Path) -> str:
         for path, entry in index_entries(root).items():
             entries[path] = f"{entry.mode:o} {entry.id}"
             algorithm = "sha256" if len(entry.id) == 64 else "sha1"
-            if entry.skipped or entry.assumed:  # Git does not look at these, so we must.
+            if entry.skipped or entry.assumed:  # Git does not check these for changes, so we must.
                 changed.append(path)
     else:
         changed = list_files(root)

@@ -23,14 +23,13 @@ _LINKS = {
 
 
 def local_administrator() -> User:
-    """The account of whoever can run commands on this installation. It has no password until given one."""
+    """Return the account that local commands act as. It starts without a password."""
     return User.objects.get_or_create(
         username=LOCAL_ADMINISTRATOR, defaults={"role": Role.ADMIN, "password": "!"}
     )[0]
 
 
 def find_user(name: str) -> User:
-    """The user of that name."""
     user = User.objects.filter(username=storable(name)).first()
     if user is None:
         raise NotFound(f"There is no user named {storable(name, 80)}.")
@@ -39,7 +38,7 @@ def find_user(name: str) -> User:
 
 @transaction.atomic
 def add_user(actor: User | None, name: str, role: str, *, all_repositories: bool, email: str = "") -> User:
-    """A new user, under a name that nobody could take for another's. The caller has checked who asks."""
+    """Create a user, unless the name looks like an existing one. The caller checks the permission."""
     advisory_lock("users")
     folded = User.normalize_username(name).casefold()
     for taken in (*User.objects.values_list("username", flat=True), LOCAL_ADMINISTRATOR):
@@ -72,7 +71,7 @@ def ensure_user(actor: User, name: str, role: str, *, all_repositories: bool, em
 
 @transaction.atomic
 def update_user(actor: User, user: User, *, role: str, is_active: bool, all_repositories: bool) -> None:
-    """Change a user's role, activity or blanket access."""
+    """Change a user's role, whether they are active, and whether they have access to all repositories."""
     actor.require_admin("change users")
     if role not in Role.values:
         raise Invalid("INVALID_USER", f"role: choose one of {', '.join(Role.values)}.")
@@ -92,9 +91,9 @@ def update_user(actor: User, user: User, *, role: str, is_active: bool, all_repo
 def set_role_and_activity(
     actor: User | None, user: User, *, role: str, is_active: bool, why: str = ""
 ) -> None:
-    """Store and audit a change that the caller has authorised, and end what the user may no longer use.
+    """Save and audit a change that the caller has authorised, and expire the links that it invalidates.
 
-    Tokens and approvals need nothing here: each use of them looks at the user.
+    Tokens and approvals need no update, because the user is checked each time they are used.
     """
     user.role, user.is_active = role, is_active
     user.save(update_fields=["role", "is_active", "is_staff", "is_superuser"])
@@ -104,7 +103,7 @@ def set_role_and_activity(
         user.refresh_from_db(fields=["times_deactivated"])
         open_links.filter(Q(user=user) | Q(created_by=user)).update(expires_at=timezone.now())
     elif role != Role.ADMIN:
-        # Whoever made a link has seen it, and could enter the other account with it.
+        # An admin saw the links that they made, and could use one to sign in as its user.
         open_links.filter(created_by=user).update(expires_at=timezone.now())
     summary = f"{user} is now {role if is_active else 'deactivated'}{f': {why}' if why else ''}"
     record("user.changed", actor, summary, subject=user, all_repositories=user.all_repositories)
@@ -164,27 +163,27 @@ def find_link(secret: str, purpose: SignInLink.Purpose) -> SignInLink:
         expires_at__gt=timezone.now(),
     ).first()
     if link is None or not link.user.may_sign_in:
-        raise _spent()
+        raise _link_unusable()
     return link
 
 
 @transaction.atomic
 def use_sign_in_link(secret: str) -> User:
-    """Spend a sign-in link; the caller starts the session."""
-    return _spend(find_link(secret, SignInLink.Purpose.SIGN_IN))
+    """Mark a sign-in link as used and return its user. The caller starts the session."""
+    return _mark_used(find_link(secret, SignInLink.Purpose.SIGN_IN))
 
 
 @transaction.atomic
 def accept_invitation(secret: str, password: str) -> User:
-    """Spend an invitation by setting the password; the caller starts the session."""
-    user = _spend(find_link(secret, SignInLink.Purpose.INVITATION))
+    """Mark an invitation as used, set the password and return the user. The caller starts the session."""
+    user = _mark_used(find_link(secret, SignInLink.Purpose.INVITATION))
     set_password(user, password)
     return user
 
 
 @transaction.atomic
 def set_password(user: User, password: str) -> None:
-    """A person chooses their own password, which also voids their open invitations."""
+    """Set the password that a person has chosen, and void their open invitations."""
     try:
         validate_password(password, user)
     except ValidationError as error:
@@ -195,12 +194,12 @@ def set_password(user: User, password: str) -> None:
     record("user.password_set", user, f"{user} set a password", subject=user)
 
 
-def _spend(link: SignInLink) -> User:
+def _mark_used(link: SignInLink) -> User:
     if not SignInLink.objects.filter(pk=link.pk, used_at=None).update(used_at=timezone.now()):
-        raise _spent()
+        raise _link_unusable()
     record("link.used", link.user, f"{link} was used", subject=link.user)
     return link.user
 
 
-def _spent() -> Refusal:
+def _link_unusable() -> Refusal:
     return NotFound("This link was already used or has expired. `rice-factor login-link` prints a new one.")

@@ -43,14 +43,14 @@ class User(AbstractUser):
     started_for: list[int] | None = None
 
     def save(self, *args: Any, **kwargs: Any) -> None:
-        """The role alone decides who enters the Django admin."""
+        """Save the user. Django's staff and superuser flags always follow the role."""
         if self._state.adding and self.is_superuser:  # manage.py createsuperuser
             self.role = Role.ADMIN
         self.is_staff = self.is_superuser = self.role == Role.ADMIN
         super().save(*args, **kwargs)
 
     def get_session_auth_hash(self) -> str:
-        """Django ends a session when this changes, so reactivating someone brings no old session back."""
+        """Change the hash at each deactivation, so that reactivating a user restores no old session."""
         return super().get_session_auth_hash() + str(self.times_deactivated or "")
 
     @property
@@ -64,12 +64,12 @@ class User(AbstractUser):
         return self._is_confirmed_within(timedelta(days=settings.RICEFACTOR_SIGN_ON_TOKEN_DAYS))
 
     def _is_confirmed_within(self, period: timedelta) -> bool:
-        """A provider never tells us that it removed someone, so its confirmation has to expire."""
+        """Single sign-on never tells us that it removed a user, so its last confirmation has to expire."""
         return self.is_active and (self.confirmed_at is None or timezone.now() - self.confirmed_at < period)
 
     @property
     def repository_limit(self) -> models.Q:
-        """A filter for the repositories that the current token or command may reach. Empty if any."""
+        """A filter for the repositories that the current token or command may reach. Empty means all."""
         if self.started_for is not None:
             return models.Q(pk__in=self.started_for)
         return models.Q(tokens=self.token) if self.token and self.token.confined else models.Q()

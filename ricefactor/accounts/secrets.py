@@ -10,5 +10,5 @@ def new_secret(prefix: str = "") -> str:
 
 
 def hash_secret(secret: str) -> str:
-    """What is stored in a secret's place. A random secret needs no salt and no slow hash."""
+    """Return the hash that is stored in place of a secret. A random one needs no salt or slow hash."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

@@ -19,7 +19,7 @@ _LAST_USED_PRECISION = timedelta(minutes=1)
 
 
 def visible_tokens(user: User) -> QuerySet[Token]:
-    """An admin's view is every token; anyone else's is their own."""
+    """Return every token for an admin, and only their own for anyone else."""
     tokens = Token.objects.select_related("user").order_by("-pk")
     return tokens if user.is_admin else tokens.filter(user=user)
 
@@ -52,16 +52,16 @@ def create_token(actor: User, user: User, name: str, repositories: Sequence[Any]
 
 @transaction.atomic
 def issue_token(actor: User, name: str, role: str, repositories: Sequence[Any] = ()) -> tuple[Token, str]:
-    """A token for the user `name`, who is added with `role` if new and given access to what it names."""
+    """Create a token for the user `name`, adding the user if new, and grant access to `repositories`."""
     user = ensure_user(actor, name, role, all_repositories=not repositories)
     user.repositories.add(*repositories)
-    if not repositories and not user.sees_everything and _has_only_confined_ways_in(user):
+    if not repositories and not user.sees_everything and _has_only_confined_tokens(user):
         update_user(actor, user, role=role, is_active=True, all_repositories=True)
     return create_token(actor, user, name, repositories)
 
 
-def _has_only_confined_ways_in(user: User) -> bool:
-    """Whether the user can get access to all repositories without any token or sign-in gaining from that."""
+def _has_only_confined_tokens(user: User) -> bool:
+    """Whether giving the user all repositories would leave every existing token and sign-in as limited."""
     confined = set(user.tokens.values_list("confined", flat=True))
     if not user.can_review:
         return False not in confined
@@ -70,7 +70,7 @@ def _has_only_confined_ways_in(user: User) -> bool:
 
 @transaction.atomic
 def revoke_token(actor: User, token: Token) -> None:
-    """Make a token useless from the next request on."""
+    """Revoke a token. It stops working at the next request."""
     if token.user != actor:
         actor.require_admin("revoke the tokens of others")
     if Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
@@ -79,7 +79,7 @@ def revoke_token(actor: User, token: Token) -> None:
 
 
 def user_for_token(secret: str) -> User | None:
-    """Whom this secret acts as, with `token` set; None if it is unknown, revoked or its user is out."""
+    """Return the token's user, with `token` set. Return None if the token or its user may not be used."""
     token = Token.objects.select_related("user").filter(secret_hash=hash_secret(secret)).first()
     if token is None or token.revoked_at or not token.user.may_use_tokens:
         return None

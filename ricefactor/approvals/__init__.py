@@ -1,1 +1,1 @@
-"""What waits for a decision, the decisions, and the policy that weighs them."""
+"""Proposals, the decisions on them, and the policy that says when a proposal is approved."""

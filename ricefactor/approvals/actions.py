@@ -1,4 +1,4 @@
-"""What people say about a proposal: approve, reject, request changes, withdraw."""
+"""The actions that decide a proposal: approve, reject, request changes and withdraw."""
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -29,7 +29,7 @@ from ricefactor.repos.models import access_filter
 
 
 def find_proposal(user: User, identifier: object) -> Proposal:
-    """The proposal with this id, as its subclass, if the user may see it."""
+    """Return the proposal with this id as an instance of its subclass, if the user may see it."""
     return find_by_id(Proposal.objects.visible_to(user), identifier, "proposal").specific
 
 
@@ -44,13 +44,13 @@ def list_proposals(model: type[P], user: User, status: str | None = None, repo: 
 
 
 def approve(actor: User, proposal: Proposal, digest: str) -> None:
-    """Approve exactly what had this digest. The proposal becomes approved once its policy is met."""
+    """Record an approval of the revision with this digest. The status changes once the policy is met."""
     proposal = proposal.specific
     with recording_refusals("proposal.approve", actor, subject=proposal):
         actor.require_reviewer("approve")
         gate.refresh(proposal)
         with transaction.atomic():
-            contents = _lock_as_seen(proposal, digest, "approve")
+            contents = _lock_for_decision(proposal, digest, "approve")
             decision = proposal.decisions.create(
                 user=actor, verdict=Decision.Verdict.APPROVE, digest=contents
             )
@@ -69,10 +69,7 @@ def approve(actor: User, proposal: Proposal, digest: str) -> None:
 
 
 def reject(actor: User, proposal: Proposal, reason: str, digest: str | None = None) -> None:
-    """End a proposal for good, with a reason that its author can read.
-
-    Given a digest, only if it has that.
-    """
+    """Reject a proposal permanently. If `digest` is given, it must be the proposal's current one."""
     proposal = proposal.specific
     with recording_refusals("proposal.reject", actor, subject=proposal), transaction.atomic():
         actor.require_reviewer("reject")
@@ -81,7 +78,7 @@ def reject(actor: User, proposal: Proposal, reason: str, digest: str | None = No
         if proposal.status in FINAL:
             raise gate.refusal_for(proposal, "reject")
         if digest is not None:
-            _require_as_seen(proposal, digest)
+            _require_current_digest(proposal, digest)
         gate.recall(proposal, actor)
         proposal.decisions.create(
             user=actor, verdict=Decision.Verdict.REJECT, digest=proposal.digest, reason=reason
@@ -92,11 +89,11 @@ def reject(actor: User, proposal: Proposal, reason: str, digest: str | None = No
 
 
 def request_changes(actor: User, proposal: Proposal, digest: str, reason: str) -> None:
-    """Hold a proposal until there is a new revision, or this reviewer approves after all."""
+    """Block a proposal until there is a new revision, or until this reviewer approves it."""
     proposal = proposal.specific
     with recording_refusals("proposal.request_changes", actor, subject=proposal), transaction.atomic():
         actor.require_reviewer("request changes")
-        contents = _lock_as_seen(proposal, digest, "request changes to")
+        contents = _lock_for_decision(proposal, digest, "request changes to")
         gate.recall(proposal, actor)
         if reason.strip() or not proposal.comments.filter(author=actor, digest=contents).exists():
             reason = remark(reason, "reason")
@@ -110,7 +107,7 @@ def request_changes(actor: User, proposal: Proposal, digest: str, reason: str) -
 
 
 def dismiss(actor: User, proposal: Proposal, reviewer: str, reason: str) -> None:
-    """Lift a reviewer's request for changes, say while they are away."""
+    """Let an admin cancel a reviewer's request for changes, for example while the reviewer is away."""
     proposal = proposal.specific
     with recording_refusals("proposal.dismiss", actor, subject=proposal), transaction.atomic():
         actor.require_admin("dismiss a request for changes")
@@ -119,7 +116,7 @@ def dismiss(actor: User, proposal: Proposal, reviewer: str, reason: str) -> None
         objectors = {each.decider: each.user for each in standing(proposal).objections}
         if proposal.status in FINAL or reviewer not in objectors:
             raise Refusal("NO_OBJECTION", f"No request for changes by {storable(reviewer, 150)} stands.")
-        # Their earlier approval goes too, or it would count again.
+        # Void the reviewer's earlier approval too, or it would count again.
         proposal.decisions.filter(user=objectors[reviewer], voided_at=None).update(voided_at=timezone.now())
         summary = f"Dismissed the request for changes by {reviewer}: {reason}"
         proposal.comments.create(author=actor, digest=proposal.digest, body=summary)
@@ -129,7 +126,7 @@ def dismiss(actor: User, proposal: Proposal, reviewer: str, reason: str) -> None
 
 
 def withdraw(actor: User, proposal: Proposal) -> None:
-    """Its author takes a proposal back for good. Doing so twice is fine."""
+    """Let the author withdraw a proposal permanently. A second call does nothing."""
     proposal = proposal.specific
     with recording_refusals("proposal.withdraw", actor, subject=proposal), transaction.atomic():
         if actor.pk != proposal.author_id:
@@ -147,15 +144,15 @@ def withdraw(actor: User, proposal: Proposal) -> None:
         record("proposal.withdrawn", actor, f"Withdrawn: {proposal}", subject=proposal)
 
 
-def _lock_as_seen(proposal: Proposal, digest: str, verb: str) -> str:
+def _lock_for_decision(proposal: Proposal, digest: str, verb: str) -> str:
     proposal.lock()
     if proposal.status not in REVIEWABLE:
         raise gate.refusal_for(proposal, verb)
-    return _require_as_seen(proposal, digest)
+    return _require_current_digest(proposal, digest)
 
 
-def _require_as_seen(proposal: Proposal, digest: str) -> str:
-    """Refuse a digest that is out of date, or else return the digest of the contents that it covers."""
+def _require_current_digest(proposal: Proposal, digest: str) -> str:
+    """Return the digest of the contents that a review digest covers. Refuse one that is out of date."""
     current = proposal.review_digests()
     if digest not in current:
         raise Refusal("DIGEST_MISMATCH", f"“{proposal}” is not what you saw; review it as it is now.")

@@ -52,8 +52,6 @@ def _decide(request: HttpRequest, pk: str) -> HttpResponse:
 
 @admin.register(Decision)
 class DecisionAdmin(ReadOnlyAdmin):
-    """Who decided what, about which digest."""
-
     list_display = ["proposal", "verdict", "decider", "created_at", "voided_at"]
     list_filter = ["verdict"]
     list_select_related = ["proposal", "user"]
@@ -62,21 +60,19 @@ class DecisionAdmin(ReadOnlyAdmin):
 
 @admin.register(Comment)
 class CommentAdmin(ReadOnlyAdmin):
-    """What was said."""
-
     list_display = ["proposal", "author", "path", "line", "created_at"]
     ordering = ["-pk"]
 
 
 class RequiredReviewerInline(admin.TabularInline[RequiredReviewer, Policy]):
-    """Edited with their policy, so that one audit entry holds the whole of it."""
+    """Required reviewers are edited with their policy, so that one audit entry records both."""
 
     model = RequiredReviewer
     extra = 0
 
 
 class LifetimeField(forms.DurationField):
-    """Takes a time in words."""
+    """A duration field that accepts words, such as "8 hours"."""
 
     def to_python(self, value: Any) -> timedelta | None:
         return parse_lifetime(value) if isinstance(value, str) and value.strip() else value or None
@@ -84,7 +80,7 @@ class LifetimeField(forms.DurationField):
 
 @admin.register(Policy)
 class PolicyAdmin(ActionAdmin):
-    """Saving a policy audits it and weighs the open proposals against it."""
+    """Saving a policy writes an audit entry, and evaluates the open proposals again."""
 
     list_display = ["repository", "approvers", "allow_self_approval", "apply_on_approval"]
     inlines = [RequiredReviewerInline]
@@ -106,11 +102,11 @@ class PolicyAdmin(ActionAdmin):
         return ["repository"] if obj else []
 
     def save_model(self, request: HttpRequest, obj: Policy, form: Any, change: bool) -> None:
-        """Nothing yet: `save_related` has the required reviewers too."""
+        """Do nothing. `save_related` saves the policy together with its required reviewers."""
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         [inline] = formsets
-        inline.save(commit=False)  # Writes nothing, and lists what changed for the admin's own history.
+        inline.save(commit=False)  # This writes nothing. It lists the changes for the admin's history.
         kept = [row.cleaned_data for row in inline if row.cleaned_data and row not in inline.deleted_forms]
         required = [(row["pattern"], row["reviewers"]) for row in kept]
         rules = {name: value for name, value in form.cleaned_data.items() if name != "repository"}
@@ -124,7 +120,7 @@ class PolicyAdmin(ActionAdmin):
 
 
 def _back_to_repository(request: HttpRequest, policy: Policy) -> HttpResponse | None:
-    """Where a plain Save leads: the repository's page says what the policy now means."""
+    """After a plain Save, redirect to the repository's page, which explains the new policy."""
     if "_save" not in request.POST:
         return None
     messages.success(request, "The policy is saved.")
@@ -133,7 +129,7 @@ def _back_to_repository(request: HttpRequest, policy: Policy) -> HttpResponse | 
 
 @admin.register(RequiredReviewer)
 class RequiredReviewerAdmin(ReadOnlyAdmin):
-    """An overview; each is edited on its policy's page."""
+    """A read-only list. Required reviewers are edited on their policy's page."""
 
     list_display = ["pattern", "policy"]
 

@@ -1,4 +1,4 @@
-"""Comments on a proposal or its lines, their replies, and a reader's marks on its files."""
+"""Comments on a proposal or its lines, replies, and the files that a reviewer has marked as viewed."""
 
 import re
 
@@ -29,9 +29,9 @@ def comment(
     start_line: int | None = None,
     reply_to: int | None = None,
 ) -> Comment:
-    """Remark on a proposal, or on lines of the diff that had `digest` (by default the current one).
+    """Add a comment on a proposal, or on lines of the diff with `digest` (by default the current one).
 
-    A reply belongs where its thread does.
+    A reply takes its file and lines from the first comment of its thread.
     """
     proposal.lock()
     made = Comment(proposal=proposal, author=actor, body=remark(body, "body"))
@@ -77,7 +77,7 @@ def resolve(actor: User, proposal: Proposal, comment_id: int, resolved: bool = T
 
 
 def mark_viewed(actor: User, proposal: Proposal, fingerprint: str, viewed: bool) -> None:
-    """Note for this person alone that they have read a file's diff, or take that back."""
+    """Mark a file's diff as viewed by this person, or remove the mark."""
     marks = proposal.viewed_files.filter(user=actor)
     if not re.fullmatch("[0-9a-f]{16}", fingerprint) or marks.count() > _MOST_VIEWED:
         raise Invalid("INVALID_REQUEST", "That is not a file of this diff.")
@@ -94,7 +94,7 @@ def _thread(proposal: Proposal, comment_id: int) -> Comment:
 
 
 def remark(text: str, field: str) -> str:
-    """A reason or a comment as it is stored, with secrets masked. Refuses one that is empty or too long."""
+    """Return a reason or a comment with its secrets masked. Refuse one that is empty or too long."""
     if not text.strip():
         raise Invalid("INVALID_REQUEST", f"{field}: please write something that the author can act on.")
     if len(text) > MAX_REMARK:

@@ -1,4 +1,4 @@
-"""The one place that decides whether a proposal is approved and may run. It fails closed."""
+"""The one place that decides whether a proposal is approved and may run. When in doubt, it refuses."""
 
 from django.db import transaction
 from django.db.models import Q
@@ -25,7 +25,7 @@ _WHY_NOT = {
 
 
 def refusal_for(proposal: Proposal, verb: str) -> Refusal:
-    """Why the proposal's status rules out `verb`."""
+    """Return the refusal that explains why the proposal's status does not allow `verb`."""
     code, reason = _WHY_NOT[Status(proposal.status)]
     if proposal.status == Status.STALE and proposal.stale_code not in ("", "STALE"):
         code, reason = proposal.stale_code, proposal.stale_reason
@@ -33,7 +33,7 @@ def refusal_for(proposal: Proposal, verb: str) -> Refusal:
 
 
 def standing(proposal: Proposal) -> Standing:
-    """Weigh a proposal against every requirement, as things are now."""
+    """Evaluate every requirement for approval, and return what the proposal still lacks."""
     specific = proposal.specific
     decisions = list(Decision.objects.filter(proposal=proposal.pk).select_related("user"))
     deciders = {decision.user for decision in decisions if decision.user and not decision.voided_at}
@@ -41,14 +41,14 @@ def standing(proposal: Proposal) -> Standing:
     current = Standing(specific, Policy.of(proposal.repository), decisions, checks_of(specific), entitled)
     for requirement in rules().approval:
         current.unmet += list(requirement(current))
-    proposal.weighed = current
+    proposal.cached_standing = current
     return current
 
 
 def last_standing(proposal: Proposal) -> Standing:
-    """For showing the result of an action: what it has just weighed, if it did."""
-    weighed: Standing | None = proposal.weighed
-    return weighed or standing(proposal)
+    """Return the `Standing` that the last action computed for this instance, or compute it now."""
+    cached: Standing | None = proposal.cached_standing
+    return cached or standing(proposal)
 
 
 def checks_of(proposal: Proposal) -> list[CheckSummary]:
@@ -66,7 +66,7 @@ def may_decide(user: User, proposal: Proposal) -> bool:
 
 
 def refresh(proposal: Proposal) -> None:
-    """Have it go stale if what it was made for has changed."""
+    """Mark the proposal stale if the files that it was made for have changed."""
     kind_of(proposal).refresh(proposal.specific)
 
 
@@ -84,19 +84,19 @@ def require_approved(proposal: Proposal, digest: str | None = None) -> Standing:
 
 
 def require_not_started(proposal: Proposal) -> None:
-    """Refuse to change a locked proposal that is being carried out."""
+    """Refuse to change a proposal that has started to run. The caller holds its row lock."""
     if proposal.specific.has_started():
         raise Refusal("ALREADY_STARTED", f"“{proposal.title}” is already being carried out.")
 
 
 def recall(proposal: Proposal, actor: User) -> None:
-    """Take a locked proposal out of any queue in order to decide on it again, or refuse if too late."""
+    """Take a locked proposal out of the queue so that it can be decided again. Refuse if it is too late."""
     kind_of(proposal).recall(proposal.specific, actor)
     require_not_started(proposal)
 
 
 def present(proposal: Proposal, actor: User | None) -> None:
-    """Put a saved, pending proposal before the gate, inside the transaction that made it so."""
+    """Audit a proposal that has become pending, and evaluate it. Call it in the same transaction."""
     record(
         "proposal.waiting",
         actor,
@@ -105,7 +105,7 @@ def present(proposal: Proposal, actor: User | None) -> None:
         digest=proposal.review_digest,
         files_affected=proposal.specific.touched_paths(),
     )
-    _weigh(proposal)
+    _evaluate(proposal)
 
 
 def void_decisions(proposal: Proposal, *verdicts: Decision.Verdict) -> None:
@@ -118,7 +118,7 @@ def change_terms(proposal: Proposal, actor: User | None, change: str) -> None:
     """End a locked proposal's approvals, because it would no longer land as its approvers saw it.
 
     `change` is a sentence that says what is different. The proposal gets a new review digest, so an approval
-    from a page that was loaded earlier is refused. Objections stand. The caller weighs the proposal again.
+    from a page that was loaded earlier is refused. Objections stand. The caller then calls `reconsider`.
     """
     was_approved = proposal.status == Status.APPROVED
     void_decisions(proposal, Decision.Verdict.APPROVE)
@@ -130,34 +130,39 @@ def change_terms(proposal: Proposal, actor: User | None, change: str) -> None:
 
 @transaction.atomic(savepoint=False)
 def reconsider(proposal: Proposal) -> None:
-    """Bring the status in line with the policy, after something that it depends on has changed."""
+    """Evaluate the proposal again and update its status, after something that it depends on has changed."""
     proposal.lock()
     if proposal.status in REVIEWABLE:
-        _weigh(proposal)
+        _evaluate(proposal)
 
 
-def _weigh(proposal: Proposal) -> None:
+def _evaluate(proposal: Proposal) -> None:
     current = standing(proposal)
     rule = current.automatic_rule if current.missing else ""
-    if rule and not _is_settled(proposal):
+    if rule and not _bars_auto_approval(proposal):
         proposal.decisions.create(verdict=Decision.Verdict.APPROVE, digest=proposal.digest, rule=rule)
         current = standing(proposal)
     conclude(proposal, current, None)
 
 
-def _is_settled(proposal: Proposal) -> bool:
-    """Policy approves a digest once, so that an expired approval stays so, and never after a person objected.
+def _bars_auto_approval(proposal: Proposal) -> bool:
+    """Whether auto-approval is ruled out, because the policy already approved this digest or a person
+    objected.
 
-    An objection also holds against the same change sent again as a new proposal.
+    The policy approves a digest only once, so an expired approval stays expired. An objection also holds
+    against the same change sent again as a new proposal.
     """
     objected = Q(verdict__in=[Decision.Verdict.REQUEST_CHANGES, Decision.Verdict.REJECT])
     approved_by_rule = Q(user=None, digest=proposal.digest, voided_at=None)
-    twins = Decision.objects.filter(proposal__repository=proposal.repository_id, digest=proposal.digest)
-    return proposal.decisions.filter(approved_by_rule | objected).exists() or twins.filter(objected).exists()
+    same_digest = Decision.objects.filter(proposal__repository=proposal.repository_id, digest=proposal.digest)
+    return (
+        proposal.decisions.filter(approved_by_rule | objected).exists()
+        or same_digest.filter(objected).exists()
+    )
 
 
 def conclude(proposal: Proposal, current: Standing, actor: User | None) -> None:
-    """Move a locked, reviewable proposal to the status that `current` calls for."""
+    """Set the status of a locked, reviewable proposal from `current`, and audit the change."""
     was = proposal.status
     if current.objections:
         status = Status.CHANGES_REQUESTED
@@ -166,7 +171,7 @@ def conclude(proposal: Proposal, current: Standing, actor: User | None) -> None:
     if status == was:
         return
     proposal.move_to(status)
-    proposal.weighed = current
+    proposal.cached_standing = current
     if status == Status.APPROVED:
         record(
             "proposal.approved",

@@ -22,7 +22,7 @@ P = TypeVar("P", bound="Proposal")
 
 
 class Status(models.TextChoices):
-    """Where a proposal stands at the gate."""
+    """The status of a proposal."""
 
     PREPARING = "preparing"
     INVALID = "invalid"
@@ -37,11 +37,10 @@ class Status(models.TextChoices):
 
 #: The statuses in which a proposal can be approved.
 REVIEWABLE = (Status.PENDING, Status.CHANGES_REQUESTED, Status.APPROVED)
-#: The statuses that nothing leads out of.
 FINAL = (Status.REJECTED, Status.APPLIED, Status.WITHDRAWN)
-#: The word for a list to show. A build counts as applied once it starts, so its run's status says more.
+# The status that lists show. A build is "applied" as soon as it starts, so its run's status is shown.
 PROGRESS = Coalesce("build__run__status", "status")
-#: What a list calls applied. A build changes nothing itself: its Diff does.
+# The proposals that lists show as applied. Builds are left out, since only a build's Diff changes files.
 SHOWN_AS_APPLIED = models.Q(status=Status.APPLIED) & ~models.Q(kind="build")
 
 
@@ -54,14 +53,14 @@ def review_digest(digest: str, terms_version: int) -> str:
 
 class ProposalQuerySet(models.QuerySet[P]):
     def visible_to(self, user: User) -> Self:
-        """Those in the user's repositories, and their own that concern none."""
+        """Filter to proposals in the user's repositories, and the user's own that have no repository."""
         return self.filter(access_filter(user, owner="author"))
 
 
 class Proposal(models.Model):
-    """Something that may happen only once approved; the inbox lists this one table.
+    """Something that may happen only after it is approved. The inbox lists this table.
 
-    Artifacts, browser sessions and builds subclass it, and answer the questions at the end.
+    Changes, browser sessions and builds subclass it, and override the methods from `touched_paths` on.
     """
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
@@ -86,8 +85,8 @@ class Proposal(models.Model):
 
     objects = ProposalQuerySet.as_manager()
 
-    #: Its `Standing` as the gate last weighed this instance, until it is read afresh or moves on.
-    weighed: Any = None
+    # The `Standing` that the gate last computed for this instance. A reload or a new status clears it.
+    cached_standing: Any = None
 
     class Meta:
         indexes = [
@@ -113,12 +112,12 @@ class Proposal(models.Model):
         return self if self._meta.model_name == self.kind else cast(Proposal, getattr(self, self.kind))
 
     def refresh_from_db(self, *args: Any, **kwargs: Any) -> None:
-        self.weighed = None
+        self.cached_standing = None
         super().refresh_from_db(*args, **kwargs)
 
     def lock(self) -> None:
-        """Inside a transaction: make other deciders wait, and bring this instance up to date."""
-        self.weighed = None
+        """Lock the row until the transaction ends, and reload this instance if the row has changed."""
+        self.cached_standing = None
         row = Proposal.objects.select_for_update(no_key=True).values_list("status", "digest", "updated_at")
         if row.get(pk=self.pk) != (self.status, self.digest, self.updated_at):
             self.refresh_from_db()
@@ -128,11 +127,11 @@ class Proposal(models.Model):
         changes = {"status": status, "updated_at": timezone.now(), **fields}
         for name, value in changes.items():
             setattr(self, name, value)
-        self.weighed = None
+        self.cached_standing = None
         self.save(update_fields=changes)
 
     def digests(self) -> list[str]:
-        """The digests of contents whose approvals count for it."""
+        """Return the digests on which an approval still counts for this proposal."""
         return [self.digest]
 
     @property
@@ -149,19 +148,19 @@ class Proposal(models.Model):
         return digest in (self.digest, self.review_digest)
 
     def touched_paths(self) -> list[str]:
-        """The files it would change, for rules that go by path."""
+        """Return the files that the proposal would change, for the rules that depend on paths."""
         return []
 
     def changed_lines(self) -> int | None:
-        """Its size as a diff, or None if it is not one. Only diffs are approved automatically."""
+        """Return the number of changed lines, or None if it is not a diff. Only diffs are auto-approved."""
         return None
 
     def author_ids(self) -> set[int]:
-        """Everyone who wrote some of it, for the rule against self-approval."""
+        """Return the ids of all who wrote a part of the proposal, for the rule against self-approval."""
         return {self.author_id}
 
     def has_started(self) -> bool:
-        """Whether it is being carried out, or was: then it is too late to take the approval back."""
+        """Whether the proposal has started to run, after which its approval cannot be taken back."""
         return False
 
     def can_be_recalled(self) -> bool:
@@ -205,18 +204,18 @@ class Decision(models.Model):
 
     @property
     def is_imported(self) -> bool:
-        """Whether it is an older project's record, in which case `rule` holds the person's name."""
+        """Whether the decision was imported from an older project. `rule` then holds the person's name."""
         return self.rule.endswith(" (imported)")
 
 
 def approved_by(user: User) -> models.Exists:
-    """For a query of proposals: whether an approval of this user's stands."""
+    """Return a filter for the proposals that this user has approved, unless the approval was voided."""
     own = Decision.objects.filter(proposal=models.OuterRef("pk"), user=user, voided_at=None)
     return models.Exists(own.filter(verdict=Decision.Verdict.APPROVE))
 
 
 class Comment(models.Model):
-    """A remark on a proposal, or on one line of the diff that had this digest."""
+    """A comment on a proposal, or on lines of the diff that had this digest."""
 
     class Side(models.TextChoices):
         OLD = "old"
@@ -246,13 +245,13 @@ class Comment(models.Model):
 
     @property
     def place(self) -> str:
-        """Its file and lines, such as `a.py:3-5`."""
+        """The comment's file and lines, such as `a.py:3-5`."""
         lines = "-".join(str(number) for number in (self.start_line, self.line) if number)
         return f"{self.path}:{lines}" if lines else self.path
 
 
 class ViewedFile(models.Model):
-    """A person's mark that they have read a file's diff. It lapses when that diff changes."""
+    """A person's mark that they have read a file's diff. It no longer applies once that diff changes."""
 
     proposal = models.ForeignKey(Proposal, on_delete=models.CASCADE, related_name="viewed_files")
     user = models.ForeignKey(User, on_delete=models.CASCADE, related_name="+")
@@ -268,7 +267,7 @@ class ViewedFile(models.Model):
 
 
 class Policy(models.Model):
-    """What a repository demands before a proposal counts as approved. With no row, the defaults hold."""
+    """What a repository requires before a proposal is approved. Without a row, the defaults apply."""
 
     class Landing(models.TextChoices):
         PUSH = "push"
@@ -347,7 +346,7 @@ class Policy(models.Model):
         return self.repository.is_remote if self.keep_approvals is None else self.keep_approvals
 
     def codebase(self) -> Codebase:
-        """The repository's files, with the binary ones that a change may touch."""
+        """Return the repository's `Codebase`, set to allow the binary files that this policy names."""
         return self.repository.codebase(lines_of(self.binary_files))
 
     def clean(self) -> None:

@@ -1,4 +1,4 @@
-"""Changing a policy, and weighing open proposals again after that, a change of access or a lapse of time."""
+"""Changing a policy, and evaluating open proposals again when a policy or access changes or time passes."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -41,10 +41,7 @@ _CHANGES_OF_ACCESS = ("access.granted", "access.removed", "user.changed")
 
 
 def parse_lifetime(text: str) -> timedelta:
-    """A time such as "8 hours", "1 day 12h" or "08:00:00".
-
-    A bare number could mean anything, so it is refused.
-    """
+    """Parse a duration such as "8 hours", "1 day 12h" or "08:00:00". A number with no unit is refused."""
     text = text.strip().lower()
     with suppress(OverflowError, KeyError):
         if re.fullmatch(r"(\d+(\.\d+)?\s*[a-z]+[\s,]*)+", text):
@@ -95,7 +92,7 @@ def save_policy(
         policy.required_reviewers.all().delete()
         for pattern, people in required_reviewers:
             people = list(people)
-            _require_able(repository, pattern, people)
+            _validate_reviewers(repository, pattern, people)
             policy.required_reviewers.create(pattern=pattern).reviewers.set(people)
     if needed_a_request and policy.landing != Policy.Landing.PULL_REQUEST:
         _change_target(actor, repository, f"{actor} changed the policy to push, without a pull request.")
@@ -105,7 +102,7 @@ def save_policy(
 
 @receiver(moved)
 def follow_move(repository: Repository, actor: User, old_place: str, **_: Any) -> None:
-    """An approval is for one repository, so it does not follow the name to a different one."""
+    """End the approvals of a repository's open changes when its name now refers to another repository."""
     _change_target(actor, repository, f"{actor} moved {repository} from {old_place} to {repository.place}.")
 
 
@@ -120,7 +117,7 @@ def _change_target(actor: User, repository: Repository, change: str) -> None:
             reconsider(proposal)
 
 
-def _require_able(repository: Repository, pattern: str, people: list[User]) -> None:
+def _validate_reviewers(repository: Repository, pattern: str, people: list[User]) -> None:
     if not (people and pattern.strip() and pattern == storable(pattern, 300)):
         raise Invalid(
             "INVALID_REQUEST", "A required reviewer needs a glob of up to 300 characters, and a person."
@@ -135,7 +132,7 @@ def _require_able(repository: Repository, pattern: str, people: list[User]) -> N
 
 @transaction.atomic
 def policy_changed(actor: User, repository: Repository) -> None:
-    """Audit the policy as it now stands, and weigh the repository's open proposals against it."""
+    """Audit the new policy, and evaluate the repository's open proposals against it."""
     actor.require_admin("change a policy")
     policy = Policy.objects.filter(repository=repository).first()
     rules = model_to_dict(policy or Policy(), exclude=["id", "repository"])
@@ -149,7 +146,7 @@ def policy_changed(actor: User, repository: Repository) -> None:
 
 
 def expire_approvals() -> None:
-    """Send back to the inbox each approved proposal whose approvals have lapsed."""
+    """Set approved proposals back to pending when their approvals have expired."""
     for policy in Policy.objects.filter(expires_after__isnull=False):
         assert policy.expires_after is not None
         overdue = policy.repository.proposals.filter(
@@ -162,10 +159,7 @@ def expire_approvals() -> None:
 
 @receiver(recorded)
 def follow_access(entry: AuditEntry, **_: Any) -> None:
-    """A decision counts while its maker has access.
-
-    The gate sees to that; this brings the statuses in line.
-    """
+    """Update statuses after a change of access, since a decision counts only while its maker has access."""
     if entry.action in _CHANGES_OF_ACCESS:
         decided = Proposal.objects.filter(status__in=REVIEWABLE, decisions__user__isnull=False).distinct()
         affected = decided.filter(repository=entry.repository) if entry.repository else decided

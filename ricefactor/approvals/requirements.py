@@ -8,7 +8,7 @@ from ricefactor.approvals.standing import Standing, Unmet
 
 
 def no_objections(standing: Standing) -> Iterator[Unmet]:
-    """A request for changes holds until its author approves, the change is revised, or an admin lifts it."""
+    """A request for changes blocks until its reviewer approves, it is dismissed or a revision arrives."""
     for objection in standing.objections:
         yield Unmet("CHANGES_REQUESTED", f"{objection.user} requested changes, and has not approved since.")
 
@@ -25,7 +25,7 @@ def required_reviewers(standing: Standing) -> Iterator[Unmet]:
 
 
 def enough_approvals(standing: Standing) -> Iterator[Unmet]:
-    """So many different people, or the policy's own rule. It comes last, as that rule weighs the rest."""
+    """Require enough approvers, or an auto-approval. List it last: auto-approval reads the other results."""
     given, policy = standing.approvals, standing.policy
     if len(given) < policy.approvers and all(approval.user_id for approval in given):
         needed = counted(policy.approvers - len(given), "more approval" if given else "approval")

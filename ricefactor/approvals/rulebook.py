@@ -1,4 +1,4 @@
-"""The shape of the rules. `ricefactor.rules` fills it in, and the setting RICEFACTOR_RULES names that."""
+"""The types of the rules. `ricefactor.rules` holds the instance that the setting RICEFACTOR_RULES names."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -16,33 +16,33 @@ from ricefactor.approvals.standing import CheckSummary, Standing, Unmet
 
 @dataclass(frozen=True)
 class Kind:
-    """What the gate has done for one kind of proposal. Each gets the proposal as that subclass."""
+    """The hooks that the gate calls for one kind of proposal. Each receives the subclass instance."""
 
-    #: Go stale if what it was made for has changed. It is called outside any transaction.
+    # Marks the proposal stale if what it was made for has changed. Called outside any transaction.
     refresh: Callable[[Any], None]
-    #: It has become approved, by policy if the user is None. This runs inside that transaction.
+    # Called in the transaction that approves the proposal. The user is None for an auto-approval.
     approved: Callable[[Any, User | None], None]
-    #: Someone is about to reject, withdraw, hold or revise it. Raises a `Refusal` if it is too late.
+    # Called before a rejection, withdrawal, request for changes or revision. Refuses if it is too late.
     recall: Callable[[Any, User], None]
-    #: It has been rejected or withdrawn. This runs inside that transaction.
+    # Called in the transaction that rejects or withdraws the proposal.
     ended: Callable[[Any, User | None], None]
-    #: It has gone back to its author, with a request for changes or a conflict. Inside that transaction.
+    # Called in the transaction that returns it to its author, after a request for changes or a conflict.
     sent_back: Callable[[Any], None]
 
 
 @dataclass(frozen=True)
 class Rulebook:
-    """All that stands between a proposal and its being carried out. Lists are followed in order."""
+    """Every requirement and hook between proposing something and running it. Each list runs in order."""
 
     #: Given an `Envelope` as it is submitted. Each may raise a `Refusal`.
     submission: Sequence[Callable[[Any], None]]
     #: Given the `Artifact` and the acting user, in the transaction that makes a revision ready for review.
     evidence: Sequence[Callable[[Any, User], None]]
-    #: Given the locked `Artifact` after its title or description is edited, before it is weighed again.
+    #: Given the locked `Artifact` after its title or description is edited, before it is evaluated again.
     described: Sequence[Callable[[Any], None]]
     #: The checks on a proposal's current digest.
     checks: Callable[[Proposal], list[CheckSummary]]
-    #: Each says what a proposal still lacks.
+    # Each yields what a proposal still lacks for approval.
     approval: Sequence[Callable[[Standing], Iterable[Unmet]]]
     #: Given the locked `Artifact` whose run is asked for. Each may raise a `Refusal`.
     start: Sequence[Callable[[Any], object]]
@@ -53,7 +53,7 @@ class Rulebook:
 
 @cache
 def rules() -> Rulebook:
-    """The rules in force. They are loaded at start, so that a missing part stops the process there."""
+    """Return the configured rules. They are loaded at start-up, so a missing part stops the process."""
     book: Rulebook = import_string(settings.RICEFACTOR_RULES)
     lacking = [part.name for part in fields(book) if not getattr(book, part.name)]
     lacking += [f"the kind {kind.__name__}" for kind in Proposal.__subclasses__() if kind not in book.kinds]
@@ -63,5 +63,5 @@ def rules() -> Rulebook:
 
 
 def kind_of(proposal: Proposal) -> Kind:
-    """The rules for this kind of proposal."""
+    """Return the hooks for this kind of proposal."""
     return rules().kinds[type(proposal.specific)]

@@ -13,7 +13,7 @@ from ricefactor.approvals.models import Comment, Decision, Policy, Proposal, Sta
 
 
 def _progress(proposal: Proposal) -> str:
-    """A build counts as applied once it starts, so its own state says more."""
+    """Return the status to show. A build is "applied" as soon as it starts, so its own state is shown."""
     if proposal.kind == "build" and proposal.status == Status.APPLIED:
         return getattr(proposal.specific, "state", proposal.status)
     return proposal.status
@@ -47,7 +47,7 @@ class ProposalOut(BaseModel):
 
 @singledispatch
 def describe(proposal: Proposal) -> BaseModel:
-    """A proposal in the shape that its own API route gives. Each app's `schemas` registers its own."""
+    """Return a proposal as its own API route shows it. Each app's `schemas` registers its subclass."""
     return ProposalOut.of(proposal)
 
 
@@ -117,7 +117,7 @@ class RequiredReviewers(BaseModel):
 
 
 class PolicySettings(BaseModel):
-    """In a change, fields that are left out keep their value."""
+    """A repository's policy. In an update, fields that are left out keep their value."""
 
     model_config = ConfigDict(extra="forbid")
 

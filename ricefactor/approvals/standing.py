@@ -11,7 +11,7 @@ from ricefactor.approvals.models import Decision, Policy, Proposal
 
 
 class Blocks(IntEnum):
-    """How much an unmet requirement holds up. Each level includes those before it."""
+    """What an unmet requirement prevents. Each level includes those before it."""
 
     #: Only a person may approve.
     AUTO_APPROVAL = 1
@@ -23,7 +23,7 @@ class Blocks(IntEnum):
 
 @dataclass(frozen=True)
 class Unmet:
-    """Something still missing, in words that say what to do."""
+    """A requirement that is not met, with a message that says what to do."""
 
     code: str
     message: str
@@ -51,30 +51,30 @@ class CheckSummary:
 
 @dataclass
 class Standing:
-    """What the gate has read about a proposal. The requirements fill in `unmet`, one after another."""
+    """The facts that the gate has read about a proposal. Each requirement in turn adds to `unmet`."""
 
     proposal: Proposal
     policy: Policy
-    #: Every decision ever made on it, oldest first.
+    # Every decision ever made on the proposal, oldest first.
     decisions: list[Decision]
     checks: list[CheckSummary]
-    #: The ids of the deciders who may still decide on it.
+    # The ids of the users who made a decision and still have the right to.
     entitled: set[int]
     unmet: list[Unmet] = field(default_factory=list)
 
     @property
     def verdicts(self) -> list[Decision]:
-        """The last word of each person who still has a say, and of the policy."""
+        """The latest decision that still counts from each person, and from auto-approval."""
         return list({each.user_id: each for each in self.decisions if self._counts(each)}.values())
 
     @property
     def objections(self) -> list[Decision]:
-        """The requests for changes that stand."""
+        """The requests for changes that still count."""
         return [each for each in self.verdicts if each.verdict == Decision.Verdict.REQUEST_CHANGES]
 
     @property
     def approvals(self) -> list[Decision]:
-        """The approvals that count. The policy's own counts only while its rule still applies."""
+        """The approvals that count. An auto-approval counts only while its rule still applies."""
         given = [each for each in self.verdicts if each.verdict == Decision.Verdict.APPROVE]
         barred = self.proposal.author_ids() if given and not self.policy.allow_self_approval else set()
         return [
@@ -83,17 +83,17 @@ class Standing:
 
     @property
     def approvers(self) -> list[str]:
-        """Who approved."""
+        """The names of the people, or of the rule, whose approvals count."""
         return [approval.decider for approval in self.approvals]
 
     @property
     def missing(self) -> list[Unmet]:
-        """What keeps it from being approved."""
+        """The unmet requirements that keep the proposal from being approved."""
         return [item for item in self.unmet if item.blocks >= Blocks.COMPLETION]
 
     @property
     def rule(self) -> str:
-        """The rule under which the approvals suffice."""
+        """The policy rule that the approvals satisfy, for the audit entry."""
         automatic = [approval.rule for approval in self.approvals if approval.rule]
         return automatic[0] if automatic else f"approvers: {self.policy.approvers}"
 

@@ -1,4 +1,4 @@
-"""Periodic work of the gate."""
+"""The periodic task that expires approvals."""
 
 from ricefactor.approvals.policy import expire_approvals
 from ricefactor.runs.jobs import periodic

@@ -33,7 +33,7 @@ def record(
     status: str = AuditEntry.Status.SUCCESS,
     **details: object,
 ) -> AuditEntry:
-    """Add an entry to the chain of `repository`, by default the subject's. No actor means the system.
+    """Append an audit entry for `repository`, by default the subject's. An actor of None is the system.
 
     Secrets are masked, because an entry can never be changed or removed.
     """
@@ -69,7 +69,7 @@ def recording_refusals(
     repository: Model | None = None,
     **details: Any,
 ) -> Iterator[None]:
-    """Record a refusal that the block raises. Enter it outside the transaction, which the refusal undoes."""
+    """Audit a refusal that the block raises. Enter it outside the transaction, which is rolled back."""
     try:
         yield
     except (Refusal, ExecutorError) as error:

@@ -1,4 +1,4 @@
-"""Adding to a chain, and checking one."""
+"""Appending to a hash chain of audit entries, and verifying one."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -12,7 +12,7 @@ from ricefactor.audit.models import INSTALLATION, AuditEntry, Chain
 
 @transaction.atomic(savepoint=False)
 def append(entry: AuditEntry) -> AuditEntry:
-    """Number, hash and store an entry. Writers to one chain take turns until they commit."""
+    """Number, hash and save an entry. The chain stays locked until the transaction commits."""
     pk = entry.repository_id or INSTALLATION
     head, _ = Chain.objects.select_for_update().get_or_create(pk=pk)
     entry.timestamp = entry.timestamp.replace(microsecond=entry.timestamp.microsecond // 1000 * 1000)
@@ -47,7 +47,7 @@ def entries_of(head: Chain, after: int = 0) -> Iterator[dict[str, Any]]:
 
 
 def first_stored_break(head: Chain) -> tuple[int, str] | None:
-    """The first entry in the database that was edited, removed or cut off, and which of those."""
+    """Return the number of the first entry that was edited, removed or cut off, and what happened to it."""
     if broken := first_break(entries_of(head)):
         return broken
     last = _stored(head).order_by("-seq").first()

@@ -10,7 +10,7 @@ INSTALLATION = 0
 
 
 class Chain(models.Model):
-    """The head of one chain. It is what reveals entries cut off the end."""
+    """The number and hash of a chain's last entry, which reveal entries that were cut off the end."""
 
     id = models.BigIntegerField(primary_key=True)
     seq = models.BigIntegerField(default=0)
@@ -53,17 +53,15 @@ class AuditEntry(models.Model):
         return f"{self.seq}: {self.summary}"
 
     def save(self, *args: Any, **kwargs: Any) -> None:
-        """Insert only."""
         if not self._state.adding:
             raise TypeError("Audit entries cannot be changed.")
         super().save(*args, **kwargs)
 
     def delete(self, *args: Any, **kwargs: Any) -> NoReturn:
-        """Never."""
         raise TypeError("Audit entries cannot be deleted.")
 
     def content(self) -> dict[str, Any]:
-        """What the hash covers, besides `seq` and `prev`. Changing this shape would break stored chains."""
+        """Return the fields that the hash covers besides `seq` and `prev`. Stored chains depend on them."""
         moment = self.timestamp.astimezone(UTC).isoformat(timespec="milliseconds")
         return {
             "executor": "gate",
@@ -83,5 +81,5 @@ class AuditEntry(models.Model):
         }
 
     def to_dict(self) -> dict[str, Any]:
-        """The entry as it stands in the log file and the API."""
+        """Return the entry as the log file and the API show it."""
         return {**self.content(), "seq": self.seq, "prev": self.prev, "hash": self.hash}

@@ -73,7 +73,7 @@ def add(call: Invocation, name: str, key_env: str | None, prices: tuple[float, f
     preset, variable = PRESETS.get(values["preset"]), key_env or ""
     if preset:
         url = _value_of(preset.url_variable)
-        # The variable moves a subscriber's calls too, unless those go to an API of their own.
+        # The URL variable also applies to a subscription's calls, unless those use a separate API.
         is_same_api = preset.sign_in is not None and preset.sign_in.model_url == preset.model_url
         if not (key_env or values["own_sign_in"]):
             variable = next(filter(_value_of, (preset.key_variable, preset.token_variable)), "")
@@ -95,7 +95,7 @@ def add(call: Invocation, name: str, key_env: str | None, prices: tuple[float, f
     try:
         ConfinedAgent.find_command(agents.profile_of(agent))
     except SetupError as error:
-        # This is no refusal, since the workers that run it may be on other machines.
+        # Only warn, since the workers that run the agent may be on other machines.
         text += f"\n{error}"
     if preset and not (key or agent.own_sign_in):
         or_sign_in = ", or with --own-sign-in once you have signed in" if preset.sign_in else ""

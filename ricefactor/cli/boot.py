@@ -11,9 +11,9 @@ import click
 from ricefactor.lib.errors import DatabaseUnavailable, Refusal
 from ricefactor.lib.home import ensure_home, home_path
 
-#: The PostgreSQL advisory lock by which machines take turns to migrate.
+# The PostgreSQL advisory lock that lets only one machine migrate at a time.
 _MIGRATION_LOCK = 0x52696365
-#: A table from our very first migration, and those that Django makes before it.
+# A table that our first migration creates. Django's own tables, below, are created before it.
 _OUR_TABLE = "accounts_signinlink"
 _MADE_FIRST = {
     "django_migrations",
@@ -30,7 +30,7 @@ def setup_django() -> None:
     from django.apps import apps
     from django.core.exceptions import ImproperlyConfigured
 
-    # Set, not defaulted: the command is often run inside another Django project.
+    # Override any value, because the command is often run inside another Django project.
     os.environ["DJANGO_SETTINGS_MODULE"] = "ricefactor.settings"
     if apps.ready:
         return
@@ -55,7 +55,7 @@ def check_configuration() -> None:
 def require_own_database(*, unattended: bool = False) -> None:
     """Refuse another program's database, before anything is written to it.
 
-    A command that runs `unattended` does not even set up an empty one that only DATABASE_URL names.
+    With `unattended`, also refuse an empty database if only the generic DATABASE_URL names it.
     """
     from django.conf import settings
     from django.db import DatabaseError
@@ -90,7 +90,7 @@ def _tables() -> set[str]:
     if not os.path.exists(connection.settings_dict["NAME"]):
         return set()
     plain = connection.copy()
-    plain.settings_dict["OPTIONS"] = {}  # Ours would switch the file's journal mode.
+    plain.settings_dict["OPTIONS"] = {}  # Our options would change the file's journal mode.
     with closing(plain):
         return set(plain.introspection.table_names())
 
@@ -120,7 +120,7 @@ def migrate(*, unattended: bool = False) -> None:
 
 
 def _known_migrations() -> set[tuple[str, str]]:
-    """The app and name of each migration on disk. Importing them, as Django would, slows every command."""
+    """List the app and name of each migration on disk, without the slow imports that Django would do."""
     from django.apps import apps
 
     known = set()

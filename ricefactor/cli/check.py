@@ -22,12 +22,12 @@ _WAIT_SECONDS = 24 * 3600
 
 
 def _shell_line(words: tuple[str, ...]) -> str:
-    """One quoted argument is a shell line as it stands; several are a program and its arguments."""
+    """Return a single argument as the shell command itself, and quote several as a program's arguments."""
     return words[0] if len(words) == 1 else shlex.join(words)
 
 
 def suggested_commands(suggestions: list[Suggestion], repository: Repository) -> str:
-    """One line to paste for each."""
+    """Format each suggestion as a `rice-factor check` command to paste."""
     lines = []
     for each in suggestions:
         reports = [

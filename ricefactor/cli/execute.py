@@ -1,4 +1,4 @@
-"""Commands that carry out an approved change."""
+"""The commands that land an approved change."""
 
 import click
 
@@ -27,7 +27,7 @@ _commit = click.option("--commit", is_flag=True, help="Commit the touched files,
 @_commit
 @pass_invocation
 def apply_command(call: Invocation, id: str | None, dry_run: bool, commit: bool) -> None:
-    """Apply an approved change; without ID, the one approved Diff."""
+    """Land an approved change; without ID, the only approved Diff."""
     _execute(call, choose_artifact(call, id, "Diff", allowed=CHANGE_TYPES), dry_run, commit)
 
 

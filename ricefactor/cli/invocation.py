@@ -1,4 +1,4 @@
-"""What every command that works on the installation starts from."""
+"""The set-up that commands share: the database, the acting user and the repository."""
 
 import functools
 import math
@@ -35,7 +35,7 @@ from ricefactor.runs.schemas import RunOut
 
 @dataclass(frozen=True)
 class Invocation:
-    """Who is acting, on which repository, and how they want the answer."""
+    """One command's acting user, repository and output format."""
 
     actor: User
     as_json: bool

@@ -7,7 +7,7 @@ import click
 
 from ricefactor.cli.boot import setup_django
 
-#: Name: (module in this package, summary). The command is the module's `<name>_command`.
+# Each command's module and summary. The module defines it as `<name>_command`.
 COMMANDS = {
     "up": ("serve", "Start the dashboard and API, and print a sign-in link."),
     "worker": ("serve", "Run a separate worker (needs REDIS_URL)."),
@@ -23,12 +23,12 @@ COMMANDS = {
     "reject": ("reviewing", "Reject a proposal."),
     "request-changes": ("reviewing", "Send a proposal back to its author."),
     "comment": ("reviewing", "Comment on a proposal or its lines, reply, or resolve."),
-    "dismiss": ("reviewing", "Lift a reviewer's request for changes."),
+    "dismiss": ("reviewing", "Cancel a reviewer's request for changes."),
     "describe": ("proposals", "Change a proposal's title or description."),
     "withdraw": ("proposals", "Take a proposal back."),
     "prepare": ("proposals", "Prepare a stale proposal again."),
-    "undo": ("proposals", "Propose the reverse of an applied change."),
-    "apply": ("execute", "Apply an approved diff."),
+    "undo": ("proposals", "Propose the reverse of a change that has landed."),
+    "apply": ("execute", "Land an approved change."),
     "scaffold": ("execute", "Create the files of an approved ScaffoldPlan."),
     "refactor": ("execute", "Dry-run or apply an approved RefactorPlan."),
     "browse": ("browse", "Run an approved BrowserPlan."),

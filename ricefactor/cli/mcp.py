@@ -69,7 +69,8 @@ def mcp_setup_command(as_json: bool) -> None:
 def _relay(url: str, token: str, repository: str) -> None:
     from ricefactor.mcp.remote import serve_remote
 
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # There is nothing to tidy, and a read cannot be cancelled.
+    # There is nothing to clean up, and a read cannot be cancelled.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     with reporting_refusals(as_json=False):
         asyncio.run(serve_remote(url, token, repository))
 

@@ -1,4 +1,4 @@
-"""What a command prints, and how it ends. Imports no Django."""
+"""Printing a command's output and errors. This module does not import Django."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,12 +15,12 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 
 
 def inherited(name: str) -> object:
-    """An option as it was given before the subcommand's name."""
+    """Return an option that was given before the subcommand's name."""
     return click.get_current_context().find_root().params.get(name)
 
 
 def visible(text: str) -> str:
-    """`text`, with anything that a terminal would hide or obey spelled out."""
+    """Replace invisible characters and terminal control codes with labels."""
     return replace_hidden(text, lambda character: f"<{label(character)}>")
 
 

@@ -95,7 +95,7 @@ def _work_of(
 
 
 def _target(call: Invocation, checkout: Path | None) -> Repository:
-    """The repository to propose for. From inside the checkout itself, that is the one it was made from."""
+    """Return the repository to propose for. Inside the checkout, that is the one that it was made from."""
     if checkout and not call.repo and Path.cwd().is_relative_to(find_root(checkout)):
         return remote_cloned_at(checkout) or call.repository(original_of(find_root(checkout)))
     return call.repository()
@@ -159,7 +159,7 @@ def describe_command(call: Invocation, id: str, title: str | None, description: 
     contents, was_shown = artifact.digest, digest_shown(artifact) in artifact.review_digests()
     actions.describe(call.actor, artifact, title, description)
     answer_with(call, artifact)
-    if was_shown and artifact.digest == contents:  # All that is new has just been printed.
+    if was_shown and artifact.digest == contents:  # The user has now seen the new title and description.
         remember_shown(artifact)
 
 
@@ -167,7 +167,7 @@ def describe_command(call: Invocation, id: str, title: str | None, description: 
 @click.argument("id")
 @pass_invocation
 def prepare_command(call: Invocation, id: str) -> None:
-    """Prepare a stale or invalid artifact again, against the files as they are now."""
+    """Prepare a stale or invalid proposal again, against the files as they are now."""
     artifact = actions.find_artifact(call.actor, id)
     if artifact.status == Status.PREPARING:
         resume(artifact.runs)
@@ -180,7 +180,7 @@ def prepare_command(call: Invocation, id: str) -> None:
 @click.argument("id")
 @pass_invocation
 def undo_command(call: Invocation, id: str) -> None:
-    """Propose the reverse of an applied change. It needs approval like any other."""
+    """Propose the reverse of a change that has landed. It needs approval like any other."""
     _answer_once_prepared(call, actions.undo(call.actor, actions.find_artifact(call.actor, id)))
 
 

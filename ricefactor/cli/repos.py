@@ -35,7 +35,7 @@ def repo_command() -> None:
 
 
 def _credential_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Secrets come from files, since other users can read a command line."""
+    """Add the options for credentials. They name files, since other users can read a command line."""
     return click.option("--username", default="", help="The user name that goes with the token.")(
         click.option(
             "--token-file", type=click.File(), help="Holds a token or password; - for standard input."
@@ -55,7 +55,7 @@ def _credentials(username: str, token_file: TextIO | None, ssh_key: TextIO | Non
 @_credential_options
 @pass_invocation
 def add(call: Invocation, path: str | None, name: str | None, branch: str, **secrets: Any) -> None:
-    """Register a remote by its URL, or the git working tree at PATH."""
+    """Register a remote by its URL, or the folder of a git checkout by its PATH."""
     place = path if path and is_url(path) else str(Path(path or call.repo or ".").absolute())
     credentials = _credentials(**secrets)
     if name or branch or credentials or is_url(place) or is_bare(Path(place)):

@@ -38,7 +38,7 @@ def reject_command(call: Invocation, id: str, reason: str, digest: str | None) -
 @click.option("--reason", required=True, help="It goes into the audit log.")
 @pass_invocation
 def dismiss_command(call: Invocation, id: str, reviewer: str, reason: str) -> None:
-    """Lift REVIEWER's request for changes."""
+    """Cancel REVIEWER's request for changes."""
     proposal = find(call, id)
     review.dismiss(call.actor, proposal, reviewer, reason)
     answer_with(call, proposal)

@@ -75,7 +75,7 @@ def up_command(repo: Path | None, host: str, port: int, demo: bool, as_json: boo
 
 @click.command("worker")
 @click.option(
-    "--queues", default="", help="Comma-separated, from code, checks, browser, builds. By default all."
+    "--queues", default="", help="Worker queues, such as code,checks,browser,builds. By default all."
 )
 def worker_command(queues: str) -> None:
     """Execute runs for the servers that share this DATABASE_URL and REDIS_URL."""
@@ -127,7 +127,7 @@ def _on_stop_signal(stop: threading.Event) -> threading.Event:
 
 
 def _exit(status: int = 0) -> NoReturn:
-    """Leave without joining the threads of unfinished runs; their leases are given up, so they run again."""
+    """Exit without waiting for unfinished runs. Their leases were released, so they will run again."""
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(status)

@@ -1,4 +1,4 @@
-"""Printing a proposal. What `show` printed is remembered, so that `approve` binds to it as a button would."""
+"""Printing a proposal. The digest that `show` printed is stored, so that `approve` covers what was read."""
 
 from pathlib import Path
 
@@ -21,7 +21,7 @@ digest_option = click.option("--digest", help="Refuse unless this is still its d
 
 
 def remember_shown(proposal: Proposal) -> None:
-    """Note the digest that has been printed."""
+    """Store the digest that was printed."""
     _note(proposal).parent.mkdir(parents=True, exist_ok=True)
     _note(proposal).write_text(proposal.review_digest)
 
@@ -35,7 +35,7 @@ def digest_shown(proposal: Proposal) -> str:
 
 
 def digest_to_accept(proposal: Proposal, given: str | None) -> str:
-    """The digest for a command that lets a proposal go further. Refuses to guess which version was read."""
+    """Return the digest to approve or override. Refuse if it is not known which revision the user read."""
     digest = digest_shown(proposal) if given is None else given
     if given is None and not digest and proposal.status in REVIEWABLE:
         raise Refusal(
@@ -47,7 +47,7 @@ def digest_to_accept(proposal: Proposal, given: str | None) -> str:
 
 
 def digest_to_answer(proposal: Proposal, given: str | None = None) -> str:
-    """The digest for a comment or an objection, which lets nothing through and so needs no `show`."""
+    """Return the digest for a comment or an objection. Neither approves anything, so `show` is not needed."""
     return given or digest_shown(proposal) or proposal.review_digest
 
 
@@ -64,7 +64,7 @@ def find(call: Invocation, identifier: str) -> Proposal:
 
 
 def answer_with(call: Invocation, proposal: Proposal, *, with_diff: bool = False, ok: bool = True) -> None:
-    """Print where it stands, with its evidence."""
+    """Print a proposal's status and evidence."""
     autodiscover_modules("schemas")
     proposal.refresh_from_db()
     facts = [("id", str(proposal.id)), ("status", proposal.status), ("digest", proposal.review_digest)]

@@ -13,13 +13,13 @@ admin.site.site_header = admin.site.site_title = "Rice Factor admin"
 
 
 def acting_user(request: HttpRequest) -> User:
-    """Who is using the admin."""
+    """Return the signed-in user."""
     assert isinstance(request.user, User)
     return request.user
 
 
 class ActionAdmin(admin.ModelAdmin[Any]):
-    """For rows saved through actions, whose refusals it shows. History refers to them, so they stay."""
+    """An admin that saves through actions and shows their refusals. The audit log needs its rows to stay."""
 
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         with reporting(request):

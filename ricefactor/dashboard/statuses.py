@@ -1,4 +1,4 @@
-"""One look for each status word, whichever kind of thing has it."""
+"""The colour and icon of each status, which are the same for every kind of object."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""What page views share: who is asking, and how a refusal reaches them."""
+"""Helpers for page views: reading the request, and showing a refusal to the user."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -30,7 +30,7 @@ class PageRequest(HttpRequest):
 
 @contextmanager
 def reporting(request: HttpRequest, success: str = "") -> Iterator[None]:
-    """Show how the actions in the block went as a toast. Lack of access still ends in an error page.
+    """Show the block's success or refusal as a toast. Lack of access still gives an error page.
 
     After a refusal, the `retyped` tag puts what was typed back into its form.
     """
@@ -39,7 +39,7 @@ def reporting(request: HttpRequest, success: str = "") -> Iterator[None]:
     except (Forbidden, NotFound):
         raise
     except (Refusal, ExecutorError) as refusal:
-        messages.error(request, _for_people(refusal)[1])
+        messages.error(request, _field_and_message(refusal)[1])
         typed = {name: storable(request.POST[name], _LONGEST_TEXT) for name in _TYPED if name in request.POST}
         request.session[REFUSED_FORM] = {request.path: typed}
     else:
@@ -55,29 +55,29 @@ def refusals_on(form: BaseForm) -> Iterator[None]:
     except Forbidden:
         raise
     except (Refusal, ExecutorError) as refusal:
-        field, message = _for_people(refusal)
+        field, message = _field_and_message(refusal)
         form.add_error(field if field in form.fields else None, message)
 
 
-def _for_people(refusal: Exception) -> tuple[str, str]:
-    """The API's messages start with the name of the faulty field. A page shows the field itself."""
+def _field_and_message(refusal: Exception) -> tuple[str, str]:
+    """Split a refusal into the name of the faulty field, if it starts with one, and the message."""
     named = re.fullmatch(r"([a-z_]+): (.)(.*)", str(refusal), re.DOTALL)
     if (
         named and isinstance(refusal, Invalid) and refusal.code != "INVALID_RECIPE"
-    ):  # That starts with a path.
+    ):  # A recipe's error starts with a path, not a field.
         return named[1], named[2].upper() + named[3]
     return "", str(refusal)
 
 
 def for_script(action: Callable[P, None]) -> Callable[P, HttpResponse]:
-    """A view for a form that a script sends: the reader keeps their place and, if refused, their text."""
+    """Make a view for a form that JavaScript submits. It answers 204, or the refusal as JSON."""
 
     @wraps(action)
     def view(*args: P.args, **kwargs: P.kwargs) -> HttpResponse:
         try:
             action(*args, **kwargs)
         except (Refusal, ExecutorError) as refusal:
-            error = {"code": refusal.code, "message": _for_people(refusal)[1]}
+            error = {"code": refusal.code, "message": _field_and_message(refusal)[1]}
             return JsonResponse({"error": error}, status=getattr(refusal, "status", 409))
         return HttpResponse(status=204)
 
@@ -85,14 +85,14 @@ def for_script(action: Callable[P, None]) -> Callable[P, HttpResponse]:
 
 
 def cleaned(form: BaseForm) -> dict[str, Any]:
-    """The values of a form whose fields no person types into, or a refusal."""
+    """Return the cleaned data of a form of hidden fields. Refuse it if it is invalid."""
     if not form.is_valid():
         raise Invalid("INVALID_REQUEST", form.errors.as_text())
     return form.cleaned_data
 
 
 def posted(request: HttpRequest) -> QueryDict | None:
-    """What to bind a form to: nothing unless the request is a POST."""
+    """Return the data to bind a form to, or None unless the request is a POST."""
     return request.POST if request.method == "POST" else None
 
 

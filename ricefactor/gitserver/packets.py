@@ -1,4 +1,4 @@
-"""As much of git's wire format as it takes to read what a push asks for, and to answer it."""
+"""The part of git's wire protocol that is needed to read a push and to answer it."""
 
 from dataclasses import dataclass
 from typing import IO
@@ -13,7 +13,7 @@ _MOST_LINES = 1000
 
 @dataclass(frozen=True)
 class Push:
-    """`updates` maps each ref to the commit that it is to hold."""
+    """The commands of a push. `updates` maps each ref to its new commit."""
 
     updates: dict[str, str]
     capabilities: list[str]
@@ -21,12 +21,12 @@ class Push:
 
 
 def packet(data: bytes) -> bytes:
-    """One line, after its length."""
+    """Encode one pkt-line: the length in hexadecimal, then the data."""
     return b"%04x%s" % (len(data) + 4, data)
 
 
 def read_push(body: IO[bytes]) -> Push:
-    """The part of a push that comes before its objects."""
+    """Read the commands and options of a push, which come before its objects."""
     try:
         lines = [line for line in _section(body) if not line.startswith("shallow ")]
         capabilities = lines[0].partition("\0")[2].split() if lines else []
@@ -37,7 +37,7 @@ def read_push(body: IO[bytes]) -> Push:
 
 
 def answer(push: Push, message: str, *, proposal: str = "", refusal: str = "") -> bytes:
-    """The report on every ref, after a message for the person. `proposal` names the ref that was made."""
+    """Encode a message for the user and the status of each ref. `proposal` is the ref that was created."""
     lines = ["unpack ok"]
     for name in push.updates:
         lines.append(f"ng {name} {refusal}" if refusal else f"ok {name}")

@@ -1,4 +1,4 @@
-"""Turning pushed commits into one proposal. They arrive in a throw-away repository, and are never kept."""
+"""Turning pushed commits into one proposal. They are unpacked into a temporary repository."""
 
 import re
 from collections.abc import Iterator
@@ -40,7 +40,7 @@ class _Commit:
 
 
 def propose(actor: User, repository: Repository, push: Push, body: IO[bytes]) -> Artifact:
-    """The proposal that the push makes or revises. Pushing the same again gives the same one."""
+    """Create or revise a proposal from a push. Pushing the same commit again returns the same proposal."""
     branch, commit, options = _read_request(push)
     revised = actions.find_artifact(actor, options["revises"]) if "revises" in options else None
     if revised and revised.repository_id != repository.pk:
@@ -48,8 +48,8 @@ def propose(actor: User, repository: Repository, push: Push, body: IO[bytes]) ->
     remote = repository.remote()
     fetch_if_possible(repository)
     tip = remote.position(branch).commit
-    with _received(remote, push, body) as inbox:
-        commits = _new_commits(inbox, commit, tip, branch)
+    with _unpacked(remote, push, body) as incoming:
+        commits = _new_commits(incoming, commit, tip, branch)
         known = _proposed_among(repository, branch, commits, revised)
         if commit in known:
             if revised is None:
@@ -66,9 +66,9 @@ def propose(actor: User, repository: Repository, push: Push, body: IO[bytes]) ->
                 actions.describe(actor, revised, options.get("title"), options.get("description"))
             return revised
         below = next((each.id for each in commits if each.id in known), None)
-        base = git_text(inbox, "merge-base", tip, commit)
-        if below and (base == git_text(inbox, "merge-base", tip, below)):
-            base, commits = below, _new_commits(inbox, commit, below, branch, tip)
+        base = git_text(incoming, "merge-base", tip, commit)
+        if below and (base == git_text(incoming, "merge-base", tip, below)):
+            base, commits = below, _new_commits(incoming, commit, below, branch, tip)
         flags, notes = secrets.in_words(
             **{f"message of commit {each.id[:12]}": f"{each.author}\n{each.message}" for each in commits}
         )
@@ -76,14 +76,14 @@ def propose(actor: User, repository: Repository, push: Push, body: IO[bytes]) ->
             "base": base,
             "stacked_on": known.get(base),
             "pushed": commit,
-            # Others can fetch this commit, so one that holds a secret is made anew.
-            "commit_object": None if flags else git(inbox, "cat-file", "commit", commit),
+            # Others can fetch this commit, so one that holds a secret is not kept but rebuilt.
+            "commit_object": None if flags else git(incoming, "cat-file", "commit", commit),
             "commit_authors": list(dict.fromkeys(each.author for each in commits)),
         }
-        change = change_between(inbox, base, commit)
+        change = change_between(incoming, base, commit)
     if not change.files:
         raise Refusal("NO_CHANGES", f"These commits leave every file as it is on {branch}.")
-    title, description = _words(commits[::-1])
+    title, description = _title_and_description(commits[::-1])
     sent = actions.Submission(
         change=change,
         description=options.get("description", description),
@@ -116,11 +116,11 @@ def _read_request(push: Push) -> tuple[str, str, dict[str, str]]:
 
 
 @contextmanager
-def _received(remote: Remote, push: Push, body: IO[bytes]) -> Iterator[Path]:
-    """A repository that has the clone's objects and the pushed ones, which git has checked."""
-    with scratch_folder(remote.root.parent / "scratch") as inbox:
-        git(inbox, "init", "--quiet", "--bare", "--template=", f"--object-format={hash_name(remote.root)}")
-        (inbox / "objects/info/alternates").write_text(f"{remote.root / 'objects'}\n")
+def _unpacked(remote: Remote, push: Push, body: IO[bytes]) -> Iterator[Path]:
+    """Yield a temporary repository with our clone's objects and the pushed ones, checked by git."""
+    with scratch_folder(remote.root.parent / "scratch") as incoming:
+        git(incoming, "init", "--quiet", "--bare", "--template=", f"--object-format={hash_name(remote.root)}")
+        (incoming / "objects/info/alternates").write_text(f"{remote.root / 'objects'}\n")
         settings = (
             "receive.fsckObjects=true",
             "receive.advertisePushOptions=true",
@@ -131,27 +131,27 @@ def _received(remote: Remote, push: Push, body: IO[bytes]) -> Iterator[Path]:
         options = [word for setting in settings for word in ("-c", setting)]
         body.seek(0)
         result = processes.run(
-            git_command(inbox, *options, "receive-pack", "--stateless-rpc", "."),
+            git_command(incoming, *options, "receive-pack", "--stateless-rpc", "."),
             env=git_environment({}),
             stdin=body.read(),
             timeout=_UNPACK_SECONDS,
             memory_mb=1024,
         )
-        if not (result.ok and git(inbox, "for-each-ref")):
+        if not (result.ok and git(incoming, "for-each-ref")):
             said = " ".join(re.findall(r"(?:error: |fatal: |ng refs/)[ -~]+", result.output))
             raise Invalid(
                 "INVALID_PUSH", f"Git could not take the pushed objects ({result.ending}). {said[:1000]}"
             )
-        (inbox / "shallow").unlink(missing_ok=True)  # The clone has the history that the pusher lacks.
-        yield inbox
+        (incoming / "shallow").unlink(missing_ok=True)  # The clone has the history that the pusher lacks.
+        yield incoming
 
 
-def _new_commits(inbox: Path, commit: str, known: str, branch: str, *others: str) -> list[_Commit]:
-    """Those that `known` and `others` lack, newest first."""
-    if git_text(inbox, "cat-file", "-t", commit) != "commit":
+def _new_commits(incoming: Path, commit: str, known: str, branch: str, *others: str) -> list[_Commit]:
+    """Return the ancestors of `commit` that `known` and `others` do not have, newest first."""
+    if git_text(incoming, "cat-file", "-t", commit) != "commit":
         raise Invalid("INVALID_PUSH", "Push a commit, not a tag.")
     try:
-        git(inbox, "merge-base", known, commit)
+        git(incoming, "merge-base", known, commit)
     except GitApplyError:
         raise Invalid("UNRELATED_HISTORY", f"These commits share no history with {branch}.") from None
     listing = (
@@ -162,7 +162,7 @@ def _new_commits(inbox: Path, commit: str, known: str, branch: str, *others: str
         "--encoding=UTF-8",
         f"--max-count={MAX_COMMITS + 1}",
     )
-    entries = git(inbox, *listing, "--format=%H%n%an <%ae>%n%B", commit, "--not", known, *others).split(
+    entries = git(incoming, *listing, "--format=%H%n%an <%ae>%n%B", commit, "--not", known, *others).split(
         b"\0"
     )[:-1]
     limits.enforce(len(entries), MAX_COMMITS, "commits in one push")
@@ -175,7 +175,7 @@ def _new_commits(inbox: Path, commit: str, known: str, branch: str, *others: str
 def _proposed_among(
     repository: Repository, branch: str, commits: list[_Commit], revised: Artifact | None
 ) -> dict[str, Revision]:
-    """The commits that are waiting or landed proposals, other than the revised one and those above it."""
+    """Find the commits that are open or landed proposals, except `revised` and those stacked on it."""
     ids = [commit.id for commit in commits]
     alive = Q(artifact__status__in=(*REVIEWABLE, Status.STALE, Status.APPLIED))
     rows = Revision.objects.filter(
@@ -191,8 +191,8 @@ def _proposed_among(
     return known
 
 
-def _words(commits: list[_Commit]) -> tuple[str, str]:
-    """The first commit's subject, and all else that the messages say."""
+def _title_and_description(commits: list[_Commit]) -> tuple[str, str]:
+    """Return the first commit's subject as the title, and the rest of the messages as the description."""
     subject, _, rest = commits[0].message.strip().partition("\n")
     others = [commit.message.strip() for commit in commits[1:]]
     return subject, storable("\n\n".join(filter(None, [rest.strip(), *others])), MAX_REMARK)

@@ -40,7 +40,7 @@ from ricefactor.web.admission import admit, bearer_secret
 from ricefactor.web.bodies import LARGE_BYTES
 
 _SERVICES = ("git-upload-pack", "git-receive-pack")
-#: Ended proposals can be fetched too, as far as they are among this many of the newest.
+# Open proposals can always be fetched, and closed ones while they are among this many of the newest.
 _OFFERED = 1000
 _OPTIONS = (
     "-c",
@@ -55,7 +55,7 @@ GitView = Callable[[HttpRequest, User, Repository], HttpResponseBase]
 
 
 def _for_git(view: GitView) -> Callable[[HttpRequest, str], HttpResponseBase]:
-    """Finds who asks for which repository. Git shows a refusal to its user if that is plain text."""
+    """Authenticate the user and find the repository. Refusals are plain text, which git shows to its user."""
 
     @csrf_exempt
     @login_not_required
@@ -95,7 +95,7 @@ def _secret(request: HttpRequest) -> str:
 @_for_git
 @require_GET
 def advertise(request: HttpRequest, user: User, repository: Repository) -> HttpResponseBase:
-    """The branches as the remote has them now, and the proposals."""
+    """List the refs: the remote's current branches, and the proposals."""
     service = request.GET.get("service", "")
     if service not in _SERVICES:
         raise Invalid("INVALID_REQUEST", "Use git itself, version 2 or later.")
@@ -122,12 +122,12 @@ def advertise(request: HttpRequest, user: User, repository: Repository) -> HttpR
 @_for_git
 @require_POST
 def upload(request: HttpRequest, user: User, repository: Repository) -> HttpResponseBase:
-    """What a clone or a fetch asks for."""
+    """Send the objects that a clone or a fetch asks for."""
     with _body(request) as body:
         asked = body.read()
     wanted = re.findall(rb"want ([0-9a-f]{40,64})", asked)
     remote = repository.remote()
-    # With several servers, the request before this one may have gone to another, which has fetched more.
+    # With several servers, the refs may have been listed by another one, whose clone is newer than ours.
     lacking = not remote.is_cloned or (wanted and not remote.has(wanted[0].decode()))
     if lacking or (settings.REDIS_URL and b"command=ls-refs" in asked):
         fetch_if_possible(repository)
@@ -141,10 +141,10 @@ def upload(request: HttpRequest, user: User, repository: Repository) -> HttpResp
 @_for_git
 @require_POST
 def receive(request: HttpRequest, user: User, repository: Repository) -> HttpResponseBase:
-    """A push, which becomes a proposal or is refused. No branch moves."""
+    """Turn a push into a proposal, or refuse it. No branch moves."""
     with _body(request) as body:
         push = packets.read_push(body)
-        if not push.updates:  # Before a large push, git makes sure that it is let in.
+        if not push.updates:  # Before a large push, git sends an empty one to test its credentials.
             return HttpResponse(b"", "application/x-git-receive-pack-result")
         try:
             with recording_refusals("artifact.push", user, repository=repository):
@@ -178,7 +178,7 @@ def _report(push: packets.Push, artifact: Artifact) -> bytes:
 
 
 def _offer_proposals(repository: Repository) -> None:
-    """Give the clone a ref for each proposal's newest revision, and make its HEAD the usual branch."""
+    """Create a ref in our clone for each proposal's newest revision, and point HEAD at the default branch."""
     remote = repository.remote()
     listed = git_text(remote.root, "for-each-ref", "--format=%(refname) %(objectname)", "refs/proposals")
     have = dict(line.split(" ") for line in listed.splitlines())
@@ -205,7 +205,7 @@ def _protocol(request: HttpRequest) -> dict[str, str]:
 
 @contextmanager
 def _body(request: HttpRequest) -> Iterator[IO[bytes]]:
-    """The request's body, which git may have compressed, within the limit on any request."""
+    """Yield the request's body, decompressed if needed. The limit on a request's size applies after that."""
     limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
     stream: Any = request
     if request.headers.get("Content-Encoding") == "gzip":

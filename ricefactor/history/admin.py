@@ -8,8 +8,6 @@ from ricefactor.dashboard.admin import ReadOnlyAdmin
 
 @admin.register(AuditEntry)
 class AuditEntryAdmin(ReadOnlyAdmin):
-    """Every entry of every chain."""
-
     list_display = ["timestamp", "repository", "seq", "actor", "action", "status", "summary"]
     list_filter = ["status", "repository"]
     list_select_related = ["repository"]
@@ -18,6 +16,4 @@ class AuditEntryAdmin(ReadOnlyAdmin):
 
 @admin.register(Chain)
 class ChainAdmin(ReadOnlyAdmin):
-    """Where each chain ends."""
-
     list_display = ["id", "seq", "hash", "mirrored_seq"]

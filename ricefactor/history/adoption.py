@@ -1,4 +1,4 @@
-"""Taking lines that the library or an older project wrote to a log file into the chain, as history."""
+"""Importing log lines that the library or an older project wrote into the audit chain."""
 
 import hashlib
 import json
@@ -19,7 +19,7 @@ _KEPT_KEYS = ("executor", "artifact", "mode", "diff")
 
 
 def parse_line(line: bytes) -> dict[str, Any]:
-    """A log line's fields; none if it is not a JSON object."""
+    """Return a log line's fields, or {} if it is not a JSON object."""
     try:
         fields = json.loads(line)
     except (ValueError, RecursionError):
@@ -29,7 +29,7 @@ def parse_line(line: bytes) -> dict[str, Any]:
 
 @transaction.atomic
 def adopt(repository: Repository, lines: Iterable[bytes]) -> int:
-    """Add each line that is not in the chain yet, whole and marked; returns how many were new."""
+    """Append each line that is not in the chain yet, marked as unverified. Return how many were added."""
     added = 0
     for line in filter(None, map(bytes.strip, lines)):
         fingerprint = hashlib.sha256(line).hexdigest()

@@ -73,7 +73,7 @@ def _first_file_break(path: Path, head: Chain) -> tuple[int, str] | None:
 
 
 def rebuild(actor: User, repository: Repository) -> Verification:
-    """Write the log file and stored diffs afresh from the database, keeping a copy of a damaged file."""
+    """Write the log file and the stored diffs again from the database. Keep a copy of a damaged file."""
     actor.require_admin("rebuild the audit log")
     return _rebuild(repository, actor)
 
@@ -116,7 +116,7 @@ def _restore_diffs(repository: Repository) -> None:
 
 
 def _is_foreign(line: bytes) -> bool:
-    """Whether the library or an older project wrote this line. A mangled one of ours does not count."""
+    """Whether the library or an older project wrote this line. A damaged line of our own does not count."""
     fields = parse_line(line)
     return "executor" in fields and "subject_type" not in fields
 

@@ -1,6 +1,6 @@
-"""The copy of a repository's chain in its `audit/executions.log`.
+"""The mirror: a copy of a repository's audit chain in its `audit/executions.log`.
 
-The mirror only ever gains what is new. Damage to it is left in place for `audit verify` to find.
+Entries are only ever appended. Damage to the file is left in place for `audit verify` to find.
 """
 
 import logging
@@ -24,13 +24,13 @@ from ricefactor.repos.models import Repository
 logger = logging.getLogger(__name__)
 
 
-#: Steps on the way to an outcome. The file gets them along with the next entry, or within seconds.
+# Entries that are not written at once, but with the next entry or by the periodic task.
 _CAN_WAIT = ("proposal.waiting", "proposal.approved")
 
 
 @receiver(recorded)
 def mirror_entry(entry: AuditEntry, **_: Any) -> None:
-    """Write a new entry out once it is committed."""
+    """Write a new entry to the mirror once it is committed."""
     if entry.repository and entry.action not in _CAN_WAIT:
         transaction.on_commit(partial(catch_up_quietly, entry.repository))
 
@@ -41,7 +41,7 @@ def is_mirrored(repository: Repository) -> bool:
 
 
 def log_file(root: Path) -> Path:
-    """Where the mirror is, provided that no symbolic link leads there."""
+    """Return the mirror's path. Refuse if it is behind a symbolic link."""
     path = root / LOG_PATH
     if path.is_symlink() or path.parent.is_symlink():
         raise PathEscapesRepoError(
@@ -51,7 +51,7 @@ def log_file(root: Path) -> Path:
 
 
 def catch_up_quietly(repository: Repository) -> None:
-    """`catch_up`, for callers whose work is safe in the database. A later call makes up for a failure."""
+    """Call `catch_up`, and only log a failure. The entries are safe in the database for a later call."""
     try:
         catch_up(repository)
     except (OSError, ExecutorError, DatabaseError) as error:
@@ -83,7 +83,7 @@ def catch_up(repository: Repository) -> None:
 
 
 def note_written(file: BinaryIO, head: Chain) -> None:
-    """Record that the file now ends with the entry at `head`, once that is safely so."""
+    """Sync the file, then record that it ends with the entry at `head`."""
     file.flush()
     os.fsync(file.fileno())
     size = os.fstat(file.fileno()).st_size
@@ -99,7 +99,7 @@ def _intact_up_to(file: BinaryIO, head: Chain) -> bool:
 
 
 def _absorb_tail(repository: Repository, file: BinaryIO, head: Chain) -> None:
-    """Cut off what follows our last write: others' lines, now adopted, and ours from an interrupted write."""
+    """Truncate the file to our last complete write, after importing the lines that others added."""
     unwritten = b"".join(map(encode, entries_of(head, after=head.mirrored_seq)))
     file.seek(head.mirrored_size)
     adopt(repository, [line for line in file if line not in unwritten])

@@ -14,7 +14,7 @@ from ricefactor.repos.models import Repository
 
 @transaction.atomic
 def remove_repository(actor: User, repository: Repository) -> None:
-    """Stop managing a repository, and free its name and its place. Nothing in the repository changes."""
+    """Stop managing a repository, and free its name and address. Nothing in the repository changes."""
     actor.require_admin("remove repositories")
     if repository.runs.active().exists():
         raise Refusal("REPOSITORY_BUSY", f"{repository} has runs that have not ended. Wait, or cancel them.")

@@ -10,7 +10,7 @@ from ricefactor.runs.jobs import periodic
 
 @periodic(seconds=5)
 def mirror_lagging_chains() -> None:
-    """Write out the entries of processes that crashed, or that do not have the repository."""
+    """Mirror the entries of processes that crashed, or that cannot reach the repository's folder."""
     lagging = Chain.objects.filter(mirrored_seq__lt=F("seq")).values("pk")
     for repository in Repository.objects.filter(pk__in=lagging):
         catch_up_quietly(repository)

@@ -91,7 +91,7 @@ def _is_unchanged(artifact: Artifact, item: Item) -> bool:
 
 
 def _approvals_of(item: Item, listed: list[Approval]) -> list[Approval]:
-    """A plan's approvals are in their own file; a stored diff has only its status."""
+    """Return an item's old approvals: a plan's from the approvals file, a stored diff's from its status."""
     found = [approval for approval in listed if approval.artifact_id == item.envelope.id]
     if not found and item.path == INDEX_PATH and item.envelope.status in ("approved", "applied"):
         return [Approval(artifact_id=_external_id(item))]
@@ -126,7 +126,7 @@ def _add(actor: User, repository: Repository, item: Item, executed: set[str]) ->
 
 @transaction.atomic
 def _add_ended(actor: User, repository: Repository, item: Item, status: Status) -> Artifact:
-    """Keep what was applied or rejected long ago as a record. It never comes before the gate."""
+    """Import something that was already applied or rejected, as history. It is never reviewed."""
     envelope, payload = item.envelope, item.envelope.payload
     title = (
         item.title
@@ -163,7 +163,7 @@ def _add_ended(actor: User, repository: Repository, item: Item, status: Status) 
 
 
 def _add_history(artifact: Artifact, approvals: list[Approval]) -> None:
-    """Show old approvals among the decisions, voided from the start."""
+    """Add the old approvals as decisions that are already void, so that they show but do not count."""
     for approval in approvals:
         name = storable(approval.approved_by, 250)
         artifact.decisions.get_or_create(
@@ -175,7 +175,7 @@ def _add_history(artifact: Artifact, approvals: list[Approval]) -> None:
 
 
 def _trust(actor: User, artifact: Artifact) -> list[str]:
-    """Approve it as it now stands, under the repository's policy, unless a person has dealt with it since."""
+    """Approve an imported proposal, unless it has been revised or decided here. Return any warnings."""
     untouched = artifact.revision.number == 1 and not artifact.decisions.exclude(user=None).exists()
     if artifact.status != Status.PENDING or not untouched:
         return []
@@ -189,7 +189,7 @@ def _trust(actor: User, artifact: Artifact) -> list[str]:
 
 
 def _adopt_lock(actor: User, repository: Repository, lock: TestLock) -> list[str]:
-    """The lock's file has the format that is used here, so it is in force as it is. Put it on record."""
+    """Audit the project's test lock, which is in force as it is, and warn of locked files that changed."""
     recorded = repository.audit_entries.filter(action="tests.imported").values_list("details", flat=True)
     if not any(details.get("locked_at") == storable(lock.locked_at) for details in recorded):
         summary = f"Found a test lock on {counted(len(lock.files), 'file')}"

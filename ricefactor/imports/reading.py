@@ -75,7 +75,7 @@ class Problem:
 
 @dataclass
 class OldProject:
-    """All that could be read."""
+    """Everything that was read from the project, and the problems that were found."""
 
     items: list[Item] = field(default_factory=list)
     approvals: list[Approval] = field(default_factory=list)
@@ -137,7 +137,7 @@ def _document(root: Path, path: str) -> dict[str, Any]:
 
 
 def _foreign_type(document: dict[str, Any]) -> str:
-    """The type of a sound artifact, if it is none of ours. A misspelling of one of ours is damage."""
+    """Return the type of a valid artifact that we do not support. A misspelling of one of ours gives ""."""
     kind = document.get("artifact_type")
     if not isinstance(kind, str) or not re.fullmatch(r"[A-Za-z]{1,80}", kind):
         return ""

@@ -1,1 +1,1 @@
-"""Helpers that every app uses. Nothing here knows of an app."""
+"""Helpers that every app uses. They import no app."""

@@ -14,7 +14,7 @@ _SHORTEST_PREFIX = 4
 
 
 def release_connection() -> None:
-    """Hand this thread's connection back to the pool, or drop it if broken. Call before a long wait."""
+    """Return this thread's connection to the pool, or drop it if it is broken. Call it before a long wait."""
     if not connection.in_atomic_block:
         close_old_connections()
 
@@ -30,7 +30,7 @@ def advisory_lock(name: str) -> None:
 
 
 def id_starts_with(word: str, shortest: int = 6) -> models.Q:
-    """Matches the rows whose UUID starts with the word, and none if it is not the start of one."""
+    """Return a filter for the rows whose UUID starts with `word`. Any other word matches nothing."""
     digits = word.lower().replace("-", "")
     if not re.fullmatch(f"[0-9a-f]{{{shortest},32}}", digits):
         return models.Q(pk__in=[])

@@ -17,7 +17,7 @@ def text(name: str, default: str = "") -> str:
 
 
 def ours_or_generic(name: str) -> str:
-    """The variable to read: RICEFACTOR_ and `name` if that is set, since `name` may be another program's."""
+    """Return RICEFACTOR_`name` if that variable is set, or else `name`, which other programs may also use."""
     return f"RICEFACTOR_{name}" if text(f"RICEFACTOR_{name}") else name
 
 
@@ -35,7 +35,7 @@ def integer(name: str, default: int, minimum: int = 1) -> int:
 
 
 def choice(name: str, default: str, choices: Collection[str]) -> str:
-    """The one of `choices` that the variable names, in any case."""
+    """Return the entry of `choices` that the variable names, ignoring case."""
     value = text(name, default)
     for known in choices:
         if known.lower() == value.lower():
@@ -53,7 +53,7 @@ def time_zone(name: str, default: str) -> str:
 
 
 def url(name: str, *schemes: str) -> SplitResult:
-    """The variable as a URL; all parts are empty if it is unset. Errors leave out the value, a secret."""
+    """Parse the variable as a URL, which is empty if unset. Errors omit the value, as it may be a secret."""
     try:
         parts = urlsplit(text(name))
         _ = parts.port

@@ -1,8 +1,8 @@
-"""Refusals: an action's way of saying no, in words a person can act on. Imports no Django."""
+"""The exceptions with which an action refuses a request. This module does not import Django."""
 
 
 class Refusal(Exception):
-    """The request was understood, but the state of things forbids it."""
+    """A valid request that the current state does not allow. The message says what the person can do."""
 
     status = 409
 
@@ -45,7 +45,7 @@ class Forbidden(Refusal):
 
 
 class NotFound(Refusal):
-    """There is no such thing, or none that the acting user may know of."""
+    """The object does not exist, or the acting user may not see it."""
 
     status = 404
 
@@ -54,7 +54,7 @@ class NotFound(Refusal):
 
 
 class Unauthenticated(Refusal):
-    """The request does not show who is asking."""
+    """The request has no valid credentials."""
 
     status = 401
 

@@ -1,4 +1,4 @@
-"""RICEFACTOR_HOME, the folder that holds one installation's data. Imports no Django."""
+"""RICEFACTOR_HOME, the folder that holds one installation's data. This module does not import Django."""
 
 import os
 import secrets
@@ -11,20 +11,20 @@ DEFAULT_URL = "http://127.0.0.1:8000"
 
 
 def home_path() -> Path:
-    """Where the data lives, whether or not the folder exists yet."""
+    """Return the path of the data folder, which may not exist yet."""
     chosen = os.environ.get("RICEFACTOR_HOME")
     return Path(chosen).expanduser().resolve() if chosen else user_data_path("ricefactor")
 
 
 def ensure_home() -> Path:
-    """The data folder, created so that only its owner can enter it."""
+    """Return the data folder. If it is missing, create it so that only its owner can enter it."""
     home = home_path()
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     return home
 
 
 def secret_key(home: Path) -> str:
-    """The installation's key, generated on first use. Racing processes agree on one."""
+    """Return the secret key, generating it on first use. Concurrent processes get the same key."""
     path = home / "secret_key"
     if not path.exists():
         with tempfile.NamedTemporaryFile("w", dir=home) as draft:
@@ -44,7 +44,7 @@ def remember_url(url: str) -> None:
 
 
 def site_url(path: str = "") -> str:
-    """An absolute link: under RICEFACTOR_URL, else under the address the server last listened on."""
+    """Return an absolute URL under RICEFACTOR_URL, or else under the server's last address."""
     base = os.environ.get("RICEFACTOR_URL", "").strip()
     if not base:
         noted = home_path() / "url"

@@ -1,4 +1,4 @@
-"""Giving memory back after large work, which a server would otherwise keep for good."""
+"""Returning memory to the operating system after large requests, so that a server does not keep it."""
 
 import ctypes
 import gc
@@ -14,15 +14,15 @@ _size = 0
 
 
 def return_large_blocks() -> None:
-    """Have glibc hand each freed block of a megabyte or more back. It would keep them for each thread."""
+    """Make glibc release freed blocks of 1 MiB or more. By default it keeps them for each thread."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 1024 * 1024)
 
 
 def collect_if_grown(**_: object) -> None:
-    """Call when a piece of work has ended. It costs next to nothing unless the process has grown.
+    """Run the garbage collector if the process has grown. Call it after a request or a run.
 
-    Rows that refer to each other are freed only by the garbage collector, which counts objects, not bytes.
+    Model instances that refer to each other are freed only by the collector, which counts objects, not bytes.
     """
     global _size
     now = _process().memory_info().rss

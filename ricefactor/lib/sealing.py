@@ -17,12 +17,12 @@ def _cipher() -> Fernet:
 
 
 def seal(value: object) -> str:
-    """JSON data as an encrypted token, which carries its format's version."""
+    """Encrypt JSON data. The token includes the version of its format."""
     return _cipher().encrypt(json.dumps(value).encode()).decode()
 
 
 def unseal(token: str) -> Any:
-    """The data that `seal` was given."""
+    """Decrypt a token from `seal`."""
     try:
         return json.loads(_cipher().decrypt(token))
     except InvalidToken:

@@ -1,4 +1,4 @@
-"""The `next` of a reply: what an agent should do, given where things stand."""
+"""The `next` field of a reply, which tells the agent what to do in the proposal's current status."""
 
 from typing import Any
 
@@ -32,7 +32,6 @@ _SESSION: dict[str, str] = {
 
 
 def next_step(proposal: Proposal, feedback: dict[str, Any]) -> str:
-    """For a proposal of any kind."""
     if isinstance(proposal, Artifact):
         return _for_artifact(proposal, feedback)
     if isinstance(proposal, Build) and proposal.status == Status.APPLIED:
@@ -43,7 +42,6 @@ def next_step(proposal: Proposal, feedback: dict[str, Any]) -> str:
 
 
 def next_step_in_session(session: Session) -> str:
-    """For a browser session."""
     return _SESSION.get(session.status, "It has ended.")
 
 

@@ -1,4 +1,4 @@
-"""Who is calling a tool."""
+"""The user on whose behalf an MCP tool runs."""
 
 import copy
 
@@ -9,10 +9,10 @@ from ricefactor.repos.models import Repository
 
 
 class Caller:
-    """A user as MCP sees them: with their own repositories, and an agent's rights whatever their role."""
+    """A user who keeps their access to repositories, but has only an agent's rights whatever their role."""
 
     def __init__(self, user: User, default_repository: str = "") -> None:
-        #: A copy that lives in memory only. Saving it would demote the person.
+        # This copy must never be saved, since that would demote the person.
         self.user = copy.copy(user)
         self.user.all_repositories = user.all_repositories or user.role == Role.ADMIN
         self.user.role = Role.AGENT
@@ -23,14 +23,14 @@ class Caller:
         return list(Repository.objects.visible_to(self.user).values_list("name", flat=True))
 
     def implied_repository(self) -> str:
-        """The one meant when none is named: the connection's, else the only one. Empty if there is none."""
+        """Return the default repository: the connection's, or else the caller's only one, or else ""."""
         if self._default_repository:
             return self._default_repository
         names = self.repository_names()
         return names[0] if len(names) == 1 else ""
 
     def repository(self, name: str) -> Repository:
-        """The repository that `name` means. A refusal lists those that would do."""
+        """Find the named repository, or the default one. A refusal lists the valid names."""
         name = name or self.implied_repository()
         if not name:
             raise Invalid("INVALID_REQUEST", f"repo: name a repository. {self._choices()}")

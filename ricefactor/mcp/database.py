@@ -14,7 +14,7 @@ logger = logging.getLogger(__name__)
 
 @contextmanager
 def using_database() -> Iterator[None]:
-    """Hand this thread's connection back afterwards, and turn an outage into a refusal."""
+    """Release this thread's connection after the block, and turn a database outage into a refusal."""
     try:
         yield
     except (OperationalError, InterfaceError) as error:

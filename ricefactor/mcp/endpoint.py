@@ -1,4 +1,4 @@
-"""The ASGI application at /mcp. It passes by Django's middleware, so it does its own checks.
+"""The ASGI application at /mcp. It bypasses Django's middleware, so it authenticates requests itself.
 
 Nothing is kept between requests, so any web process can answer any of them.
 """
@@ -40,7 +40,7 @@ async def mcp_endpoint(scope: dict[str, Any], receive: Any, send: Any) -> None:
         json_response=True,
         max_request_body_size=settings.DATA_UPLOAD_MAX_MEMORY_SIZE,
     )
-    async with manager.run():  # Its lifespan is this request, which binds it to this caller.
+    async with manager.run():  # One manager for each request, so it serves only this caller.
         await manager.handle_request(scope, _replaying(body, receive), send)
 
 

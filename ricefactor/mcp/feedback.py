@@ -28,20 +28,20 @@ class Feedback:
     """A proposal's checks, walkthroughs, standing decisions and comments, each read once."""
 
     def __init__(self, proposal: Proposal) -> None:
-        weighed = standing(proposal)
-        self._proposal, self._checks = proposal, weighed.checks
-        self._decisions = [decision for decision in weighed.decisions if not decision.voided_at]
+        current = standing(proposal)
+        self._proposal, self._checks = proposal, current.checks
+        self._decisions = [decision for decision in current.decisions if not decision.voided_at]
         self._comparisons = comparisons_of(proposal) if isinstance(proposal, Artifact) else []
         self._comments = list(proposal.comments.prefetch_related("author"))
-        self.missing = weighed.missing if proposal.status in REVIEWABLE else []
+        self.missing = current.missing if proposal.status in REVIEWABLE else []
         self.cursor = hashlib.sha256(repr((proposal.digest, self._news())).encode()).hexdigest()[:8]
 
     def has_news(self, seen: str) -> bool:
-        """Whether there is something to act on that the cursor `seen` does not cover."""
+        """Whether there is feedback to act on that is newer than the cursor `seen`."""
         return self._proposal.status in FINAL or (bool(self._news()) and self.cursor != seen)
 
     def reply(self) -> dict[str, Any]:
-        """All of it, as a tool shows it."""
+        """Return all the feedback as the fields of a tool's reply."""
         proposal = self._proposal
         stored = results_of(proposal) if self._checks and isinstance(proposal, Artifact) else []
         results = {each.name: each for each in stored}
@@ -55,7 +55,7 @@ class Feedback:
         )
 
     def _news(self) -> list[object]:
-        """All that calls for the agent's attention; empty while it can only wait."""
+        """List the events that the agent should act on. The list is empty while it can only wait."""
         proposal = self._proposal
         since = proposal.revision.created_at if isinstance(proposal, Artifact) else proposal.created_at
         own = (proposal.author_id, Role.AGENT)
@@ -71,7 +71,7 @@ class Feedback:
 
 
 def comments(proposal: Proposal, rows: Iterable[Comment]) -> list[dict[str, Any]]:
-    """A line comment quotes its lines, since the agent has no file with those line numbers."""
+    """Format comments for a reply. Each quotes its lines, since the agent has no file with those numbers."""
     return [
         present(
             id=comment.pk,

@@ -33,33 +33,33 @@ from ricefactor.sessions.models import Session
 
 
 def serve_local(agent: User, repository: Repository | None) -> None:
-    """Act as that agent until the client leaves."""
+    """Serve MCP on standard input and output as this agent, until the client disconnects."""
     identify = partial(_identify, agent, repository.name if repository else "")
     # Unlike other commands, a tool returns while its checks or its build go on.
     run_inline(False)
     RunLog.echo = None
-    leaving = threading.Event()
+    stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: leaving.set())
+        signal.signal(number, lambda *_: stopping.set())
     if not settings.REDIS_URL:
         post_save.connect(_host_session, sender=Run)
-        threading.Thread(target=_stand_by, name="stand-by", daemon=True).start()
-    threading.Thread(target=_answer, args=[identify, leaving], name="stdio", daemon=True).start()
-    leaving.wait()
+        threading.Thread(target=_start_worker_when_needed, name="stand-by", daemon=True).start()
+    threading.Thread(target=_answer, args=[identify, stopping], name="stdio", daemon=True).start()
+    stopping.wait()
     for session in Session.objects.filter(status=Session.Status.ACTIVE, worker=process_name(), plan=None):
         close_session(session.owner, session)
     stop_worker()
 
 
-def _answer(identify: Callable[[], Caller], leaving: threading.Event) -> None:
+def _answer(identify: Callable[[], Caller], stopping: threading.Event) -> None:
     try:
         asyncio.run(serve_stdio(tool_server(identify)))
     finally:
-        leaving.set()
+        stopping.set()
 
 
 def _host_session(instance: Run, created: bool, **_: Any) -> None:
-    """Without Redis no command can reach a browser in another process, so our sessions run in this one."""
+    """Run a new browser session in this process. Without Redis, commands cannot reach another process."""
     if created and instance.kind == "session":
         transaction.on_commit(lambda: execute(instance))
 
@@ -72,8 +72,8 @@ def _identify(started_as: User, repository: str) -> Caller:
     return Caller(agent, repository)
 
 
-def _stand_by() -> None:
-    """Become a worker once a run waits and there is no other. A server's worker is better: it outlives us."""
+def _start_worker_when_needed() -> None:
+    """Start a worker only when a run waits and none is alive. A server's is better, as it outlives us."""
     wakeups.wait_until(wakeups.WORK, _work_is_unattended, math.inf)
     start_worker(list(settings.RICEFACTOR_CONCURRENCY))
 

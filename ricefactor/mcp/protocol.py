@@ -1,4 +1,4 @@
-"""How Rice Factor presents itself to an MCP client, whichever process does the work. Imports no Django."""
+"""The MCP server's name, instructions and handlers, for local and remote use. It does not import Django."""
 
 from collections.abc import Awaitable, Callable
 from functools import cache

@@ -1,4 +1,4 @@
-"""`rice-factor mcp --url`: standard input and output on one side, a server's /mcp on the other.
+"""`rice-factor mcp --url`: a relay between standard input and output and a server's /mcp.
 
 Imports no Django and opens no database. Each call is one request, so the server may restart between two.
 """
@@ -51,7 +51,7 @@ async def serve_remote(url: str, token: str, repository: str) -> None:
 
 
 def _endpoint(url: str, repository: str) -> str:
-    """The address of /mcp, given that or the dashboard's."""
+    """Return the URL of /mcp, given either that URL or the dashboard's."""
     try:
         address = httpx2.URL(url)
     except httpx2.InvalidURL:
@@ -82,7 +82,7 @@ async def _ask(http: httpx2.AsyncClient, endpoint: str, question: Callable[[Clie
 
 
 async def _raise_refusal(response: httpx2.Response) -> None:
-    """Keep the server's own words for a bad token or a limit; the SDK would report only the status."""
+    """Raise the server's own message for a bad token or a limit. The SDK would report only the status."""
     if response.status_code not in (401, 403, 413, 429, 503):
         return
     await response.aread()

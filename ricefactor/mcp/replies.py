@@ -1,4 +1,4 @@
-"""What a tool answers, cut to a size that leaves room in a model's context. Imports no Django."""
+"""A tool's reply, cut to a size that leaves room in a model's context. It does not import Django."""
 
 import base64
 import json
@@ -42,7 +42,7 @@ class Reply:
         return cls(refusal.to_dict(), failed=True)
 
     def to_result(self) -> types.CallToolResult:
-        """The reply as MCP carries it."""
+        """Convert the reply to MCP's result type."""
         document = _bounded(self.document)
         text = types.TextContent(text=_encode(document))
         if self.image is None:
@@ -56,7 +56,7 @@ class Reply:
 
 
 def present(**fields: object) -> dict[str, Any]:
-    """The fields that have something to say."""
+    """Return the fields whose values are not empty."""
     return {name: value for name, value in fields.items() if value not in (None, "", [], {})}
 
 
@@ -69,7 +69,7 @@ def _bounded(document: dict[str, Any]) -> dict[str, Any]:
 
 
 def _cut(value: object, characters: int, items: int) -> object:
-    """`value` as plain JSON. Long text and lists lose their middle, since their ends matter most."""
+    """Convert `value` to plain JSON, cutting the middle out of long strings and lists."""
     if value is None or isinstance(value, int | float):
         return value
     if isinstance(value, dict):

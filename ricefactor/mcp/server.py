@@ -22,12 +22,12 @@ from ricefactor.mcp.tools import TOOLS
 from ricefactor.web.admission import while_access_lasts
 
 logger = logging.getLogger(__name__)
-#: A waiting tool holds its thread, so there are many, apart from those that serve pages.
+# Tools have a large thread pool of their own, because a waiting tool holds its thread.
 _pool = ThreadPoolExecutor(max_workers=256, thread_name_prefix="mcp")
 
 
 def tool_server(identify: Callable[[], Caller]) -> Server[Any]:
-    """A server whose tools act as `identify()`, which is asked before each call and may use the database."""
+    """Build a server whose tools act as `identify()`. That runs before each call and may use the database."""
 
     async def list_tools() -> list[types.Tool]:
         return [tool.listing for tool in TOOLS.values()]

@@ -21,7 +21,7 @@ _LOG_TAIL = 30
 
 
 def heading(proposal: Proposal) -> dict[str, Any]:
-    """What tells a proposal from others."""
+    """Return the few fields that identify a proposal."""
     return present(
         id=proposal.pk,
         type=proposal.type,
@@ -47,17 +47,18 @@ def summarize(proposal: Proposal, feedback: Feedback | None = None) -> dict[str,
 
 
 def summarize_when_news(proposal: Proposal, seen: str, timeout: float) -> dict[str, Any]:
-    """The summary, once it holds something to act on that the cursor `seen` does not cover, or time is up."""
+    """Wait up to `timeout` seconds for feedback newer than the cursor `seen`, then return the summary."""
     deadline = time.monotonic() + timeout
     feedback: Feedback | None = None
 
     def has_news() -> bool:
         nonlocal feedback
-        if not feedback or time.monotonic() < deadline:  # If nothing woke us, the last reading stands.
+        # After a timeout nothing has changed, so the last feedback is reused.
+        if not feedback or time.monotonic() < deadline:
             proposal.refresh_from_db()
             feedback = Feedback(proposal)
         read_as = proposal.updated_at
-        gate.refresh(proposal)  # An edit in a working tree wakes nobody.
+        gate.refresh(proposal)  # An edit in a folder sends no wake-up, so look for one here.
         if proposal.updated_at != read_as:
             feedback = Feedback(proposal)
         return feedback.has_news(seen)
@@ -117,7 +118,7 @@ def _preparation(artifact: Artifact) -> dict[str, Any]:
 
 
 def _status(proposal: Proposal) -> str:
-    """Once a session or a build has started, its own state says more than "applied"."""
+    """Return the status to show: a started session's or build's own state, in place of "applied"."""
     if proposal.status == Status.APPLIED:
         started = proposal.specific
         if isinstance(started, SessionRequest):

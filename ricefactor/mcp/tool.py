@@ -1,4 +1,4 @@
-"""What a tool is: a function whose docstring and argument model are all that a model knows of it."""
+"""The `Tool` class. A model sees only a tool function's docstring and the schema of its arguments."""
 
 import inspect
 from collections.abc import Callable

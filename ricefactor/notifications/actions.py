@@ -41,7 +41,7 @@ def replace_secret(actor: User, webhook: Webhook) -> None:
 
 @transaction.atomic
 def choose_email(actor: User, address: str, preference: EmailPreference) -> None:
-    """A person sets where their own email goes, and what it is about."""
+    """Save a person's own email address, and the topics that they want."""
     preference.user = actor
     preference.save()
     if address != actor.email:
@@ -71,7 +71,7 @@ def send_test(actor: User, webhook: Webhook | None = None) -> None:
 
 @transaction.atomic
 def send_again(actor: User, deliveries: list[Delivery]) -> None:
-    """Give deliveries a new round of attempts, starting now. They keep their ids."""
+    """Queue deliveries again with a fresh count of attempts. They keep their ids."""
     actor.require_admin("send notifications again")
     chosen = Delivery.objects.filter(pk__in=[delivery.pk for delivery in deliveries])
     count = chosen.update(status=Delivery.Status.PENDING, attempts=0, next_attempt_at=timezone.now())

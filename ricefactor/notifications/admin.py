@@ -49,7 +49,7 @@ class WebhookAdmin(admin.ModelAdmin[Webhook]):
             actions.remove_webhook(acting_user(request), webhook)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        """Deliveries cannot be deleted one by one, but do go with their webhook."""
+        """Allow deleting a webhook with its deliveries, although the admin cannot delete those one by one."""
         return [str(webhook) for webhook in objs], {"webhooks": len(objs)}, set(), []
 
     @admin.display(description="Signing secret")
@@ -72,14 +72,12 @@ class WebhookAdmin(admin.ModelAdmin[Webhook]):
 
     @admin.action(description="Send a test message")
     def send_test(self, request: HttpRequest, webhooks: QuerySet[Webhook]) -> None:
-        """Post to each, and show how it went."""
         for webhook in webhooks:
             with reporting(request, f"The test was accepted by {webhook}."):
                 actions.send_test(acting_user(request), webhook)
 
     @admin.action(description="Replace the signing secret")
     def replace_secret(self, request: HttpRequest, webhooks: QuerySet[Webhook]) -> None:
-        """For a secret that has leaked."""
         for webhook in webhooks:
             with reporting(request, f"Give the new secret of {webhook} to its receiver."):
                 actions.replace_secret(acting_user(request), webhook)
@@ -97,7 +95,6 @@ class DeliveryAdmin(ReadOnlyAdmin):
 
     @admin.action(description="Send again")
     def send_again(self, request: HttpRequest, deliveries: QuerySet[Delivery]) -> None:
-        """For a receiver that was down for longer than the retries last."""
         with reporting(request, "They are being sent again."):
             actions.send_again(acting_user(request), list(deliveries))
 

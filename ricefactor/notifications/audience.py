@@ -19,9 +19,9 @@ def reachable(repository_id: int | None, proposal_id: object) -> QuerySet[User]:
 
 
 def recipients(event: Event) -> QuerySet[User]:
-    """Reviewers for what waits, those who took part for a decision, and for a failure the admins too.
+    """Return who to email about an event, leaving out the person who caused it.
 
-    Nobody is told of their own act.
+    Reviewers hear of waiting proposals, participants of decisions, and participants and admins of failures.
     """
     proposal = event.proposal
     concerned = Q(pk=event.requester_id)

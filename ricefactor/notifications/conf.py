@@ -64,7 +64,7 @@ def email_is_on() -> bool:
 
 
 def advertise_email() -> None:
-    """Let `email_is_on` know, in other processes, that this one sends email."""
+    """Touch a marker file, by which `email_is_on` in other processes learns that this one sends email."""
     if sends_email():
         _mark().touch()
 

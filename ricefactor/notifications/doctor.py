@@ -15,7 +15,7 @@ from ricefactor.notifications.transports import explain, signed_in_to
 
 
 def check_email(**_: Any) -> list[CheckMessage]:
-    """The system check: a mail server that is named must be named properly."""
+    """Django system check: report a RICEFACTOR_EMAIL_URL or sender that is not valid."""
     try:
         if sends_email():
             mail_server()
@@ -42,7 +42,7 @@ def findings() -> Iterator[Finding]:
 
 
 def _mail_problem() -> str:
-    """Signs in and names the sender, but sends nothing. So it also asks how the last real message went."""
+    """Sign in to the mail server without sending, and also report a failure of the last real message."""
     try:
         with signed_in_to(server := mail_server()) as connection:
             code, said = connection.mail(parseaddr(server.sender)[1])

@@ -1,4 +1,4 @@
-"""What is worth telling people, and the words for it."""
+"""The events that are announced, and their wording."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +15,7 @@ from ricefactor.repos.models import Repository
 from ricefactor.runs.models import Run
 from ricefactor.sessions.models import Session
 
-#: The audit actions that are announced: their topic, and what completes "Diff …".
+# The audit actions that are announced, each with its topic and the end of its headline.
 ANNOUNCED = {
     "proposal.waiting": (Topic.WAITING, "waits for review"),
     "proposal.lapsed": (Topic.WAITING, "waits for review again"),
@@ -46,7 +46,7 @@ class Event:
     requester_id: int | None = None
 
     def payload(self) -> dict[str, Any]:
-        """The event as deliveries store it and webhooks receive it. Add to this shape; change nothing."""
+        """Return the event as deliveries store it and webhooks receive it. Fields may only be added."""
         return {
             "version": _VERSION,
             "event": self.name,

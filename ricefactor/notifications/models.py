@@ -1,4 +1,4 @@
-"""Who wants to hear of what, and the outbox of what they are told."""
+"""Webhooks, email preferences, and the outbox of deliveries."""
 
 import uuid
 from contextlib import suppress
@@ -24,7 +24,7 @@ class Topic(models.TextChoices):
 
 
 class Interests(models.Model):
-    """The topics that a destination takes."""
+    """The topics that a webhook or a person subscribes to."""
 
     on_waiting = models.BooleanField("Something waits for review", default=True)
     on_decided = models.BooleanField("Something is approved, rejected or sent back", default=True)
@@ -35,7 +35,7 @@ class Interests(models.Model):
 
 
 def validate_address(url: str) -> None:
-    """Like Django's check of a URL, but a bare host name will do, as inside a container network."""
+    """Validate a URL. Unlike Django's validator, allow a bare host name, as in a container network."""
     with suppress(ValueError):
         parts = urlsplit(url)
         is_plain = url.isprintable() and " " not in url
@@ -90,12 +90,12 @@ class Webhook(Interests):
         self.sealed_secret = seal(value)
 
     def covers(self, repository_id: int | None) -> bool:
-        """Whether it may hear of events in that repository, or with None of those outside any."""
+        """Whether the webhook receives events of this repository. None means events outside any."""
         return self.is_active and self.repository_id in (None, repository_id)
 
     @cached_property
     def last_delivery(self) -> "Delivery | None":
-        """The newest one that has been tried."""
+        """The newest delivery that has been attempted."""
         return self.deliveries.exclude(outcome="").order_by("created_at").last()
 
 

@@ -16,9 +16,9 @@ from ricefactor.notifications.conf import sends_email
 from ricefactor.notifications.models import Delivery, Webhook
 from ricefactor.notifications.transports import MAIL_SECONDS, WEBHOOK_SECONDS, DeliveryResult, attempt
 
-#: The seconds after each failed attempt; the one after the last is final.
+# The seconds to wait after each failed attempt. When they are used up, the delivery has failed.
 PAUSES = (5, 30, 120, 600, 3600, 4 * 3600, 12 * 3600)
-#: If a sender says nothing for this long it is taken for dead, and another tries.
+# After this long a sender is presumed dead, and another may try the delivery.
 _LEASE = timedelta(seconds=WEBHOOK_SECONDS + 9)
 _MAIL_LEASE = timedelta(seconds=MAIL_SECONDS + 300)
 _KEPT = timedelta(days=30)
@@ -28,7 +28,7 @@ _woken: set[int | None] = set()
 
 
 def send_due() -> None:
-    """Start sending all that is due, and return at once. A command waits for that before it exits."""
+    """Start sending every delivery that is due, in background threads. The process waits for them at exit."""
     for webhook_id in _due().values_list("webhook_id", flat=True).distinct():
         if webhook_id not in _woken and (webhook_id or sends_email()):
             _woken.add(webhook_id)
@@ -36,7 +36,7 @@ def send_due() -> None:
 
 
 def send(delivery: Delivery, *, retry: bool = True) -> DeliveryResult | None:
-    """Make one attempt and note how it went. None if another process got there first."""
+    """Make one attempt and record its result. Return None if another process claimed the delivery."""
     row = Delivery.objects.filter(pk=delivery.pk)
     unclaimed = row.filter(attempts=delivery.attempts, status=Delivery.Status.PENDING)
     lease = _LEASE if delivery.webhook_id else _MAIL_LEASE
@@ -61,7 +61,7 @@ def send(delivery: Delivery, *, retry: bool = True) -> DeliveryResult | None:
 
 
 def forget_old() -> None:
-    """Keep the history to a month."""
+    """Delete deliveries that are older than 30 days."""
     Delivery.objects.filter(created_at__lt=timezone.now() - _KEPT).delete()
 
 
@@ -71,7 +71,7 @@ def _due() -> QuerySet[Delivery]:
 
 @cache
 def _lane(webhook_id: int | None) -> ThreadPoolExecutor:
-    """A thread for each webhook and one for email: each gets its events in order, and holds up no other."""
+    """Return the thread for one webhook, or for email. Each keeps its order, and delays no other."""
     return ThreadPoolExecutor(max_workers=1, thread_name_prefix="notify")
 
 
@@ -90,7 +90,7 @@ def _drain(webhook_id: int | None) -> None:
 
 
 def _why_unwanted(delivery: Delivery) -> str:
-    """Things can change between an event and its last attempt."""
+    """Return why a delivery should be dropped, such as lost access since it was queued, or else ""."""
     if delivery.event == "test":
         return ""
     if webhook := delivery.webhook:

@@ -21,7 +21,7 @@ from ricefactor.sessions.models import Session
 
 @receiver(recorded)
 def announce_entry(entry: AuditEntry, subject: object, **_: Any) -> None:
-    """What waits and what is decided are both in the audit trail."""
+    """Queue notifications for an audit entry about something that waits or was decided."""
     if entry.action in events.ANNOUNCED and isinstance(subject, Proposal):
         _queue(
             events.ANNOUNCED[entry.action][0], entry.repository_id, lambda: events.from_audit(entry, subject)
@@ -32,13 +32,13 @@ def announce_entry(entry: AuditEntry, subject: object, **_: Any) -> None:
 
 @receiver(run_ended)
 def announce_failure(run: Run, **_: Any) -> None:
-    """A run that was cancelled, or a check that a newer revision made needless, is no news."""
+    """Queue notifications for a failed run, unless it was cancelled or a newer revision replaced it."""
     if run.status == Run.Status.FAILURE and run.error_code not in ("CANCELLED", "NOT_NEEDED"):
         _queue(Topic.FAILED, run.repository_id, lambda: events.from_failed_run(run))
 
 
 def _queue(topic: Topic, repository_id: int | None, describe: Callable[[], events.Event]) -> None:
-    """With no webhook and no email, this costs one query of an empty table."""
+    """Add a delivery to the outbox for each webhook and person that wants this event."""
     webhooks = [hook for hook in Webhook.objects.filter(is_active=True) if hook.covers(repository_id)]
     by_email = email_is_on()
     if not webhooks and not by_email:
@@ -58,6 +58,6 @@ def _queue(topic: Topic, repository_id: int | None, describe: Callable[[], event
 
 
 def _never_waited(event: events.Event) -> bool:
-    """Whether a rule or its own author approved it, so that a call for review not yet sent is pointless."""
+    """Whether the policy or the author approved the proposal, so that a call for review is pointless."""
     deciders = ("", event.proposal.author.username) if event.proposal else ()
     return event.name == "proposal.approved" and event.actor in deciders

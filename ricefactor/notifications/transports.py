@@ -22,9 +22,9 @@ from ricefactor.notifications.conf import MailServer, mail_server
 from ricefactor.notifications.models import Delivery, Webhook
 from ricefactor.notifications.signing import signed_headers
 
-#: As Standard Webhooks advises.
+# The timeout for a webhook, within the range that Standard Webhooks advises.
 WEBHOOK_SECONDS = 20
-#: RFC 5321 lets a server think this long about a message. Giving up sooner would send it twice.
+# RFC 5321 lets a server take this long to accept a message. Giving up sooner could send it twice.
 MAIL_SECONDS = 600
 _GREETING_SECONDS = 60
 _SLACK_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "`": "'"})
@@ -38,14 +38,14 @@ class DeliveryResult:
     text: str
     #: False if nothing answered, so that other messages for this destination would fare no better.
     answered: bool = True
-    #: The seconds that the receiver asked us to stay away.
+    # The seconds that the receiver asked us to wait.
     retry_after: int = 0
     #: The receiver wants no more messages.
     gone: bool = False
 
 
 def attempt(delivery: Delivery) -> DeliveryResult:
-    """Hand the delivery over. A failure to do so is an outcome, not an exception."""
+    """Send a delivery once. A failure is returned as the result, not raised."""
     try:
         if delivery.webhook:
             return _post(delivery.webhook, str(delivery.pk), delivery.payload)
@@ -57,7 +57,7 @@ def attempt(delivery: Delivery) -> DeliveryResult:
 
 
 def explain(error: Exception) -> str:
-    """Why mail was not taken, in words and with the server's own."""
+    """Explain why the mail server did not accept a message, quoting its reply."""
     if isinstance(error, smtplib.SMTPRecipientsRefused):
         address, (code, said) = next(iter(error.recipients.items()))
         return f"The mail server refused the recipient {address}: {code} {said.decode(errors='replace')}"
@@ -122,7 +122,7 @@ def _without_address(text: str, webhook: Webhook) -> str:
 
 
 def _slack_text(payload: dict[str, Any]) -> str:
-    """Outside text goes in code spans, escaped, where it can neither mention anyone nor pose as a link."""
+    """Format an event for Slack. Untrusted text goes in code spans, so that it makes no mention or link."""
 
     def inert(text: str) -> str:
         return f"`{_one_line(text).translate(_SLACK_ESCAPES)}`"
@@ -135,7 +135,7 @@ def _slack_text(payload: dict[str, Any]) -> str:
 
 @contextmanager
 def signed_in_to(server: MailServer) -> Iterator[smtplib.SMTP]:
-    """A connection that is ready for a message. A failure to say goodbye is none."""
+    """Yield a signed-in SMTP connection. An error while closing it is ignored."""
     if server.scheme == "smtp+ssl":
         connection: smtplib.SMTP = smtplib.SMTP_SSL(
             server.host, server.port, timeout=_GREETING_SECONDS, context=_tls()

@@ -16,13 +16,13 @@ _SHORTEST_SECRET = 20
 
 @register("ricefactor")
 def settings_can_work(**_: Any) -> list[CheckMessage]:
-    """Values that were read without error, but cannot do what was meant."""
+    """Report settings that have a valid form but cannot work."""
     return [*_site(), *_services()]
 
 
 @register(deploy=True)
 def services_match(**_: Any) -> list[CheckMessage]:
-    """Either service alone works, but not beyond one machine or one server."""
+    """Warn if only one of PostgreSQL and Redis is set, which limits the installation to one machine."""
     if settings.REDIS_URL and connection.vendor == "sqlite":
         message = "REDIS_URL is set without PostgreSQL, so every process must share one RICEFACTOR_HOME."
         return [Warning(message, "Set DATABASE_URL.", id="ricefactor.W001")]

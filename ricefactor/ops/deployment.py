@@ -24,7 +24,7 @@ _REPORT_SECONDS = 5
 
 
 def describe_self(role: str) -> Process:
-    """This process, unsaved."""
+    """Return an unsaved `Process` with this process's settings."""
     url, bucket = (
         urlsplit(settings.REDIS_URL),
         settings.STORAGES["default"].get("OPTIONS", {}).get("bucket_name"),
@@ -35,13 +35,13 @@ def describe_self(role: str) -> Process:
         role=role,
         redis=redis if settings.REDIS_URL else "",
         key=presence.own_key(),
-        storage=f"the bucket {bucket}" if bucket else f"home {_mark_of_home()}",
+        storage=f"the bucket {bucket}" if bucket else f"home {_home_id()}",
         expires_at=new_expiry(),
     )
 
 
 def keep_reporting(role: str) -> None:
-    """Have this process say how it is set up, from now until it ends."""
+    """Report this process's settings every few seconds, until it ends."""
 
     def report() -> None:
         with suppress(DatabaseError, OSError):
@@ -62,7 +62,7 @@ def keep_reporting(role: str) -> None:
 
 
 def sign_off() -> None:
-    """Say that this process has ended."""
+    """Remove this process from the list of running ones."""
     with suppress(DatabaseError):
         Process.objects.filter(name=process_name()).delete()
     if settings.REDIS_URL:
@@ -103,7 +103,7 @@ def _differs(detail: str, variable: str) -> Finding:
     return Finding("Deployment", False, detail, f"Give every process the same {variable}.", required=True)
 
 
-def _mark_of_home() -> str:
+def _home_id() -> str:
     mark: Path = settings.RICEFACTOR_HOME / "processes" / ".home"
     mark.parent.mkdir(exist_ok=True)
     with suppress(FileExistsError), mark.open("x") as file:

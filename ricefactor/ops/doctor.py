@@ -15,7 +15,7 @@ from ricefactor.ops.deployment import disagreements
 
 
 def findings() -> Iterator[Finding]:
-    """Nothing for the default set-up."""
+    """Check the settings, Redis, the workers and the bucket. The default set-up has nothing to report."""
     problems = checks.settings_can_work()
     for problem in problems:
         yield Finding("Settings", False, problem.msg, problem.hint or "", required=problem.is_serious())

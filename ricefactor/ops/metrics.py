@@ -1,4 +1,4 @@
-"""Prometheus metrics. They come from the database, so every server gives the same, also after a restart."""
+"""Prometheus metrics. They are read from the database, so all servers agree and a restart loses nothing."""
 
 from collections.abc import Iterator
 from datetime import timedelta

@@ -4,7 +4,7 @@ from django.db import models
 
 
 class Process(models.Model):
-    """It counts as gone after `expires_at`, unless it reports again."""
+    """A running server or worker. It counts as gone after `expires_at`, unless it reports again."""
 
     name = models.CharField(primary_key=True, max_length=200)
     role = models.CharField(max_length=16)

@@ -1,4 +1,4 @@
-"""Removing logs that are past their time. Runs, proposals and the audit trail are kept for ever."""
+"""Removing old logs. Runs, proposals and the audit trail are kept for ever."""
 
 from datetime import timedelta
 from uuid import UUID
@@ -32,7 +32,7 @@ def remove_old_logs() -> None:
 
 
 def _remove_log(run_id: UUID, line_count: int, notice: str) -> None:
-    """From the end, so that what is left is always numbered without gaps."""
+    """Delete a run's log in batches from the end, so that the remaining lines never have a gap."""
     lines = LogLine.objects.filter(run_id=run_id)
     for keep in (*range(line_count - _BATCH, 1, -_BATCH), 1):
         with transaction.atomic():

@@ -14,7 +14,7 @@ from ricefactor.runs.models import Run, Worker
 
 @dataclass(frozen=True)
 class Queue:
-    """One queue, over all live workers."""
+    """The load on one worker queue, summed over all live workers."""
 
     name: str
     workers: int
@@ -38,12 +38,12 @@ class WorkerState:
 
 
 def live_workers() -> list[Worker]:
-    """Those that have reported lately."""
+    """Return the workers whose last report has not expired."""
     return list(Worker.objects.filter(expires_at__gt=timezone.now()))
 
 
 def queues() -> list[Queue]:
-    """Every queue, served or not."""
+    """Return every worker queue, including those that no worker serves."""
     groups = Run.objects.active().values_list("queue", "status").annotate(Count("pk"), Min("created_at"))
     found = {(queue, status): (count, oldest) for queue, status, count, oldest in groups}
     alive, result = live_workers(), []
@@ -76,6 +76,6 @@ def workers() -> list[WorkerState]:
 
 
 def unserved_repositories() -> list[Repository]:
-    """Those that no live worker of the code queue has, so that nothing can be applied to them."""
+    """Return the repositories that no live worker of the `code` queue can reach."""
     served = {pk for worker in live_workers() if "code" in worker.queues for pk in worker.repositories}
     return list(Repository.objects.exclude(pk__in=served))

@@ -47,14 +47,15 @@ def workers(request: PageRequest) -> HttpResponse:
 @never_cache
 @require_safe
 def metrics(request: HttpRequest) -> HttpResponse:
-    """For admins, and for RICEFACTOR_METRICS_TOKEN, which opens nothing else."""
+    """Serve the metrics to an admin or to RICEFACTOR_METRICS_TOKEN, which gives access to nothing else."""
     encode, content_type = choose_encoder(request.headers.get("Accept", ""))
     try:
         _authorize_scrape(request)
         return HttpResponse(encode(InstallationCollector()), content_type=content_type)
     except Refusal as refusal:
         return refusal_response(refusal)
-    except (OperationalError, InterfaceError):  # This says no more than /readyz tells anyone.
+    # Answer without authentication, since /readyz already makes an outage public.
+    except (OperationalError, InterfaceError):
         return HttpResponse(encode(OutageCollector()), content_type=content_type)
 
 

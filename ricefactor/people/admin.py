@@ -13,7 +13,7 @@ from ricefactor.dashboard.admin import ActionAdmin, ReadOnlyAdmin, acting_user
 from ricefactor.people.membership import change_person
 from ricefactor.people.models import Identity, Provider
 
-# Roles decide everything, so groups would only mislead. The import above has registered them.
+# Access depends only on roles, so hide Django's groups, which the import above has registered.
 admin.site.unregister(auth_admin.Group)  # type: ignore[attr-defined]
 
 
@@ -50,8 +50,6 @@ class TokenAdmin(ReadOnlyAdmin):
 
 @admin.register(SignInLink)
 class SignInLinkAdmin(ReadOnlyAdmin):
-    """Which links were made and used."""
-
     list_display = ["user", "purpose", "created_at", "expires_at", "used_at"]
 
 

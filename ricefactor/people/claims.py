@@ -23,9 +23,9 @@ class Profile:
     username: str
     #: In lower case. Empty unless the provider has verified it.
     address: str
-    #: Every rule that matches them, in lower case.
+    # Every admission rule that would match this person, in lower case.
     matches: list[str]
-    #: Why a rule that an admin would expect to match may not. Shown if they are refused.
+    # Reasons why an expected rule may not match. They are shown if the person is refused.
     doubts: list[str]
 
 
@@ -57,7 +57,7 @@ def states_verification(claims: Claims) -> bool:
 
 
 def _verified_address(id_token: Claims, userinfo: Claims) -> str:
-    """The address and its verification are read together, so that one never vouches for another address."""
+    """Return the address if it is verified. Both facts must come from the same set of claims."""
     claims = id_token if states_verification(id_token) else {"email": id_token.get("email"), **userinfo}
     stated = [str(claims[name]).lower() for name in _VERIFICATION if name in claims]
     address = storable(str(claims.get("email") or "")).lower()

@@ -1,4 +1,4 @@
-"""Forms for tokens and people. The actions they feed make the real checks."""
+"""Forms for tokens and people. Permissions are checked by the actions, not here."""
 
 from django import forms
 from django.contrib.auth.base_user import AbstractBaseUser
@@ -19,7 +19,7 @@ def _repositories_field(help_text: str) -> forms.ModelMultipleChoiceField[Reposi
 
 
 class SignInForm(AuthenticationForm):
-    """A name and a password."""
+    """The password form. It refuses a user whose confirmation by single sign-on has expired."""
 
     def confirm_login_allowed(self, user: AbstractBaseUser) -> None:
         if not (isinstance(user, User) and user.may_sign_in):
@@ -50,8 +50,6 @@ class TokenForm(forms.Form):
 
 
 class InvitationForm(forms.Form):
-    """Who to invite, and to what."""
-
     username = forms.CharField(max_length=150)
     email = forms.EmailField(required=False, help_text="Optional, for notifications.")
     role = forms.ChoiceField(choices=_PEOPLE, initial=Role.REVIEWER, widget=forms.RadioSelect)
@@ -59,8 +57,6 @@ class InvitationForm(forms.Form):
 
 
 class PersonForm(forms.Form):
-    """A user's role and access."""
-
     role = forms.ChoiceField(choices=_PEOPLE, widget=forms.RadioSelect)
     all_repositories = forms.BooleanField(required=False, label="Access to all repositories")
     is_active = forms.BooleanField(
@@ -84,8 +80,6 @@ class PersonForm(forms.Form):
 
 
 class ProviderForm(forms.ModelForm[Provider]):
-    """The OpenID Connect provider."""
-
     secret = forms.CharField(
         label="Client secret",
         required=False,

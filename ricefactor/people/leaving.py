@@ -14,7 +14,7 @@ from ricefactor.runs.models import Run
 
 @receiver(recorded)
 def follow_access(entry: AuditEntry, **_: Any) -> None:
-    """Wait for the commit, since the same transaction may give access back in another way."""
+    """Stop the user's builds after the commit, since the same transaction may give access back."""
     if entry.action == "user.changed":
         transaction.on_commit(lambda: _stop_builds(entry.subject_id))
     elif entry.action == "access.removed":

@@ -1,6 +1,6 @@
-"""Keeping the accounts that joined by single sign-on in line with its rules.
+"""Applying the rules of single sign-on to the accounts that joined through it.
 
-Someone whom the rules stop admitting is deactivated, which every way into the product already respects.
+A user whom the rules no longer admit is deactivated, which ends every kind of access.
 """
 
 from collections.abc import Iterable
@@ -27,7 +27,7 @@ def role_for(provider: Provider, matches: Iterable[str]) -> Role | None:
 def follow_rules(actor: User | None, provider: Provider, identity: Identity) -> None:
     """Deactivate, reactivate or change the role of the identity's account, as the rules now say.
 
-    What an admin did by hand stays: a deactivation always, a role until the rules give a different one.
+    An admin's deactivation always stays. A role that an admin set stays until the rules give a different one.
     """
     user, earned = identity.user, _earned_role(provider, identity)
     role, is_active = user.role, user.is_active
@@ -35,7 +35,7 @@ def follow_rules(actor: User | None, provider: Provider, identity: Identity) -> 
         identity.suspended, is_active = identity.suspended or is_active, False
     else:
         identity.suspended, is_active = False, identity.suspended or is_active
-        # With no earlier result to compare with, a reviewer may have been demoted on purpose.
+        # If the rules gave no role before, do not promote: an admin may have demoted this user.
         if earned != identity.role and (identity.role or earned == Role.REVIEWER):
             role = earned
         identity.role = earned

@@ -32,7 +32,7 @@ class Provider(models.Model):
 
 
 class Identity(models.Model):
-    """Only the issuer's own id for a person leads to their account: names and addresses can be anyone's."""
+    """Links an account to the issuer's id for a person. Names and addresses are not proof of identity."""
 
     user = models.ForeignKey(User, on_delete=models.CASCADE, related_name="identities")
     issuer = models.CharField(max_length=500)

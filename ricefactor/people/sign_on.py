@@ -1,4 +1,4 @@
-"""Single sign-on: setting the provider up, and deciding whose account a verified identity opens."""
+"""Single sign-on: configuring the provider, and finding the account for a verified identity."""
 
 import re
 from typing import Any
@@ -50,7 +50,7 @@ def fetch_profile(provider: Provider, client: Any, token: Any) -> Profile:
         try:
             userinfo = client.userinfo(token=token)
         except OSError:
-            # Judging by half an answer would deactivate people whom the rules do admit.
+            # Without these claims we would deactivate people whom the rules do admit.
             needs_groups = "group:" in provider.reviewers + provider.admins and "groups" not in id_token
             if needs_groups or not states_verification(id_token):
                 raise
@@ -58,7 +58,7 @@ def fetch_profile(provider: Provider, client: Any, token: Any) -> Profile:
 
 
 def check_provider(provider: Provider) -> None:
-    """Refuse an issuer that does not describe itself as one."""
+    """Refuse a provider whose discovery document is missing or names another issuer."""
     try:
         stated = str(client_for(provider).load_server_metadata()["issuer"])
     except (OSError, ValueError, LookupError, TypeError) as error:
@@ -99,7 +99,7 @@ def save_provider(actor: User, provider: Provider, secret: str) -> list[User]:
 
 
 def account_for(provider: Provider, profile: Profile) -> User:
-    """The account of a verified identity. One that is new here joins, if the rules let it."""
+    """Return the account of a verified identity. Create one for a new identity if the rules admit it."""
     with transaction.atomic():
         advisory_lock("users")
         provider = _unchanged(provider)
@@ -108,7 +108,7 @@ def account_for(provider: Provider, profile: Profile) -> User:
             identity = _join(provider, profile, role)
         if identity and identity.joined:
             _confirm(provider, identity, profile)
-    # Refusals come after the commit, so that someone who no longer matches is out everywhere else too.
+    # Refuse only after the commit, so that the deactivation of a user who no longer matches is kept.
     if identity is None or (identity.joined and role is None):
         refusal = f"Your {provider} account is not among those that may use Rice Factor."
         raise Forbidden(" ".join([refusal, *profile.doubts, "Ask an admin."]))
@@ -120,7 +120,7 @@ def account_for(provider: Provider, profile: Profile) -> User:
 
 
 def connect(user: User, provider: Provider, profile: Profile) -> None:
-    """Let a person who is signed in use this identity from now on."""
+    """Link this identity to the account of a person who is already signed in."""
     with transaction.atomic():
         advisory_lock("users")
         identity = _identity(_unchanged(provider), profile)

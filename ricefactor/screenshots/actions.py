@@ -20,7 +20,7 @@ from ricefactor.screenshots.models import Annotation, Baseline, Screenshot
 MAX_NOTE = 2000
 _BATCH = 500
 
-#: Sent with `cutoff` after a clean-up, so that what was kept beside the images can go too.
+# Sent with `cutoff` after a clean-up, so that other apps can delete their own old files.
 cleaned = Signal()
 
 
@@ -59,7 +59,7 @@ def list_screenshots(
 
 
 def find_reference(user: User, repository: Repository | None, name: str) -> Screenshot:
-    """The baseline of that name, in the repository or else in none; or the screenshot with that id."""
+    """Find a baseline by name, first the repository's and then a global one, or else a screenshot by id."""
     named = Baseline.objects.filter(name=storable(name))
     baseline = named.filter(repository=repository).first() or named.filter(repository=None).first()
     return baseline.screenshot if baseline else find_screenshot(user, name)
@@ -138,7 +138,7 @@ def delete_screenshot(actor: User, shot: Screenshot) -> None:
 
 
 def clean_up(actor: User | None, policy: CleanupConfig, session: str = "") -> int:
-    """Remove the screenshots that are too old or beyond their session's count, and say how many went."""
+    """Remove the screenshots that are too old or exceed their session's count. Return how many."""
     if actor:
         actor.require_admin("clean up screenshots")
     cutoff = timezone.now() - timedelta(milliseconds=policy.max_age)
@@ -162,7 +162,7 @@ def clean_up(actor: User | None, policy: CleanupConfig, session: str = "") -> in
 
 
 def _remove(rows: QuerySet[Screenshot]) -> int:
-    """Rows go before their files, so that a crash never leaves a row without its image."""
+    """Delete screenshots, each row before its file, so that a crash leaves no row without an image."""
     removed = 0
     while True:
         with transaction.atomic():

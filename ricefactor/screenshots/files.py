@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Source:
-    """What took a screenshot: whose it is, and the dashboard page that tells its story."""
+    """What took a screenshot: its owner, and the dashboard page of the session or check."""
 
     owner: User
     repository: Repository | None
@@ -39,7 +39,7 @@ def write_image(step: StepResult, source: Source, *, kept: bool = False) -> Scre
     shot, metadata = step.screenshot, step.response.metadata
     assert shot is not None
     name, unique = PurePosixPath(shot.session_id, shot.file_name), shot.id[-12:]
-    if unique not in name.stem:  # Object stores overwrite, so no template may give a name twice.
+    if unique not in name.stem:  # Object stores overwrite files, so every name must be unique.
         name = name.with_stem(f"{name.stem}_{unique}")
     return Screenshot(
         key=shot.id,

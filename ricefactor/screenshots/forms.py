@@ -23,8 +23,6 @@ class ThresholdForm(forms.Form):
 
 
 class AnnotationForm(forms.Form):
-    """A note and its rectangle."""
-
     text = forms.CharField()
     x = forms.IntegerField()
     y = forms.IntegerField()
@@ -32,5 +30,4 @@ class AnnotationForm(forms.Form):
     height = forms.IntegerField()
 
     def area(self) -> Region:
-        """The rectangle of a valid form."""
         return Region(**{name: self.cleaned_data[name] for name in Region.model_fields})

@@ -9,23 +9,22 @@ from ricefactor.repos.models import Repository, access_filter
 
 
 def watchable_by(user: User) -> models.Q:
-    """For rows with an `owner` and a `repository`. A page may be signed in, so agents see only their own."""
+    """Filter rows by `owner` and `repository`. Agents see only their own, as a page may be signed in."""
     allowed = access_filter(user, owner="owner")
     return allowed if user.can_review else allowed & models.Q(owner=user)
 
 
 def action_label(action: str) -> str:
-    """`GET_DOM` as `Get DOM`."""
+    """Turn an action's name into a label: `GET_DOM` becomes "Get DOM"."""
     return action.replace("_", " ").capitalize().replace("dom", "DOM").replace("url", "URL")
 
 
 class ScreenshotQuerySet(models.QuerySet["Screenshot"]):
     def visible_to(self, user: User) -> Self:
-        """Those that the user may look at."""
         return self.filter(watchable_by(user))
 
     def disposable(self) -> Self:
-        """Those that back no approval, are no baseline and carry no note."""
+        """Filter to screenshots that clean-up may remove: not evidence, not a baseline and without notes."""
         return self.filter(kept=False, baselines=None, annotations=None)
 
 
@@ -59,7 +58,7 @@ class Screenshot(models.Model):
     objects = ScreenshotQuerySet.as_manager()
 
     class Meta:
-        # None starts with the repository: given one, a database sorts all that a member may see.
+        # No index starts with the repository, or the database would use it and then sort every visible row.
         indexes = [
             models.Index(fields=["created_at", "id"]),
             *(
@@ -84,7 +83,6 @@ class Screenshot(models.Model):
 
     @property
     def action_label(self) -> str:
-        """The action in words."""
         return action_label(self.action)
 
 

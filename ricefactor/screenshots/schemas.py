@@ -1,4 +1,4 @@
-"""Screenshots as the API and the command line show them, in the browser specification's camelCase."""
+"""Screenshots as the API and the command line show them. Field names are in camelCase."""
 
 from datetime import datetime
 from typing import Self
@@ -73,7 +73,7 @@ class BaselineIn(Document):
 
 
 class CleanupIn(Document):
-    """What is left out is as the installation's policy has it."""
+    """Limits for one clean-up. Those that are left out come from the installation's settings."""
 
     max_age: int | None = Field(None, ge=0, le=10**13, description="In milliseconds.")
     max_count: int | None = Field(None, ge=0, le=10**9, description="For each session.")

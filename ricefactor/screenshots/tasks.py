@@ -1,4 +1,4 @@
-"""Chores that keep off a step's path: scheduled clean-up and OCR."""
+"""Periodic tasks: scheduled clean-up, and OCR, which runs here so that no step waits for it."""
 
 import time
 from datetime import timedelta
@@ -13,10 +13,10 @@ from ricefactor.screenshots.actions import clean_up
 from ricefactor.screenshots.conf import ScreenshotSettings
 from ricefactor.screenshots.models import Screenshot
 
-#: Until this long after any screenshot, a session probably wants the processor for its next step.
-_QUIET = timedelta(seconds=5)
+# OCR pauses this long after any screenshot, to leave the processor to the session's next step.
+_IDLE_TIME = timedelta(seconds=5)
 #: A screenshot that has waited this long is read even while sessions are busy.
-_PATIENCE = timedelta(minutes=2)
+_MAX_DELAY = timedelta(minutes=2)
 
 
 @periodic(seconds=30)
@@ -37,9 +37,9 @@ def read_new_screenshots() -> None:
         return
     for _ in range(20):
         now = timezone.now()
-        busy = Screenshot.objects.filter(created_at__gte=now - _QUIET).exists()
+        busy = Screenshot.objects.filter(created_at__gte=now - _IDLE_TIME).exists()
         unread = Screenshot.objects.filter(
-            text_read=False, created_at__lt=now - (_PATIENCE if busy else _QUIET)
+            text_read=False, created_at__lt=now - (_MAX_DELAY if busy else _IDLE_TIME)
         )
         if (shot := unread.order_by("-created_at").first()) is None:
             return

@@ -120,7 +120,6 @@ def comparison(request: PageRequest) -> HttpResponse:
 
 @require_safe
 def image(request: PageRequest, key: str) -> HttpResponse:
-    """The image itself."""
     return files.image_response(actions.find_screenshot(request.user, key))
 
 
@@ -161,7 +160,6 @@ def baseline(request: PageRequest, key: str) -> HttpResponse:
 
 @require_POST
 def delete(request: PageRequest, key: str) -> HttpResponse:
-    """Remove one screenshot."""
     with reporting(request, "Screenshot deleted."):
         actions.delete_screenshot(request.user, actions.find_screenshot(request.user, key))
     return redirect("screenshots:gallery")

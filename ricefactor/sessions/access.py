@@ -1,4 +1,4 @@
-"""What a session is given: hosts that need no approval, secrets, a saved login, and never the dashboard."""
+"""What a session may use: pre-approved hosts, secrets and a saved login. It may never reach the dashboard."""
 
 import os
 import re
@@ -47,7 +47,7 @@ def hosts_are_allowed(session: Session) -> bool:
 
 
 def configure(session: Session) -> SessionConfig:
-    """Everything the engine needs to start the session. Refuses if a secret or login is not to be had."""
+    """Build the browser's configuration for a session. Refuse if a secret or login is not available."""
     supplied = unseal(session.sealed_secrets) if session.sealed_secrets else {}
     secrets = {
         name: supplied[name] if name in supplied else _secret(session, name) for name in session.secret_names
@@ -81,12 +81,12 @@ def missing_grants(session: Session) -> list[str]:
 
 
 def login_owner(session: Session) -> User:
-    """Whose saved login a session uses."""
+    """Return the user whose saved login the session uses."""
     return plan_login_owner(session.plan) if session.plan else session.owner
 
 
 def plan_login_owner(plan: Artifact) -> User:
-    """Its author, unless it is the unchanged record of someone else's session."""
+    """Return the plan's author or, for an unchanged recording of another user's session, that user."""
     lent = PlanLogin.objects.filter(plan=plan, digest=plan.digest).first()
     return lent.owner if lent else plan.author
 
@@ -119,7 +119,7 @@ def _in_scope(session: Session) -> Q:
 
 
 def _secret(session: Session, name: str) -> str:
-    """A plan, which a person has read step by step, may also take its secrets from the environment."""
+    """Look up a secret. Only a plan, whose steps a person has reviewed, may read one from the environment."""
     variable = f"RICEFACTOR_BROWSER_SECRET_{re.sub(r'[^A-Z0-9]', '_', name.upper())}"
     if session.plan_id and os.environ.get(variable):
         return os.environ[variable]

@@ -22,7 +22,7 @@ class HostsForm(forms.ModelForm[AllowedHost]):
 
 
 class SecretForm(forms.ModelForm[Secret]):
-    """Takes a value and never shows it. Any change needs it again, so that nobody redirects it unseen."""
+    """A secret's value is never shown. Every edit needs it again, so nobody can send it to new hosts."""
 
     value = forms.CharField(max_length=8192, widget=forms.PasswordInput({"autocomplete": "new-password"}))
 
@@ -52,7 +52,7 @@ _MODELS: dict[str, Any] = {"hosts": AllowedHost, "secrets": Secret, "logins": Sa
 
 @require_safe
 def access_page(request: PageRequest) -> HttpResponse:
-    """Admins see all three. Others see their own saved logins."""
+    """Show allowed hosts, secrets and saved logins to an admin, and only their own logins to others."""
     user, logins = request.user, SavedLogin.objects.select_related("owner").order_by("name")
     context: dict[str, Any] = {"logins": logins if user.is_admin else logins.filter(owner=user)}
     if user.is_admin:
@@ -66,7 +66,7 @@ def access_page(request: PageRequest) -> HttpResponse:
 
 @require_POST
 def change_access(request: PageRequest, kind: str) -> HttpResponse:
-    """Add one of a kind, or remove the one named in `remove`."""
+    """Add allowed hosts or a secret, or remove the row whose id is in `remove`."""
     user, chosen = request.user, request.POST.get("remove", "")
     if kind != "logins":
         user.require_admin("change what browser sessions may use")

@@ -96,7 +96,7 @@ def await_decision(session: Session, timeout: float) -> Session:
 
 
 def run_command(actor: User, session: Session, command: dict[str, Any]) -> dict[str, Any]:
-    """Run `{action, parameters}` and return the CommandResponse as JSON data. A failed command is a reply."""
+    """Run `{action, parameters}` and return the CommandResponse as JSON data, also if the command fails."""
     _require_driver(actor, session)
     try:
         parse_command(command)
@@ -174,7 +174,7 @@ def _start_browser(session: Session) -> None:
 
     An approval does not do this: it may come from a command line that exits straight afterwards.
     """
-    # Where runs execute in the thread that starts them, this thread stays as the session's.
+    # Use a new thread: where runs execute inline, it hosts the session until the session ends.
     threading.Thread(target=_enqueue_once, args=(session.pk,), name="browser-session", daemon=True).start()
     starting = Session.objects.filter(pk=session.pk, status=Session.Status.ACTIVE, worker="")
     if not wakeups.wait_until(session.pk, lambda: not starting.exists(), _START_SECONDS):

@@ -35,7 +35,7 @@ _NO_CHOICES = SavePlanIn()
 
 @router.post("/sessions", response=SessionOut)
 def open_session(request: ApiRequest, body: SessionIn) -> SessionOut:
-    """It is `active` if a reviewer asks or an admin has allowed its hosts, and otherwise `pending`."""
+    """Open a session. It is `active` if a reviewer asks or its hosts are allowed, and otherwise `pending`."""
     return SessionOut.of(actions.open_session(request.auth, body))
 
 

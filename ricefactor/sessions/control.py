@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from executor.browser import SessionManager
 
 
-def why_no_person(session: Session) -> str:
-    """Why what a person types there would not stay private, if it would not."""
+def why_no_takeover(session: Session) -> str:
+    """Return why nobody may take over this session, because their typing could be recorded, or else ""."""
     options = PageOptions.model_validate(session.options)
     if options.video or options.trace or options.scripts:
         return (
@@ -31,10 +31,10 @@ def why_no_person(session: Session) -> str:
 
 
 class Control:
-    """Commands run under `turn`, and only while it is `free` of a person and of a call for one."""
+    """Hands the browser between agent and person. Commands hold `lock`, and run only while `free` is set."""
 
     def __init__(self, session: Session, manager: "SessionManager") -> None:
-        self.turn, self.free = threading.Lock(), threading.Event()
+        self.lock, self.free = threading.Lock(), threading.Event()
         self.frames = Frames(lambda: manager.glance(self._id))
         self.has_asked = False
         self._session, self._id, self._manager = session, str(session.pk), manager
@@ -44,8 +44,8 @@ class Control:
         self.free.set()
 
     def ask_person(self, message: str) -> None:
-        """Call for someone, in the inbox and by notification."""
-        if problem := why_no_person(self._session):
+        """Ask for a person to take over, in the inbox and by notification."""
+        if problem := why_no_takeover(self._session):
             raise BrowserError(Code.INVALID_COMMAND, problem)
         self.free.clear()
         self.has_asked = True
@@ -54,8 +54,8 @@ class Control:
         release_connection()
 
     def take_over(self, person: User) -> None:
-        """A command that is running finishes first. A trial has no agent, so nothing waits."""
-        if problem := why_no_person(self._session):
+        """Give a person the browser once the running command ends. In a trial, commands are not paused."""
+        if problem := why_no_takeover(self._session):
             raise Refusal("CANNOT_TAKE_OVER", problem)
         with self._changing:
             if self._person == person.pk:
@@ -65,31 +65,31 @@ class Control:
             self._note(person, "taken_over", f"Taken over: {self._session}", controller=person)
             if not self._session.tried_id:
                 self.free.clear()
-            with self.turn:
+            with self.lock:
                 self._manager.hand_over(self._id, private=not self._session.tried_id)
-            self._person, self.frames.lively = person.pk, True
+            self._person, self.frames.interactive = person.pk, True
 
     def hand_back(self, person: User) -> None:
-        """Also ends a call for a person that nobody has taken up."""
-        with self._changing, self.turn:
+        """Return the browser to the agent. This also cancels an unanswered request for a person."""
+        with self._changing, self.lock:
             if self._person or self.has_asked:
                 self._note(person, "handed_back", f"Handed back: {self._session}", controller=None, asked="")
                 self._manager.hand_back(self._id)
-                self._person, self.frames.lively, self.has_asked = None, False, False
+                self._person, self.frames.interactive, self.has_asked = None, False, False
                 self.free.set()
 
     def give(self, person_id: int, gesture: Gesture) -> None:
         """Pass on a person's input."""
-        with self.turn:
+        with self.lock:
             if self._person != person_id:
                 raise Refusal("NOT_IN_CONTROL", "Take over first.")
             command = self._manager.gesture(self._id, gesture)
-            self.frames.poke()
+            self.frames.invalidate()
             if command:
                 self.remember(command)
 
     def remember(self, command: dict[str, Any]) -> None:
-        """Only in a trial: note a command for its walkthrough."""
+        """Record a command for the trial's walkthrough. Outside a trial, do nothing."""
         if self._session.tried_id:
             self._gestures.add(command, self._manager.entered(self._id))
 

@@ -1,4 +1,4 @@
-"""Has the process that holds a session's browser do something, whether that is this one or a worker."""
+"""Sending a request to the process that holds a session's browser, which may be this one or a worker."""
 
 from typing import Any
 
@@ -14,12 +14,12 @@ from ricefactor.sessions.hosting import as_refusal, hosted_here
 from ricefactor.sessions.models import Session
 
 TASK = "ricefactor.browser_request"
-#: A command's 30 seconds, after those of one that may be ahead of it.
-_PATIENCE = 65
+# Time for a 30-second command, after another that may be ahead of it.
+_TIMEOUT_SECONDS = 65
 
 
 def ask(session: Session, verb: str, payload: object = None) -> Any:
-    """`perform` has the verbs. Returns JSON data."""
+    """Have the session's process run `perform` with this verb, and return its result as JSON data."""
     request = [str(session.pk), verb, payload]
     if hosted_here(session.pk) or not settings.REDIS_URL:
         return perform(request)
@@ -29,7 +29,7 @@ def ask(session: Session, verb: str, payload: object = None) -> Any:
         lifecycle.require_active(session)
 
     try:
-        return calls.call(TASK, [session.worker], request, _PATIENCE, meanwhile=still_open)
+        return calls.call(TASK, [session.worker], request, _TIMEOUT_SECONDS, meanwhile=still_open)
     except calls.NoAnswer:
         message = f"Worker {session.worker} did not answer; the command may have run."
         raise Refusal("WORKER_LOST", message) from None
@@ -37,7 +37,7 @@ def ask(session: Session, verb: str, payload: object = None) -> Any:
 
 @as_refusal()
 def perform(request: list[Any]) -> Any:
-    """Carry out what `ask` was asked."""
+    """Handle a request from `ask`, in the process that holds the browser."""
     session_id, verb, payload = request
     hosted = hosted_here(session_id)
     if hosted is None:

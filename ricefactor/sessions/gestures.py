@@ -1,4 +1,4 @@
-"""Notes what a person does in a trial, as the steps of a walkthrough. Passwords are stored encrypted."""
+"""Recording what a person does in a trial as the steps of a walkthrough. Passwords are stored encrypted."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -13,7 +13,7 @@ MAX_GESTURES = 200
 
 
 class GestureLog:
-    """Writes one trial's `gestures` and `sealed_passwords`. Typing and scrolling are joined up."""
+    """Writes a trial's `gestures` and `sealed_passwords`, merging consecutive typing and scrolling."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
@@ -40,7 +40,7 @@ class GestureLog:
         wakeups.announce(wakeups.CHANGES)
 
     def _join(self, last: dict[str, Any], action: str, given: dict[str, Any], is_secret: bool) -> bool:
-        """Make a command part of the step before it, which has the same action. Returns whether it could."""
+        """Merge a command into the previous step, which has the same action. Return whether that worked."""
         if action == "TYPE_TEXT":
             earlier, text = literal(last["text"]), literal(given["text"]) or ""
             if is_secret != (earlier is None):

@@ -36,9 +36,9 @@ from ricefactor.web.throttle import RateLimited
 if TYPE_CHECKING:
     from executor.browser import SessionManager
 
-#: How long a command waits for a person before it answers that it has done nothing.
+# How long a command waits for a person to hand back, before it fails without running.
 _PERSON_SECONDS = 25
-_LOOK_SECONDS, _IDLE_LOOK_SECONDS = 0.25, 2
+_POLL_SECONDS, _IDLE_POLL_SECONDS = 0.25, 2
 _hosted: dict[str, "HostedSession"] = {}
 _manager: "SessionManager | None" = None
 _lock = threading.Lock()
@@ -80,13 +80,13 @@ def hosted_here(session_id: object) -> "HostedSession | None":
 
 
 class HostedSession:
-    """A session with a live browser. Its run's `log.cancelled` is set when it should end, or has."""
+    """A session with a live browser. Its run's `log.cancelled` is set when it should end or has ended."""
 
     def __init__(self, session: Session, log: RunLog) -> None:
         self.session = session
         self.log = log
         self.ended_as = ""
-        #: Why it was cut short, if it did not simply end between commands.
+        # Why the session was interrupted. Empty if it simply ended between commands.
         self.interruption = ""
         #: Hides the session's secrets, and goes on doing so after it has ended.
         self.redactor = Redactor()
@@ -118,12 +118,13 @@ class HostedSession:
         threading.Thread(target=self._watch, name="browser-watch", daemon=True).start()
 
     def run(self, command: Command, *, rate_limited: bool = True) -> CommandResponse:
-        """Run a command and record its steps. While a person is wanted, it waits for a time."""
+        """Run a command and record its steps. If a person has the browser, wait a while for them first."""
         release_connection()
         control, end = self.control, time.monotonic() + _PERSON_SECONDS
         while control.free.wait(end - time.monotonic()):
-            with control.turn, as_refusal():
-                self.may_go_on()  # If not, the context is closed, and the engine refuses the command.
+            with control.lock, as_refusal():
+                # This closes the context if the session must stop, and the command then fails.
+                self.may_go_on()
                 if control.free.is_set():
                     return self._run(command, rate_limited)
         waiting = BrowserError(
@@ -152,7 +153,7 @@ class HostedSession:
         """Close the context, and store what it recorded."""
         self.halt()
         self._ended.wait(60)
-        with self.control.turn:  # A command that was cut short still records its step.
+        with self.control.lock:  # A command that was cut short still records its step.
             store_recordings(self.session, self._recordings)
 
     def _run(self, command: Command, rate_limited: bool) -> CommandResponse:
@@ -174,16 +175,16 @@ class HostedSession:
             raise BrowserError(Code.SESSION_NOT_FOUND, reason)
 
     def _watch(self) -> None:
-        """A step can wait half a minute for its element, so a reason to stop is looked for meanwhile."""
+        """Keep checking for a reason to stop, since a step can wait half a minute for its element."""
         while not self._ended.is_set():
-            self._busy.wait(_IDLE_LOOK_SECONDS)
-            if self.log.cancelled.wait(_LOOK_SECONDS) and self._ended.is_set():
+            self._busy.wait(_IDLE_POLL_SECONDS)
+            if self.log.cancelled.wait(_POLL_SECONDS) and self._ended.is_set():
                 break
             try:
                 if not self.may_go_on():
                     self.halt()
                     break
-            except DatabaseError:  # If that lasts, the run loses its lease and is cancelled.
+            except DatabaseError:  # If the outage lasts, the run loses its lease and is cancelled.
                 if self.log.cancelled.is_set():
                     self.halt()
         connection.close()

@@ -37,7 +37,7 @@ def require_active(session: Session) -> None:
 
 @transaction.atomic(savepoint=False)
 def activate(session: Session, actor: User | None, rule: str) -> None:
-    """Let a pending session take commands. `rule` says on whose authority."""
+    """Let a pending session take commands. `rule` tells the audit log who or what allowed it."""
     _claim_slot(session)
     session.status = Session.Status.ACTIVE
     summary = f"Browser session opened for {', '.join(session.hosts)}"

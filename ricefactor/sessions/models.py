@@ -48,12 +48,11 @@ def validate_secret_name(name: str) -> None:
 
 class SessionQuerySet(models.QuerySet["Session"]):
     def visible_to(self, user: User) -> Self:
-        """Those that the user may watch."""
         return self.filter(watchable_by(user))
 
 
 class Session(models.Model):
-    """One isolated browser context. An active one holds a `slot`, which is how the limit spans workers."""
+    """One isolated browser context. An active one holds a unique `slot`, which limits their total number."""
 
     class Status(models.TextChoices):
         PENDING = "pending"
@@ -145,7 +144,7 @@ class Session(models.Model):
 
 
 class SessionRequest(Proposal):
-    """A session in the inbox. It has its session's id, and exists only if that had to wait."""
+    """The proposal for a session that has to wait for approval. It has the same id as the session."""
 
     session = models.OneToOneField(Session, on_delete=models.PROTECT, related_name="request")
 
@@ -154,7 +153,7 @@ class SessionRequest(Proposal):
 
 
 class Step(models.Model):
-    """One plain command and what came of it. Secrets were removed before it got here."""
+    """One command and its result, with secrets removed. Each command inside a BATCH is its own step."""
 
     session = models.ForeignKey(Session, on_delete=models.CASCADE, related_name="steps", db_index=False)
     number = models.PositiveIntegerField()
@@ -232,7 +231,7 @@ class Secret(models.Model):
 
 
 class PlanLogin(models.Model):
-    """A plan that was saved from someone else's session signs in as they did, while it is unchanged."""
+    """Lets a plan that was recorded from another user's session use that user's login, until it is edited."""
 
     plan = models.OneToOneField(Artifact, on_delete=models.CASCADE, related_name="+")
     digest = models.CharField(max_length=64)

@@ -49,7 +49,7 @@ def plan_can_run(envelope: Envelope) -> None:
 
 
 def note_missing_grants(artifact: Artifact, actor: User) -> None:
-    """Say so before anyone approves. It is no refusal: a worker may have a secret in its environment."""
+    """Add a note for each missing secret or login. A worker's environment may still have the secret."""
     if artifact.type == "BrowserPlan":
         revision, plan = artifact.revision, read_plan(payload_of(artifact))
         if missing := access.missing_grants(_session_for(artifact, plan, None)):
@@ -64,7 +64,7 @@ def payload_of(artifact: Artifact) -> Any:
 
 
 def run_approved_plan(run: Run, log: RunLog) -> None:
-    """Carry out the plan that a run is for. `spend_approval` deals with one that fails."""
+    """Run an approved BrowserPlan. If it fails, `spend_approval` decides whether it needs a new approval."""
     artifact = Artifact.objects.get(pk=str(run.subject_id))
     facts = {"executor": "browser_executor", "mode": run.params["mode"], "digest": run.params["digest"]}
     with recording_refusals("artifact.run", run.requested_by, subject=artifact, **facts):
@@ -103,7 +103,7 @@ def run_approved_plan(run: Run, log: RunLog) -> None:
 
 
 def spend_approval(session: Session) -> None:
-    """Send a failed plan back to the inbox if it gave input to a site, which a new run would give again."""
+    """Void a failed plan's approvals if it gave input to a site, since a new run would repeat that input."""
     artifact = session.plan
     if artifact is None or not session.may_have_acted():
         return
@@ -145,7 +145,7 @@ def _session_for(artifact: Artifact, plan: BrowserPlan, run: Run | None) -> Sess
 
 
 def _run_steps(plan: BrowserPlan, hosted: HostedSession) -> None:
-    """Steps are numbered as in the timeline, where each one inside a BATCH counts."""
+    """Run the plan's steps. Errors number them as the timeline does, counting each step of a BATCH."""
     session = hosted.session
 
     def require_unstopped(when: str) -> None:

@@ -1,4 +1,4 @@
-"""Writes down what a session did: its steps, screenshots, video and trace."""
+"""Recording what a session did: its steps, screenshots, video and trace."""
 
 import logging
 import threading
@@ -40,7 +40,7 @@ class Recorder:
         self._lock = threading.Lock()
 
     def record(self, result: StepResult) -> None:
-        """Store a command's steps. If that fails the reply says so, for the action has still happened."""
+        """Store a command's steps. If that fails, add a warning to the reply, since the command has run."""
         session = self._session
         source = Source(session.owner, session.repository, session.title, session.get_absolute_url())
         for step in result.steps:
@@ -68,7 +68,7 @@ class Recorder:
             _without_screenshot(result.response, "The step ran, but the database could not record it")
 
     def load_baseline(self, name: str) -> bytes | None:
-        """The image of that name. Which one it was is noted, since the name can pass to another."""
+        """Return the baseline image with this name, and remember its id, since the name can be reassigned."""
         try:
             shot = find_reference(self._session.owner, self._session.repository, name)
             self._baselines[name] = shot.key
@@ -103,7 +103,7 @@ def download_response(session: Session, number: int) -> HttpResponse:
 
 
 def _keep_evidence(failed: list[Step]) -> None:
-    """Clean-up leaves what an approved plan failed on."""
+    """Exempt the screenshots and baselines of a plan's failed steps from clean-up."""
     for step in failed:
         keys = [
             step.screenshot.key if step.screenshot else "",
@@ -179,7 +179,7 @@ def _row(session: Session, number: int, step: StepResult, shot: Screenshot | Non
 
 
 def _note_replay(rows: list[Step], result: StepResult) -> None:
-    """A plan repeats each step that did something. Branches only make sense whole."""
+    """Store the command that a saved plan repeats for each step. An IF or a PARALLEL is stored whole."""
     whole = any(command.action in (Action.IF, Action.PARALLEL) for command in result.command.walk())
     for row, step in zip(rows, [result] if whole else result.steps, strict=False):
         if step.response.success and step.command.action not in _ONLY_READ:

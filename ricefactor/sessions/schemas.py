@@ -1,4 +1,4 @@
-"""Sessions as the API, the command line and MCP show them, in the browser specification's camelCase."""
+"""Sessions as the API, the command line and MCP show them. Field names are in camelCase."""
 
 from datetime import datetime
 from typing import Any, Self

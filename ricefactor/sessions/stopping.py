@@ -10,7 +10,7 @@ CLOSED = "The session was closed."
 
 
 def reason_to_stop(session: Session) -> str:
-    """Empty while it may go on."""
+    """Return why the session must stop, or "" if it may continue."""
     try:
         return _reason(session)
     finally:

@@ -22,7 +22,7 @@ from ricefactor.sessions.trying import run_trial
 
 
 def end_with_run(run: Run) -> None:
-    """A run that fails, for whatever reason, takes its session with it."""
+    """End the sessions of a run that has failed."""
     lost = run.error_code in ("WORKER_LOST", Code.BROWSER_CRASHED)
     status = Session.Status.CRASHED if lost else Session.Status.FAILED
     for session in run.browser_sessions.all():
@@ -60,5 +60,4 @@ def expire_unused_sessions() -> None:
 
 @receiver(worker_stopping)
 def close_browsers(**_: Any) -> None:
-    """Leave no browser behind."""
     stop_browsers()

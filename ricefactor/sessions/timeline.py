@@ -1,4 +1,4 @@
-"""Lays a session's steps out for its page: which part of which screenshot shows each, and the mark on it."""
+"""A session's timeline: for each step, the part of a screenshot to show and the target to mark."""
 
 from dataclasses import dataclass
 

@@ -40,7 +40,7 @@ def can_be_tried(artifact: Artifact) -> bool:
 def try_app(
     actor: User, artifact: Artifact, digest: str, *, base: bool = False, tour: Sequence[Any] = ()
 ) -> Session:
-    """Start a trial, or return the actor's open one. With a `tour` of commands, it runs those and ends."""
+    """Start a trial, or return the actor's open one. With `tour`, it runs those commands and then ends."""
     with recording_refusals("session.open", actor, subject=artifact), transaction.atomic():
         actor.require_reviewer("try a proposal")
         artifact.lock()
@@ -95,7 +95,7 @@ def run_trial(run: Run, log: RunLog) -> None:
     redactor = Redactor()
 
     def log_app(line: str) -> None:
-        """An app may print a password that it was sent, as in the address of a GET form."""
+        """Log a line of the app's output, hiding passwords, which a GET form can put in a URL."""
         log(redactor.text(line))
 
     try:
@@ -125,7 +125,7 @@ def run_trial(run: Run, log: RunLog) -> None:
 
 
 def _open_first_page(hosted: HostedSession) -> None:
-    """An app that serves only HTTPS hangs up on plain HTTP."""
+    """Open the app's front page over HTTP or, if that fails, over HTTPS."""
     for scheme in ("http", "https"):
         command = opening(hosted.session, f"{scheme}://{hosted.session.hosts[0]}/")
         if hosted.run(parse_command(command), rate_limited=False).success:
@@ -141,7 +141,7 @@ def opening(session: Session, address: str) -> dict[str, Any]:
 
 
 def save_walkthrough(actor: User, session: Session, name: str) -> Walkthrough:
-    """What was done in a trial runs on every proposal from now on."""
+    """Save what the person did in a trial as a walkthrough, which then runs on every proposal."""
     artifact = _tried(actor, session)
     if not 0 < len(session.gestures) <= MAX_GESTURES:
         message = f"A walkthrough takes 1 to {MAX_GESTURES} steps. Start a new trial for it."

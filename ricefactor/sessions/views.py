@@ -14,7 +14,7 @@ from ricefactor.lib.errors import NotFound
 from ricefactor.repos.models import Repository
 from ricefactor.sessions import actions, plans, timeline
 from ricefactor.sessions.conf import BrowserSettings
-from ricefactor.sessions.control import why_no_person
+from ricefactor.sessions.control import why_no_takeover
 from ricefactor.sessions.models import Session, Step
 from ricefactor.sessions.recording import download_response, recording_response
 
@@ -55,7 +55,7 @@ def session_page(request: PageRequest, pk: str) -> HttpResponse:
         "proposal": getattr(session, "request", None),
         "page": page,
         "failed": failed and {"number": failed.number, "page": (failed.number - 1) // timeline.PAGE_SIZE + 1},
-        "no_person": why_no_person(session),
+        "no_person": why_no_takeover(session),
         "gestures": [describe(parse_command(each)) for each in session.gestures],
         "entries": timeline.entries(session, range(max(1, page.start_index()), page.end_index() + 1)),
         "repositories": Repository.objects.visible_to(request.user),
@@ -74,7 +74,6 @@ def step_dom(request: PageRequest, pk: str, number: int) -> HttpResponse:
 
 @require_safe
 def recording(request: PageRequest, pk: str, kind: str) -> HttpResponse:
-    """The video or the trace."""
     return recording_response(actions.find_session(request.user, pk), kind)
 
 
@@ -86,7 +85,6 @@ def download(request: PageRequest, pk: str, number: int) -> HttpResponse:
 
 @require_POST
 def close(request: PageRequest, pk: str) -> HttpResponse:
-    """End the session."""
     session = actions.find_session(request.user, pk)
     with reporting(request, "Session closed."):
         actions.close_session(request.user, session)

@@ -36,7 +36,7 @@ def policy_for(repository: Repository) -> Policy:
 
 @register.inclusion_tag("approvals/decision_bar.html", takes_context=True)
 def decision_bar(context: Context, proposal: Proposal) -> dict[str, Any]:
-    """Where the proposal stands, what is still missing, and the decisions open to this user."""
+    """Render the proposal's status, what it still lacks, and the buttons that this user may press."""
     user = context["request"].user
     undecided = user.can_review and proposal.status not in FINAL and proposal.can_be_recalled()
     bar: dict[Any, Any] = {**context.flatten(), "proposal": proposal, "can_reject": undecided}
@@ -60,7 +60,7 @@ def decision_bar(context: Context, proposal: Proposal) -> dict[str, Any]:
 
 @register.inclusion_tag("approvals/conversation.html", takes_context=True)
 def conversation(context: Context, proposal: Proposal, revisions: Iterable[Any] = ()) -> dict[str, Any]:
-    """Decisions, comments and later revisions in the order they were made, and the box for a new comment."""
+    """Render decisions, comments and later revisions in time order, and the form for a new comment."""
     comments = list(proposal.comments.select_related("author", "resolved_by"))
     replies = defaultdict(list)
     for comment in comments:

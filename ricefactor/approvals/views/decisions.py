@@ -1,4 +1,4 @@
-"""What the decision bar and the comment forms post."""
+"""The views that the decision bar and the comment forms post to."""
 
 from django import forms
 from django.http import HttpResponse
@@ -36,7 +36,6 @@ def approve(request: PageRequest, pk: str) -> HttpResponse:
 
 @require_POST
 def reject(request: PageRequest, pk: str) -> HttpResponse:
-    """Reject with a reason."""
     proposal = actions.find_proposal(request.user, pk)
     with reporting(request, "Rejected."):
         actions.reject(request.user, proposal, typed_text(request, "reason"), request.POST.get("digest"))
@@ -45,7 +44,6 @@ def reject(request: PageRequest, pk: str) -> HttpResponse:
 
 @require_POST
 def request_changes(request: PageRequest, pk: str) -> HttpResponse:
-    """Ask the author for a new revision."""
     proposal = actions.find_proposal(request.user, pk)
     with reporting(request, "Changes requested."):
         digest = request.POST.get("digest", "")
@@ -55,7 +53,6 @@ def request_changes(request: PageRequest, pk: str) -> HttpResponse:
 
 @require_POST
 def dismiss(request: PageRequest, pk: str) -> HttpResponse:
-    """Lift a reviewer's request for changes."""
     proposal = actions.find_proposal(request.user, pk)
     with reporting(request, "Dismissed. The reason is in the audit trail."):
         actions.dismiss(
@@ -67,7 +64,6 @@ def dismiss(request: PageRequest, pk: str) -> HttpResponse:
 @require_POST
 @for_script
 def comment(request: PageRequest, pk: str) -> None:
-    """Add a comment, or a reply."""
     proposal = actions.find_proposal(request.user, pk)
     comments.comment(
         request.user, proposal, typed_text(request, "body"), **cleaned(CommentForm(request.POST))
@@ -86,6 +82,6 @@ def resolve(request: PageRequest, pk: str, comment: int) -> None:
 @require_POST
 @for_script
 def mark_viewed(request: PageRequest, pk: str) -> None:
-    """Tick or untick a file."""
+    """Mark a file as viewed, or remove the mark."""
     proposal = actions.find_proposal(request.user, pk)
     comments.mark_viewed(request.user, proposal, typed_text(request, "file"), "viewed" in request.POST)

@@ -48,7 +48,7 @@ def inbox(request: PageRequest) -> HttpResponse:
 
 
 def _summaries(user: User, proposals: list[Proposal]) -> dict[UUID, Any]:
-    """The size and branch of those that have a diff. Asked apart, so that paging needs no join."""
+    """Return each proposal's size, branch and progress. A separate query keeps joins out of the paging."""
     diff = {name: F(f"artifact__current__{name}") for name in ("added", "removed")}
     rows = Proposal.objects.filter(pk__in=[proposal.pk for proposal in proposals])
     facts = rows.values("pk", **diff, branch=F("artifact__branch"), progress=PROGRESS, mine=approved_by(user))

@@ -1,4 +1,4 @@
-"""A changed file as it is displayed: its lines, and what they leave unsaid."""
+"""A changed file as it is displayed: its lines, and notes on changes that the lines do not show."""
 
 import hashlib
 import re
@@ -54,17 +54,15 @@ class FileDiff:
     #: The whole file on each side, where the caller has it.
     before: bytes = b""
     after: bytes = b""
-    #: Where `parse_file` finds it again.
+    # The key by which `parse_file` finds this file in its change.
     address: str = ""
 
     @property
     def name(self) -> str:
-        """The last component of its path."""
         return self.path.rpartition("/")[2]
 
     @property
     def folder(self) -> str:
-        """The rest of its path."""
         return self.path.rpartition("/")[0]
 
     @property
@@ -92,7 +90,7 @@ class FileDiff:
 
     @cached_property
     def positions(self) -> dict[int, int]:
-        """Where each line is in `whole`, by its identity."""
+        """The index of each line in `whole`, keyed by the line's `id()`."""
         return {id(line): at for at, line in enumerate(self.whole)}
 
     def gap_before(self, index: int) -> range:
@@ -114,14 +112,14 @@ class FileDiff:
 
     @cached_property
     def fingerprint(self) -> str:
-        """What a mark of having viewed it is tied to. It outlasts a merge that leaves its edits alone."""
+        """The hash that a "viewed" mark is tied to. It stays the same if a merge leaves the edits alone."""
         edits = [(line.kind, line.text, line.ending) for line in self.lines if line.kind != "same"]
         facts = (self.old_path, self.path, self.old_mode, self.new_mode, edits, self.binary and self.after)
         return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
 
     @cached_property
     def machine_made(self) -> str:
-        """What kind of file it is, if it is one that people seldom read."""
+        """The label "Lock file" or "Generated" for a file that people seldom read, or else ""."""
         if _LOCK_FILE.search(self.name):
             return "Lock file"
         # A header that this very change adds to a file is no reason to hide the rest.
@@ -130,7 +128,7 @@ class FileDiff:
 
     @property
     def folded(self) -> bool:
-        """Whether it starts closed."""
+        """Whether the file is collapsed when the page opens."""
         return bool(self.machine_made) and not self.adds_hidden
 
     @cached_property
@@ -140,12 +138,10 @@ class FileDiff:
 
     @cached_property
     def added(self) -> int:
-        """How many lines it adds."""
         return sum(line.kind == "add" for line in self.lines)
 
     @cached_property
     def removed(self) -> int:
-        """How many lines it removes."""
         return sum(line.kind == "del" for line in self.lines)
 
     @cached_property

@@ -7,7 +7,7 @@ from itertools import groupby
 from ricefactor.dashboard.diffs.files import FileDiff, Line
 
 PART_LINES = 300
-#: How much of a diff the page itself carries. The browser asks for the rest as it nears the screen.
+# How many lines come with the page. The browser fetches the rest as the reader scrolls.
 PAGE_LINES = 900
 _CHARACTERS_PER_LINE = 200
 

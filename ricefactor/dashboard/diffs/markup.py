@@ -44,7 +44,7 @@ def render_part(part: Part) -> SafeString:
 
 
 def _hunk_header(file: FileDiff, number: int) -> str:
-    """The script adds its buttons. `data-from` and `data-to` are the unchanged lines left out above it."""
+    """Render a hunk's header. `data-from` and `data-to` give the unchanged lines left out above it."""
     hunk, gap = file.hunks[number - 1], file.gap_before(number - 1)
     hidden = f' data-from="{gap.start}" data-to="{gap.stop - 1}"' if gap else ""
     name = "" if hunk.header.rpartition("@@")[2].strip() else _enclosing_definition(file, hunk)
@@ -77,7 +77,7 @@ def _enclosing_definition(file: FileDiff, hunk: Hunk) -> str:
 
 
 def _colours(part: Part) -> dict[int, list[Span]]:
-    """Spans by line identity. Each side is lexed apart, as the code that it was cut from."""
+    """Return coloured spans, keyed by each line's `id()`. The old and new sides are lexed separately."""
     shown = [line for block in part.blocks for line in block.lines]
     colours: dict[int, list[Span]] = {}
     for side in ("old", "new") if any(line.kind == "del" for line in shown) else ("new",):

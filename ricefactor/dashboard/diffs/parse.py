@@ -10,7 +10,7 @@ _QUOTED = r'"(?:[^"\\]|\\.)*"'
 
 
 def parse_diff(text: str) -> list[FileDiff]:
-    """Return the diff's files in order. Hunks are read by count, so no content passes for a header."""
+    """Return the diff's files in order. Hunks are read by count, so no content is taken for a header."""
     files: list[FileDiff] = []
     rows = text.removesuffix("\n").split("\n")
     at = 0
@@ -43,14 +43,14 @@ def parse_file(change: Change, address: str) -> FileDiff:
 
 
 def _sections(change: Change, index: int) -> list[FileDiff]:
-    """There are two when a file becomes a link, or the reverse: a deletion and a creation."""
+    """Parse one changed file. One that becomes a link, or the reverse, gives a deletion and a creation."""
     source = change.files[index]
     files = parse_diff(source.diff_text)
     for section, file in enumerate(files):
         file.address = f"{index}.{section}"
         if source.before and file.status != "added":
             file.before = source.before.data
-            # The diff names a mode only where it changes, yet a link must not pass for a file.
+            # The diff names a mode only where it changes, but a link must always be shown as one.
             file.old_mode = f"{SYMLINK:o}" if source.before.mode == SYMLINK else file.old_mode
         if source.after and file.status != "deleted":
             file.after = source.after.data

@@ -19,9 +19,9 @@ def diff_piece(request: HttpRequest, change: Change) -> HttpResponse:
 
 
 def piece_of(request: HttpRequest, file: FileDiff) -> HttpResponse:
-    """Its lines, or only its `?part=`; with `?whole=`, the unchanged lines too.
+    """Render a file's lines, or only one `?part=`. With `?whole=`, include the unchanged lines.
 
-    `?from=` and `?to=` give those lines of its new side, and with `?plain=` as the text for an editor.
+    `?from=` and `?to=` select lines of the new side, and `?plain=` returns those as text for the editor.
     """
     try:
         if "from" in request.GET:

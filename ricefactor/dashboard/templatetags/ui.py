@@ -25,7 +25,6 @@ register.filter("reveal_exactly", visible.reveal)
 
 @register.filter
 def cut_prefix(text: str, prefix: str) -> str:
-    """The text without this start."""
     return text.removeprefix(prefix)
 
 
@@ -39,7 +38,7 @@ def badge(status: str, label: str = "") -> SafeString:
 
 @register.simple_tag(takes_context=True)
 def retyped(context: Context, action: str) -> dict[str, str]:
-    """What was typed into the form that posts to `action`, if that has just been refused."""
+    """Return what was typed into the form that posts to `action`, if that post was just refused."""
     request = context["request"]
     refused = not is_live_refresh(request) and action in request.session.get(REFUSED_FORM, ())
     return dict(request.session.pop(REFUSED_FORM)[action]) if refused else {}
@@ -136,19 +135,19 @@ def reveal(text: object) -> SafeString:
 
 @register.filter
 def spell_out(text: object) -> str:
-    """`reveal` for attributes and titles."""
+    """Label hidden characters without markup, for attributes and titles."""
     return hidden.spell_out(str(text))
 
 
 @register.filter
 def short(identifier: object) -> str:
-    """The start of an id, digest or commit: enough to tell it by, and for the command line to take."""
+    """Shorten an id, digest or commit to eight characters, which commands also accept."""
     return str(identifier)[:8]
 
 
 @register.filter
 def web_address(url: str) -> str:
-    """An address that another site gave us, unless following it would run something."""
+    """Return an http or https URL as it is, and "" for any other, such as `javascript:`."""
     return url if url.startswith(("https://", "http://")) else ""
 
 
@@ -160,13 +159,13 @@ def capped(count: int) -> str:
 
 @register.filter
 def sentence(name: str) -> str:
-    """A machine word as people read it: "dry_run" becomes "Dry run"."""
+    """Turn an identifier into a label: "dry_run" becomes "Dry run"."""
     return name.replace("_", " ").replace(".", " ").capitalize()
 
 
 @register.filter
 def until(start: datetime | None, end: datetime | None) -> timedelta | None:
-    """The time between two moments, if both have come."""
+    """Return the time between two moments, or None if either is missing."""
     return end - start if start and end else None
 
 

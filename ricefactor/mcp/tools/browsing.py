@@ -20,8 +20,8 @@ from ricefactor.sessions.schemas import SessionIn
 #: Models scale anything larger down, and some refuse it.
 _LONGEST_SIDE = 1568
 _LARGEST_IMAGE = 500_000
-#: Metadata that repeats the picture, or that only the dashboard uses.
-_UNTOLD = ("screenshot", "target", "navigated", "scroll", "dom", "tabs")
+# Metadata that replies leave out, because it repeats the screenshot or only the dashboard uses it.
+_OMITTED_METADATA = ("screenshot", "target", "navigated", "scroll", "dom", "tabs")
 
 
 class OpenArguments(Arguments):
@@ -99,7 +99,7 @@ def browser_command(caller: Caller, arguments: CommandArguments) -> Reply:
     document = present(
         success=response["success"],
         error=error and {key: error.get(key) for key in ("code", "message", "suggestedAction", "details")},
-        **{key: value for key, value in metadata.items() if key not in _UNTOLD},
+        **{key: value for key, value in metadata.items() if key not in _OMITTED_METADATA},
         tabs=metadata["tabs"] if len(metadata.get("tabs", ())) > 1 else None,
         dom=response.get("dom"),
         screenshotId=response.get("screenshotId"),
@@ -123,7 +123,7 @@ def browser_close(caller: Caller, arguments: CloseArguments) -> Reply:
 
 
 def _with_snapshot(command: Any) -> Any:
-    """The command, with a snapshot at its end unless it declines one. A malformed one is left alone."""
+    """Make the command end with a page snapshot, unless it has `snapshot: false` or is malformed."""
     given = (command.get("parameters") or {}) if isinstance(command, dict) else None
     if not isinstance(given, dict) or given.get("snapshot") is False:
         return command
@@ -136,7 +136,7 @@ def _with_snapshot(command: Any) -> Any:
 
 
 def fitted(data: bytes) -> Image:
-    """A picture, within what models take."""
+    """Scale an image down to the dimensions and size that models accept."""
     with Pillow.open(BytesIO(data)) as stored:
         if max(stored.size) <= _LONGEST_SIDE and len(data) <= _LARGEST_IMAGE:
             return Image(data, Pillow.MIME[str(stored.format)])

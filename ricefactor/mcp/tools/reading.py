@@ -65,7 +65,7 @@ def wait_for_decision(caller: Caller, arguments: WaitArguments) -> Reply:
     try:
         proposal = find_proposal(caller.user, arguments.id)
     except NotFound as missing:
-        with suppress(NotFound):  # A session whose hosts are allowed never was a proposal.
+        with suppress(NotFound):  # A session whose hosts are already allowed has no proposal.
             return Reply(summarize_session(find_session(caller.user, arguments.id)))
         raise missing
     return Reply(summarize_when_news(proposal, arguments.cursor, arguments.wait))

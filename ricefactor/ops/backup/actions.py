@@ -53,12 +53,12 @@ def create_backup(path: Path) -> Manifest:
         draft.flush()
         os.fsync(draft.fileno())
         os.rename(draft.name, path)
-        Path(draft.name).touch()  # for the context manager to remove
+        Path(draft.name).touch()  # The context manager expects a file to remove.
     return manifest
 
 
 def missing_screenshots(path: Path) -> int:
-    """How many of the screenshots that were there before this backup it does not hold."""
+    """Count the screenshots that existed before the backup but are not in it."""
     with ZipFile(path) as archive:
         held, manifest = set(archive.namelist()), _read_manifest(archive, path)
     names = Screenshot.objects.filter(created_at__lt=manifest.created_at).values_list("file", flat=True)
@@ -101,7 +101,7 @@ def _fill(archive: ZipFile, draft: Path) -> Manifest:
         for name, table in tables.tables_of(migrations).items():
             with archive.open(_member(name), "w", force_zip64=True) as out:
                 rows[name] = tables.dump(table, out)
-    # Files come after the rows, so that each one that a row names is there.
+    # Add the files after the rows, so that every file that a row names is included.
     manifest = Manifest(
         format=_FORMAT,
         release=version("ricefactor"),

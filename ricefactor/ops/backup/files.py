@@ -18,7 +18,7 @@ from django.core.files.storage import default_storage
 from ricefactor.lib.errors import Refusal
 
 _STORAGE, _HOME = "storage", "home"
-#: At the top of RICEFACTOR_HOME: what the backup has in another form, and what is made again when needed.
+# Names in RICEFACTOR_HOME to skip: the backup has them in another form, or they are rebuilt when needed.
 _LEFT_OUT = (
     *("db.sqlite3*", "screenshots", "secret_key"),
     *("processes", "url", "*.lock", "*.log", "*.zip", "cache", "tmp*", "worktrees"),
@@ -26,7 +26,7 @@ _LEFT_OUT = (
 
 
 def add_files(archive: ZipFile, ignored: Path) -> int:
-    """Add them all, but for `ignored` and any that is deleted meanwhile. Returns how many."""
+    """Add every file except `ignored` and any that is deleted meanwhile. Return how many were added."""
     before = len(archive.filelist)
     for name in _stored_names(""):
         with suppress(FileNotFoundError), default_storage.open(name) as source:
@@ -39,7 +39,7 @@ def add_files(archive: ZipFile, ignored: Path) -> int:
 
 
 def check_room(archive: ZipFile) -> None:
-    """Refuse if restoring would replace a file. One from an interrupted restore is the same, and may stay."""
+    """Refuse if restoring would replace a different file. Those from an interrupted restore may stay."""
     for member, place, name in _members(archive):
         if place == _STORAGE:
             size = default_storage.size(name) if default_storage.exists(name) else member.file_size
@@ -51,7 +51,7 @@ def check_room(archive: ZipFile) -> None:
 
 
 def restore_files(archive: ZipFile) -> int:
-    """Write those that are missing. Returns how many the backup has."""
+    """Write the files that are missing. Return how many files the backup has."""
     members = list(_members(archive))
     for member, place, name in members:
         with archive.open(member) as source:

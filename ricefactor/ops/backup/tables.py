@@ -29,12 +29,11 @@ Column = models.Field[Any, Any]
 
 #: Rows can hold whole patches, so few are in memory at once.
 _BATCH = 200
-#: What an installation has without anyone having used it.
+# Tables that have rows even in an installation that nobody has used.
 _AUTOMATIC = ("contenttypes.ContentType", "auth.Permission", "runs.Worker", "ops.Process")
 
 
 def applied_migrations() -> list[Migration]:
-    """Those that this database has had."""
     return sorted(MigrationLoader(connection).applied_migrations)
 
 
@@ -103,7 +102,7 @@ def loading(tables: Iterable[Table]) -> Iterator[None]:
 
 
 def load(table: Table, lines: IO[bytes]) -> int:
-    """Insert what `dump` wrote; returns how many rows. Plain SQL, so that no field stamps a new time."""
+    """Insert what `dump` wrote, and return the row count. Plain SQL keeps `auto_now` fields unchanged."""
     by_name = {column.attname: column for column in table._meta.local_concrete_fields}
     columns = [by_name[name] for name in json.loads(lines.readline())]
     names = ", ".join(_quote(str(column.column)) for column in columns)

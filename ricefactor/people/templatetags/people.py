@@ -1,4 +1,4 @@
-"""`{% load people %}`."""
+"""Template tags for the sign-in pages: `{% load people %}`."""
 
 from django import template
 

@@ -34,7 +34,7 @@ def begin(request: HttpRequest) -> HttpResponse:
     request.session[_INTENT] = {"connects": request.user.pk, "next": request.POST.get("next", "")}
     with _explaining(provider):
         url = sign_on.client_for(provider).authorize_redirect(request, _callback(request))["Location"]
-    # Not a redirect, which the content security policy forbids a form to follow to another site.
+    # Use a page that refreshes: the content security policy forbids a form to redirect to another site.
     response = render(request, "accounts/leaving.html", {"url": url, "provider": provider})
     response["Refresh"] = f"0; url={url}"
     return response
@@ -44,7 +44,7 @@ def begin(request: HttpRequest) -> HttpResponse:
 @never_cache
 @require_GET
 def finish(request: HttpRequest) -> HttpResponse:
-    """Where the provider sends the browser back to."""
+    """Handle the provider's callback: sign the person in, or connect their account."""
     provider, intent = _provider(), request.session.pop(_INTENT, None)
     if intent is None or intent["connects"] != request.user.pk:
         raise Refusal("SIGN_ON_FAILED", "This sign-in was not begun here, or was used already. Start again.")

@@ -34,11 +34,11 @@ class ByPassword(LoginView):
 @never_cache
 @require_GET
 def by_link(request: HttpRequest, secret: str) -> HttpResponse:
-    """Sign in with a one-time link. Whoever opens a spent link while signed in just goes on."""
+    """Sign in with a one-time link. A used link takes someone who is already signed in to the inbox."""
     try:
-        return _enter(request, actions.use_sign_in_link(secret))
+        return _sign_in(request, actions.use_sign_in_link(secret))
     except NotFound:
-        return redirect("/") if request.user.is_authenticated else _spent(request)
+        return redirect("/") if request.user.is_authenticated else _link_unusable(request)
 
 
 @login_not_required
@@ -48,18 +48,18 @@ def invitation(request: HttpRequest, secret: str) -> HttpResponse:
     try:
         invited = actions.find_link(secret, SignInLink.Purpose.INVITATION).user
     except NotFound:
-        return _spent(request)
-    form = _briefly(SetPasswordForm(invited, posted(request)))
+        return _link_unusable(request)
+    form = _shorten_help(SetPasswordForm(invited, posted(request)))
     if form.is_valid():
         with refusals_on(form):
-            return _enter(request, actions.accept_invitation(secret, form.cleaned_data["new_password1"]))
+            return _sign_in(request, actions.accept_invitation(secret, form.cleaned_data["new_password1"]))
     return render(request, "accounts/invitation.html", {"form": form, "invited": invited})
 
 
 def password(request: PageRequest) -> HttpResponse:
     """Set or change one's own password."""
     form_class = PasswordChangeForm if request.user.has_usable_password() else SetPasswordForm
-    form = _briefly(form_class(request.user, posted(request)))
+    form = _shorten_help(form_class(request.user, posted(request)))
     if form.is_valid():
         with refusals_on(form):
             actions.set_password(request.user, form.cleaned_data["new_password1"])
@@ -71,17 +71,17 @@ def password(request: PageRequest) -> HttpResponse:
     return render(request, "accounts/password.html", context)
 
 
-def _briefly(form: Form) -> Form:
+def _shorten_help(form: Form) -> Form:
     form.fields["new_password1"].help_text = "At least 8 characters, and not a common password."
     form.fields["new_password2"].label = "New password again"
     form.fields["new_password2"].help_text = ""
     return form
 
 
-def _enter(request: HttpRequest, user: User) -> HttpResponse:
+def _sign_in(request: HttpRequest, user: User) -> HttpResponse:
     auth.login(request, user, "django.contrib.auth.backends.ModelBackend")
     return HttpResponseRedirect(interrupted_page(request))
 
 
-def _spent(request: HttpRequest) -> HttpResponse:
+def _link_unusable(request: HttpRequest) -> HttpResponse:
     return render(request, "accounts/spent_link.html", status=404)

@@ -14,7 +14,7 @@ from ricefactor.people.forms import TokenForm
 
 @never_cache
 def token_list(request: PageRequest) -> HttpResponse:
-    """List tokens and create one. Its secret is in this reply alone, never in the session."""
+    """List tokens and create one. The secret is shown only in this response, never kept in the session."""
     form = TokenForm(request.user, posted(request))
     secret = ""
     if form.is_valid():
@@ -27,7 +27,6 @@ def token_list(request: PageRequest) -> HttpResponse:
 
 @require_POST
 def revoke(request: PageRequest, pk: int) -> HttpResponse:
-    """Revoke a token."""
     token = get_object_or_404(tokens.visible_tokens(request.user), pk=pk)
     with reporting(request, f"Revoked {token.name}."):
         tokens.revoke_token(request.user, token)

@@ -46,5 +46,5 @@ def pairs(mapping: dict[str, str]) -> list[tuple[str, str]]:
 
 @register.filter
 def percent(share: float) -> str:
-    """0.015 as 1.5."""
+    """Format a fraction as a percentage: 0.015 becomes "1.5"."""
     return f"{100 * share:g}"
