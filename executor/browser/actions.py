@@ -8,7 +8,7 @@ from typing import Self
 
 _ELEMENT = "selector frame?"
 _SCOPE = "selector? frame?"
-#: What every action takes, and what all take that work on a page themselves.
+# The parameters that every action takes, and those of every action that works on a page itself.
 _ALWAYS = "tab includeDom maxDomLength"
 _ON_A_PAGE = "timeout dialog promptText snapshot"
 

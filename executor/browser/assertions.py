@@ -29,7 +29,7 @@ async def assert_text(step: StepContext) -> None:
         text = " ".join(text.split())
         return expected == text or (expected in text and not step.given.exact)
 
-    async def objection() -> str | None:
+    async def mismatch() -> str | None:
         if not await locator.count():
             return f"Expected {scope} to show '{expected}', but there is no such element"
         shown = step.given.selector is None or await locator.is_visible()
@@ -44,7 +44,7 @@ async def assert_text(step: StepContext) -> None:
         return f"Expected {scope} to show '{expected}', but it shows '{actual}'"
 
     async with explained(step, locator):
-        await _until(step, objection)
+        await _until(step, mismatch)
     await _mark_if_present(step)
 
 
@@ -52,14 +52,14 @@ async def assert_url(step: StepContext) -> None:
     """The tab's address contains the text, or with `exact` equals it."""
     expected = step.expand(step.given.url)
 
-    async def objection() -> str | None:
+    async def mismatch() -> str | None:
         actual = step.page.url
         if expected == actual or (expected in actual and not step.given.exact):
             return None
         verb = "be" if step.given.exact else "contain"
         return f"Expected the address to {verb} {expected}, but it is {actual}"
 
-    await _until(step, objection)
+    await _until(step, mismatch)
 
 
 async def assert_visible(step: StepContext) -> None:
@@ -73,7 +73,7 @@ async def assert_hidden(step: StepContext) -> None:
 
 
 async def assert_screenshot(step: StepContext) -> None:
-    """Only lets the page come to rest. `match_baseline` then judges the step's own screenshot."""
+    """Wait for the page to settle. `match_baseline` then compares the step's own screenshot."""
     await settle(step)
 
 
@@ -81,7 +81,7 @@ async def _visibility(step: StepContext, *, visible: bool) -> None:
     """Text is also sought in frames. Other selectors mean one document, as they do in CSS."""
     locator, selector = await locate(step), step.expand(step.given.selector).strip()
 
-    async def objection() -> str | None:
+    async def mismatch() -> str | None:
         frames = await shown_frames(step) if selector.startswith("text=") else []
         places = [locator, *(locate_in(frame, selector) for frame in frames)]
         if any([await place.filter(visible=True).count() for place in places]) == visible:
@@ -89,7 +89,7 @@ async def _visibility(step: StepContext, *, visible: bool) -> None:
         return f"Expected '{step.expand(step.given.selector)}' to be {'visible' if visible else 'hidden'}"
 
     async with explained(step, locator):
-        await _until(step, objection)
+        await _until(step, mismatch)
     if visible:
         await _mark_if_present(step)
 
@@ -129,12 +129,12 @@ async def match_baseline(step: StepContext, shot: Screenshot | None) -> None:
         )
 
 
-async def _until(step: StepContext, objection: Callable[[], Awaitable[str | None]]) -> None:
+async def _until(step: StepContext, mismatch: Callable[[], Awaitable[str | None]]) -> None:
     clock = asyncio.get_running_loop().time
     end = clock() + step.patience_ms() / 1000
     while True:
         try:
-            problem = await objection()
+            problem = await mismatch()
         except Error as error:
             if not _DOCUMENT_GONE.search(headline(error)):
                 raise

@@ -1,4 +1,4 @@
-"""Pictures a Chromium tab over DevTools, which is quicker than Playwright's way."""
+"""Takes screenshots of a Chromium tab over DevTools, which is quicker than Playwright's method."""
 
 import asyncio
 import base64
@@ -15,8 +15,10 @@ _ALMOST_WHITE = {"r": 254, "g": 255, "b": 255}
 
 
 class Camera:
-    """Chromium keeps two copies of a captured frame until it draws the next, which a still page never asks
-    for. So a tab that has come to rest is drawn once more, and that frees a fifth of its memory.
+    """Takes a tab's screenshots, and redraws the tab once it is idle.
+
+    Chromium keeps two copies of a captured frame until it draws the next, which a still page never does. The
+    redraw frees a fifth of the tab's memory.
     """
 
     def __init__(self, devtools: CDPSession) -> None:
@@ -25,7 +27,7 @@ class Camera:
         self._redrawing: asyncio.Task[None] | None = None
 
     def wake(self) -> None:
-        """Note that the tab is in use, so that nothing is drawn for nothing."""
+        """Cancel a pending redraw, because the tab is in use again."""
         if self._timer:
             self._timer.cancel()
 
@@ -53,7 +55,7 @@ class Camera:
         self._redrawing = asyncio.create_task(self._redraw())
 
     async def _redraw(self) -> None:
-        """Changing the colour behind the page and back again is a change that the page cannot notice."""
+        """Force a redraw by changing the colour behind the page and back, which the page cannot notice."""
         with contextlib.suppress(Exception):  # The tab, or the whole browser, may be gone by now.
             await self._devtools.send(_BACKGROUND, {"color": _ALMOST_WHITE})
             await self._devtools.send(_BACKGROUND)

@@ -23,7 +23,7 @@ _MASKING_TRIES = 6
 
 
 async def take_screenshot(step: StepContext, reading: asyncio.Future[Any]) -> Screenshot:
-    """Picture the page. Only a full-page image has to wait for `reading`, which gives its size."""
+    """Take the step's screenshot. Only a full-page one waits for `reading`, which gives the page's size."""
     session = step.session
     options, viewport = session.config.screenshots, session.config.viewport
     clip, truncated = None, False

@@ -1,4 +1,4 @@
-"""Settings of a manager and of each session. Times are in milliseconds, as in the specification."""
+"""Settings of a manager and of each session. Times are in milliseconds."""
 
 import re
 from collections.abc import Collection
@@ -56,7 +56,7 @@ class CleanupConfig(Document):
 
 
 class ScreenshotConfig(Document):
-    """How each step is pictured. With no `directory`, images are only returned."""
+    """How each step's screenshot is taken. With no `directory`, images are only returned."""
 
     enabled: bool = True
     directory: Path | None = Path("screenshots")
@@ -208,9 +208,9 @@ class BrowserConfig(Document):
 
 
 class PerformanceConfig(Document):
-    """`maxConcurrentOperations` bounds the commands that run at once, over all sessions.
+    """`maxConcurrentOperations` limits the commands that run at once, over all sessions.
 
-    Every reply has its duration, and none is ever cached, so the other three allow only what says so.
+    The other three fields each accept only one value, since every reply has its duration and none is cached.
     """
 
     max_concurrent_operations: int = Field(1000, gt=0)

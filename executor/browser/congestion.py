@@ -14,12 +14,12 @@ _POLL_SECONDS = 0.25
 
 
 class Congestion:
-    """Gives a tab's request `patience` seconds to reach the proxy, and then has the proxy make room."""
+    """Drops unfinished requests at the proxy if a navigation has not reached it in `timeout` seconds."""
 
-    def __init__(self, host_filter: HostFilter, events: PageEvents, patience: float) -> None:
+    def __init__(self, host_filter: HostFilter, events: PageEvents, timeout: float) -> None:
         self._filter = host_filter
         self._events = events
-        self._patience = max(patience, _POLL_SECONDS)
+        self._timeout = max(timeout, _POLL_SECONDS)
 
     def watch(self, context: BrowserContext) -> None:
         """Look after the navigations of every tab in `context`."""
@@ -27,7 +27,7 @@ class Congestion:
 
     def _on_request(self, request: Request) -> None:
         if request.is_navigation_request() and request.url.startswith("http:") and not _in_iframe(request):
-            asyncio.get_running_loop().call_later(self._patience, self._check, request, time.monotonic())
+            asyncio.get_running_loop().call_later(self._timeout, self._check, request, time.monotonic())
 
     def _check(self, request: Request, since: float) -> None:
         if request.existing_response or request.failure:

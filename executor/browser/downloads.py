@@ -15,7 +15,7 @@ _SECONDS = 20
 
 
 class Downloads:
-    """`keep(name, data)` stores one, and returns where it can be had."""
+    """Collects a session's downloads. `keep(name, data)` stores one, and returns its address."""
 
     def __init__(self, events: PageEvents, redactor: Redactor, keep: Callable[[str, bytes], str]) -> None:
         self._events, self._redactor, self._keep = events, redactor, keep

@@ -1,4 +1,4 @@
-"""From a selector to exactly one element, or to an error that says why not."""
+"""Resolving a selector to exactly one element, or to an error that says why that failed."""
 
 import asyncio
 import contextlib
@@ -64,15 +64,15 @@ class Element:
     selected: bool
 
     async def disabled(self) -> str:
-        """A condition for `last_check`."""
+        """Return "not enabled" if the element is disabled, or else "". For `last_check`."""
         return "" if self.centre or await self.locator.is_enabled(timeout=self.timeout) else "not enabled"
 
     async def hidden(self) -> str:
-        """A condition for `last_check`."""
+        """Return "not visible" if the element is hidden, or else "". For `last_check`."""
         return "" if self.centre or await self.locator.is_visible() else "not visible"
 
     async def read_only(self) -> str:
-        """A condition for `last_check`."""
+        """Return "not editable" if the element is read-only, or else "". For `last_check`."""
         return "" if self.selected or await self.locator.is_editable(timeout=self.timeout) else "not editable"
 
 
@@ -199,7 +199,7 @@ async def mark(step: StepContext, locator: Locator, *, select: bool = False) -> 
 
 
 async def without_code_parts(step: StepContext, locator: Locator, text: str) -> str:
-    """Hide what an element's text, HTML or snapshot gives away of a code that goes on in its neighbours."""
+    """Hide this element's part of a secret code that is split over several elements."""
     return without_parts(text, await code_parts_in(locator, step.session.redactor))
 
 

@@ -14,7 +14,7 @@ _LONGEST_VALUE = 500
 
 
 class _History:
-    """The values of one field that are worth hiding: not those that were only on the way to another."""
+    """The values of one field that must be hidden, leaving out the prefixes that were typed on the way."""
 
     def __init__(self) -> None:
         self._kept: set[str] = set()

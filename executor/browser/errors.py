@@ -112,7 +112,7 @@ class BrowserError(Exception):
         self.details = details
 
     def standard(self) -> StandardError:
-        """Describe this error, and the one that caused it, in the specification's form."""
+        """Convert this error, and the one that caused it, to the form that a reply shows."""
         category, severity = _GRADES.get(self.code, ("INTEGRATION", "LOW"))
         return StandardError(
             id=str(uuid.uuid4()),

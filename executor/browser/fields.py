@@ -11,7 +11,7 @@ from executor.browser.schema import Document
 from executor.browser.scripts import script
 
 #: How long a frame may take to answer, in seconds.
-_PATIENCE = 5
+_TIMEOUT_SECONDS = 5
 
 
 class Field(Document):
@@ -62,7 +62,7 @@ class Form:
 async def read_form(page: Page) -> Form:
     """Return the fields of the focused frame. Never raises."""
     with contextlib.suppress(Error, TimeoutError, ValueError):
-        async with asyncio.timeout(_PATIENCE):
+        async with asyncio.timeout(_TIMEOUT_SECONDS):
             return await _read(page.main_frame)
     return Form()
 

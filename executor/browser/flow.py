@@ -13,7 +13,7 @@ from executor.browser.step import StepContext
 from executor.browser.tabs import Tab
 from executor.browser.wording import describe
 
-#: What a step was run for, which the reply of the command around it repeats.
+# The metadata of each inner step that the reply to the whole command repeats.
 _KEPT = ("url", "variable", "value", "requests")
 
 
@@ -36,7 +36,7 @@ async def run_command(
             session.log.write("INFO", f"{describe(command)}: {'yes' if holds else 'no'}")
             steps = (given.then if holds else given.otherwise) or []
         if command.action is Action.PARALLEL:
-            results = await _side_by_side(session, steps, deadline)
+            results = await _in_parallel(session, steps, deadline)
         else:
             results = await _in_order(session, steps or [Command(action=Action.GET_DOM)], deadline, tab)
     except Exception as error:
@@ -44,12 +44,12 @@ async def run_command(
     parts = tuple(step for result in results for step in result.steps)
     response = _summary(session, command, parts, round(1000 * (clock() - started)))
     response.metadata |= facts
-    last = _telling(parts)
+    last = _representative_step(parts)
     return StepResult(replayable(session, command), response, last.screenshot, last.dom, parts)
 
 
 async def _holds(session: Session, condition: Command, deadline: float, tab: Tab | None) -> bool:
-    """Judge the page as it is now, unless the condition has a timeout of its own."""
+    """Evaluate an IF's condition on the page as it is now, unless the condition has its own timeout."""
     given = condition.parameters
     condition = condition.replace(parameters=given.replace(timeout=given.timeout or 0))
     try:
@@ -86,7 +86,7 @@ async def _in_order(
     return results
 
 
-async def _side_by_side(session: Session, steps: list[Command], deadline: float) -> list[StepResult]:
+async def _in_parallel(session: Session, steps: list[Command], deadline: float) -> list[StepResult]:
     named = [await session.tabs.get(step.parameters.tab) for step in steps if step.parameters.tab is not None]
     if len(set(named)) < len(named):
         raise BrowserError(Code.INVALID_COMMAND, "Two parallel steps name the same tab")
@@ -95,15 +95,15 @@ async def _side_by_side(session: Session, steps: list[Command], deadline: float)
     return list(await asyncio.gather(*branches))
 
 
-def _telling(parts: tuple[StepResult, ...]) -> StepResult:
-    """The step that stands for them all: the first that failed, or else the last."""
+def _representative_step(parts: tuple[StepResult, ...]) -> StepResult:
+    """Return the step that represents the whole command: the first that failed, or else the last."""
     return next((part for part in parts if not part.response.success), parts[-1])
 
 
 def _summary(
     session: Session, command: Command, parts: tuple[StepResult, ...], duration: int
 ) -> CommandResponse:
-    last, given = _telling(parts).response, command.parameters
+    last, given = _representative_step(parts).response, command.parameters
     events = {kind: [entry for part in parts for entry in part.response.metadata[kind]] for kind in KINDS}
     steps = [
         {

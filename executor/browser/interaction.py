@@ -80,7 +80,7 @@ async def resize(step: StepContext) -> None:
 
 
 async def ask_person(step: StepContext) -> None:
-    """Call for someone to take over. It is the commands after this one that wait."""
+    """Ask for a person to take over. This returns at once, and later commands wait."""
     session = step.session
     if not session.hooks.ask_person:
         raise BrowserError(Code.INVALID_COMMAND, "Nobody can be asked here: that takes a session on a server")

@@ -1,4 +1,4 @@
-"""The session manager: a synchronous, thread-safe front to browsers that run on one event loop.
+"""The session manager: a synchronous, thread-safe interface to browsers that run on one event loop.
 
 Playwright's synchronous API is tied to the thread that started it, so it cannot serve a pool of workers.
 """
@@ -130,22 +130,19 @@ class SessionManager:
             return CommandResponse.refusal(error)
 
     def capture_screenshot(self, session_id: str, action_type: Action | str = Action.GET_DOM) -> str:
-        """Picture the page as it is, and return the id of the image, which is named after `action_type`."""
+        """Take a screenshot of the page, and return its id, which is named after `action_type`."""
         return self._call(self._capture(self._require(session_id), Action(action_type)))
 
     def survey(self, session_id: str, masks: Sequence[str] = ()) -> Survey:
-        """See all of the page in a session with `steady_at`, apart from what the `masks` select."""
+        """Capture the whole page of a session with `steady_at`, except what the `masks` select."""
         return self._call(self._survey(self._require(session_id), masks))
 
     def glance(self, session_id: str) -> bytes | None:
-        """A JPEG of the window that is kept nowhere, even during a command.
-
-        None if there is none just now.
-        """
+        """Return a JPEG of the window for the live view, even during a command, or None if that fails."""
         return self._call(self._glance(self._require(session_id)))
 
     def hand_over(self, session_id: str, *, private: bool = True) -> None:
-        """Let a person `gesture`. Their passwords, and if `private` their other entries too, are hidden."""
+        """Give a person control. Their passwords are hidden, and with `private` their other entries too."""
         if session_id not in self._people:
             self._people[session_id] = Person(self._require(session_id), private=private)
 
@@ -248,7 +245,7 @@ class SessionManager:
     async def _glance(self, session: Session) -> bytes | None:
         if not session.is_watched:
             session.is_watched = True
-            if session.lock.locked():  # Its picture may be under way, and has not taken a turn.
+            if session.lock.locked():  # A step may be taking its screenshot without the `picturing` lock.
                 return None
         if person := self._people.get(session.session_id):
             await person.follow_tabs()

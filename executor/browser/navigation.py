@@ -155,7 +155,7 @@ def _outcome(step: StepContext, url: str) -> Request | None:
 
 
 def _address(url: str) -> object:
-    """What stays the same when a browser tidies a URL."""
+    """Return the parts of a URL that stay the same when a browser normalises it."""
     parts = urlsplit(url)
     return endpoint(url), unquote(urljoin("/", parts.path)), unquote(parts.query)
 
@@ -224,7 +224,7 @@ def _absolute(step: StepContext, url: str) -> str:
 
 
 def _with_scheme(address: str) -> str:
-    """As an address bar guesses: plain HTTP only where a port other than 443 is given."""
+    """Add a scheme as an address bar would: HTTP for localhost or a port other than 443, else HTTPS."""
     name, port = endpoint(f"https://{address}") or ("", 443)
     return f"{'https' if port == 443 and name != 'localhost' else 'http'}://{address}"
 

@@ -66,7 +66,7 @@ async def _read(step: StepContext, seen: Observation) -> None:
 
 
 async def _stop_blocking_loads(step: StepContext) -> bool:
-    """A stylesheet that never arrives keeps a page from being drawn at all, until it is given up on."""
+    """Stop loading a page that a stalled stylesheet keeps from being drawn. Return whether that was done."""
     stalled = False
     with contextlib.suppress(Error):
         stalled = await step.page.evaluate(_IS_STALLED, step.tab.stalled_document)

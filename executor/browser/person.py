@@ -19,7 +19,7 @@ from executor.browser.variables import escape
 
 _SECONDS = 5
 _QUALITY = 70
-#: A hand moves this much during a click.
+# A pointer that moves further than this between press and release makes a drag, not a click.
 _DRAG_PIXELS = 8
 
 
@@ -42,7 +42,7 @@ async def glance(session: Session, hidden: Redactor) -> bytes | None:
 
 
 class Person:
-    """One turn at the controls.
+    """One period in which a person controls the browser.
 
     If it is `private`, pages report nothing meanwhile, and all that is entered is hidden afterwards, apart
     from user names and searches. If not, only passwords and the like are hidden, from the first key on.
@@ -84,7 +84,7 @@ class Person:
         return command
 
     async def follow_tabs(self) -> None:
-        """A person sees only the active tab, so a pop-up becomes that."""
+        """Make a new pop-up the active tab, since a person sees only that one."""
         tabs = self._session.tabs
         if (count := len(tabs.listing())) > self._tabs:
             tabs.active = await tabs.get(-1)

@@ -22,7 +22,7 @@ _CHROMIUM_ARGUMENTS = [
     # Two processes fewer. This list replaces Playwright's, so it repeats its quicker way to capture.
     "--enable-features=NetworkServiceInProcess2,CDPScreenshotNewSurface",
     "--no-unsandboxed-zygote",
-    # The whole browser would ask its maker about every form, and that would be reported as blocked.
+    # Full Chromium would send an autofill request for every form, which would be reported as blocked.
     "--autofill-server-url=about:blank",
     # QUIC and WebRTC speak UDP, which would pass the proxy by.
     "--disable-quic",
@@ -98,8 +98,8 @@ class BrowserPool:
         self._playwright: Playwright | None = None
         self._browsers: dict[str, Browser] = {}
         # What a browser asks for by itself, outside any session, goes to a filter that allows nothing.
-        self._dead_end = HostFilter(HostPolicy())
-        self._dead_end_url = ""
+        self._deny_all = HostFilter(HostPolicy())
+        self._deny_all_url = ""
 
     async def new_context(self, engine: str, **options: Any) -> BrowserContext:
         """Open a context, starting the browser, and Playwright's driver, if need be."""
@@ -142,7 +142,7 @@ class BrowserPool:
     async def _stop_unused_driver(self) -> None:
         if self._playwright and not self._browsers:
             playwright, self._playwright = self._playwright, None
-            await self._dead_end.close()
+            await self._deny_all.close()
             with contextlib.suppress(Exception):
                 await asyncio.wait_for(playwright.stop(), 10)
 
@@ -152,7 +152,7 @@ class BrowserPool:
             raise BrowserError(Code.BROWSER_LAUNCH_FAILED, f"No {engine} was found. {install_hint(engine)}")
         if self._playwright is None:
             self._playwright = await _start_driver()
-            self._dead_end_url = await self._dead_end.start()
+            self._deny_all_url = await self._deny_all.start()
         launcher = self._playwright[engine]
         options = self._launch_options(engine, installation)
         try:
@@ -173,7 +173,7 @@ class BrowserPool:
         options: dict[str, Any] = {
             "executable_path": installation.path,
             "headless": self._headless,
-            "proxy": proxy_settings(self._dead_end_url),
+            "proxy": proxy_settings(self._deny_all_url),
             "env": environment,
             "timeout": 60_000,
         }

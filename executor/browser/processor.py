@@ -1,4 +1,4 @@
-"""Runs one plain command: act once, look at the page, reply, all before the deadline."""
+"""Runs one simple command: act once, read the page and reply, all before the deadline."""
 
 import asyncio
 import contextlib
@@ -36,7 +36,7 @@ async def run_step(session: Session, command: Command, deadline: float, tab: Tab
     """Run `command` in the tab it names, else in `tab`, else in the active one. Never raises."""
     clock = asyncio.get_running_loop().time
     started = clock()
-    session.log.write("INFO", _announcement(command))
+    session.log.write("INFO", _log_line(command))
     for warning in command.warnings:
         session.events.warn(warning)
     try:
@@ -55,7 +55,7 @@ async def run_step(session: Session, command: Command, deadline: float, tab: Tab
 
 
 async def picture(session: Session, action: Action, deadline: float) -> Screenshot:
-    """Picture the active tab as after `action`, without acting. Raise BrowserError if that fails."""
+    """Take a screenshot of the active tab, named after `action`. Raise BrowserError if that fails."""
     command, seen = Command.model_construct(action=action), Observation()
     step = StepContext(session, command, await session.tabs.get(), action_deadline(session, deadline))
     failure = await _attempt(step, _look(step, seen), deadline)
@@ -169,8 +169,8 @@ async def _save(session: Session, seen: Observation) -> None:
             )
 
 
-def _announcement(command: Command) -> str:
-    """Typed text stays out of the log: it may be a password that nobody declared a secret."""
+def _log_line(command: Command) -> str:
+    """Return the log line for a command. Typed text is left out, since it may be an undeclared password."""
     if command.action is Action.OPEN_PAGE:
         return f"Opening page: {command.parameters.url}"
     if command.action in (Action.INPUT_TEXT, Action.TYPE_TEXT):

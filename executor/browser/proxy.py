@@ -72,7 +72,7 @@ class HostFilter:
         await asyncio.gather(*self._connections, return_exceptions=True)
 
     def make_room(self, url: str, since: float) -> bool:
-        """Cut the plain GETs that hold up `url`, unless the browser has got to ask for it `since`."""
+        """Cancel the plain GETs that hold up `url`, unless the browser has requested it after `since`."""
         served = any(target == url and ended >= since for target, ended in self._served)
         if served or any(target == url for _, target in self._requests.values()):
             return False

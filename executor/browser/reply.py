@@ -21,7 +21,7 @@ _TYPING = (Action.INPUT_TEXT, Action.TYPE_TEXT)
 def step_result(
     step: StepContext, seen: Observation, error: BrowserError | None, *, navigated: bool
 ) -> StepResult:
-    """Describe a step that reached the page."""
+    """Build the result of a step that reached the page."""
     session, shot = step.session, seen.screenshot
     dom = session.redactor.excerpt(seen.page.get("html", ""), MAX_DOM_LENGTH)
     shown, dom_facts = _shown_dom(step, dom, seen.page.get("length", 0))
@@ -39,7 +39,7 @@ def step_result(
         "scroll": {"x": seen.page.get("x", 0), "y": seen.page.get("y", 0)},
         "dom": dom_facts,
         **({"screenshot": shot.metadata()} if shot else {}),
-        **_surroundings(session),
+        **_tabs_and_events(session),
     }
     response = CommandResponse(
         success=error is None,
@@ -54,9 +54,9 @@ def step_result(
 
 
 def bare_result(session: Session, command: Command, error: BrowserError) -> StepResult:
-    """Describe a step that had no page to look at."""
+    """Build the result of a step that failed before it reached a page."""
     response = CommandResponse(
-        success=False, error=_redacted(session, error.standard()), metadata=_surroundings(session)
+        success=False, error=_redacted(session, error.standard()), metadata=_tabs_and_events(session)
     )
     return StepResult(replayable(session, command), response)
 
@@ -106,7 +106,7 @@ def _by_name(data: Any, secrets: dict[str, str], key: str = "") -> Any:
     return data
 
 
-def _surroundings(session: Session) -> dict[str, Any]:
+def _tabs_and_events(session: Session) -> dict[str, Any]:
     return {"tabs": session.redactor.data(session.tabs.listing()), **session.events.drain()}
 
 

@@ -13,7 +13,7 @@ from executor.browser.schema import Document
 
 
 class CommandResponse(Document):
-    """The specification's reply to a command. `duration` is in milliseconds."""
+    """The reply to a command. `duration` is in milliseconds."""
 
     success: bool
     command_id: str = Field(default_factory=lambda: str(uuid.uuid4()))

@@ -1,4 +1,4 @@
-"""The base of every browser document: snake_case in Python, the specification's camelCase in JSON."""
+"""The base of every browser document. Field names are snake_case in Python and camelCase in JSON."""
 
 from typing import Any, Self
 

@@ -1,4 +1,4 @@
-"""A session whose pages look the same on every run: their time passes only when we let it."""
+"""Makes a session's pages look the same on every run, by pausing their clock."""
 
 import asyncio
 import contextlib
@@ -19,9 +19,9 @@ _NUDGE_AFTER_SECONDS = 1.5
 class Steadiness:
     """Playwright's paused clock holds dates, timers and animation frames. Random numbers are seeded."""
 
-    def __init__(self, context: BrowserContext, patience: float, on_error: Callable[[str], None]) -> None:
+    def __init__(self, context: BrowserContext, timeout: float, on_error: Callable[[str], None]) -> None:
         self._context = context
-        self._patience = patience
+        self._timeout = timeout
         self._on_error = on_error
         #: For each request without an end, whether it is still worth waiting for.
         self._loading: dict[Request, bool] = {}
@@ -42,14 +42,14 @@ class Steadiness:
         return [request.url for request in self._loading]
 
     async def quiet(self, *, at_once: bool = False) -> None:
-        """Wait until the network is at rest. A request that outlasts the patience is not waited for again.
+        """Wait until the network is at rest. A request that outlasts the timeout is not waited for again.
 
         With `at_once`, do not wait for requests that may be about to start.
         """
         if at_once and not any(self._loading.values()):
             return
         try:
-            async with asyncio.timeout(self._patience):
+            async with asyncio.timeout(self._timeout):
                 while True:
                     was_quiet = not any(self._loading.values())
                     await asyncio.sleep(_QUIET_SECONDS)

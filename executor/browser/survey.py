@@ -1,4 +1,4 @@
-"""Seeing all of a page: the rest of a long one, its scrolling panels and frames, its words and its faults."""
+"""Capturing a whole page: its full length, its scrolling panels and frames, its text and its errors."""
 
 import asyncio
 import io
@@ -336,7 +336,7 @@ class _Surveyor:
             self._found.pictures[name] = Picture(data, lines, masked, words, paints)
 
     async def _still(self, clip: FloatRect | None) -> bytes:
-        """A busy browser can hand over a frame that is not fully drawn, so two pictures must agree."""
+        """Take screenshots until two agree, since a busy browser can return a frame that is half drawn."""
         data = await pixels(self._step, clip)
         for _ in range(_RETAKES):
             earlier, data = data, await pixels(self._step, clip)
@@ -360,7 +360,7 @@ def _strides(whole: Sequence[float], shown: Sequence[float]) -> list[tuple[int, 
 
 
 def _cut_out(data: bytes, box: Box) -> bytes:
-    """Empty if nothing of it is in the picture, as with a drawer that has slid out of the window."""
+    """Crop a box out of an image. Return b"" if the box is outside it, as a closed drawer is."""
     x, y, width, height = box
     with Image.open(io.BytesIO(data)) as image:
         left, top = max(0, math.floor(x)), max(0, math.floor(y))

@@ -1,7 +1,7 @@
 """Runs inside the sandbox: starts an app, and passes it the connections that arrive from outside.
 
-The sandbox has no network, so the host listens on a Unix socket and hands the open socket in. Had the app a
-folder to create the socket in, it could leave a link there and have the browser's proxy connect anywhere.
+The sandbox has no network, so the host listens on a Unix socket and hands the open socket in. If the app
+could write to the socket's folder, it could leave a link there and make the browser's proxy connect anywhere.
 """
 
 import socket
@@ -12,7 +12,7 @@ import time
 from contextlib import suppress
 
 # A server with a fixed port ignores $PORT. Whatever it listens on is tried after this long.
-PATIENCE_SECONDS = 1
+OTHER_PORT_SECONDS = 1
 # An app that stops listening gets this long to come back, as a development server does after a reload.
 RESTART_SECONDS = 2
 
@@ -31,7 +31,7 @@ def _find(app: "subprocess.Popen[bytes]", port: int, private: bool) -> tuple[str
     while app.poll() is None:
         others = _listening() if private else []
         other_since = other_since or (time.monotonic() if others else None)
-        overdue = other_since is not None and time.monotonic() - other_since > PATIENCE_SECONDS
+        overdue = other_since is not None and time.monotonic() - other_since > OTHER_PORT_SECONDS
         for address in (
             (host, one) for one in (port, *(others if overdue else ())) for host in ("127.0.0.1", "::1")
         ):
@@ -72,7 +72,7 @@ def _report_health(control: socket.socket, address: tuple[str, int]) -> None:
 
 
 def main(door: str, port: str, network: str, *command: str) -> None:
-    """Once the app listens, fetch the listening socket from `door` and serve it until killed."""
+    """Once the app listens, receive the listening socket over the Unix socket `door`, and relay it."""
     address = _find(subprocess.Popen(command), int(port), network == "private")
     control = socket.socket(socket.AF_UNIX)
     control.connect(door)

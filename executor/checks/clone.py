@@ -18,13 +18,13 @@ from executor.code.files import parents, read_state
 from executor.code.sources import Folder, Source
 from executor.repositories.merging import merge_change
 
-#: What running code leaves behind, even in a repository that does not ignore it.
-_LITTER = (*BORROWED, "__pycache__", "*.egg-info", ".*_cache", ".hypothesis", ".coverage", ".DS_Store")
+# Files that running code leaves behind. They are left out even if the repository does not ignore them.
+_BYPRODUCTS = (*BORROWED, "__pycache__", "*.egg-info", ".*_cache", ".hypothesis", ".coverage", ".DS_Store")
 _LIST = 'git init -q --bare --template= "$TMPDIR/fresh" && git --git-dir="$TMPDIR/fresh" --work-tree=. "$@"'
 
 
 def _signature(root: Path, path: str) -> tuple[int, ...]:
-    """The time of the last change to the inode cannot be set back."""
+    """Return values that change whenever the file does. Unlike mtime, ctime cannot be set back."""
     try:
         found = os.lstat(f"{root}/{path}")
     except OSError:
@@ -33,7 +33,7 @@ def _signature(root: Path, path: str) -> tuple[int, ...]:
 
 
 class Clone:
-    """Make it before anything runs in `space`.
+    """Tracks what an agent changes in a workspace. Create it before anything runs in `space`.
 
     `reports` are paths or globs that are never part of a change.
     """
@@ -59,10 +59,7 @@ class Clone:
         return Change.between(before, after, moves)
 
     def carry(self, change: Change) -> list[FileChange]:
-        """Make earlier work again on these files.
-
-        Returns the files of it that conflict, which are left out.
-        """
+        """Merge an earlier change into these files. Return its files that conflict, which are left out."""
         left = []
         for file in change.files:
             alone = Change((file,))
@@ -92,8 +89,20 @@ class Clone:
             yield Folder(self._project.root)
 
     def _new_files(self) -> list[str]:
-        litter = [f"--exclude={pattern}" for pattern in (*_LITTER, *(f"/{path}" for path in self._reports))]
-        command = ["/bin/sh", "-c", _LIST, "sh", "ls-files", "--others", "--exclude-standard", "-z", *litter]
+        excludes = [
+            f"--exclude={pattern}" for pattern in (*_BYPRODUCTS, *(f"/{path}" for path in self._reports))
+        ]
+        command = [
+            "/bin/sh",
+            "-c",
+            _LIST,
+            "sh",
+            "ls-files",
+            "--others",
+            "--exclude-standard",
+            "-z",
+            *excludes,
+        ]
         sandbox = replace(self.space.sandbox, overlays={})
         listed = sandbox.run(command, cwd=self.space.cwd, timeout=120, max_output=50_000_000)
         if not listed.ok or listed.truncated:

@@ -1,6 +1,6 @@
-"""What differs between two visits to a page, in pictures and in words.
+"""What differs between two visits to a page, in its screenshots and its text.
 
-Nothing is put down to noise by a tolerance. Noise is what differs between two visits to the base.
+There is no tolerance for small differences. Only what differs between two visits to the base counts as noise.
 """
 
 import re
@@ -25,7 +25,7 @@ _OVERHANG = 3
 
 @dataclass
 class Differences:
-    """Every list is of short sentences or names. `unseen` is what could not be compared, and why."""
+    """The differences at one step, as short sentences or names. `unseen` says what was not compared."""
 
     #: By the name of the picture. None for one that only one side has.
     pictures: dict[str, Difference | None] = field(default_factory=dict)
@@ -50,10 +50,10 @@ class Differences:
 def differences(before: Visit, after: Visit, again: Visit | None = None) -> Differences:
     """Compare the base with the proposal. `again` is a second visit to the base, made after both."""
     old, new, later = before.survey, after.survey, (again or before).survey
-    restless = _restless(old, new, later)
-    found = Differences(ignored=[old.items[path].text for path in restless if old.items[path].kind == "text"])
-    _compare_words(found, old, new, later, restless)
-    _compare_pictures(found, old, new, later, restless)
+    volatile = _volatile(old, new, later)
+    found = Differences(ignored=[old.items[path].text for path in volatile if old.items[path].kind == "text"])
+    _compare_words(found, old, new, later, volatile)
+    _compare_pictures(found, old, new, later, volatile)
     bases = [before, again or before]
     found.console_errors = _new(console_errors(after), [e for base in bases for e in console_errors(base)])
     found.failed_requests = _new(_failures(after), [each for base in bases for each in _failures(base)])
@@ -66,7 +66,7 @@ def differences(before: Visit, after: Visit, again: Visit | None = None) -> Diff
 
 
 def fault_after(before: Visit | None, after: Visit, again: Visit | None = None) -> Fault | None:
-    """The proposal's fault at a step, in the light of what the base did there.
+    """Return the proposal's fault at a step, taking into account what the base did there.
 
     A 4xx or blank page is taken to be the plan's intent only if the base has the same. A new server error
     is a fault even if the page hides it.
@@ -82,7 +82,7 @@ def fault_after(before: Visit | None, after: Visit, again: Visit | None = None) 
 
 
 def without_base(after: Visit) -> Differences:
-    """What can be said of a step that only the proposal reached."""
+    """Describe a step that only the proposal reached, so that there is nothing to compare with."""
     unseen = [*_unpictured(after), *after.survey.unseen]
     if failed := _failures(after):
         unseen.append(f"{counted(len(failed), 'request')} failed, such as {failed[0][:200]}.")
@@ -130,14 +130,14 @@ def _unseen(before: Visit, after: Visit) -> Iterator[str]:
 
 
 def _hidden_changes(old: Survey, new: Survey, later: Survey) -> list[str]:
-    """Text that has a place on the page may be revealed by something that the survey did not do."""
+    """Report invisible text that differs, since an action that we did not take might reveal it."""
     first, second, proposed = (Counter(survey.hidden.values()) for survey in (old, later, new))
     changed = [*(proposed - (first | second)), *((first & second) - proposed)]
     return [f"Text that stayed invisible differs, such as “{text[:160]}”." for text in changed[:1]]
 
 
-def _restless(old: Survey, new: Survey, later: Survey) -> list[str]:
-    """The paths of the items that change by themselves, and on the proposal change only in that way."""
+def _volatile(old: Survey, new: Survey, later: Survey) -> list[str]:
+    """Find the items that change by themselves, such as a clock, and that the proposal does not change."""
     return [
         path
         for path, item in old.items.items()
@@ -148,7 +148,7 @@ def _restless(old: Survey, new: Survey, later: Survey) -> list[str]:
 
 
 def _pattern(first: str, second: str) -> re.Pattern[str]:
-    """What two samples of a changing text have in common. Next to a change, any number may roll over."""
+    """Build a pattern that matches both samples of a changing text, and later values of its numbers."""
     a, b = _WORD.findall(first), _WORD.findall(second)
     if len(a) == len(b):
         moving = [at for at, (x, y) in enumerate(zip(a, b, strict=True)) if x != y]
@@ -173,7 +173,7 @@ def _pattern(first: str, second: str) -> re.Pattern[str]:
     return re.compile(f"{re.escape(''.join(head))}.*{re.escape(''.join(a[len(a) - end :]))}")
 
 
-def _compare_words(found: Differences, old: Survey, new: Survey, later: Survey, restless: list[str]) -> None:
+def _compare_words(found: Differences, old: Survey, new: Survey, later: Survey, volatile: list[str]) -> None:
     def tally(survey: Survey, *kinds: str) -> Counter[str]:
         return Counter(
             _wording(item)
@@ -181,7 +181,7 @@ def _compare_words(found: Differences, old: Survey, new: Survey, later: Survey, 
             if item.kind in kinds and path not in skipped
         )
 
-    skipped = set(restless)
+    skipped = set(volatile)
     for kinds, come, gone in (
         (("text", "title"), found.text_added, found.text_removed),
         (("element",), found.appeared, found.vanished),
@@ -213,7 +213,7 @@ def _fixed_place(path: str, pictures: Sequence[Picture]) -> Box | None:
 
 
 def _beside(path: str, picture: Picture) -> list[tuple[int, Box]]:
-    """The paint and the box of each element in a text's lines. Paints are compared where pixels cannot be."""
+    """Return the style hash and box of each element in a text's lines, to compare in place of pixels."""
     if path not in picture.lines:
         return []
     left, top, width, height = picture.lines[path]
@@ -232,7 +232,7 @@ def _pushed_sideways(sides: Sequence[list[tuple[int, Box]]]) -> list[Box]:
 
 
 def _compare_pictures(
-    found: Differences, old: Survey, new: Survey, later: Survey, restless: list[str]
+    found: Differences, old: Survey, new: Survey, later: Survey, volatile: list[str]
 ) -> None:
     for name in dict.fromkeys([*old.pictures, *new.pictures]):
         if name not in old.pictures or name not in new.pictures:
@@ -245,7 +245,7 @@ def _compare_pictures(
             continue
         pictures = (first, second, proposed)
         ignoring = [box for picture in pictures for box in picture.masked]
-        for path in restless:
+        for path in volatile:
             if place := _fixed_place(path, pictures):
                 ignoring.append(place)
                 continue

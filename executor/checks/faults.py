@@ -1,4 +1,4 @@
-"""Whether a step of a walk showed the app or a failure, with or without a base to compare with."""
+"""Deciding whether a step of a walkthrough showed the app or a failure, with or without a base."""
 
 import io
 from collections.abc import Iterator, Sequence

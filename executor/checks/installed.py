@@ -1,4 +1,4 @@
-"""Keeping what was installed from a repository's own files from hiding a change to them.
+"""Keeping an installed or compiled copy of a repository's code from hiding a change to that code.
 
 `pip install .` copies the project into site-packages, and a build step compiles it. Tests would then load
 the old code. A Python copy is replaced by a link to its source. For the rest we can only name the sources.

@@ -25,7 +25,7 @@ def _matching(folder: Path, pattern: str) -> list[Path]:
 
 
 def remove_reports(folder: Path, pattern: str) -> None:
-    """Before a run, so that a committed report, or an earlier run's, is never taken for its own."""
+    """Delete the reports before a run, so that a committed or earlier one is never read as its result."""
     for path in _matching(folder, pattern) if pattern else ():
         path.unlink()
 

@@ -30,7 +30,7 @@ class AppStoppedError(AppNotServedError):
 
 
 def _host_port(port: int, command: Sequence[str]) -> int:
-    """Without a sandbox the app shares the machine's ports, and must not be mistaken for another server."""
+    """Return a free port for an app that runs without a sandbox, so that no other server is taken for it."""
     chooses = any("PORT" in word or "{port}" in word for word in command)
     try:
         with socket.create_server(("127.0.0.1", 0 if chooses else port)) as trial:

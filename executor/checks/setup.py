@@ -107,7 +107,8 @@ def cached(entry: Path, paths: Sequence[str], install: Install) -> Iterator[Inst
                 os.utime(entry)
                 yield Installed(entry / "tree", entry / "home", **json.loads(listing.read_text()))
                 return
-            # Not waiting for the lock: whoever fills the entry goes on to hold it for a whole check.
+            # Poll instead of blocking, since whoever fills the entry then holds a shared lock for a whole
+            # check.
             with suppress(BlockingIOError):
                 fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 if entry.exists() and not listing.exists():

@@ -28,7 +28,7 @@ class Suggestion:
 
 
 def suggest(files: Source) -> list[Suggestion]:
-    """Nothing is run. Where two languages would use one name, the second gets its file's name too."""
+    """Suggest commands without running any. A name that two languages would use gets its file's name too."""
 
     def text_of(path: str) -> str:
         return decode_document(state.data) if (state := files.read(path)) else ""

@@ -55,7 +55,7 @@ class SuiteRun:
 
     @property
     def output(self) -> str:
-        """Text for a page, from what was meant for a terminal."""
+        """The command's output, without terminal codes."""
         return storable(re.sub(r"\r\n?", "\n", without_colours(self.process.output)))
 
 
@@ -124,7 +124,7 @@ def _run_once(
 
 
 def is_test_file(path: str, patterns: Sequence[str]) -> bool:
-    """Whether a file belongs to the tests, by the repository's patterns or by custom."""
+    """Whether a file belongs to the tests, by the repository's patterns or by naming conventions."""
     return matches(path, patterns) or bool(TEST_PATH.search(path) or _TEST_DATA.search(path))
 
 

@@ -84,7 +84,7 @@ class Workspace:
         return self.sandbox.writable_at[INSIDE]
 
     def past_load_errors(self) -> "Workspace":
-        """pytest runs no test at all if one file cannot be imported, as is usual with new tests."""
+        """Return a workspace in which pytest goes on after an import error, as new tests often cause one."""
         return replace(self, variables={"PYTEST_ADDOPTS": "--continue-on-collection-errors"})
 
     @contextmanager
@@ -144,8 +144,8 @@ def _snapshot(project: Project, target: Path, change: Change | None) -> tuple[st
     return copied
 
 
-def _enclose(project: Project, copy: Path, home: Path | None, tree: str) -> Workspace:
-    """A workspace around `copy`. Given a `home`, tools keep their downloads there and not in the user's."""
+def _make_workspace(project: Project, copy: Path, home: Path | None, tree: str) -> Workspace:
+    """Build the workspace and sandbox for `copy`. With `home`, tools keep their downloads there."""
     isolated = probe().available
     cwd, (objects, *borrowed) = INSIDE if isolated else copy, object_folders(project.root)
     at = project.remote[1] if project.remote else None
@@ -169,8 +169,8 @@ def _enclose(project: Project, copy: Path, home: Path | None, tree: str) -> Work
     return Workspace(sandbox, cwd, tree)
 
 
-def _lay(installed: Installed, copy: Path, home: Path, touched: list[str]) -> dict[Path, Path]:
-    """Give a copy its own view of a cached set-up. Returns the folders to overlay; the rest is copied."""
+def _mount_setup(installed: Installed, copy: Path, home: Path, touched: list[str]) -> dict[Path, Path]:
+    """Give a copy its own view of a cached set-up. Return the folders to overlay, and copy the rest."""
     overlays = {HOME_INSIDE: installed.home} if can_overlay() else {}
     home.mkdir()
     if not overlays:
@@ -205,8 +205,8 @@ def _own_packages(root: Path, copy: Path, paths: list[str], environments: list[P
     return mounts
 
 
-def _borrow(root: Path, copy: Path, paths: list[str], sandbox: Sandbox) -> Sandbox:
-    """Show the repository's own dependency folders, which git ignores, in the copy."""
+def _mount_dependencies(root: Path, copy: Path, paths: list[str], sandbox: Sandbox) -> Sandbox:
+    """Mount the repository's own dependency folders, which git ignores, in the copy."""
     names = [name for name in BORROWED if (root / name).is_dir() and not os.path.lexists(copy / name)]
     names = [name for name in names if name == "node_modules" or (root / name / "pyvenv.cfg").exists()]
     for name in names:
@@ -216,7 +216,7 @@ def _borrow(root: Path, copy: Path, paths: list[str], sandbox: Sandbox) -> Sandb
             (copy / name).symlink_to(root / name)
     inside: Mapping[Path, Path] = {INSIDE / name: root / name for name in names}
     environments = [root / name for name in names if name != "node_modules"]
-    # Scripts and editable installs hold the repository's path, so the copy must answer to that too.
+    # Scripts and editable installs hold the repository's path, so mount the copy at that path too.
     alias = {root: copy, **{path: path for path in environments}} if environments else {}
     for tools in toolchains.visible_folders(sandbox.env["PATH"]) if alias else ():
         place = copy / os.path.relpath(tools, root)
@@ -236,12 +236,12 @@ def _installed(
     project: Project, setup: Setup, copy: Path, paths: list[str], log: Callable[[str], None],
     cancelled: Callable[[], bool], *, owner: str,
 ) -> Iterator[Installed]:  # fmt: skip
-    """The set-up's result for the files now in `copy`. What a change installed is for that `owner` only."""
+    """Yield the set-up's result for the files in `copy`. Each `owner`, a change, has its own cache entry."""
 
     def install(tree: Path, home: Path) -> dict[str, str]:
         log(f"Setting up, with the network: {setup.command}")
         shutil.copytree(copy, tree, symlinks=True)
-        space = _enclose(project, tree, home, "")
+        space = _make_workspace(project, tree, home, "")
         proxies = {name: value for name, value in os.environ.items() if name.lower() in NETWORK_VARIABLES}
         certificates = [
             Path(value) for name, value in proxies.items() if name.lower() in CERTIFICATE_VARIABLES
@@ -328,7 +328,7 @@ def open_workspace(
                 _installed(project, project.setup, base, base_paths, log, cancelled, owner=owner)
             )
             outputs = installed.outputs
-            overlays = _lay(installed, copy, home, [*(change.paths if change else ()), *reports])
+            overlays = _mount_setup(installed, copy, home, [*(change.paths if change else ()), *reports])
         if change and not set_up_change:
             change.write_to(copy)
         if project.setup:
@@ -338,11 +338,11 @@ def open_workspace(
             }
             now = hashes(copy, watched)
             outdated = sorted(path for path in watched if now.get(path) != installed.sources.get(path))
-        space = _enclose(project, copy, home, tree)
+        space = _make_workspace(project, copy, home, tree)
         sandbox = (
             replace(space.sandbox, overlays=overlays)
             if home
-            else _borrow(project.root, copy, paths, space.sandbox)
+            else _mount_dependencies(project.root, copy, paths, space.sandbox)
         )
         yield replace(space, sandbox=sandbox, paths=paths, outputs=outputs, outdated=outdated, reopen=reopen)
 

@@ -63,7 +63,7 @@ def has_journal(root: Path) -> bool:
 
 @contextmanager
 def begin(root: Path, apply_id: str, change: Change, commits: bool, writes: bool = True) -> Iterator[Journal]:
-    """Write and sync the journal. `writes=False` means that the files are in place, and need only a commit."""
+    """Write and sync the journal. With `writes=False` the files are in place, and need only a commit."""
     stored = change.to_bytes()
     header = {"version": _VERSION, "id": apply_id, "commits": commits, "writes": writes, "size": len(stored)}
     discard(root)

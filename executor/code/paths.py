@@ -91,7 +91,7 @@ def is_plain(path: str) -> bool:
 
 
 def protection(path: str) -> str | None:
-    """Return what a protected `path` belongs to, such as "the audit trail", or None if it is not protected."""
+    """Return what a protected `path` belongs to, such as "the audit trail", or None for any other path."""
     folded = fold(path)
     if _GIT_FOLDER.search(folded):
         return "git's own data"

@@ -85,7 +85,7 @@ def restore_files(root: Path, journal: Journal) -> list[str]:
 
 
 def _can_discard(root: Path, path: str, state: FileState) -> bool:
-    """Whether a new file is ours, or is not there, in which case only folders made for it may be."""
+    """Whether a created file may be removed: it still holds what we wrote, or only its folders were made."""
     return read_state(root, path) == state or not (os.path.lexists(root / path) or _is_blocked(root, path))
 
 
@@ -121,7 +121,7 @@ def _sync_folders(root: Path, change: Change) -> None:
 
 
 def _sync(paths: list[Path]) -> None:
-    """Syncs that wait together share one flush of the disk."""
+    """Sync the paths. Many are synced in parallel, so that they share one flush of the disk."""
     if len(paths) < 4:
         for path in paths:
             sync_path(path)

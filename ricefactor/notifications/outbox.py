@@ -32,7 +32,7 @@ def send_due() -> None:
     for webhook_id in _due().values_list("webhook_id", flat=True).distinct():
         if webhook_id not in _woken and (webhook_id or sends_email()):
             _woken.add(webhook_id)
-            _lane(webhook_id).submit(_drain, webhook_id)
+            _sender_thread(webhook_id).submit(_drain, webhook_id)
 
 
 def send(delivery: Delivery, *, retry: bool = True) -> DeliveryResult | None:
@@ -70,7 +70,7 @@ def _due() -> QuerySet[Delivery]:
 
 
 @cache
-def _lane(webhook_id: int | None) -> ThreadPoolExecutor:
+def _sender_thread(webhook_id: int | None) -> ThreadPoolExecutor:
     """Return the thread for one webhook, or for email. Each keeps its order, and delays no other."""
     return ThreadPoolExecutor(max_workers=1, thread_name_prefix="notify")
 

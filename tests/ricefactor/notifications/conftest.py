@@ -17,7 +17,7 @@ def settle(database):
 
     def settle():
         for webhook_id in [None, *Webhook.objects.values_list("pk", flat=True)]:
-            outbox._lane(webhook_id).submit(lambda: None).result()
+            outbox._sender_thread(webhook_id).submit(lambda: None).result()
 
     yield settle
     settle()
