@@ -30,7 +30,7 @@ from rope.base.project import Project
 from rope.refactor.rename import Rename
 
 from executor.code.artifacts import RefactorPlan
-from executor.code.refactor import prepare_refactor
+from executor.code.refactor.plan import prepare_plan
 
 NEW_NAME = "renamed_by_benchmark"
 
@@ -69,7 +69,7 @@ def enlarge(root: Path, package: Path, large: Path) -> None:
 
 def ours(root: Path, symbol: Symbol) -> int:
     operation = {"type": "rename_symbol", "from": symbol.path, "symbol": symbol.name, "to": NEW_NAME}
-    change = prepare_refactor(root, RefactorPlan.model_validate({"operations": [operation]})).change
+    change = prepare_plan(root, RefactorPlan.model_validate({"operations": [operation]})).change
     assert change.diff
     return len(change.files)
 

@@ -7,12 +7,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from html.entities import codepoint2name
 from typing import Any
 
+from executor.text import storable
+
 MASK = "[secret]"
 #: A typed value of fewer characters is not hidden, since it would match all over every page.
 SHORTEST_TYPED = 3
 #: From this many characters on, a match is no coincidence.
 DISTINCTIVE = 6
-_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _SEPARATORS = r"\s\-\u2010-\u2015\u00b7\u2022"
 _SEPARATOR = re.compile(f"[{_SEPARATORS}]")
 _PART = "(?P<part>[A-Za-z0-9]{1,8})"
@@ -120,7 +121,7 @@ class Redactor:
             kept.append(text[position:start])
             position = end
         text = MASK.join([*kept, text[position:]])
-        return text if text.isascii() and "\x00" not in text else _UNSTORABLE.sub("\ufffd", text)
+        return text if text.isascii() and "\x00" not in text else storable(text)
 
     def each(self, texts: Sequence[str]) -> list[str]:
         """Hide the secrets in the texts of neighbouring elements, which may spell a code between them."""

@@ -123,7 +123,7 @@ class Session:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await self._ended.wait()
-            raise BrowserError(Code.SESSION_NOT_FOUND, f"The session was {self.status} during the command")
+            self.require_active()
         if self.steadiness:
             await self.steadiness.advance(seconds)
 

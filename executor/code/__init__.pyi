@@ -83,7 +83,7 @@ from .port import (
     Log as Log,
     no_log as no_log,
 )
-from .refactor import capability_table as capability_table
+from .refactor.table import capability_table as capability_table
 from .render import hunks_of as hunks_of
 from .sources import Source as Source
 from .tree import Tree as Tree

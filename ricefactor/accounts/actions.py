@@ -56,12 +56,12 @@ def add_user(actor: User | None, name: str, role: str, *, all_repositories: bool
 
 
 @transaction.atomic
-def ensure_user(actor: User, name: str, role: str, *, all_repositories: bool, email: str = "") -> User:
+def ensure_user(actor: User, name: str, role: str, *, all_repositories: bool) -> User:
     """The active user of that name and role, created if new. An existing user is never changed."""
     actor.require_admin("add users")
     advisory_lock("users")
     user = User.objects.filter(username=storable(name)).first()
-    user = user or add_user(actor, name, role, all_repositories=all_repositories, email=email)
+    user = user or add_user(actor, name, role, all_repositories=all_repositories)
     if user.role != role:
         raise Refusal("ROLE_CONFLICT", f"{name} already exists as {user.role}; choose another name.")
     if not user.is_active:

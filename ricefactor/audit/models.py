@@ -1,9 +1,10 @@
 """The audit trail: one hash chain for each repository, and one for the installation."""
 
-from datetime import UTC
 from typing import Any, NoReturn
 
 from django.db import models
+
+from executor.code.audit import timestamp
 
 #: The id of the chain for entries that concern no repository. Other chains share their repository's id.
 INSTALLATION = 0
@@ -62,7 +63,6 @@ class AuditEntry(models.Model):
 
     def content(self) -> dict[str, Any]:
         """Return the fields that the hash covers besides `seq` and `prev`. Stored chains depend on them."""
-        moment = self.timestamp.astimezone(UTC).isoformat(timespec="milliseconds")
         return {
             "executor": "gate",
             "artifact": self.subject_id if self.subject_type == "artifact" else None,
@@ -71,7 +71,7 @@ class AuditEntry(models.Model):
             "files_affected": [],
             "duration_ms": 0,
             **self.details,
-            "timestamp": moment.replace("+00:00", "Z"),
+            "timestamp": timestamp(self.timestamp),
             "actor": self.actor,
             "action": self.action,
             "status": self.status,

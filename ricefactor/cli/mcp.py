@@ -29,7 +29,7 @@ _INSTALLATION = ("RICEFACTOR_SECRET_KEY", "RICEFACTOR_URL", "RICEFACTOR_REDIS_PR
 )
 @click.option("--agent", default="local-agent", show_default=True, help="Without --url: the agent to act as.")
 def mcp_command(url: str | None, token: str | None, repo: Path | None, agent: str) -> None:
-    """Serve the agent tools over standard input and output. They propose and apply, and never approve."""
+    """Serve the agent tools over standard input and output. They propose and land, and never approve."""
     if token and not url:
         url = os.environ.get("RICEFACTOR_URL")
     if bool(url) != bool(token):

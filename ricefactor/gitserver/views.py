@@ -67,7 +67,7 @@ def _for_git(view: GitView) -> Callable[[HttpRequest, str], HttpResponseBase]:
             repository = find_repository(user, name)
             if not repository.is_remote:
                 raise NotFound(
-                    f"{repository} is a working tree. Only a repository that was added by URL is served."
+                    f"{repository} is a folder. Only a repository that was added by URL is served."
                 )
             return view(request, user, repository)
         except Unauthenticated:

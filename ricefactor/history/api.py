@@ -8,10 +8,10 @@ from executor.text import storable
 from ricefactor.audit.models import AuditEntry
 from ricefactor.history import integrity
 from ricefactor.history.removal import remove_repository
+from ricefactor.history.views import visible_entries
 from ricefactor.lib.schemas import Page
 from ricefactor.repos.actions import find_repository
 from ricefactor.repos.api import router as repositories
-from ricefactor.repos.models import access_filter
 from ricefactor.repos.schemas import RepositoryOut
 from ricefactor.web.api import ApiRequest, Limit, paginate
 
@@ -23,9 +23,7 @@ def list_entries(
     request: ApiRequest, limit: Limit, repo: str = "", subject_id: str = "", cursor: str = ""
 ) -> dict[str, Any]:
     """Newest first. Entries that concern no repository are for admins."""
-    entries = AuditEntry.objects.filter(access_filter(request.auth))
-    if not request.auth.is_admin:
-        entries = entries.exclude(repository=None)
+    entries = visible_entries(request.auth)
     if repo:
         entries = entries.filter(repository=find_repository(request.auth, repo))
     if subject_id:

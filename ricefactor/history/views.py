@@ -1,10 +1,11 @@
 """The audit trail's pages, and the button that removes a repository."""
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from ricefactor.accounts.models import User
 from ricefactor.approvals.models import Proposal
 from ricefactor.audit.models import AuditEntry
 from ricefactor.dashboard.paging import paginate
@@ -14,11 +15,15 @@ from ricefactor.repos.models import Repository, access_filter
 from ricefactor.repos.views import narrow_to_repository
 
 
+def visible_entries(user: User) -> QuerySet[AuditEntry]:
+    """Return the entries that the user may read. Those that concern no repository are for admins."""
+    entries = AuditEntry.objects.filter(access_filter(user))
+    return entries if user.is_admin else entries.exclude(repository=None)
+
+
 def entry_list(request: PageRequest) -> HttpResponse:
-    """Entries, newest first. Those that concern no repository are for admins."""
-    visible = AuditEntry.objects.filter(access_filter(request.user))
-    if not request.user.is_admin:
-        visible = visible.exclude(repository=None)
+    """List entries, newest first."""
+    visible = visible_entries(request.user)
     entries = narrow_to_repository(request, visible)
     if status := parameter(request, "status"):
         entries = entries.filter(status=status)

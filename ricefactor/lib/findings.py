@@ -13,5 +13,5 @@ class Finding:
     detail: str
     #: How to get it.
     fix: str = ""
-    #: Whether proposing, approving and applying a patch depends on it.
+    #: Whether proposing, approving and landing a patch depends on it.
     required: bool = False

@@ -31,11 +31,8 @@ class Source:
     url: str
 
 
-def write_image(step: StepResult, source: Source, *, kept: bool = False) -> Screenshot:
-    """Put a step's image in the storage and return its row, unsaved, for the caller's transaction.
-
-    `kept` exempts it from clean-up.
-    """
+def write_image(step: StepResult, source: Source) -> Screenshot:
+    """Put a step's image in the storage and return its row, unsaved, for the caller's transaction."""
     shot, metadata = step.screenshot, step.response.metadata
     assert shot is not None
     name, unique = PurePosixPath(shot.session_id, shot.file_name), shot.id[-12:]
@@ -58,7 +55,6 @@ def write_image(step: StepResult, source: Source, *, kept: bool = False) -> Scre
         size=len(shot.data),
         full_page=shot.full_page,
         truncated=shot.truncated,
-        kept=kept,
         created_at=shot.taken_at,
     )
 

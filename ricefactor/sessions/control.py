@@ -54,7 +54,7 @@ class Control:
         release_connection()
 
     def take_over(self, person: User) -> None:
-        """Give a person the browser once the running command ends. In a trial, commands are not paused."""
+        """Give a person the browser once the running command ends. A preview pauses no commands."""
         if problem := why_no_takeover(self._session):
             raise Refusal("CANNOT_TAKE_OVER", problem)
         with self._changing:
@@ -89,7 +89,7 @@ class Control:
                 self.remember(command)
 
     def remember(self, command: dict[str, Any]) -> None:
-        """Record a command for the trial's walkthrough. Outside a trial, do nothing."""
+        """Record a command for the preview's walkthrough. Outside a preview, do nothing."""
         if self._session.tried_id:
             self._gestures.add(command, self._manager.entered(self._id))
 

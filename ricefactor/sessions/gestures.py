@@ -1,4 +1,4 @@
-"""Recording what a person does in a trial as the steps of a walkthrough. Passwords are stored encrypted."""
+"""Recording what a person does in a preview as walkthrough steps. Passwords are stored encrypted."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -13,7 +13,7 @@ MAX_GESTURES = 200
 
 
 class GestureLog:
-    """Writes a trial's `gestures` and `sealed_passwords`, merging consecutive typing and scrolling."""
+    """Writes a preview's `gestures` and `sealed_passwords`, merging consecutive typing and scrolling."""
 
     def __init__(self, session: Session) -> None:
         self._session = session

@@ -18,7 +18,7 @@ from ricefactor.sessions.conf import BrowserSettings
 from ricefactor.sessions.hosting import hosting, stop_browsers
 from ricefactor.sessions.models import Session
 from ricefactor.sessions.plans import run_approved_plan, spend_approval
-from ricefactor.sessions.trying import run_trial
+from ricefactor.sessions.trying import run_preview
 
 
 def end_with_run(run: Run) -> None:
@@ -44,7 +44,7 @@ def hold_session(run: Run, log: RunLog) -> None:
 
 
 _browser_job("browse")(run_approved_plan)
-_browser_job("try_app", needs_repository=True)(run_trial)
+_browser_job("try_app", needs_repository=True)(run_preview)
 calls.serve(driving.TASK, driving.perform)
 
 

@@ -1,4 +1,4 @@
-"""Trials: a person's live session on a proposal's app, which runs in the sandbox."""
+"""Previews: a person's live session on a proposal's app, which runs in the sandbox."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -40,7 +40,7 @@ def can_be_tried(artifact: Artifact) -> bool:
 def try_app(
     actor: User, artifact: Artifact, digest: str, *, base: bool = False, tour: Sequence[Any] = ()
 ) -> Session:
-    """Start a trial, or return the actor's open one. With `tour`, it runs those commands and then ends."""
+    """Start a preview, or return the actor's open one. With `tour`, it runs those commands and then ends."""
     with recording_refusals("session.open", actor, subject=artifact), transaction.atomic():
         actor.require_reviewer("try a proposal")
         artifact.lock()
@@ -68,7 +68,7 @@ def try_app(
             },
             **which,
         )
-        lifecycle.activate(session, actor, "a trial in the sandbox")
+        lifecycle.activate(session, actor, "a preview in the sandbox")
         session.run = enqueue(
             actor,
             "try_app",
@@ -81,7 +81,7 @@ def try_app(
     return session
 
 
-def run_trial(run: Run, log: RunLog) -> None:
+def run_preview(run: Run, log: RunLog) -> None:
     """Serve the app, and keep a browser on it until the session ends."""
     session = Session.objects.select_related("owner", "repository", "tried").get(pk=str(run.subject_id))
     if session.tried is None or session.tried_digest not in session.tried.digests():
@@ -133,7 +133,7 @@ def _open_first_page(hosted: HostedSession) -> None:
 
 
 def opening(session: Session, address: str) -> dict[str, Any]:
-    """The command that opens a URL or a path of a trial's app."""
+    """The command that opens a URL or a path of a preview's app."""
     url = address.strip()
     if not url.startswith(("http://", "https://")):
         url = f"{'https' if _uses_https(session) else 'http'}://{session.hosts[0]}/{url.lstrip('/')}"
@@ -141,10 +141,10 @@ def opening(session: Session, address: str) -> dict[str, Any]:
 
 
 def save_walkthrough(actor: User, session: Session, name: str) -> Walkthrough:
-    """Save what the person did in a trial as a walkthrough, which then runs on every proposal."""
+    """Save what the person did in a preview as a walkthrough, which then runs on every proposal."""
     artifact = _tried(actor, session)
     if not 0 < len(session.gestures) <= MAX_GESTURES:
-        message = f"A walkthrough takes 1 to {MAX_GESTURES} steps. Start a new trial for it."
+        message = f"A walkthrough takes 1 to {MAX_GESTURES} steps. Start a new preview for it."
         raise Refusal("NOTHING_TO_SAVE", message)
     plan: dict[str, Any] = {"hosts": session.hosts, "dialogs": "accept", "steps": session.gestures}
     if _uses_https(session):
@@ -176,7 +176,7 @@ def _uses_https(session: Session) -> bool:
 
 
 def _tried(actor: User, session: Session) -> Artifact:
-    actor.require_reviewer("act on a trial")
+    actor.require_reviewer("act on a preview")
     if session.tried is None:
         raise Invalid("INVALID_REQUEST", "This session does not try a proposal's app.")
     return session.tried

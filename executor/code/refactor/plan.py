@@ -1,7 +1,6 @@
 """Prepares a whole RefactorPlan into one change. Each operation sees the results of those before it."""
 
 import posixpath
-from collections.abc import Callable
 from pathlib import Path
 
 from executor.code import errors
@@ -9,6 +8,7 @@ from executor.code.artifacts import RefactorOperation, RefactorPlan
 from executor.code.capabilities import CapabilityRegistry
 from executor.code.change import Prepared
 from executor.code.languages import language_of
+from executor.code.port import Log, no_log
 from executor.code.refactor import declarations, matching
 from executor.code.refactor.draft import NAME_MATCH, Draft
 from executor.code.refactor.errors import InvalidNameError
@@ -33,8 +33,8 @@ _MOVERS = {"javascript": scripts.move, "typescript": scripts.move, "go": go.move
 _MATCHES = ("scope", "semantic", "text")
 
 
-def prepare_plan(root: Path, plan: RefactorPlan, log: Callable[[str], None]) -> Prepared:
-    """The change that the plan makes. If any operation is refused, there is none."""
+def prepare_plan(root: Path, plan: RefactorPlan, log: Log = no_log) -> Prepared:
+    """Return the change that the plan makes, writing nothing. If one operation is refused, the plan is."""
     fingerprint = tree_fingerprint(root)
     draft = Draft(Tree(root))
     with Sessions(draft) as sessions:

@@ -28,7 +28,7 @@ class StatusArguments(Arguments):
 def build_start(caller: Caller, arguments: StartArguments) -> Reply:
     """Ask for a build of recipes: folders with requirements.md, design.md and components.json.
 
-    Other agents write the tests and then the code, in a separate worktree and under quality gates. The build
+    Other agents write the tests and then the code, in a separate checkout, until its checks pass. The build
     waits for a person's approval, and ends as one Diff that needs an approval of its own.
     """
     repository = caller.repository(arguments.repo)

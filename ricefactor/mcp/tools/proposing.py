@@ -79,7 +79,7 @@ class ApplyArguments(Arguments):
 
 
 def propose(caller: Caller, arguments: ProposeArguments) -> Reply:
-    """Propose a patch or a plan for review. Nothing changes until it is approved and applied.
+    """Propose a patch or a plan for review. Nothing changes until it is approved and lands.
 
     Do not make the edits in the repository yourself: the patch must apply to its files as they are now.
     Wrong line numbers and hunk counts are repaired, but context lines must match one place in the file.
@@ -137,7 +137,7 @@ def comment(caller: Caller, arguments: CommentArguments) -> Reply:
 
 
 def apply(caller: Caller, arguments: ApplyArguments) -> Reply:
-    """Carry out an approved patch or plan: write exactly the approved diff, or run a BrowserPlan.
+    """Land an approved change, exactly as it was approved, or run an approved BrowserPlan.
 
     A change lands whole or not at all, and anything that is not approved is refused. It is safe to call
     again: a run that has begun or succeeded is reported, not repeated.

@@ -33,7 +33,8 @@ def shoot(agent, repo, media):
             success=True, metadata={"url": "http://shop.test/", "title": "<i>Shop</i>"}
         )
         step = StepResult(parse_command({"action": "GET_DOM"}), response, shot)
-        row = write_image(step, Source(agent, repo, "Checkout", "/sessions/"), kept=kept)
+        row = write_image(step, Source(agent, repo, "Checkout", "/sessions/"))
+        row.kept = kept
         row.save()
         return row
 

@@ -9,7 +9,7 @@ from textwrap import dedent
 import pytest
 
 from executor.code.artifacts import RefactorPlan
-from executor.code.refactor import prepare_refactor
+from executor.code.refactor.plan import prepare_plan
 from executor.code.refactor.servers.catalog import SERVERS, locate
 
 MARK = "§"
@@ -55,7 +55,7 @@ class Project:
     def prepare(self, *operations):
         before = self.files()
         try:
-            return prepare_refactor(self.root, RefactorPlan.model_validate({"operations": operations}))
+            return prepare_plan(self.root, RefactorPlan.model_validate({"operations": operations}))
         finally:
             assert self.files() == before
 

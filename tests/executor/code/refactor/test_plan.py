@@ -8,9 +8,10 @@ import sys
 import pytest
 
 from executor.code import errors
+from executor.code.pipeline import RefactorExecutor
 from executor.code.port import ExecutionMode
-from executor.code.refactor import RefactorExecutor, capability_table
 from executor.code.refactor.errors import InvalidNameError, NameCollisionError, SymbolNotFoundError
+from executor.code.refactor.table import capability_table
 from executor.code.testlock import lock_tests
 from executor.code.worktree import tree_fingerprint
 from tests.executor.code.refactor.projects import move, rename
@@ -40,9 +41,10 @@ def test_a_late_refusal_names_its_operation_and_keeps_nothing(project):
 
 def test_the_same_plan_gives_the_same_diff_in_any_process(project):
     script = (
-        "import json, sys; from executor.code.artifacts import RefactorPlan;"
-        "from executor.code.refactor import prepare_refactor as prepare;"
-        "print(prepare(sys.argv[1], RefactorPlan(operations=json.loads(sys.argv[2]))).change.digest)"
+        "import json, pathlib, sys; from executor.code.artifacts import RefactorPlan;"
+        "from executor.code.refactor.plan import prepare_plan as prepare;"
+        "root = pathlib.Path(sys.argv[1]);"
+        "print(prepare(root, RefactorPlan(operations=json.loads(sys.argv[2]))).change.digest)"
     )
     command = [sys.executable, "-Pc", script, project.write(PACKAGE).root, json.dumps(CHAIN)]
     assert project.run(*command, PYTHONHASHSEED="1").strip() == project.prepare(*CHAIN).change.digest
