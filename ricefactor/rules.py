@@ -6,7 +6,7 @@ from ricefactor.artifacts import amending, requirements as changes, running, sta
 from ricefactor.artifacts.models import Artifact
 from ricefactor.builds import actions as builds, tasking
 from ricefactor.builds.models import Build
-from ricefactor.checks import checking, flags, landing_walks, results, scheduling
+from ricefactor.checks import check_evidence, evidence, flags, results, walkthrough_evidence
 from ricefactor.sessions import lifecycle, plans
 from ricefactor.sessions.models import SessionRequest
 
@@ -17,7 +17,8 @@ def _nothing(*_: object) -> None:
 
 RULES = Rulebook(
     submission=[plans.plan_can_run],
-    evidence=[flags.examine, amending.flag_undone_edits, plans.note_missing_grants, scheduling.queue_all],
+    prepared=[flags.examine, amending.flag_undone_edits, plans.note_missing_grants, evidence.queue_all],
+    evidence=[check_evidence.Checks(), walkthrough_evidence.Walkthroughs()],
     described=[flags.examine_words],
     checks=results.summarize,
     approval=[
@@ -35,15 +36,14 @@ RULES = Rulebook(
     ],
     landing=[
         changes.refactors_give_the_same_diff,
-        checking.required_checks_pass,
-        landing_walks.required_walkthroughs_pass,
+        evidence.passes_on_what_lands,
     ],
     kinds={
         Artifact: Kind(
             refresh=staleness.refresh_staleness,
             approved=running.apply_if_policy_says,
             recall=running.recall,
-            ended=scheduling.call_off,
+            ended=evidence.cancel_all,
             sent_back=tasking.wake,
         ),
         Build: Kind(

@@ -37,10 +37,12 @@ class Rulebook:
     #: Given an `Envelope` as it is submitted. Each may raise a `Refusal`.
     submission: Sequence[Callable[[Any], None]]
     #: Given the `Artifact` and the acting user, in the transaction that makes a revision ready for review.
-    evidence: Sequence[Callable[[Any, User], None]]
+    prepared: Sequence[Callable[[Any, User], None]]
+    #: The kinds of evidence, each a `checks.evidence.Evidence`, in the order in which they run and are shown.
+    evidence: Sequence[Any]
     #: Given the locked `Artifact` after its title or description is edited, before it is evaluated again.
     described: Sequence[Callable[[Any], None]]
-    #: The checks on a proposal's current digest.
+    #: Returns the results of a proposal's evidence that the gate weighs.
     checks: Callable[[Proposal], list[CheckSummary]]
     # Each yields what a proposal still lacks for approval.
     approval: Sequence[Callable[[Standing], Iterable[Unmet]]]

@@ -173,7 +173,7 @@ def _settle(actor: User, artifact: Artifact, revision: Revision, outcome: Prepar
         revision.take(outcome)
     void_outdated_decisions(artifact, revision)
     _make_current(artifact, revision, Status.PENDING)
-    for gather in rules().evidence:
+    for gather in rules().prepared:
         gather(artifact, actor)
     gate.present(artifact, actor)
     if revision.head and (

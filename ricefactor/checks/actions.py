@@ -1,4 +1,4 @@
-"""What people do about one proposal's checks: run them again, override one, or allow them more."""
+"""Actions on a change's evidence: run it again, override a failure, or let it run with less protection."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,16 +12,16 @@ from ricefactor.approvals.comments import MAX_REMARK
 from ricefactor.approvals.models import REVIEWABLE
 from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
 from ricefactor.audit.actions import record, recording_refusals
-from ricefactor.checks.models import Baseline, CheckResult, Comparison, Consent
-from ricefactor.checks.results import required_comparisons, results_of
-from ricefactor.checks.scheduling import queue_all
+from ricefactor.checks.evidence import queue_all
+from ricefactor.checks.models import Baseline, Consent
+from ricefactor.checks.results import weighed_results
 from ricefactor.lib.errors import Invalid, NotFound, Refusal
 from ricefactor.messaging import wakeups
 
 
 @contextmanager
 def _deciding(artifact: Artifact, verb: str, digest: str | None) -> Iterator[None]:
-    """One transaction on an open change that still has the digest the person saw."""
+    """Lock the change, refuse unless it is open and as the person saw it, and ask the gate afterwards."""
     gate.refresh(artifact)
     with transaction.atomic():
         artifact.lock()
@@ -54,12 +54,8 @@ def override(actor: User, artifact: Artifact, digest: str, name: str, reason: st
         if not 0 < len(reason.strip()) <= MAX_REMARK:
             raise Invalid("INVALID_REQUEST", f"reason: say why, in at most {MAX_REMARK:,} characters.")
         with _deciding(artifact, "override a check of", digest):
-            walks = required_comparisons(artifact)
-            named: dict[str, CheckResult | Comparison] = {
-                **{each.name: each for each in walks},
-                **{each.label: each for each in walks},
-                **{each.name: each for each in results_of(artifact)},
-            }
+            results = weighed_results(artifact)[::-1]  # Where two share a name, the kind listed first wins.
+            named = {each.name: each for each in results} | {each.label: each for each in results}
             if (result := named.get(name)) is None:
                 raise NotFound(f"“{artifact}” has no check named {storable(name, 100)}.")
             if not result.blocks:

@@ -6,11 +6,10 @@ from django.contrib import admin
 from django.http import HttpRequest
 
 from ricefactor.checks import configuration
+from ricefactor.checks.evidence import kinds
 from ricefactor.checks.models import (
     Baseline,
     Check,
-    CheckResult,
-    Comparison,
     Consent,
     Environment,
     Examination,
@@ -77,9 +76,9 @@ class EnvironmentAdmin(ActionAdmin):
         obj.pk = configuration.save_environment(acting_user(request), obj.repository, **_values(form)).pk
 
 
-@admin.register(CheckResult, Comparison)
+@admin.register(*(kind.model for kind in kinds()))
 class TrialAdmin(ReadOnlyAdmin):
-    """Every try, including those that a later one replaced."""
+    """Every result, including those that a later one replaced."""
 
     list_display = ["name", "artifact", "status", "current", "created_at"]
     list_filter = ["status", "current"]

@@ -1,18 +1,25 @@
 """API routes for checks and walkthroughs."""
 
+from typing import Any
+
 from django.http import FileResponse
 from ninja import Router
+from pydantic import ConfigDict, create_model
 
 from executor.checks import Suggestion
 from ricefactor.artifacts.actions import find_artifact
 from ricefactor.checks import actions, configuration, schemas, starting
+from ricefactor.checks.evidence import kinds
 from ricefactor.checks.images import image_response
-from ricefactor.checks.schemas import Proof, RepositoryChecks
+from ricefactor.checks.results import proof_of
+from ricefactor.checks.schemas import RepositoryChecks
 from ricefactor.repos.actions import find_repository
 from ricefactor.runs.schemas import RunOut
 from ricefactor.web.api import MAX_WAIT, ApiRequest, Wait
 
 router = Router(tags=["Checks"])
+_lists: dict[str, Any] = {kind.key: list[kind.schema] for kind in kinds()}  # type: ignore[name-defined]
+Proof = create_model("Proof", __config__=ConfigDict(extra="allow"), digest=str, **_lists)
 
 
 @router.get("/repos/{name}/checks", response=RepositoryChecks)
@@ -76,33 +83,33 @@ def remove_walkthrough(request: ApiRequest, name: str, walkthrough: str) -> Repo
 
 
 @router.get("/artifacts/{id}/checks", response=Proof)
-def get_proof(request: ApiRequest, id: str, wait: Wait) -> Proof:
+def get_proof(request: ApiRequest, id: str, wait: Wait) -> dict[str, Any]:
     """What the checks and walkthroughs showed about the current digest. With `wait`, once all is in."""
-    return Proof.awaited(find_artifact(request.auth, id), min(wait, MAX_WAIT))
+    return proof_of(find_artifact(request.auth, id), min(wait, MAX_WAIT))
 
 
 @router.post("/artifacts/{id}/checks/rerun", response=Proof)
-def run_checks_again(request: ApiRequest, id: str) -> Proof:
+def run_checks_again(request: ApiRequest, id: str) -> dict[str, Any]:
     """Try it again on the repository as it is now. For its author and for reviewers."""
     artifact = find_artifact(request.auth, id)
     actions.run_again(request.auth, artifact)
-    return Proof.of(artifact)
+    return proof_of(artifact)
 
 
 @router.post("/artifacts/{id}/checks/override", response=Proof)
-def override_check(request: ApiRequest, id: str, body: schemas.OverrideIn) -> Proof:
+def override_check(request: ApiRequest, id: str, body: schemas.OverrideIn) -> dict[str, Any]:
     """Let this digest be approved although a required check failed. Admins only; the reason is audited."""
     artifact = find_artifact(request.auth, id)
     actions.override(request.auth, artifact, body.digest, body.name, body.reason)
-    return Proof.of(artifact)
+    return proof_of(artifact)
 
 
 @router.post("/artifacts/{id}/checks/allow", response=Proof)
-def allow_checks(request: ApiRequest, id: str, body: schemas.ConsentIn) -> Proof:
+def allow_checks(request: ApiRequest, id: str, body: schemas.ConsentIn) -> dict[str, Any]:
     """Let this digest run with no sandbox, or run its own set-up with the network. Not for agents."""
     artifact = find_artifact(request.auth, id)
     actions.allow(request.auth, artifact, body.digest, body.kind)
-    return Proof.of(artifact)
+    return proof_of(artifact)
 
 
 @router.get("/artifacts/{id}/comparisons/{int:comparison}/{image}")

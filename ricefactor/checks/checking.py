@@ -14,12 +14,11 @@ from executor.text import storable_json
 from ricefactor.approvals import gate
 from ricefactor.artifacts.models import Artifact
 from ricefactor.artifacts.requirements import Attempt
-from ricefactor.audit.actions import record
-from ricefactor.audit.models import AuditEntry
 from ricefactor.checks import baselines, flags, proving, trials
+from ricefactor.checks.evidence import finish
 from ricefactor.checks.finding import some
-from ricefactor.checks.models import CHECK_FAILED, Check, CheckResult, Environment
-from ricefactor.checks.results import new_result, results_of, stale_dependencies
+from ricefactor.checks.models import CHECK_FAILED, NOT_NEEDED, Check, CheckResult, Environment
+from ricefactor.checks.results import results_of, stale_dependencies
 from ricefactor.checks.suite_report import Tests
 from ricefactor.lib.errors import Refusal
 from ricefactor.messaging import wakeups
@@ -28,8 +27,6 @@ from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
 
 _PROOF = ("is_proving", "tests", "covered", "uncovered", "unmeasured", "problems")
-#: How often the checks run at an apply, in a working tree whose files keep changing meanwhile.
-_ROUNDS = 3
 
 
 def _blame(result: CheckResult, check: Check, subject: trials.Subject, log: RunLog) -> None:
@@ -89,53 +86,34 @@ def _store(result: CheckResult, flaky: Sequence[str]) -> None:
     passed = result.status == CheckResult.Status.PASSED
     when = " at landing" if result.ran_at_landing else ""
     how = f", on a retry (flaky: {some(flaky)})" if passed and flaky else ""
-    record(
-        f"check.{result.status}",
-        None,
-        f"The check “{result.name}” {result.status}{when}{how}: {result.artifact}",
-        subject=result.artifact,
-        status=AuditEntry.Status.SUCCESS if passed else AuditEntry.Status.FAILURE,
-        check=result.name,
-        digest=result.digest,
-        tree=result.tree,
+    trials.audit(
+        result,
+        f"The check “{result.name}” {result.status}{when}{how}",
         fails_on_base=result.fails_on_base,
-        sandboxed=result.sandboxed,
         flaky=list(flaky[:100]),
         at_landing=result.ran_at_landing,
     )
-    trials.finish(result, "seconds", "fails_on_base", "flaky", "outdated", *_PROOF)
+    finish(result, "seconds", "fails_on_base", "flaky", "outdated", *_PROOF)
 
 
 @transaction.atomic
 def _store_proof(result: CheckResult) -> None:
-    """A run at landing may have taken the result's place meanwhile, and waits for the same proof."""
+    """Store the test proof on the result, and on any result from a landing that has replaced it since."""
     artifact = result.artifact
     artifact.lock()
-    heir = Q(current=True, name=result.name, digest__in=artifact.tried_digests()) & ~Q(run__kind="check")
-    waiting = artifact.check_results.filter(Q(pk=result.pk) | heir, is_proving=True)
+    successor = Q(current=True, name=result.name, digest__in=artifact.tried_digests()) & ~Q(run__kind="check")
+    waiting = artifact.check_results.filter(Q(pk=result.pk) | successor, is_proving=True)
     waiting.update(**{name: getattr(result, name) for name in _PROOF})
     flags.flag_lost_tests(artifact)
     gate.reconsider(artifact)
     wakeups.announce(artifact.pk, wakeups.CHANGES)
 
 
-def run_check(run: Run, log: RunLog) -> None:
-    """The job. It fails when the check does."""
-    stored = CheckResult.objects.select_related("artifact").get(run=run)
-    if result := stored if stored.is_proving else trials.begin(CheckResult, run, log):
-        check = result.artifact.repo.checks.filter(name=result.name, command=result.command).first()
-        if check is None:
-            raise Refusal(trials.NOT_NEEDED, "The check was changed or removed.")
-        _judge(result, check, log)
-    else:  # It is not needed, or an interrupted attempt got as far as its outcome.
-        result = CheckResult.objects.get(run=run)
-    if result.status == CheckResult.Status.FAILED:
-        raise Refusal(result.error_code, result.output.rpartition("\n")[2])
-    log("Passed.")
-
-
-def _judge(result: CheckResult, check: Check, log: RunLog) -> None:
-    """The status is stored as soon as it is known, and what the tests prove follows it."""
+def run_check(result: CheckResult, log: RunLog) -> None:
+    """Run a check during review. Its status is stored as soon as it is known, and its test proof follows."""
+    check = result.artifact.repo.checks.filter(name=result.name, command=result.command).first()
+    if check is None:
+        raise Refusal(NOT_NEEDED, "The check was changed or removed.")
     subject = trials.Subject.of(result.artifact)
     with _tried(result, check, subject, log) as run:
         if run.failure:
@@ -149,37 +127,26 @@ def _judge(result: CheckResult, check: Check, log: RunLog) -> None:
         _store_proof(result)
 
 
-def abandon(run: Run) -> None:
-    """A run that ended early fails its check, or leaves the proof unfinished and says so."""
-    trials.abandon(CheckResult, run)
+def abandon_proof(run: Run) -> None:
+    """Record that a run stopped after the check's status was stored, but before its tests were compared."""
     for result in CheckResult.objects.filter(run=run, is_proving=True):
         result.problems.append(f"The tests were not compared with the base's. {' '.join(run.errors)}")
         result.is_proving, result.tests = False, Tests().model_dump()
         _store_proof(result)
 
 
-def required_checks_pass(attempt: Attempt) -> None:
-    """Require each required check to have passed on the very tree that lands, running it again if need be."""
-    top = attempt.changes[-1]
-    if not (checks := list(top.artifact.repo.checks.filter(required=True))):
-        return
-    for _ in range(_ROUNDS):
-        tree = top.tree or attempt.codebase.fingerprint("")
-        due = [check for check in checks if _is_due(attempt, check, tree)]
-        for check in due:
-            _run_at_landing(attempt, check, tree)
-        if not due or top.tree:
-            return
-        # The queue asks the gate again before it pushes. Here we must: a flaky pass ends an auto-approval.
-        gate.require_approved(Artifact.objects.get(pk=top.artifact.pk))
-        if attempt.codebase.fingerprint("") == tree:
-            return
-    raise Refusal("REPOSITORY_BUSY", "The files kept changing while the checks ran. Apply it again.")
+def run_before_landing(attempt: Attempt, tree: str) -> bool:
+    """Run each required check that has not passed on `tree`. Return whether there was one."""
+    checks = attempt.changes[-1].artifact.repo.checks.filter(required=True)
+    due = [check for check in checks if _is_due(attempt, check, tree)]
+    for check in due:
+        _run_at_landing(attempt, check, tree)
+    return bool(due)
 
 
 def _result_of(artifact: Artifact, check: Check) -> CheckResult:
     results = (each for each in results_of(artifact) if each.name == check.name)
-    return next(results, None) or new_result(artifact, check)
+    return next(results, None) or check.new_result(artifact)
 
 
 def _failed_tests(result: CheckResult) -> set[str]:
@@ -209,7 +176,7 @@ def _is_due(attempt: Attempt, check: Check, tree: str) -> bool:
 
 
 def _settings(repository: Repository, name: str) -> tuple[Suite | None, str, str]:
-    """All that decides how a check runs, as the database has it now."""
+    """Read from the database the settings that decide how a check runs."""
     check, environment = repository.checks.filter(name=name).first(), Environment.of(repository)
     return check.suite if check else None, environment.setup_command, environment.setup_inputs
 
@@ -221,7 +188,7 @@ def _run_at_landing(attempt: Attempt, check: Check, tree: str) -> None:
     result = attempt.known.get(key := (tree, check.name, settings))
     if result is None:
         attempt.log(f"The check “{check}” has not run on what is about to land; running it again.")
-        with _tried(result := new_result(artifacts[-1], check), check, subject, attempt.log) as run:
+        with _tried(result := check.new_result(artifacts[-1]), check, subject, attempt.log) as run:
             result.run = attempt.run
             result.tests = (
                 attempt.log.masker.json(proving.reported(run).model_dump()) if check.junit else None
@@ -248,7 +215,7 @@ def _run_at_landing(attempt: Attempt, check: Check, tree: str) -> None:
 
 
 def _fail_unless_reviewed(result: CheckResult, reviewed: Sequence[CheckResult]) -> None:
-    """A run that shows no test is no pass, unless that is what each proposal was approved with."""
+    """Fail a run that reports no tests, unless each change was approved with such a run."""
     if any(each.tests["ran"] if each.tests else not each.problems for each in reviewed):
         result.status, result.error_code = CheckResult.Status.FAILED, CHECK_FAILED
         result.output += "\n\nThe check shows no test that ran, though it did when the change was reviewed."
@@ -264,7 +231,7 @@ def subject_of(attempt: Attempt) -> trials.Subject:
 
 
 def _replace(artifacts: Sequence[Artifact], outcome: CheckResult) -> None:
-    """The rows are written only with their outcome: a crash before then must leave the approvals standing."""
+    """Make `outcome` each change's current result. Nothing is saved earlier, so a crash voids nothing."""
     for artifact in artifacts:
         with transaction.atomic():
             digest = artifact.digest
@@ -281,7 +248,7 @@ def _replace(artifacts: Sequence[Artifact], outcome: CheckResult) -> None:
 
 
 def _inherit_proof(result: CheckResult, own: CheckResult) -> None:
-    """What the tests prove about one change is known only from the run of that change alone."""
+    """Copy the test proof from the change's own run, since a landing may run several changes together."""
     flaky, problems = result.tests["flaky"] if result.tests else [], result.problems
     for name in _PROOF:
         setattr(result, name, getattr(own, name))

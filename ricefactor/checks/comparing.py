@@ -23,7 +23,6 @@ from ricefactor.checks.passwords import unsealed
 from ricefactor.checks.reports import ComparedStep, Report, Side, View, settings_digest
 from ricefactor.lib.errors import Refusal
 from ricefactor.runs.log import RunLog
-from ricefactor.runs.models import Run
 
 _VIEWS = 6
 _QUOTED = 6
@@ -201,14 +200,3 @@ def save_images(comparison: Comparison, images: dict[str, bytes]) -> None:
     for name, data in images.items():
         if not default_storage.exists(path := comparison.image_path(name)):
             default_storage.save(path, ContentFile(data))
-
-
-def run_comparison(run: Run, log: RunLog) -> None:
-    """The job. What it finds informs the reviewer, and decides something only if it is required."""
-    if (comparison := trials.begin(Comparison, run, log)) is None:
-        return
-    walkthrough = comparison.artifact.repo.walkthroughs.filter(name=comparison.name).first()
-    if walkthrough is None:
-        raise Refusal(trials.NOT_NEEDED, "The walkthrough was removed.")
-    save_images(comparison, compare(comparison, walkthrough, trials.Subject.of(comparison.artifact), log))
-    trials.finish(comparison, "report")

@@ -1,10 +1,11 @@
-"""An admin's changes to how a repository's proposals are tried. Open proposals follow at once."""
+"""Changing a repository's checks, walkthroughs and environment. Open changes are run again at once."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import QuerySet
 from django.forms import model_to_dict
 
 from executor.code import ExecutorError, load_document
@@ -14,7 +15,7 @@ from ricefactor.approvals import gate
 from ricefactor.approvals.models import REVIEWABLE, Status
 from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
 from ricefactor.audit.actions import record
-from ricefactor.checks import scheduling
+from ricefactor.checks.evidence import Evidence, kind_for, kinds
 from ricefactor.checks.models import Check, CheckResult, Comparison, Environment, Walkthrough
 from ricefactor.checks.passwords import sealed
 from ricefactor.lib.errors import Invalid, NotFound, Refusal
@@ -41,28 +42,27 @@ def _update(row: Row, values: dict[str, Any]) -> set[str]:
     return changed
 
 
+def _open_changes(repository: Repository) -> QuerySet[Artifact]:
+    return Artifact.objects.filter(repository=repository, status__in=REVIEWABLE, type__in=CHANGE_TYPES)
+
+
 def at_stake(repository: Repository) -> dict[str, int]:
-    """What trying the open proposals again would undo, for an admin to know before saving."""
-    waiting = Artifact.objects.filter(repository=repository, status__in=REVIEWABLE, type__in=CHANGE_TYPES)
-    overridden = {"artifact__in": waiting, "current": True, "overridden_by__isnull": False}
+    """Count what running the open changes again would undo, so that an admin knows before saving."""
+    waiting = _open_changes(repository)
     return {
         "waiting": waiting.count(),
         "approved": waiting.filter(status=Status.APPROVED).count(),
-        "overrides": sum(model.objects.filter(**overridden).count() for model in (CheckResult, Comparison)),
+        "overrides": sum(
+            kind.current(artifact__in=waiting).exclude(overridden_by=None).count() for kind in kinds()
+        ),
     }
 
 
 def _follow(actor: User, action: str, summary: str, row: Row, adjust: Callable[[Artifact], object]) -> None:
     """Audit the row as it now stands, and bring each open proposal in line with it."""
-    waiting = Artifact.objects.filter(repository=row.repository, status__in=REVIEWABLE, type__in=CHANGE_TYPES)
-    artifacts = list(waiting.order_by("-created_at").select_for_update(no_key=True))
-    record(
-        action,
-        actor,
-        summary,
-        subject=row.repository,
-        settings=model_to_dict(row, exclude=["id", "repository"]),
-    )
+    artifacts = list(_open_changes(row.repository).order_by("-created_at").select_for_update(no_key=True))
+    settings = model_to_dict(row, exclude=["id", "repository"])
+    record(action, actor, summary, subject=row.repository, settings=settings)
     for artifact in artifacts:
         adjust(artifact)
         if not artifact.has_started():
@@ -81,7 +81,7 @@ def save_check(actor: User, repository: Repository, name: str, **values: Any) ->
 
     def adjust(artifact: Artifact) -> None:
         if changed - {"required"}:
-            scheduling.queue_checks(actor, artifact, [check])
+            kind_for(CheckResult).queue(actor, artifact, name)
         artifact.check_results.filter(name=name, current=True).update(required=check.required)
 
     if changed:
@@ -89,22 +89,25 @@ def save_check(actor: User, repository: Repository, name: str, **values: Any) ->
     return check
 
 
+def remove_check(actor: User, repository: Repository, name: str) -> None:
+    """Stop running a check."""
+    _remove(actor, repository, kind_for(CheckResult), repository.checks.all(), name)
+
+
+def remove_walkthrough(actor: User, repository: Repository, name: str) -> None:
+    """Stop running a walkthrough."""
+    _remove(actor, repository, kind_for(Comparison), repository.walkthroughs.all(), name)
+
+
 @transaction.atomic
-def remove_check(actor: User, repository: Repository, name: str) -> Check:
-    """Stop running a check. What it said about decided proposals is kept."""
-    actor.require_admin("change a repository's checks")
-    if (check := repository.checks.filter(name=storable(name)).first()) is None:
-        raise NotFound(f"{repository} has no check named {storable(name, 100)}.")
-    check.delete()
-    summary = f"Removed the check {check} of {repository}"
-    _follow(
-        actor,
-        "check.removed",
-        summary,
-        check,
-        lambda one: scheduling.retire(one.check_results.filter(name=name)),
-    )
-    return check
+def _remove(actor: User, repository: Repository, kind: Evidence[Any], rows: QuerySet[Any], name: str) -> None:
+    """Delete the named row, and retire its results on open changes. Decided changes keep theirs."""
+    actor.require_admin(f"change a repository's {kind.noun}s")
+    if (row := rows.filter(name=storable(name)).first()) is None:
+        raise NotFound(f"{repository} has no {kind.noun} named {storable(name, 100)}.")
+    row.delete()
+    summary = f"Removed the {kind.noun} {row} of {repository}"
+    _follow(actor, f"{kind.noun}.removed", summary, row, lambda artifact: kind.retire(artifact, row.name))
 
 
 @transaction.atomic
@@ -116,9 +119,9 @@ def save_environment(actor: User, repository: Repository, **values: Any) -> Envi
     changed = {name for name in _update(environment, values) if getattr(environment, name) != before[name]}
 
     def adjust(artifact: Artifact) -> None:
-        if changed != {"serve_command"}:
-            scheduling.queue_checks(actor, artifact, repository.checks.all())
-        scheduling.queue_comparisons(actor, artifact, repository.walkthroughs.all())
+        for kind in kinds():
+            if kind.uses_serve_command or changed != {"serve_command"}:
+                kind.queue(actor, artifact)
 
     if changed:
         _follow(actor, "environment.saved", f"Changed how {repository} is run", environment, adjust)
@@ -157,30 +160,6 @@ def _store_walkthrough(
     walk = repository.walkthroughs.filter(name=name).first() or Walkthrough(repository=repository, name=name)
     payload = sealed(plan.get("payload", plan) if isinstance(plan, dict) else plan, earlier=walk.plan)
     if _update(walk, {"plan": payload, "required": walk.required if required is None else required}):
-        summary = f"Saved the walkthrough {walk} of {repository}"
-        _follow(
-            actor,
-            "walkthrough.saved",
-            summary,
-            walk,
-            lambda one: scheduling.queue_comparisons(actor, one, [walk]),
-        )
-    return walk
-
-
-@transaction.atomic
-def remove_walkthrough(actor: User, repository: Repository, name: str) -> Walkthrough:
-    """Stop running a walkthrough."""
-    actor.require_admin("change a repository's walkthroughs")
-    if (walk := repository.walkthroughs.filter(name=storable(name)).first()) is None:
-        raise NotFound(f"{repository} has no walkthrough named {storable(name, 100)}.")
-    walk.delete()
-    summary = f"Removed the walkthrough {walk} of {repository}"
-    _follow(
-        actor,
-        "walkthrough.removed",
-        summary,
-        walk,
-        lambda one: scheduling.retire(one.comparisons.filter(name=name)),
-    )
+        summary, kind = f"Saved the walkthrough {walk} of {repository}", kind_for(Comparison)
+        _follow(actor, "walkthrough.saved", summary, walk, lambda artifact: kind.queue(actor, artifact, name))
     return walk

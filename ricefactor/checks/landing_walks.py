@@ -5,13 +5,11 @@ from collections.abc import Sequence
 from django.db import transaction
 
 from executor.text import counted, storable_json
-from ricefactor.approvals import gate
 from ricefactor.artifacts.models import Artifact
 from ricefactor.artifacts.requirements import Attempt
-from ricefactor.audit.actions import record
-from ricefactor.audit.models import AuditEntry
 from ricefactor.checks import trials
 from ricefactor.checks.checking import subject_of
+from ricefactor.checks.evidence import finish
 from ricefactor.checks.models import Comparison, Environment, Walkthrough
 from ricefactor.checks.reports import Landing, settings_digest
 from ricefactor.checks.results import comparisons_of
@@ -19,27 +17,20 @@ from ricefactor.lib.errors import Refusal
 from ricefactor.messaging import wakeups
 
 
-def required_walkthroughs_pass(attempt: Attempt) -> None:
-    """Refuse unless each required walkthrough, as it is set up now, passes on the tree that would land.
+def run_before_landing(attempt: Attempt, tree: str) -> bool:
+    """Run each required walkthrough that has not passed on `tree`. Return whether there was one.
 
-    A failure is held against a proposal only when that was tried on its own.
+    A failure is recorded on a change only if that change was tried alone.
     """
-    top = attempt.changes[-1]
-    if not top.artifact.repo.walkthroughs.filter(required=True).exists():
-        return
-    tree = top.tree or attempt.codebase.fingerprint("")
     passes: dict[tuple[str, str], Comparison] = {}
     # The settings are read again after each walk, since an admin may have changed them meanwhile.
     while walkthrough := _next_to_walk(attempt, tree, passes):
         outcome = _walk(attempt, walkthrough)
         passes[outcome.name, outcome.findings.settings] = outcome
-    if passes and not top.tree:  # The merge queue asks both questions itself, before it pushes.
-        gate.require_approved(Artifact.objects.get(pk=top.artifact.pk))
-        if attempt.codebase.fingerprint("") != tree:
-            raise Refusal("REPOSITORY_BUSY", "The files changed while a walkthrough ran. Apply it again.")
     for outcome in passes.values():
         for merged in attempt.changes:
             _record_pass(merged.artifact, outcome, attempt)
+    return bool(passes)
 
 
 def _settings_of(walkthrough: Walkthrough) -> str:
@@ -81,7 +72,7 @@ def _walk(attempt: Attempt, walkthrough: Walkthrough) -> Comparison:
 
     artifact, name = attempt.changes[-1].artifact, walkthrough.name
     attempt.log(f"The walkthrough “{name}” has not seen this tree; running it again.")
-    outcome = Comparison(artifact=artifact, digest=artifact.digest, name=name, required=True, run=attempt.run)
+    outcome = Comparison.queued(artifact, name, required=True, run=attempt.run)
     try:
         images = compare(outcome, walkthrough, subject_of(attempt), attempt.log)
     except Refusal as error:
@@ -106,8 +97,8 @@ def _record_failure(outcome: Comparison) -> bool:
         return False
     artifact.comparisons.filter(name=outcome.name, current=True).update(current=False)
     outcome.save()
-    _audit(artifact, outcome, [])
-    trials.finish(outcome)
+    _audit(outcome, [])
+    finish(outcome)
     return True
 
 
@@ -127,22 +118,11 @@ def _record_pass(artifact: Artifact, outcome: Comparison, attempt: Attempt) -> N
     if result and result.status == Comparison.Status.PASSED:
         result.report = {**result.report, "landing": storable_json(landing.model_dump())}
         result.save(update_fields=["report"])
-    _audit(artifact, outcome, others)
+    outcome.artifact, outcome.digest = artifact, artifact.digest
+    _audit(outcome, others)
     wakeups.announce(artifact.pk, wakeups.CHANGES)
 
 
-def _audit(artifact: Artifact, outcome: Comparison, others: Sequence[Artifact]) -> None:
-    passed = outcome.status == Comparison.Status.PASSED
-    record(
-        f"check.{outcome.status}",
-        None,
-        f"The walkthrough “{outcome.name}” {outcome.status} at landing: {artifact}",
-        subject=artifact,
-        status=AuditEntry.Status.SUCCESS if passed else AuditEntry.Status.FAILURE,
-        check=outcome.label,
-        digest=artifact.digest,
-        tree=outcome.tree,
-        verdict=outcome.verdict,
-        together_with=[str(other.pk) for other in others],
-        sandboxed=outcome.sandboxed,
-    )
+def _audit(outcome: Comparison, others: Sequence[Artifact]) -> None:
+    summary = f"The walkthrough “{outcome.name}” {outcome.status} at landing"
+    trials.audit(outcome, summary, verdict=outcome.verdict, together_with=[str(each.pk) for each in others])

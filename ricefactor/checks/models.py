@@ -1,7 +1,9 @@
-"""How a repository's proposals are tried, and what each try showed."""
+"""A repository's checks and walkthroughs, and their results."""
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
+from typing import Any, Self
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -11,6 +13,8 @@ from django.db import models
 from executor.checks import Setup, Suite
 from executor.text import counted, lines_of
 from ricefactor.accounts.models import User
+from ricefactor.approvals.models import REVIEWABLE
+from ricefactor.approvals.standing import CheckSummary
 from ricefactor.artifacts.models import Artifact, Revision
 from ricefactor.checks.reports import Report, Verdict
 from ricefactor.repos.models import Repository
@@ -19,11 +23,12 @@ from ricefactor.runs.models import Run
 _NAME = RegexValidator(r"\A\w[\w.: -]*\Z", "Use letters, digits, spaces, '.', ':', '-' and '_'.")
 _COMMAND_LENGTH = 20_000
 NO_SANDBOX = "SANDBOX_UNAVAILABLE"
+NOT_NEEDED = "NOT_NEEDED"
 #: The error code of a check whose command ran and failed.
 CHECK_FAILED = "CHECK_FAILED"
 #: Why a trial ended with no result, by its error code.
 _NOT_RUN = {
-    "NOT_NEEDED": "it was no longer needed",
+    NOT_NEEDED: "it was no longer needed",
     "CANCELLED": "it was cancelled",
     NO_SANDBOX: "there is no sandbox",
     "WORKER_LOST": "its worker stopped",
@@ -110,7 +115,7 @@ class Environment(models.Model):
 
 
 class Check(models.Model):
-    """A shell command that every proposed change is tried with."""
+    """A shell command that runs on every proposed change."""
 
     repository = models.ForeignKey(Repository, on_delete=models.CASCADE, related_name="checks")
     name = models.CharField(max_length=100, validators=[_NAME])
@@ -146,6 +151,10 @@ class Check(models.Model):
         """What to run, and which reports to read."""
         return Suite(self.command, self.timeout, self.junit, self.coverage)
 
+    def new_result(self, artifact: Artifact) -> "CheckResult":
+        """Return an unsaved, queued result of this check for the change."""
+        return CheckResult.queued(artifact, self.name, required=self.required, command=self.command)
+
 
 class Baseline(models.Model):
     """What a check said about a tree with no change on it, kept so that it runs there once."""
@@ -179,7 +188,7 @@ class Walkthrough(models.Model):
 
 
 class Trial(models.Model):
-    """One try of one digest on one tree. Trying again adds a row, and the old one stops being current."""
+    """One result of any kind of evidence. A later run adds a row, and this one stops being current."""
 
     class Status(models.TextChoices):
         QUEUED = "queued"
@@ -189,6 +198,7 @@ class Trial(models.Model):
 
     ACTIVE = (Status.QUEUED, Status.RUNNING)
 
+    artifact = models.ForeignKey(Artifact, on_delete=models.PROTECT, related_name="+")
     name = models.CharField(max_length=100)
     digest = models.CharField(max_length=64)
     tree = models.CharField(
@@ -212,10 +222,36 @@ class Trial(models.Model):
     def __str__(self) -> str:
         return f"{self.name}: {self.status}"
 
+    @classmethod
+    def queued(cls, artifact: Artifact, name: str, **fields: Any) -> Self:
+        """Return an unsaved result for the change's current revision."""
+        return cls(artifact=artifact, digest=artifact.digest, name=name, **fields)
+
+    @property
+    def identity(self) -> object:
+        """A stored result counts for a planned one only if the two agree in this."""
+        return self.name
+
+    @property
+    def label(self) -> str:
+        """Its name in lists that mix the kinds of evidence."""
+        return self.name
+
     @property
     def is_active(self) -> bool:
         """Whether its outcome is still to come."""
         return self.status in self.ACTIVE
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether its outcome and all its details are in."""
+        return not self.is_active
+
+    @property
+    def is_needed(self) -> bool:
+        """Whether it is the latest result for the current revision of a change that is under review."""
+        change = self.artifact
+        return self.current and self.digest in change.tried_digests() and change.status in REVIEWABLE
 
     @property
     def why_not_run(self) -> str:
@@ -236,6 +272,34 @@ class Trial(models.Model):
         """Whether it stands in the way of approval."""
         return self.required and self.status == self.Status.FAILED and self.overridden_by_id is None
 
+    @property
+    def caution(self) -> str:
+        """Why a pass is not a clean one, as the end of a sentence. Empty if it is."""
+        return ""
+
+    @property
+    def notes(self) -> list[str]:
+        """The lines that the terminal prints beside its outcome. With none, a failure prints its output."""
+        return []
+
+    @property
+    def alerts_agent(self) -> bool:
+        """Whether it ends an agent's wait even if the gate does not weigh it."""
+        return False
+
+    def summary(self) -> CheckSummary:
+        """Return what the gate needs to know of it."""
+        return CheckSummary(
+            self.label,
+            str(self.status),
+            self.output or (self.run.waiting_reason if self.status == "queued" and self.run else ""),
+            self.required,
+            error_code=self.error_code,
+            overridden=self.overridden_by_id is not None,
+            caution=self.caution if self.status == "passed" else "",
+            outcome=self.outcome,
+        )
+
 
 class CheckResult(Trial):
     """What a check said about a change."""
@@ -254,13 +318,23 @@ class CheckResult(Trial):
     outdated = models.JSONField(default=list, blank=True, help_text="Changed files that set-up did not see.")
 
     @property
+    def identity(self) -> object:
+        return self.name, self.command
+
+    @property
+    def is_complete(self) -> bool:
+        return not (self.is_active or self.is_proving)
+
+    def summary(self) -> CheckSummary:
+        return replace(super().summary(), fails_on_base=self.fails_on_base, is_proving=self.is_proving)
+
+    @property
     def ran_at_landing(self) -> bool:
         """Whether it is from an apply or the merge queue, and not from the proposal's own check."""
         return self.run is not None and self.run.kind != "check"
 
     @property
     def caution(self) -> str:
-        """Why a pass is not a clean one, as the end of a sentence. Empty if it is."""
         if self.is_proving:
             return "is still comparing its tests with the base's"
         if self.tests and self.tests["lost"]:
@@ -280,7 +354,7 @@ class Comparison(Trial):
 
     @cached_property
     def findings(self) -> Report:
-        """`report`, read."""
+        """The `report` field, parsed."""
         return Report.model_validate(self.report)
 
     @property
@@ -290,13 +364,20 @@ class Comparison(Trial):
 
     @property
     def label(self) -> str:
-        """Its name among the checks, if it is required."""
         return f"Walkthrough {self.name}"
 
     @property
     def caution(self) -> str:
-        """Why a pass is not a clean one, as the end of a sentence. Empty if it is."""
         return {"same": "", "different": "shows differences"}.get(self.verdict, "did not see everything")
+
+    @property
+    def notes(self) -> list[str]:
+        return [self.output, *(change for step in self.findings.steps for change in step.changes)]
+
+    @property
+    def alerts_agent(self) -> bool:
+        report = self.findings
+        return self.blocks or report.broken or bool(report.new_console_errors or report.new_failed_requests)
 
     def image_path(self, name: str) -> str:
         """Where one of its screenshots is in the default storage."""
@@ -314,7 +395,7 @@ class Examination(models.Model):
 
 
 class Consent(models.Model):
-    """A person's say-so that one digest's code may run with less protection than usual."""
+    """A reviewer's permission for one revision's code to run with less protection than usual."""
 
     class Kind(models.TextChoices):
         UNSANDBOXED = "unsandboxed", "run without a sandbox"

@@ -1,84 +1,64 @@
-"""What the checks have said about a proposal, and what that holds up. Nothing here changes anything."""
+"""Reading a proposal's evidence, and what it means for approval. Nothing here changes anything."""
 
-from collections.abc import Iterator, Sequence
-from itertools import permutations
+from collections.abc import Iterator
+from typing import Any
 
-from ricefactor.approvals.models import REVIEWABLE, Proposal
+from ricefactor.approvals.models import REVIEWABLE, Proposal, Status
 from ricefactor.approvals.standing import Blocks, CheckSummary, Standing, Unmet
-from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
+from ricefactor.artifacts.models import Artifact
+from ricefactor.checks.evidence import Evidence, kind_for, kinds
 from ricefactor.checks.models import (
-    NO_SANDBOX as NO_SANDBOX,
-    Check,
+    NO_SANDBOX,
     CheckResult,
     Comparison,
     Consent,
     Environment,
+    Trial,
     not_run_reason,
 )
+from ricefactor.messaging import wakeups
 
 
-def _stored(artifact: Artifact) -> list[CheckResult]:
-    current = artifact.check_results.filter(digest__in=artifact.tried_digests(), current=True)
-    results = list(current.select_related("run"))
-    pool_coverage(results)
-    return results
+def gather(artifact: Artifact) -> dict[Evidence[Any], list[Any]]:
+    """Return the results of the change's current revision, by kind of evidence."""
+    return {kind: kind.results(artifact) for kind in kinds()}
 
 
-def pool_coverage(results: Sequence[CheckResult]) -> None:
-    """Drop from each result, in memory, the lines that another check ran and the files that it measured."""
-    ran: dict[str, set[int]] = {}
-    for result in results:
-        for path, numbers in (result.covered or {}).items():
-            ran.setdefault(path, set()).update(numbers)
-    # A result that was stored without `covered` tells only which lines it missed.
-    for result, other in permutations(results, 2):
-        for path, numbers in (result.uncovered or {}).items() if result.covered is None else ():
-            ran.setdefault(path, set()).update(set((other.uncovered or {}).get(path, ())) - set(numbers))
-    for result in results:
-        if result.uncovered:
-            left = {
-                path: sorted(set(lines) - ran.get(path, set())) for path, lines in result.uncovered.items()
-            }
-            result.uncovered = {path: lines for path, lines in left.items() if lines}
-        result.unmeasured = [path for path in result.unmeasured if path not in ran]
+def weighed_results(proposal: Proposal) -> list[Trial]:
+    """Return the results that the gate weighs. Only a change has any."""
+    if not isinstance(proposal, Artifact):
+        return []
+    return [result for kind in kinds() for result in kind.weighed(proposal)]
+
+
+def summarize(proposal: Proposal) -> list[CheckSummary]:
+    """Return the weighed results in the form that the gate and the API use."""
+    return [result.summary() for result in weighed_results(proposal)]
+
+
+def proof_of(artifact: Artifact, wait: float = 0) -> dict[str, Any]:
+    """Return all results as the API gives them, waiting up to `wait` seconds for those still to come."""
+
+    def is_complete() -> bool:
+        artifact.refresh_from_db()
+        done = all(each.is_complete for results in gather(artifact).values() for each in results)
+        return done if artifact.status in REVIEWABLE else artifact.status != Status.PREPARING
+
+    if wait:
+        wakeups.wait_until(artifact.pk, is_complete, wait)
+    artifact.refresh_from_db()
+    lists = {kind.key: list(map(kind.schema.model_validate, rows)) for kind, rows in gather(artifact).items()}
+    return {"digest": artifact.review_digest, **lists}
 
 
 def results_of(artifact: Artifact) -> list[CheckResult]:
-    """A result for each check on the current digest. While it is under review, one not yet run is queued."""
-    if artifact.type not in CHANGE_TYPES:
-        return []
-    if artifact.status not in REVIEWABLE:
-        return _stored(artifact)
-    checks = list(artifact.repo.checks.all())
-    known = {(result.name, result.command): result for result in _stored(artifact)} if checks else {}
-    return [known.get((check.name, check.command)) or new_result(artifact, check) for check in checks]
-
-
-def new_result(artifact: Artifact, check: Check) -> CheckResult:
-    """An unsaved, queued result."""
-    return CheckResult(
-        artifact=artifact,
-        digest=artifact.digest,
-        name=check.name,
-        command=check.command,
-        required=check.required,
-    )
+    """Return the results of the repository's checks on a change."""
+    return kind_for(CheckResult).results(artifact)
 
 
 def comparisons_of(artifact: Artifact) -> list[Comparison]:
-    """The walkthroughs' outcomes on the current digest."""
-    current = artifact.comparisons.filter(digest__in=artifact.tried_digests(), current=True)
-    return list(current.order_by("name"))
-
-
-def required_comparisons(artifact: Artifact) -> list[Comparison]:
-    """The outcome of each required walkthrough. While it is under review, one not yet run is queued."""
-    names = list(artifact.repo.walkthroughs.filter(required=True).values_list("name", flat=True))
-    known = {each.name: each for each in comparisons_of(artifact)} if names else {}
-    waits = artifact.type in CHANGE_TYPES and artifact.status in REVIEWABLE
-    return [
-        known.get(name) or Comparison(name=name, required=True) for name in names if waits or name in known
-    ]
+    """Return the results of the repository's walkthroughs on a change."""
+    return kind_for(Comparison).results(artifact)
 
 
 def consents_of(artifact: Artifact) -> set[str]:
@@ -109,47 +89,22 @@ def manifests_were_allowed(artifact: Artifact) -> bool:
 
 
 def stale_dependencies(artifact: Artifact) -> list[str]:
-    """The changed files that its set-up depends on, while it is still tried with the set-up from before."""
+    """Return the changed files that the set-up depends on, if the change still runs with the old set-up."""
     manifests = _manifests(artifact)
     fresh = manifests and (Consent.Kind.SETUP in consents_of(artifact) or manifests_were_allowed(artifact))
-    outdated = [path for result in _stored(artifact) for path in result.outdated]
+    outdated = [path for result in kind_for(CheckResult).stored(artifact) for path in result.outdated]
     outdated += [path for comparison in comparisons_of(artifact) for path in comparison.findings.outdated]
     return list(dict.fromkeys([*([] if fresh else manifests), *outdated]))
 
 
-def summarize(proposal: Proposal) -> list[CheckSummary]:
-    """The checks and required walkthroughs of any proposal, for the gate and the API."""
-    if not isinstance(proposal, Artifact):
-        return []
-    return [
-        *(_summary(each.name, each, each.fails_on_base) for each in results_of(proposal)),
-        *(_summary(each.label, each, False) for each in required_comparisons(proposal)),
-    ]
-
-
-def _summary(name: str, trial: CheckResult | Comparison, fails_on_base: bool) -> CheckSummary:
-    return CheckSummary(
-        name,
-        str(trial.status),
-        trial.output or (trial.run.waiting_reason if trial.status == "queued" and trial.run else ""),
-        trial.required,
-        fails_on_base,
-        trial.error_code,
-        overridden=trial.overridden_by_id is not None,
-        caution=trial.caution if trial.status == "passed" else "",
-        is_proving=isinstance(trial, CheckResult) and trial.is_proving,
-        outcome=trial.outcome,
-    )
-
-
 def checks_must_pass(standing: Standing) -> Iterator[Unmet]:
-    """A required check holds up approval until it passes. Any other only rules out auto-approval."""
+    """A required result holds up approval until it passes. Any other only rules out auto-approval."""
     for check in standing.checks:
         name = f"“{check.name}”"
-        if check.status in CheckResult.ACTIVE:
+        if check.status in Trial.ACTIVE:
             level = Blocks.COMPLETION if check.required else Blocks.AUTO_APPROVAL
             yield Unmet("CHECK_PENDING", f"The check {name} has not finished. {check.output}".strip(), level)
-        elif check.status == CheckResult.Status.PASSED:
+        elif check.status == Trial.Status.PASSED:
             if check.caution:
                 yield Unmet("CHECK_NOT_CLEAN", f"The check {name} {check.caution}.", Blocks.AUTO_APPROVAL)
         elif check.overridden or not check.required:

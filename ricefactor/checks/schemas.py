@@ -6,13 +6,9 @@ from uuid import UUID
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from ricefactor.approvals.models import REVIEWABLE, Status
-from ricefactor.artifacts.models import Artifact
-from ricefactor.checks.models import Comparison, Consent, Environment
+from ricefactor.checks.models import Consent, Environment
 from ricefactor.checks.reports import Report, Verdict
-from ricefactor.checks.results import comparisons_of, results_of
 from ricefactor.checks.suite_report import Tests
-from ricefactor.messaging import wakeups
 from ricefactor.repos.models import Repository
 
 
@@ -98,35 +94,3 @@ class ComparisonOut(TrialOut):
     id: int
     verdict: Verdict = Field(description="`same` only if everything was seen and nothing differs.")
     report: Report
-
-
-class Proof(BaseModel):
-    digest: str
-    checks: list[CheckResultOut]
-    comparisons: list[ComparisonOut]
-
-    @classmethod
-    def of(cls, artifact: Artifact) -> "Proof":
-        """All that trying the artifact's current digest has shown."""
-        artifact.refresh_from_db()
-        return cls.model_validate(
-            {
-                "digest": artifact.review_digest,
-                "checks": results_of(artifact),
-                "comparisons": comparisons_of(artifact),
-            }
-        )
-
-    @classmethod
-    def awaited(cls, artifact: Artifact, timeout: float) -> "Proof":
-        """The proof once nothing more is to come, or after `timeout` seconds."""
-
-        def is_whole() -> bool:
-            proof = cls.of(artifact)
-            going = any(trial.status in Comparison.ACTIVE for trial in [*proof.checks, *proof.comparisons])
-            waits = artifact.status in REVIEWABLE and (going or any(each.is_proving for each in proof.checks))
-            return not (waits or artifact.status == Status.PREPARING)
-
-        if timeout:
-            wakeups.wait_until(artifact.pk, is_whole, timeout)
-        return cls.of(artifact)

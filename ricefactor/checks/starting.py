@@ -8,7 +8,7 @@ from executor.text import counted, storable
 from ricefactor.accounts.models import User
 from ricefactor.audit.actions import record
 from ricefactor.checks import baselines, proving, trials
-from ricefactor.checks.models import Environment
+from ricefactor.checks.models import NOT_NEEDED, Environment
 from ricefactor.lib.errors import NotFound, Refusal
 from ricefactor.repos.models import Repository
 from ricefactor.repos.remotes import fetch_if_possible
@@ -55,7 +55,7 @@ def try_on_branch(run: Run, log: RunLog) -> None:
     assert run.repository is not None
     subject = trials.Subject(repository := run.repository)
     if (check := repository.checks.filter(name=run.params["check"]).first()) is None:
-        raise Refusal(trials.NOT_NEEDED, "The check was removed.")
+        raise Refusal(NOT_NEEDED, "The check was removed.")
     if repository.is_remote:
         fetch_if_possible(repository)
         subject = trials.Subject(repository, at=repository.codebase().position())

@@ -1,36 +1,38 @@
-"""What checks and comparisons share: starting, a workspace that honours people's say-so, and ending."""
+"""The scratch copy in which a check or a walkthrough runs a change's code."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
 from django.conf import settings
-from django.db import transaction
 
 from executor.checks import Project, Workspace, open_workspace
 from executor.code import Change
 from executor.code.git import Position
 from executor.sandbox import probe
-from ricefactor.approvals import gate
-from ricefactor.approvals.models import REVIEWABLE, Status
+from ricefactor.approvals.models import Status
 from ricefactor.artifacts.commits import ground_of, merge
 from ricefactor.artifacts.models import Artifact
-from ricefactor.checks.models import Check, CheckResult, Comparison, Consent, Environment, Trial, store_path
-from ricefactor.checks.results import NO_SANDBOX, consents_of, manifests_were_allowed
+from ricefactor.audit.actions import record
+from ricefactor.audit.models import AuditEntry
+from ricefactor.checks.models import (
+    NO_SANDBOX,
+    Check,
+    Consent,
+    Environment,
+    Trial,
+    store_path,
+)
+from ricefactor.checks.results import consents_of, manifests_were_allowed
 from ricefactor.checks.secrets import values_in
 from ricefactor.lib.db import release_connection
 from ricefactor.lib.errors import Refusal
-from ricefactor.messaging import wakeups
 from ricefactor.repos.models import Repository
 from ricefactor.repos.remotes import fetch_if_possible
 from ricefactor.runs.log import RunLog
-from ricefactor.runs.models import Run
-
-T = TypeVar("T", CheckResult, Comparison)
-NOT_NEEDED = "NOT_NEEDED"
 
 
 @dataclass(frozen=True)
@@ -126,44 +128,17 @@ def workspace(
         yield replace(space, tree=subject.tree) if whole and subject.tree else space
 
 
-def _moved_on(artifact: Artifact) -> str:
-    """The output of a trial that nobody needs any more."""
-    if artifact.status in REVIEWABLE:
-        return "Not run: a newer revision or run took its place."
-    return f"Not run: the proposal is {artifact.status}."
-
-
-def begin(model: type[T], run: Run, log: RunLog) -> T | None:
-    """The run's trial, marked as running. None if it has its outcome, or nobody needs one any more."""
-    trial = model.objects.select_related("artifact__repository", "artifact__current").get(run=run)
-    artifact = trial.artifact
-    if not trial.is_active:
-        return None
-    if not trial.current or trial.digest not in artifact.tried_digests() or artifact.status not in REVIEWABLE:
-        trial.status, trial.error_code = Trial.Status.FAILED, NOT_NEEDED
-        trial.output = _moved_on(artifact)
-        log(trial.output)
-        finish(trial)
-        return None
-    model.objects.filter(pk=trial.pk).update(status=Trial.Status.RUNNING)
-    wakeups.announce(artifact.pk, wakeups.CHANGES)
-    return trial
-
-
-@transaction.atomic
-def finish(trial: CheckResult | Comparison, *fields: str) -> None:
-    """Store a trial's outcome and these further fields, and let the gate weigh it."""
-    trial.artifact.lock()
-    trial.save(update_fields=["status", "output", "error_code", "tree", "sandboxed", *fields])
-    gate.reconsider(Artifact.objects.get(pk=trial.artifact_id))  # Afresh: its flags may have changed.
-    wakeups.announce(trial.artifact.pk, wakeups.CHANGES)
-
-
-def abandon(model: type[T], run: Run) -> None:
-    """End the trial of a run that stopped without an outcome, so that nothing waits for it."""
-    for trial in model.objects.filter(run=run, status__in=Trial.ACTIVE):
-        trial.status, trial.error_code = Trial.Status.FAILED, run.error_code
-        trial.output = "\n".join(run.errors)
-        if run.error_code == "CANCELLED" and not (trial.current and trial.artifact.status in REVIEWABLE):
-            trial.error_code, trial.output = NOT_NEEDED, _moved_on(trial.artifact)
-        finish(trial)
+def audit(result: Trial, summary: str, **details: Any) -> None:
+    """Write the audit entry for a result that has passed or failed."""
+    record(
+        f"check.{result.status}",
+        None,
+        f"{summary}: {result.artifact}",
+        subject=result.artifact,
+        status=AuditEntry.Status.SUCCESS if result.status == "passed" else AuditEntry.Status.FAILURE,
+        check=result.label,
+        digest=result.digest,
+        tree=result.tree,
+        sandboxed=result.sandboxed,
+        **details,
+    )

@@ -11,7 +11,8 @@ from ricefactor.artifacts.actions import await_artifact, find_artifact
 from ricefactor.artifacts.models import Artifact
 from ricefactor.checks import actions, configuration, starting
 from ricefactor.checks.models import Consent
-from ricefactor.checks.schemas import CheckDefinition, Proof, RepositoryChecks
+from ricefactor.checks.results import gather, proof_of
+from ricefactor.checks.schemas import CheckDefinition, RepositoryChecks
 from ricefactor.checks.verdict import verdict_of
 from ricefactor.cli.invocation import Invocation, pass_invocation
 from ricefactor.cli.output import table
@@ -27,7 +28,7 @@ def _shell_line(words: tuple[str, ...]) -> str:
 
 
 def suggested_commands(suggestions: list[Suggestion], repository: Repository) -> str:
-    """Format each suggestion as a `rice-factor check` command to paste."""
+    """Return a command line to paste for each suggestion."""
     lines = []
     for each in suggestions:
         reports = [
@@ -62,25 +63,17 @@ def _show_settings(call: Invocation, repository: Repository) -> None:
 
 
 def _show_proof(call: Invocation, artifact: Artifact) -> None:
-    proof = Proof.awaited(
-        await_artifact(artifact, _WAIT_SECONDS),
-        _WAIT_SECONDS if artifact.repo.checks.exclude(junit="") else 0,
-    )
-    failed = [check for check in proof.checks if check.status != "passed" and not check.override_reason]
-    rows = [(check.name, check.outcome.replace("_", " "), "") for check in proof.checks]
-    rows += [(walk.name, walk.outcome.replace("_", " "), walk.output) for walk in proof.comparisons]
-    rows += [
-        ("", "", change)
-        for walk in proof.comparisons
-        for step in walk.report.steps
-        for change in step.changes
-    ]
-    rows += [(each.label, "", each.detail) for each in verdict_of(artifact) if each.anchor != "comparisons"]
-    broken = any(
-        walk.required and walk.status != "passed" and not walk.override_reason for walk in proof.comparisons
-    )
-    text = "".join(f"== {check.name}\n{check.output}\n\n" for check in failed) + (table(rows) or "No checks.")
-    call.answer(proof, text, ok=not (broken or any(check.required for check in failed)))
+    """Wait for all of a change's evidence and print it. Exit with 1 unless the required results pass."""
+    proof = proof_of(await_artifact(artifact, _WAIT_SECONDS), _WAIT_SECONDS)
+    results = [result for each in gather(artifact).values() for result in each]
+    failed = [each for each in results if each.outcome not in ("passed", "overridden")]
+    rows = []
+    for result in results:
+        first, *more = result.notes or [""]
+        rows += [(result.name, result.outcome.replace("_", " "), first), *(("", "", note) for note in more)]
+    rows += [(each.label, "", each.detail) for each in verdict_of(artifact)]
+    outputs = "".join(f"== {each.name}\n{each.output}\n\n" for each in failed if not each.notes)
+    call.answer(proof, outputs + (table(rows) or "No checks."), ok=not any(each.required for each in failed))
 
 
 @click.group("check")
@@ -139,12 +132,11 @@ def remove(call: Invocation, name: str, walkthrough: bool) -> None:
     """Stop running a check or a walkthrough."""
     repository = call.repository()
     named = [rows.filter(name=name).exists() for rows in (repository.checks, repository.walkthroughs)]
-    action = (
-        configuration.remove_walkthrough
-        if walkthrough or named == [False, True]
-        else configuration.remove_check
-    )
-    _show_settings(call, action(call.actor, repository, name).repository)
+    if walkthrough or named == [False, True]:
+        configuration.remove_walkthrough(call.actor, repository, name)
+    else:
+        configuration.remove_check(call.actor, repository, name)
+    _show_settings(call, repository)
 
 
 @check_command.command("setup")
@@ -218,4 +210,4 @@ def override(call: Invocation, id: str, name: str, reason: str, digest: str | No
     """Let a proposal be approved although the required check NAME failed."""
     artifact = find_artifact(call.actor, id)
     actions.override(call.actor, artifact, digest_to_accept(artifact, digest), name, reason)
-    call.answer(Proof.of(artifact), f"The check {name} no longer blocks “{artifact}”.")
+    call.answer(proof_of(artifact), f"The check {name} no longer blocks “{artifact}”.")

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterable
-from itertools import islice
 from typing import Any
 
 from executor.text import decode_bytes
@@ -11,27 +10,23 @@ from ricefactor.approvals.gate import standing
 from ricefactor.approvals.models import FINAL, REVIEWABLE, Comment, Decision, Proposal, Status
 from ricefactor.approvals.standing import CheckSummary
 from ricefactor.artifacts.models import Artifact
-from ricefactor.checks.models import CheckResult, Comparison, not_run_reason
-from ricefactor.checks.reports import Report
-from ricefactor.checks.results import comparisons_of, results_of
-from ricefactor.checks.suite_report import Tests
-from ricefactor.mcp.replies import present
+from ricefactor.checks.models import not_run_reason
+from ricefactor.checks.results import gather
+from ricefactor.lib.dicts import present
 
 _OUTPUT_TAIL = 3000
 _QUOTED = 300
 _QUOTED_LINES = 20
-_MESSAGE = 600
-_MESSAGES = 10
 
 
 class Feedback:
-    """A proposal's checks, walkthroughs, standing decisions and comments, each read once."""
+    """A proposal's evidence, its comments and the decisions that still count, each read once."""
 
     def __init__(self, proposal: Proposal) -> None:
         current = standing(proposal)
         self._proposal, self._checks = proposal, current.checks
         self._decisions = [decision for decision in current.decisions if not decision.voided_at]
-        self._comparisons = comparisons_of(proposal) if isinstance(proposal, Artifact) else []
+        self._evidence = gather(proposal) if isinstance(proposal, Artifact) else {}
         self._comments = list(proposal.comments.prefetch_related("author"))
         self.missing = current.missing if proposal.status in REVIEWABLE else []
         self.cursor = hashlib.sha256(repr((proposal.digest, self._news())).encode()).hexdigest()[:8]
@@ -41,21 +36,19 @@ class Feedback:
         return self._proposal.status in FINAL or (bool(self._news()) and self.cursor != seen)
 
     def reply(self) -> dict[str, Any]:
-        """Return all the feedback as the fields of a tool's reply."""
-        proposal = self._proposal
-        stored = results_of(proposal) if self._checks and isinstance(proposal, Artifact) else []
-        results = {each.name: each for each in stored}
-        proven = any(each.tests and each.tests["proving"] for each in stored)
+        """Return the feedback as the fields of a tool's reply."""
+        evidence: dict[str, Any] = {"checks": [_check(check) for check in self._checks]}
+        for kind, results in self._evidence.items():
+            kind.tell_agent(results, evidence)
         return present(
-            checks=[_check(check, results.get(check.name), proven) for check in self._checks],
-            before_after=[_comparison(comparison) for comparison in self._comparisons],
+            **evidence,
             decisions=[present(by=d.decider, verdict=d.verdict, reason=d.reason) for d in self._decisions],
-            comments=comments(proposal, self._comments),
+            comments=comments(self._proposal, self._comments),
             cursor=self.cursor,
         )
 
     def _news(self) -> list[object]:
-        """List the events that the agent should act on. The list is empty while it can only wait."""
+        """List what calls for the agent's attention. The list is empty while the agent can only wait."""
         proposal = self._proposal
         since = proposal.revision.created_at if isinstance(proposal, Artifact) else proposal.created_at
         own = (proposal.author_id, Role.AGENT)
@@ -66,7 +59,12 @@ class Feedback:
             *(("comment", each.pk) for each in remarks),
             *(("objection", d.pk) for d in self._decisions if d.verdict == Decision.Verdict.REQUEST_CHANGES),
             *(check.name for check in settled if check.status == "failed" or check.caution),
-            *(("pages", each.pk) for each in self._comparisons if each.blocks or _went_wrong(each.findings)),
+            *(
+                (kind.key, each.pk)
+                for kind, rows in self._evidence.items()
+                for each in rows
+                if each.alerts_agent
+            ),
         ]
 
 
@@ -90,7 +88,7 @@ def comments(proposal: Proposal, rows: Iterable[Comment]) -> list[dict[str, Any]
     ]
 
 
-def _check(check: CheckSummary, result: CheckResult | None, proven: bool) -> dict[str, Any]:
+def _check(check: CheckSummary) -> dict[str, Any]:
     output = check.output if check.status == "failed" else ""
     return present(
         name=check.name,
@@ -100,8 +98,6 @@ def _check(check: CheckSummary, result: CheckResult | None, proven: bool) -> dic
         required=check.required,
         fails_on_base=check.fails_on_base or None,
         caution=check.caution and f"It {check.caution}.",
-        tests=_tests(Tests.model_validate(result.tests), proven) if result and result.tests else None,
-        **{name: getattr(result, name, None) for name in ("uncovered", "unmeasured", "problems", "outdated")},
         output=output if len(output) <= _OUTPUT_TAIL else f"[start cut]\n{output[-_OUTPUT_TAIL:]}",
     )
 
@@ -110,49 +106,6 @@ def _note(check: CheckSummary) -> str:
     if check.outcome == "not_run":
         return f"It did not run, so it says nothing about the change: {not_run_reason(check.error_code)}."
     return "An admin overrode it, so it no longer blocks approval." if check.overridden else ""
-
-
-def _tests(tests: Tests, proven: bool) -> dict[str, Any]:
-    messages = {name: message[:_MESSAGE] for name, message in islice(tests.messages.items(), _MESSAGES)}
-    note = "No test proves the change." if tests.compared and not proven else ""
-    return present(
-        **tests.model_dump(exclude={"messages", "compared", "unloaded", "not_run"}),
-        messages=messages,
-        unloaded=list(tests.unloaded),
-        not_run=len(tests.not_run) or None,
-        note="The tests could not be loaded." if tests.unloaded else note,
-    )
-
-
-def _went_wrong(report: Report) -> bool:
-    return report.broken or bool(report.new_console_errors or report.new_failed_requests)
-
-
-def _comparison(comparison: Comparison) -> dict[str, Any]:
-    report = comparison.findings
-    changed = [
-        present(
-            step=step.title,
-            variant=step.variant,
-            changed=f"{step.changed_ratio * 100:.2g}%"
-            if step.changed_ratio < 0.001
-            else f"{step.changed_ratio:.1%}",
-            changes=step.changes,
-            error=step.after and step.after.error,
-        )
-        for step in report.changed_steps
-    ]
-    return present(
-        name=comparison.name,
-        status=comparison.status,
-        outcome=comparison.outcome if comparison.outcome != comparison.status else "",
-        verdict="" if comparison.is_active else comparison.verdict,
-        error=comparison.output if comparison.error_code else report.after_error,
-        changed_steps=changed,
-        unseen=report.unseen,
-        new_console_errors=report.new_console_errors,
-        images="Call view_change to see a step." if changed else "",
-    )
 
 
 def _quoted_lines(proposal: Proposal, comment: Comment) -> str:

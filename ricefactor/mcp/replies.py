@@ -55,11 +55,6 @@ class Reply:
         return types.CallToolResult(content=[text, *pictures], is_error=self.failed)
 
 
-def present(**fields: object) -> dict[str, Any]:
-    """Return the fields whose values are not empty."""
-    return {name: value for name, value in fields.items() if value not in (None, "", [], {})}
-
-
 def _bounded(document: dict[str, Any]) -> dict[str, Any]:
     for characters, items in _CUTS:
         cut = {name: _cut(value, characters, items) for name, value in document.items()}

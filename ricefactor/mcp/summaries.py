@@ -8,10 +8,10 @@ from ricefactor.approvals.models import Proposal, Status
 from ricefactor.artifacts.models import Artifact
 from ricefactor.artifacts.schemas import error_of
 from ricefactor.builds.models import Build
+from ricefactor.lib.dicts import present
 from ricefactor.lib.home import site_url
 from ricefactor.mcp.advice import next_step, next_step_in_session
 from ricefactor.mcp.feedback import Feedback
-from ricefactor.mcp.replies import present
 from ricefactor.messaging import wakeups
 from ricefactor.runs.models import Run
 from ricefactor.runs.tail import read_lines

@@ -12,9 +12,12 @@ from django import template
 from ricefactor.approvals.models import REVIEWABLE, Proposal
 from ricefactor.artifacts.models import Artifact
 from ricefactor.checks import starting, verdict
-from ricefactor.checks.models import Environment
+from ricefactor.checks.check_evidence import uncovered_by_all
+from ricefactor.checks.evidence import kind_for
+from ricefactor.checks.finding import Finding
+from ricefactor.checks.models import NO_SANDBOX, CheckResult, Environment, Trial
 from ricefactor.checks.reports import ComparedStep, Report
-from ricefactor.checks.results import NO_SANDBOX, comparisons_of, results_of, stale_dependencies
+from ricefactor.checks.results import gather, stale_dependencies
 from ricefactor.repos.models import Repository
 
 register = template.Library()
@@ -33,6 +36,12 @@ def differing(report: Report) -> list[tuple[int, ComparedStep, bool]]:
 
 
 @register.filter
+def count_passed(results: list[Trial]) -> int:
+    """Count the results that passed."""
+    return sum(result.status == Trial.Status.PASSED for result in results)
+
+
+@register.filter
 def ranges(numbers: list[int]) -> str:
     """Line numbers, with runs shortened: 3-5, 9."""
     runs = ([number for _, number in run] for _, run in groupby(enumerate(numbers), lambda at: at[1] - at[0]))
@@ -41,20 +50,17 @@ def ranges(numbers: list[int]) -> str:
 
 @register.simple_tag
 def proof_of(artifact: Artifact) -> dict[str, Any]:
-    """The results and comparisons of the current digest, and which say-so a reviewer could give."""
-    results, comparisons = results_of(artifact), comparisons_of(artifact)
-    findings, trials = (
-        verdict.findings(artifact.revision.flags, results, comparisons),
-        [*results, *comparisons],
-    )
-    uncovered = {quote(path): lines for path, lines in verdict.uncovered_by_all(results).items()}
+    """Return a change's evidence and verdict for the review page, and the consent that it may need."""
+    gathered = gather(artifact)
+    findings = verdict.findings(artifact.revision.flags, gathered)
+    trials = [result for results in gathered.values() for result in results]
+    uncovered = uncovered_by_all(gathered[kind_for(CheckResult)])
     return {
-        "results": results,
-        "comparisons": comparisons,
-        "passed": sum(result.status == result.Status.PASSED for result in results),
+        "panels": list(gathered.items()),
+        "first_kind": next((kind for kind, results in gathered.items() if results), None),
         "proven": [finding for finding in findings if finding.status == "passed"],
         "concerns": [finding for finding in findings if finding.status != "passed"],
-        "uncovered": json.dumps(uncovered),
+        "uncovered": json.dumps({quote(path): lines for path, lines in uncovered.items()}),
         "is_open": bool(trials) and artifact.status in REVIEWABLE and not artifact.has_started(),
         "is_busy": any(trial.is_active and trial.pk for trial in trials),
         "lacks_sandbox": any(trial.error_code == NO_SANDBOX for trial in trials),
@@ -63,13 +69,13 @@ def proof_of(artifact: Artifact) -> dict[str, Any]:
 
 
 @register.simple_tag
-def verdicts_of(proposals: Sequence[Proposal]) -> dict[UUID, list[verdict.Finding]]:
+def verdicts_of(proposals: Sequence[Proposal]) -> dict[UUID, list[Finding]]:
     """The findings about each proposal on a page of the inbox."""
     return verdict.verdicts_of([proposal.pk for proposal in proposals])
 
 
 @register.filter
-def verdict_for(verdicts: dict[UUID, list[verdict.Finding]], proposal: Proposal) -> list[verdict.Finding]:
+def verdict_for(verdicts: dict[UUID, list[Finding]], proposal: Proposal) -> list[Finding]:
     """One entry of `verdicts_of`."""
     return verdicts.get(proposal.pk, [])
 

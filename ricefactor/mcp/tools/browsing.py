@@ -7,9 +7,10 @@ from PIL import Image as Pillow
 from pydantic import Field, ValidationError
 
 from executor.browser import Action, explain
+from ricefactor.lib.dicts import present
 from ricefactor.lib.errors import Invalid
 from ricefactor.mcp.caller import Caller
-from ricefactor.mcp.replies import Image, Reply, present
+from ricefactor.mcp.replies import Image, Reply
 from ricefactor.mcp.summaries import summarize_session
 from ricefactor.mcp.tool import Arguments, Id, RepoName
 from ricefactor.screenshots import files

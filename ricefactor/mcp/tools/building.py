@@ -4,9 +4,10 @@ from pydantic import Field
 
 from ricefactor.builds import actions, tasking
 from ricefactor.builds.models import Build
+from ricefactor.lib.dicts import present
 from ricefactor.lib.errors import Invalid
 from ricefactor.mcp.caller import Caller
-from ricefactor.mcp.replies import Reply, present
+from ricefactor.mcp.replies import Reply
 from ricefactor.mcp.summaries import log_tail, summarize
 from ricefactor.mcp.tool import MAX_WAIT, Arguments, Id, RepoName, Wait
 from ricefactor.runs.models import Run

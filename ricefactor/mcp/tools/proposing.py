@@ -12,9 +12,10 @@ from ricefactor.artifacts.models import Artifact
 from ricefactor.artifacts.running import awaits_commit, start_run
 from ricefactor.artifacts.schemas import RevisionIn
 from ricefactor.checks.actions import run_again
+from ricefactor.lib.dicts import present
 from ricefactor.lib.errors import Invalid
 from ricefactor.mcp.caller import Caller
-from ricefactor.mcp.replies import Reply, present
+from ricefactor.mcp.replies import Reply
 from ricefactor.mcp.summaries import heading, summarize, summarize_run
 from ricefactor.mcp.tool import MAX_WAIT, Arguments, Id, RepoName, Wait
 from ricefactor.runs.actions import await_run

@@ -13,10 +13,11 @@ from ricefactor.artifacts.actions import find_artifact
 from ricefactor.artifacts.models import Artifact
 from ricefactor.checks.images import excerpts
 from ricefactor.checks.results import comparisons_of
+from ricefactor.lib.dicts import present
 from ricefactor.lib.errors import NotFound
 from ricefactor.mcp.caller import Caller
 from ricefactor.mcp.feedback import comments
-from ricefactor.mcp.replies import MAX_REPLY, Image, Reply, present
+from ricefactor.mcp.replies import MAX_REPLY, Image, Reply
 from ricefactor.mcp.summaries import heading, summarize_session, summarize_when_news
 from ricefactor.mcp.tool import MAX_WAIT, Arguments, Id, Wait
 from ricefactor.mcp.tools.browsing import fitted

@@ -1,0 +1,200 @@
+"""The interface for a kind of evidence, and the steps that all kinds share.
+
+`ricefactor.rules` lists the kinds. The gate, pages, API, command line and MCP loop over that list.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Any, Generic, TypeVar
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from ricefactor.accounts.models import User
+from ricefactor.approvals import gate
+from ricefactor.approvals.models import REVIEWABLE
+from ricefactor.approvals.rulebook import rules
+from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
+from ricefactor.artifacts.requirements import Attempt
+from ricefactor.checks.finding import Finding
+from ricefactor.checks.models import NOT_NEEDED, Trial
+from ricefactor.checks.schemas import TrialOut
+from ricefactor.lib.errors import Refusal
+from ricefactor.messaging import wakeups
+from ricefactor.runs.actions import enqueue
+from ricefactor.runs.jobs import job
+from ricefactor.runs.log import RunLog
+from ricefactor.runs.models import Run
+
+R = TypeVar("R", bound=Trial)
+
+
+class Evidence(ABC, Generic[R]):
+    """A kind of evidence. A subclass sets the attributes and writes the three abstract methods."""
+
+    #: Names its list in the API, its anchor on the review page, and its template, `checks/<key>.html`.
+    key: str
+    #: What messages call one of them, such as "check".
+    noun: str
+    model: type[R]
+    #: The kind of run that produces a result, and that run's title, with {} for the result's name.
+    run_kind: str
+    run_title: str
+    schema: type[TrialOut] = TrialOut
+    #: Fields that `findings` does not read, and that the inbox therefore does not load.
+    large_fields: Sequence[str] = ()
+    shown_below_diff = False
+    uses_serve_command = False
+    #: How often it may run at one landing, in a folder whose files keep changing meanwhile.
+    landing_rounds = 1
+
+    def __init__(self) -> None:
+        job(self.run_kind, queue="checks", on_failure=self.abandon)(self.execute)
+
+    @abstractmethod
+    def planned(self, artifact: Artifact) -> list[R]:
+        """Return an unsaved result for each thing that should run on the change."""
+
+    @abstractmethod
+    def run(self, result: R, log: RunLog) -> None:
+        """On a worker, fill in the result and pass it to `finish`."""
+
+    @abstractmethod
+    def findings(self, results: list[R]) -> Iterable[Finding]:
+        """Return the lines that one change's results add to its verdict."""
+
+    def run_before_landing(self, attempt: Attempt, tree: str) -> bool:
+        """Run what has yet to pass on `tree`, and refuse if it fails. Return whether anything ran."""
+        return False
+
+    def tell_agent(self, results: list[R], reply: dict[str, Any]) -> None:
+        """Add details to an MCP reply, whose `checks` already lists the results that the gate weighs."""
+
+    def arrange(self, results: list[R]) -> list[R]:
+        """Prepare one change's stored results for showing."""
+        return results
+
+    def current(self, **filters: Any) -> QuerySet[R]:
+        """Return the rows that no later run has replaced."""
+        return self.model._default_manager.filter(current=True, **filters)
+
+    def stored(self, artifact: Artifact) -> list[R]:
+        """Return the saved results of the change's current revision."""
+        rows = self.current(artifact=artifact, digest__in=artifact.tried_digests())
+        return self.arrange(list(rows.select_related("run")))
+
+    def results(self, artifact: Artifact) -> list[R]:
+        """Return the results to show. During review there is one for each planned item."""
+        if artifact.status in REVIEWABLE:
+            return self.match(artifact, self.planned(artifact))
+        return self.stored(artifact)
+
+    def weighed(self, artifact: Artifact) -> list[R]:
+        """Return the results that the gate weighs."""
+        return self.results(artifact)
+
+    def match(self, artifact: Artifact, planned: list[R]) -> list[R]:
+        """Replace each planned item by its stored result. During review, one that has none stays queued."""
+        known = {each.identity: each for each in self.stored(artifact)} if planned else {}
+        in_review = artifact.status in REVIEWABLE and artifact.type in CHANGE_TYPES
+        return [known.get(each.identity, each) for each in planned if in_review or each.identity in known]
+
+    def queue(self, actor: User | None, artifact: Artifact, name: str = "") -> None:
+        """Queue all planned items, or the named one, in place of earlier results. Needs the change's lock."""
+        for result in self.planned(artifact):
+            if name in ("", result.name):
+                self.retire(artifact, result.name)
+                self.start(actor, result)
+                wakeups.announce(artifact.pk)
+
+    def start(self, actor: User | None, result: R) -> None:
+        """Save a planned result, with the queued run that will fill it in."""
+        artifact, title = result.artifact, f"{self.run_title.format(result.name)}: {result.artifact}"
+        result.run = enqueue(actor, self.run_kind, title, repository=artifact.repo, subject_id=artifact.pk)
+        result.save()
+
+    def retire(self, artifact: Artifact, name: str) -> None:
+        """Mark the results of this name as replaced, and cancel their runs."""
+        rows = self.current(artifact=artifact, name=name)
+        Run.objects.active().filter(kind=self.run_kind, pk__in=rows.values("run")).update(
+            cancel_requested=True
+        )
+        rows.update(current=False)
+
+    def execute(self, run: Run, log: RunLog) -> None:
+        """The job. It skips a result that an interrupted attempt completed, or that nobody needs any more."""
+        rows = self.model._default_manager.filter(run=run)
+        result = rows.select_related("artifact__repository", "artifact__current").get()
+        if result.is_active and not result.is_needed:
+            _finish_unneeded(result)
+            log(result.output)
+        elif not result.is_complete:
+            rows.filter(status=Trial.Status.QUEUED).update(status=Trial.Status.RUNNING)
+            wakeups.announce(result.artifact_id, wakeups.CHANGES)
+            self.run(result, log)
+
+    def abandon(self, run: Run) -> None:
+        """Fail the result of a run that stopped without an outcome, so that nothing waits for it."""
+        for result in self.model._default_manager.filter(run=run, status__in=Trial.ACTIVE):
+            if run.error_code == "CANCELLED" and not result.is_needed:
+                _finish_unneeded(result)
+            else:
+                result.status, result.error_code = Trial.Status.FAILED, run.error_code
+                result.output = "\n".join(run.errors)
+                finish(result)
+
+
+@transaction.atomic
+def finish(result: Trial, *fields: str) -> None:
+    """Store a result's outcome and these further fields, and have the gate weigh the change again."""
+    result.artifact.lock()
+    result.save(update_fields=["status", "output", "error_code", "tree", "sandboxed", *fields])
+    gate.reconsider(Artifact.objects.get(pk=result.artifact_id))  # Reloaded, as its flags may have changed.
+    wakeups.announce(result.artifact_id, wakeups.CHANGES)
+
+
+def _finish_unneeded(result: Trial) -> None:
+    status = result.artifact.status
+    why = "a newer revision or run took its place" if status in REVIEWABLE else f"the proposal is {status}"
+    result.status, result.error_code, result.output = Trial.Status.FAILED, NOT_NEEDED, f"Not run: {why}."
+    finish(result)
+
+
+def kinds() -> Sequence[Evidence[Any]]:
+    """Return the kinds of evidence that `ricefactor.rules` lists."""
+    return rules().evidence
+
+
+def kind_for(model: type[R]) -> Evidence[R]:
+    """Return the kind of evidence whose results are rows of this model."""
+    return next(kind for kind in kinds() if kind.model is model)
+
+
+def queue_all(artifact: Artifact, actor: User | None) -> None:
+    """Queue every kind of evidence for a change. The caller holds its lock, and asks the gate afterwards."""
+    for kind in kinds() if artifact.type in CHANGE_TYPES else ():
+        kind.queue(actor, artifact)
+
+
+def cancel_all(artifact: Artifact, actor: User | None) -> None:
+    """Cancel the preparation and the evidence of a proposal that was rejected or withdrawn."""
+    run_kinds = ["prepare", *(kind.run_kind for kind in kinds())]
+    artifact.runs.active().filter(kind__in=run_kinds).update(cancel_requested=True)
+
+
+def passes_on_what_lands(attempt: Attempt) -> None:
+    """Refuse unless all required evidence passes on the very tree that would land."""
+    top = attempt.changes[-1]
+    for kind in kinds():
+        if not any(each.required for each in kind.planned(top.artifact)):
+            continue
+        for _ in range(kind.landing_rounds):
+            tree = top.tree or attempt.codebase.fingerprint("")
+            if not kind.run_before_landing(attempt, tree) or top.tree:
+                break
+            # In a folder nothing asks the gate again before writing, and a flaky pass ends an auto-approval.
+            gate.require_approved(Artifact.objects.get(pk=top.artifact.pk))
+            if attempt.codebase.fingerprint("") == tree:
+                break
+        else:
+            raise Refusal("REPOSITORY_BUSY", f"The files changed while a {kind.noun} ran. Apply it again.")
