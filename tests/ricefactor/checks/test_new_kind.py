@@ -1,5 +1,7 @@
 """A new kind of evidence needs only a model, an `Evidence`, a template and its place in the rules."""
 
+from importlib import import_module
+
 import pytest
 from django.apps import apps
 from django.db import connection
@@ -26,6 +28,7 @@ PANEL = """{% for result in results %}<h2>Leftovers: {{ result.output }}</h2>
 @pytest.fixture(autouse=True)
 def leftovers(database, settings, tmp_path):
     """Add a kind of evidence that fails a change with a TODO in its diff."""
+    import_module(settings.ROOT_URLCONF)  # The API and the admin must not keep the kind after the test.
 
     class Leftover(Trial):
         class Meta:

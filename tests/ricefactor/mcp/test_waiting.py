@@ -9,7 +9,7 @@ from ricefactor.approvals.actions import approve, reject, request_changes
 from ricefactor.approvals.comments import comment
 from ricefactor.approvals.rulebook import rules
 from ricefactor.approvals.standing import CheckSummary
-from ricefactor.checks.reports import Report, Side, Step
+from ricefactor.checks.reports import ComparedStep, Report, Side
 from ricefactor.messaging import wakeups
 from tests.support.repos import PATCH
 
@@ -101,7 +101,7 @@ def test_a_failed_check_shows_its_end_and_can_be_read_whole(call, proposed, has_
 
 
 def test_a_page_that_the_change_breaks_is_news(proposed, has_news, read):
-    step = Step(title="Open /", before=Side(), after=Side(error="No button"), changed_ratio=0.25)
+    step = ComparedStep(title="Open /", before=Side(), after=Side(error="No button"), changed_ratio=0.25)
     report = Report(steps=[step], new_console_errors=["TypeError"]).model_dump()
     proposed.comparisons.create(name="shop", digest=proposed.digest, status="passed", report=report)
     assert has_news()
