@@ -42,7 +42,7 @@ class Rulebook:
     evidence: Sequence[Any]
     #: Given the locked `Artifact` after its title or description is edited, before it is evaluated again.
     described: Sequence[Callable[[Any], None]]
-    #: Returns the results of a proposal's evidence that the gate weighs.
+    #: Returns the results of a proposal's evidence that the gate reads.
     checks: Callable[[Proposal], list[CheckSummary]]
     # Each yields what a proposal still lacks for approval.
     approval: Sequence[Callable[[Standing], Iterable[Unmet]]]

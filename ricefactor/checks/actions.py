@@ -14,7 +14,7 @@ from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
 from ricefactor.audit.actions import record, recording_refusals
 from ricefactor.checks.evidence import queue_all
 from ricefactor.checks.models import Baseline, Consent
-from ricefactor.checks.results import weighed_results
+from ricefactor.checks.results import gating_results
 from ricefactor.lib.errors import Invalid, NotFound, Refusal
 from ricefactor.messaging import wakeups
 
@@ -54,7 +54,7 @@ def override(actor: User, artifact: Artifact, digest: str, name: str, reason: st
         if not 0 < len(reason.strip()) <= MAX_REMARK:
             raise Invalid("INVALID_REQUEST", f"reason: say why, in at most {MAX_REMARK:,} characters.")
         with _deciding(artifact, "override a check of", digest):
-            results = weighed_results(artifact)[::-1]  # Where two share a name, the kind listed first wins.
+            results = gating_results(artifact)[::-1]  # Where two share a name, the kind listed first wins.
             named = {each.name: each for each in results} | {each.label: each for each in results}
             if (result := named.get(name)) is None:
                 raise NotFound(f"“{artifact}” has no check named {storable(name, 100)}.")

@@ -68,7 +68,7 @@ class Evidence(ABC, Generic[R]):
         return False
 
     def tell_agent(self, results: list[R], reply: dict[str, Any]) -> None:
-        """Add details to an MCP reply, whose `checks` already lists the results that the gate weighs."""
+        """Add details to an MCP reply, whose `checks` already lists the results that the gate reads."""
 
     def arrange(self, results: list[R]) -> list[R]:
         """Prepare one change's stored results for showing."""
@@ -89,8 +89,8 @@ class Evidence(ABC, Generic[R]):
             return self.match(artifact, self.planned(artifact))
         return self.stored(artifact)
 
-    def weighed(self, artifact: Artifact) -> list[R]:
-        """Return the results that the gate weighs."""
+    def gating(self, artifact: Artifact) -> list[R]:
+        """Return the results that the gate reads."""
         return self.results(artifact)
 
     def match(self, artifact: Artifact, planned: list[R]) -> list[R]:
@@ -146,7 +146,7 @@ class Evidence(ABC, Generic[R]):
 
 @transaction.atomic
 def finish(result: Trial, *fields: str) -> None:
-    """Store a result's outcome and these further fields, and have the gate weigh the change again."""
+    """Store a result's outcome and these further fields, and have the gate evaluate the change."""
     result.artifact.lock()
     result.save(update_fields=["status", "output", "error_code", "tree", "sandboxed", *fields])
     gate.reconsider(Artifact.objects.get(pk=result.artifact_id))  # Reloaded, as its flags may have changed.

@@ -284,7 +284,7 @@ class Trial(models.Model):
 
     @property
     def alerts_agent(self) -> bool:
-        """Whether it ends an agent's wait even if the gate does not weigh it."""
+        """Whether it ends an agent's wait even if the gate does not read it."""
         return False
 
     def summary(self) -> CheckSummary:

@@ -24,16 +24,16 @@ def gather(artifact: Artifact) -> dict[Evidence[Any], list[Any]]:
     return {kind: kind.results(artifact) for kind in kinds()}
 
 
-def weighed_results(proposal: Proposal) -> list[Trial]:
-    """Return the results that the gate weighs. Only a change has any."""
+def gating_results(proposal: Proposal) -> list[Trial]:
+    """Return the results that the gate reads. Only a change has any."""
     if not isinstance(proposal, Artifact):
         return []
-    return [result for kind in kinds() for result in kind.weighed(proposal)]
+    return [result for kind in kinds() for result in kind.gating(proposal)]
 
 
 def summarize(proposal: Proposal) -> list[CheckSummary]:
-    """Return the weighed results in the form that the gate and the API use."""
-    return [result.summary() for result in weighed_results(proposal)]
+    """Return the gating results in the form that the gate and the API use."""
+    return [result.summary() for result in gating_results(proposal)]
 
 
 def proof_of(artifact: Artifact, wait: float = 0) -> dict[str, Any]:

@@ -33,7 +33,7 @@ class Walkthroughs(Evidence[Comparison]):
         """Only stored results are shown, since an optional walkthrough may never run."""
         return self.stored(artifact)
 
-    def weighed(self, artifact: Artifact) -> list[Comparison]:
+    def gating(self, artifact: Artifact) -> list[Comparison]:
         """An optional walkthrough only informs the reviewer."""
         return self.match(artifact, [each for each in self.planned(artifact) if each.required])
 
