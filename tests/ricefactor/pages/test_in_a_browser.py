@@ -21,7 +21,7 @@ def test_a_patch_is_submitted_approved_and_found_in_the_repository(site, page):
     page.get_by_role("link", name="Welcome people").click()
     expect(page.locator(".line.add")).to_have_text("    return 'Welcome, ' + name")
     page.get_by_label("Commit").check()
-    button(page, "Approve and apply").click()
+    button(page, "Approve and land").click()
 
     expect(page.get_by_role("log")).to_contain_text("Applied.")
     expect(page.locator("#page-header")).to_contain_text("Success")
