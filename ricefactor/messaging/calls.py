@@ -1,4 +1,4 @@
-"""Request and reply: a Celery message to a worker's own queue, and its answer through a Redis list.
+"""Calls to a worker that wait for its reply. The request is a Celery task; the reply comes through Redis.
 
 Unlike a run, a call has no row. Its caller waits, and is told if no answer comes.
 """
@@ -16,6 +16,7 @@ from ricefactor.lib.errors import Refusal
 from ricefactor.lib.sealing import seal, unseal
 from ricefactor.messaging import broker
 
+#: Seconds for which Redis keeps a reply, and the note that a call was claimed.
 _KEPT_SECONDS = 3600
 
 #: The Celery tasks that a worker registers, by name.
@@ -41,33 +42,33 @@ def call(
     task: str,
     workers: Sequence[str],
     request: object,
-    patience: float,
+    timeout: float,
     *,
     take_within: float | None = None,
     meanwhile: Callable[[], None] = lambda: None,
 ) -> Any:
-    """The result from the first of `workers` to take the request, or its refusal raised here.
+    """Return the result from the first of `workers` that takes the request, or raise that worker's refusal.
 
     A request that none has taken in `take_within` seconds is withdrawn. `meanwhile` is called each second.
     """
     from ricefactor.messaging.celery import send_task  # Celery is slow to load, and most commands need none.
 
-    key, asked, unheard = broker.key("call", uuid.uuid4()), time.monotonic(), len(workers)
+    key, sent_at, unanswered = broker.key("call", uuid.uuid4()), time.monotonic(), len(workers)
     for worker in workers:
         # Sealed, since a request may spell out a password and a broker may keep what it carries.
-        send_task(task, seal(request), key, queue=worker)
-    while unheard:
+        send_task(task, seal(request), key, worker=worker)
+    while unanswered:
         release_connection()
         with broker.reaching() as redis:
             popped: Any = redis.blpop([key], timeout=1)
         if popped and (reply := json.loads(popped[1])):
             return _result_of(reply)
-        waited = time.monotonic() - asked
+        waited = time.monotonic() - sent_at
         if popped:
-            unheard -= 1
-        elif waited > (take_within or patience) and _take(key):  # Now a late worker will leave it alone.
+            unanswered -= 1
+        elif waited > (take_within or timeout) and _claim(key):  # No worker can claim it after this.
             raise NoAnswer("No worker answered; try again.")
-        elif waited > patience:
+        elif waited > timeout:
             raise NoAnswer("A worker began this, but has not reported back.")
         else:
             meanwhile()
@@ -81,7 +82,7 @@ def serve(task: str, handle: Callable[[Any], Any], accepts: Callable[[Any], bool
         reply: dict[str, Any] = {}
         try:
             if accepts(request := unseal(sealed)):
-                if not _take(key):
+                if not _claim(key):
                     return
                 reply = {"result": handle(request)}
         except (Refusal, ExecutorError) as error:
@@ -97,7 +98,8 @@ def serve(task: str, handle: Callable[[Any], Any], accepts: Callable[[Any], bool
     served[task] = answer
 
 
-def _take(key: str) -> bool:
+def _claim(key: str) -> bool:
+    """Return True for the first process that asks, so that a call is carried out at most once."""
     with broker.reaching() as redis:
         return bool(redis.set(f"{key}:taken", 1, nx=True, ex=_KEPT_SECONDS))
 

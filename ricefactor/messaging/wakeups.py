@@ -19,7 +19,7 @@ from ricefactor.messaging.relay import EVERYTHING, Relay
 
 #: The topic for anything that a dashboard page may show.
 CHANGES = "changes"
-#: The topic for a run that has been queued.
+#: The topic that tells a worker to look for waiting runs, where no Redis carries Celery's messages.
 WORK = "work"
 _LOOK_SECONDS = 60.0
 _LOOK_SECONDS_WITHOUT_RELAY = 0.5

@@ -1,4 +1,4 @@
-"""Short calls that need a working tree, made on a worker when this machine does not have it."""
+"""Short calls that need a repository's folder. A worker makes them if this machine does not have it."""
 
 import functools
 from collections.abc import Callable
@@ -18,17 +18,21 @@ P = ParamSpec("P")
 R = TypeVar("R")
 Message = dict[str, Any]
 
-TASK = "ricefactor.errand"
+TASK = "ricefactor.call_in_folder"
+#: Seconds within which a worker must take the call.
 _TAKE_SECONDS = 3
+#: Seconds within which that worker must reply.
 _FINISH_SECONDS = 120
 
 
 def at_working_tree(function: Callable[P, R]) -> Callable[P, R]:
-    """Have `function` run where its first argument, a `Repository` or a `Path`, is on disk.
+    """Have `function` run on a machine where its first argument, a `Repository` or a `Path`, is on disk.
 
-    If no worker has it either, it runs here, and should refuse. Arguments are saved rows, paths or JSON
-    values, and the result is whatever pydantic can carry. Rows are read afresh, a user without their
-    token, so check access before the call.
+    If no worker has the folder either, the function runs here, and should refuse. Its arguments must be saved
+    models, paths or JSON values, and its result must be a type that pydantic can turn into JSON.
+
+    The worker reloads each model from the database. A user arrives without the token that they signed in
+    with, so check access before the call.
     """
 
     @functools.wraps(function)
@@ -37,30 +41,31 @@ def at_working_tree(function: Callable[P, R]) -> Callable[P, R]:
             return function(*args, **kwargs)
         request = {
             "function": f"{function.__module__}.{function.__name__}",
-            "args": [_pack(value) for value in args],
-            "kwargs": {name: _pack(value) for name, value in kwargs.items()},
+            "args": [_serialize(value) for value in args],
+            "kwargs": {name: _serialize(value) for name, value in kwargs.items()},
         }
         workers = [peer.name for peer in presence.peers() if peer.role == "worker"]
         try:
             reply = calls.call(TASK, workers, request, _FINISH_SECONDS, take_within=_TAKE_SECONDS)
         except calls.Declined:
             return function(*args, **kwargs)
-        result: R = _results_of(function).validate_python(reply)
+        result: R = _result_type(function).validate_python(reply)
         return result
 
     return call
 
 
-def has_the_tree(request: Message) -> bool:
-    """Whether this worker can answer."""
-    return _is_here(_unpack(request["args"][0]))
+def has_folder(request: Message) -> bool:
+    """Return whether this worker has the folder that the request needs."""
+    return _is_here(_deserialize(request["args"][0]))
 
 
 def answer(request: Message) -> Any:
-    """The worker's side."""
+    """Call the requested function on this worker, and return its result as JSON data."""
     function = import_string(request["function"]).__wrapped__
-    kwargs = {name: _unpack(value) for name, value in request["kwargs"].items()}
-    return _results_of(function).dump_python(function(*map(_unpack, request["args"]), **kwargs), mode="json")
+    kwargs = {name: _deserialize(value) for name, value in request["kwargs"].items()}
+    result = function(*map(_deserialize, request["args"]), **kwargs)
+    return _result_type(function).dump_python(result, mode="json")
 
 
 def _is_here(place: object) -> bool:
@@ -75,17 +80,17 @@ def _is_here(place: object) -> bool:
 
 
 @functools.cache
-def _results_of(function: Callable[..., Any]) -> TypeAdapter[Any]:
+def _result_type(function: Callable[..., Any]) -> TypeAdapter[Any]:
     return TypeAdapter(function.__annotations__["return"])
 
 
-def _pack(value: object) -> Message:
+def _serialize(value: object) -> Message:
     if isinstance(value, Model):
         return {"model": value._meta.label, "pk": str(value.pk)}
     return {"path": str(value)} if isinstance(value, Path) else {"value": value}
 
 
-def _unpack(packed: Message) -> object:
-    if "model" in packed:
-        return apps.get_model(packed["model"])._default_manager.get(pk=packed["pk"])
-    return Path(packed["path"]) if "path" in packed else packed["value"]
+def _deserialize(data: Message) -> object:
+    if "model" in data:
+        return apps.get_model(data["model"])._default_manager.get(pk=data["pk"])
+    return Path(data["path"]) if "path" in data else data["value"]

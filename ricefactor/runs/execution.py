@@ -21,12 +21,15 @@ logger = logging.getLogger(__name__)
 
 
 def can_run_here(run: Run) -> bool:
-    """Whether this machine has what the run needs."""
-    return not job_for(run.kind).needs_repository or run.repository is None or run.repository.is_here
+    """Return whether this process has the run's job and, if the job needs it, the run's repository."""
+    try:
+        return not job_for(run.kind).needs_repository or run.repository is None or run.repository.is_here
+    except (KeyError, OSError):  # The kind is from another release, or the folder cannot be read.
+        return False
 
 
 def execute(run: Run) -> bool:
-    """Carry out a queued run in this thread. False if someone else claimed it first."""
+    """Claim a queued run and execute it in this thread. Returns False if someone else claimed it first."""
     claim = {
         "status": Run.Status.RUNNING,
         "attempts": run.attempts + 1,
@@ -70,7 +73,7 @@ def _call_handler(run: Run, log: RunLog) -> None:
     except (Refusal, ExecutorError) as error:
         fail(run, log, error.code, str(error))
     except (OperationalError, InterfaceError):
-        raise  # The database is away or full. The run will be tried again.
+        raise  # The database is down or full. The run will be tried again.
     except KeyboardInterrupt:
         fail(run, log, "CANCELLED", "Interrupted from the command line.")
         raise

@@ -1,4 +1,4 @@
-"""The registry of work. Each app declares its jobs and periodic chores in its `tasks` module."""
+"""The registry of work. Each app declares its jobs and periodic functions in its `tasks` module."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
 
 Handler = Callable[[Run, RunLog], None]
-Chore = Callable[[], object]
+Periodic = Callable[[], object]
 
 #: Sent when this process stops being a worker, so that apps can end what they started.
 worker_stopping = Signal()
@@ -28,7 +28,7 @@ class Job:
 
 
 _jobs: dict[str, Job] = {}
-_chores: list[tuple[Chore, float]] = []
+_periodic: list[tuple[Periodic, float]] = []
 
 
 def job(
@@ -53,24 +53,24 @@ def job(
     return register
 
 
-def periodic(*, seconds: float) -> Callable[[Chore], Chore]:
+def periodic(*, seconds: float) -> Callable[[Periodic], Periodic]:
     """Have every worker call the function at start and then this often. It must be safe to repeat."""
 
-    def register(chore: Chore) -> Chore:
-        _chores.append((chore, seconds))
-        return chore
+    def register(function: Periodic) -> Periodic:
+        _periodic.append((function, seconds))
+        return function
 
     return register
 
 
 def job_for(kind: str) -> Job:
-    """The job of that kind."""
+    """Return the job of that kind, or raise `KeyError`."""
     if kind not in _jobs:
         autodiscover_modules("tasks")
     return _jobs[kind]
 
 
-def chores() -> list[tuple[Chore, float]]:
-    """Every periodic function, with its interval."""
+def periodic_functions() -> list[tuple[Periodic, float]]:
+    """Return every periodic function, with its interval in seconds."""
     autodiscover_modules("tasks")
-    return list(_chores)
+    return list(_periodic)

@@ -1,126 +1,169 @@
-"""A worker process: a Celery consumer, plus the sweep that finds whatever messages missed."""
+"""The worker, which is a process of its own with Redis, and part of the server without it.
+
+A worker starts every run in `process_queue`, a Celery task that takes waiting rows from the database. A
+Celery message, a wake-up and the poll each start that task. None of them says which run to take.
+"""
 
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from functools import partial
-from itertools import islice, zip_longest
 
 from django.conf import settings
 from django.db import Error as DatabaseError
+from django.db.models import Min
 from django.utils import timezone
 
 from ricefactor.lib.db import release_connection
 from ricefactor.lib.memory import collect_if_grown, return_large_blocks
 from ricefactor.messaging import calls, wakeups
-from ricefactor.messaging.celery import app, run_task_here
+from ricefactor.messaging.celery import app
 from ricefactor.repos import worker_calls
 from ricefactor.repos.models import Repository
-from ricefactor.runs.dispatch import EXECUTE_TASK, forward, use_embedded_worker
+from ricefactor.runs.dispatch import PROCESS_QUEUE_TASK
 from ricefactor.runs.execution import can_run_here, execute, requeue_abandoned
-from ricefactor.runs.jobs import Chore, chores, worker_stopping
+from ricefactor.runs.jobs import periodic_functions, worker_stopping
 from ricefactor.runs.leases import DatabaseContact, new_expiry, process_name
-from ricefactor.runs.models import Run, RunQuerySet, Worker
+from ricefactor.runs.models import Run, Worker
 
-_SWEEP_SECONDS = 1.0
-_REPORT_SECONDS = 4.0
-#: A sweep leaves younger runs to the message or the command that is about to start them.
-_GRACE = timedelta(seconds=1)
-#: Threads beyond the run slots, for tasks that are not runs, such as browser commands.
+#: Seconds between two looks at the database, for waiting runs and for abandoned ones.
+_POLL_SECONDS = 1.0
+#: Seconds between two updates of this process's `Worker` row.
+_HEARTBEAT_SECONDS = 4.0
+#: The poll ignores younger runs, because the command that queued one may be about to execute it.
+_POLL_MIN_AGE = timedelta(seconds=1)
+#: Threads beyond one for each slot, so that a full worker still answers calls such as browser commands.
 _SPARE_THREADS = 16
-#: How many of one repository's waiting runs are looked at for the next one.
-_PAGE = 20
+_THREADS = sum(settings.RICEFACTOR_CONCURRENCY.values()) + _SPARE_THREADS
 
 logger = logging.getLogger(__name__)
+#: The free slots of each worker queue that this worker serves.
 _slots: dict[str, threading.Semaphore] = {}
+#: When this worker last started a run, by worker queue and repository id.
+_last_started: dict[tuple[str, int | None], float] = {}
 _stopping = threading.Event()
 _contact = DatabaseContact()
-#: When each repository last had a run started here, by queue.
-_turns: dict[tuple[str, int | None], float] = {}
-_swept = ThreadPoolExecutor(sum(settings.RICEFACTOR_CONCURRENCY.values()), thread_name_prefix="swept")
-
-
-calls.serve(worker_calls.TASK, worker_calls.answer, worker_calls.has_the_tree)
-
-
-@app.task(name=EXECUTE_TASK)
-def execute_run(run_id: str, forwarded: bool = False) -> None:
-    """Execute the run if it is still queued and fits here; otherwise offer it to the other workers."""
-    _attempt(_start_run, run_id, forwarded)
-
-
-def _start_run(run_id: str, forwarded: bool) -> None:
-    run = _queued().filter(pk=run_id).first()
-    if run is None:
-        return
-    if can_run_here(run) and _take_slot(run.queue):
-        _execute_in_slot(run)
-    elif settings.REDIS_URL and not forwarded:
-        forward(run)
 
 
 def start_worker(queues: Sequence[str]) -> threading.Thread:
-    """Start serving `queues` on background threads. Returns the one that must live for work to arrive."""
+    """Start serving `queues` on background threads. Returns the thread that receives the notices of work."""
     _slots.update({queue: threading.Semaphore(settings.RICEFACTOR_CONCURRENCY[queue]) for queue in queues})
-    periodic = [(_report, _REPORT_SECONDS), (_sweep, _SWEEP_SECONDS), *chores()]
+    repeated = [(_heartbeat, _HEARTBEAT_SECONDS), (_recover_runs, _POLL_SECONDS), *periodic_functions()]
     return_large_blocks()
     wakeups.connect()
+    calls.serve(worker_calls.TASK, worker_calls.answer, accepts=worker_calls.has_folder)
     for name, answer in calls.served.items():
         app.task(name=name)(answer)
-    use_embedded_worker(partial(run_task_here, EXECUTE_TASK))
-    thread = _start_consumer(queues) if settings.REDIS_URL else _in_background("neighbours", _heed_neighbours)
-    _attempt(_report)
-    for chore, seconds in periodic:
-        _in_background(chore.__name__, partial(_repeat, chore, seconds))
-    return thread
+    receiver = _start_thread("poll", _poll)
+    if settings.REDIS_URL:
+        celery_worker = app.WorkController(
+            hostname=process_name(),
+            queues=[process_name()],
+            concurrency=_THREADS,
+            without_gossip=True,
+            without_heartbeat=True,
+            without_mingle=True,
+        )
+        receiver = _start_thread("celery", celery_worker.start)
+    _call_safely(_heartbeat)
+    for function, seconds in repeated:
+        _start_thread(function.__name__, partial(_repeat, function, seconds))
+    return receiver
 
 
-def _in_background(name: str, work: Callable[[], object]) -> threading.Thread:
-    thread = threading.Thread(target=work, name=name, daemon=True)
-    thread.start()
-    return thread
+@app.task(name=PROCESS_QUEUE_TASK)
+def process_queue(queue: str) -> None:
+    """Execute the runs that wait in `queue`, one after another, while this worker has a slot for them."""
+    _call_safely(_execute_waiting_runs, queue)
 
 
-def _start_consumer(queues: Sequence[str]) -> threading.Thread:
-    ready = threading.Event()
-    consumer = app.WorkController(
-        hostname=process_name(),
-        queues=[*queues, process_name()],
-        pool_cls="threads",
-        concurrency=sum(settings.RICEFACTOR_CONCURRENCY[queue] for queue in queues) + _SPARE_THREADS,
-        without_gossip=True,
-        without_heartbeat=True,
-        without_mingle=True,
-        ready_callback=lambda _: ready.set(),
-    )
-    thread = _in_background("celery", consumer.start)
-    ready.wait(10)
-    return thread
+def _execute_waiting_runs(queue: str) -> None:
+    # Whoever frees a slot looks again, so a run that found every slot taken is not forgotten.
+    while (run := next_run(queue)) and not _stopping.is_set() and _slots[queue].acquire(blocking=False):
+        _last_started[queue, run.repository_id] = time.monotonic()
+        try:
+            execute(run)
+        finally:
+            _slots[queue].release()
+            collect_if_grown()
 
 
-def _heed_neighbours() -> None:
-    """Without Redis, the other processes of this home wake this one for the runs that they queue."""
+def next_run(queue: str) -> Run | None:
+    """Return the run that this worker should take next from `queue`, among those that it can execute.
 
-    with wakeups.listening(wakeups.WORK, lambda: _swept.submit(_attempt, _fill_slots, timedelta(0))):
-        _stopping.wait()
+    Repositories take turns: the one that has waited longest for a turn goes first, with its oldest run.
+    """
+    waiting = Run.objects.filter(status=Run.Status.QUEUED, queue=queue)
+    # Whether a run can execute here depends only on its repository and its kind.
+    groups = waiting.values_list("repository", "kind").annotate(oldest=Min("created_at")).order_by("oldest")
+    for repository, kind, _ in sorted(groups, key=lambda group: _last_started.get((queue, group[0]), 0)):
+        group = waiting.filter(repository=repository, kind=kind).select_related("repository", "requested_by")
+        if (run := group.order_by("created_at").first()) and can_run_here(run):
+            return run
+    return None
 
 
-def stop_worker(patience: float = 5.0) -> None:
-    """Take no more runs, give short ones time to end, and give up the leases on the rest.
+def _poll() -> None:
+    """Look for waiting runs at each wake-up, and every second. This works while Redis is down."""
+    threads, woken = ThreadPoolExecutor(_THREADS, thread_name_prefix="run"), threading.Event()
 
-    The caller must then exit the process, which is what stops the handlers still at work.
+    def start_tasks(min_age: timedelta) -> None:
+        waiting = Run.objects.filter(
+            status=Run.Status.QUEUED, queue__in=list(_slots), created_at__lte=timezone.now() - min_age
+        )
+        for queue, count in Counter(waiting.values_list("queue", flat=True)).items():
+            for _ in range(min(count, settings.RICEFACTOR_CONCURRENCY[queue])):
+                threads.submit(process_queue.apply, (queue,))
+
+    with wakeups.listening(wakeups.WORK, woken.set):
+        min_age = timedelta(0)
+        while not _stopping.is_set():
+            _call_safely(start_tasks, min_age)
+            min_age = _POLL_MIN_AGE
+            if woken.wait(_POLL_SECONDS):
+                woken.clear()
+                min_age = timedelta(0)
+
+
+def _recover_runs() -> None:
+    """Queue again the runs of workers that have died."""
+    if _contact.is_steady():
+        requeue_abandoned()
+    else:
+        Worker.objects.exists()  # Find out whether the database answers.
+    _contact.note()
+
+
+def _heartbeat() -> None:
+    """Record that this worker is alive, with its slots and the repositories that it can work on."""
+    state = {
+        "queues": {queue: settings.RICEFACTOR_CONCURRENCY[queue] for queue in _slots},
+        "repositories": [repository.pk for repository in Repository.objects.all() if repository.is_here],
+        "expires_at": new_expiry(),
+    }
+    _, is_new = Worker.objects.update_or_create(name=process_name(), defaults=state)
+    if is_new:
+        wakeups.announce(wakeups.CHANGES)
+    Worker.objects.filter(expires_at__lt=timezone.now() - timedelta(hours=1)).delete()
+
+
+def stop_worker(wait_seconds: float = 5.0) -> None:
+    """Take no more runs, give those of the `code` queue time to end, and give up the leases on the rest.
+
+    The caller must then exit the process, which is what stops the handlers that are still at work.
     """
     _stopping.set()
     worker_stopping.send_robust(Worker)
-    _attempt(_sign_off, patience)
+    _call_safely(_sign_off, wait_seconds)
 
 
-def _sign_off(patience: float) -> None:
+def _sign_off(wait_seconds: float) -> None:
     mine = Run.objects.filter(worker=process_name(), status=Run.Status.RUNNING)
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + wait_seconds
     while mine.filter(queue="code").exists() and time.monotonic() < deadline:
         time.sleep(0.1)
     mine.update(lease_expires_at=timezone.now() + timedelta(seconds=1))
@@ -128,83 +171,26 @@ def _sign_off(patience: float) -> None:
     wakeups.announce(wakeups.CHANGES)
 
 
-def _repeat(chore: Chore, seconds: float) -> None:
+def _start_thread(name: str, work: Callable[[], object]) -> threading.Thread:
+    thread = threading.Thread(target=work, name=name, daemon=True)
+    thread.start()
+    return thread
+
+
+def _repeat(function: Callable[[], object], seconds: float) -> None:
     while not _stopping.is_set():
-        _attempt(chore)
+        _call_safely(function)
         _stopping.wait(seconds)
 
 
-def _attempt(work: Callable[..., object], *args: object) -> None:
+def _call_safely(function: Callable[..., object], *args: object) -> None:
+    """Call a function on a background thread: log its failure, and release the database connection."""
     try:
-        work(*args)
+        function(*args)
     except DatabaseError as error:
-        logger.warning("%s could not use the database: %s", work.__name__, " ".join(str(error).split()))
+        logger.warning("%s could not use the database: %s", function.__name__, " ".join(str(error).split()))
     except Exception:
-        logger.exception("%s failed", work.__name__)
+        logger.exception("%s failed", function.__name__)
     finally:
         collect_if_grown()
         release_connection()
-
-
-def _local_repositories() -> list[int]:
-    return [repository.pk for repository in Repository.objects.all() if repository.is_here]
-
-
-def _report() -> None:
-    slots = {queue: settings.RICEFACTOR_CONCURRENCY[queue] for queue in _slots}
-    state = {"queues": slots, "repositories": _local_repositories(), "expires_at": new_expiry()}
-    _, is_new = Worker.objects.update_or_create(name=process_name(), defaults=state)
-    if is_new:
-        wakeups.announce(wakeups.CHANGES)
-    Worker.objects.filter(expires_at__lt=timezone.now() - timedelta(hours=1)).delete()
-
-
-def _sweep() -> None:
-    """Start what no message has. This does not go through Redis, so work goes on while that is down."""
-    if _contact.is_steady():
-        requeue_abandoned()
-    _fill_slots(_GRACE)
-    _contact.note()
-
-
-def _fill_slots(age: timedelta) -> None:
-    for queue in set(Run.objects.filter(status=Run.Status.QUEUED).values_list("queue", flat=True)) & {
-        *_slots
-    }:
-        for run in islice(_waiting(queue, age), settings.RICEFACTOR_CONCURRENCY[queue]):
-            if _take_slot(queue):
-                _swept.submit(_attempt, _execute_in_slot, run)
-
-
-def _take_slot(queue: str) -> bool:
-    return queue in _slots and not _stopping.is_set() and _slots[queue].acquire(blocking=False)
-
-
-def _execute_in_slot(run: Run) -> None:
-    """Execute the run in a slot that was taken for it, and then whatever else waits in its queue."""
-    while True:
-        _turns[run.queue, run.repository_id] = time.monotonic()
-        try:
-            execute(run)
-        finally:
-            _slots[run.queue].release()
-            collect_if_grown()
-        following = next(_waiting(run.queue, timedelta(0)), None)
-        if following is None or not _take_slot(run.queue):
-            return
-        run = following
-
-
-def _queued() -> RunQuerySet:
-    return Run.objects.filter(status=Run.Status.QUEUED).select_related("repository", "requested_by")
-
-
-def _waiting(queue: str, age: timedelta) -> Iterator[Run]:
-    """The runs in `queue` that have waited for `age` and that this worker can execute, in their turn.
-
-    Repositories take turns, beginning with the one that has gone longest without. Each has its oldest first.
-    """
-    due = _queued().filter(queue=queue, created_at__lte=timezone.now() - age)
-    owners = sorted(set(due.values_list("repository", flat=True)), key=lambda pk: _turns.get((queue, pk), 0))
-    lines = [filter(can_run_here, due.filter(repository=pk).order_by("created_at")[:_PAGE]) for pk in owners]
-    return (run for turn in zip_longest(*lines) for run in turn if run)

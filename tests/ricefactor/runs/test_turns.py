@@ -1,6 +1,8 @@
 """One repository's load is not everyone's."""
 
-from datetime import timedelta
+import threading
+
+import pytest
 
 from ricefactor.approvals.actions import withdraw
 from ricefactor.artifacts.actions import Submission, revise
@@ -9,16 +11,45 @@ from ricefactor.repos.actions import add_repository
 from ricefactor.runs import worker
 from ricefactor.runs.dispatch import run_inline
 from ricefactor.runs.execution import execute
+from ricefactor.runs.jobs import job
 from ricefactor.runs.models import LogLine, Run
 from tests.support.repos import PATCH, make_repository
 
 
-def test_repositories_take_turns(owner, repo, tmp_path):
+@pytest.fixture
+def executed(monkeypatch):
+    """The runs that `process_queue("checks")` executes, in order, with one slot."""
+    runs = []
+    job("test-turn", queue="checks")(lambda run, log: runs.append(run))
+    job("test-anywhere", queue="checks", needs_repository=False)(lambda run, log: runs.append(run))
+    monkeypatch.setattr(worker, "_slots", {"checks": threading.Semaphore(1)})
+    monkeypatch.setattr(worker, "_last_started", {})
+    return runs
+
+
+def queued(repository, kind="test-turn"):
+    return Run.objects.create(kind=kind, queue="checks", repository=repository)
+
+
+def test_repositories_take_turns(owner, repo, tmp_path, executed):
     quiet = add_repository(owner, "quiet", make_repository(tmp_path / "quiet"))
-    for repository in [repo] * 50 + [quiet]:
-        Run.objects.create(kind="check", queue="checks", repository=repository)
-    waiting = worker._waiting("checks", timedelta(0))
-    assert {next(waiting).repository, next(waiting).repository} == {repo, quiet}
+    *busy, late = [queued(repository) for repository in [repo] * 50 + [quiet]]
+
+    worker.process_queue("checks")
+
+    assert {run.repository for run in executed[:2]} == {repo, quiet}
+    assert executed == [busy[0], late, *busy[1:]]
+
+
+def test_runs_that_cannot_execute_here_hold_up_no_others(repo, executed):
+    repo.root.rename(repo.root.with_name("moved"))
+    left = [queued(None, "from-a-later-release"), *(queued(repo) for _ in range(30))]
+    possible = [queued(repo, "test-anywhere"), queued(None)]
+
+    worker.process_queue("checks")
+
+    assert executed == possible
+    assert set(Run.objects.filter(status="queued")) == set(left)
 
 
 def test_superseded_checks_are_not_run(repo, propose, agent):
