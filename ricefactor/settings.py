@@ -85,7 +85,7 @@ INSTALLED_APPS = [
     "ninja",
 ]
 MIDDLEWARE = [
-    "ricefactor.web.middleware.stream_off_the_loop",
+    "ricefactor.web.middleware.prepare_for_sending",
     "ricefactor.web.middleware.refuse_browser_sessions",
     "ricefactor.web.middleware.refuse_unknown_hosts",
     "django.middleware.security.SecurityMiddleware",

@@ -1,1 +1,1 @@
-"""Jobs and their logs. The row is the truth; a Celery message is only a wake-up."""
+"""Jobs and their logs. The database holds each run's state; a Celery message only says to look there."""

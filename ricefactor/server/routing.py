@@ -3,6 +3,10 @@
 from typing import Any
 
 from channels.routing import ProtocolTypeRouter, URLRouter
+from django.core.handlers.asgi import ASGIHandler
+from django.core.signals import request_finished
+from django.db import connection
+from django.dispatch import receiver
 from django.urls import re_path
 
 from ricefactor.mcp.endpoint import PATHS, mcp_endpoint
@@ -10,7 +14,6 @@ from ricefactor.runs.sockets import RunFeed
 from ricefactor.server.changes import ChangeFeed
 from ricefactor.sessions.sockets import SessionFeed
 from ricefactor.web.bodies import Application, Receive, Send, bounded
-from ricefactor.web.handler import PooledHandler
 
 #: Each WebSocket route, as a regular expression.
 SOCKETS: dict[str, Any] = {
@@ -18,7 +21,17 @@ SOCKETS: dict[str, Any] = {
     r"^ws/sessions/(?P<session_id>[^/]+)/?$": SessionFeed.as_asgi(),
     r"^ws/live/?$": ChangeFeed.as_asgi(),
 }
-_django: Application = PooledHandler()
+_django: Application = ASGIHandler()
+
+
+@receiver(request_finished)
+def _close_connection(**_: Any) -> None:
+    """Close the request's database connection. Each request has a thread of its own, which now ends.
+
+    The settings keep SQLite connections open, for the sake of the worker's long-lived threads.
+    """
+    if not connection.in_atomic_block:
+        connection.close()
 
 
 @bounded

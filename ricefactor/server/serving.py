@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import uvicorn
+import uvloop
 from django.conf import settings
 from django.core.signals import request_finished
 from django.urls import get_resolver
@@ -32,9 +33,8 @@ def prepare(repo: Path | None) -> User:
     """Register the named repository, or the enclosing one. Returns the administrator."""
     administrator = local_administrator()
     try:
-        if (
-            repo or find_root(Path.cwd()) != settings.PACKAGE_DIR.parent
-        ):  # That is Rice Factor's own checkout.
+        # Rice Factor's own checkout is registered only if it is named.
+        if repo or find_root(Path.cwd()) != settings.PACKAGE_DIR.parent:
             repository_at(administrator, repo or Path.cwd())
     except NotARepositoryError:
         if repo:
@@ -47,7 +47,7 @@ def prepare(repo: Path | None) -> User:
 
 
 def serve(listener: socket.socket, on_ready: Callable[[], None]) -> None:
-    """Answer on `listener` until a signal says to stop."""
+    """Answer on `listener` until a signal says to stop. The caller must then exit the process."""
 
     class Server(uvicorn.Server):
         async def startup(self, sockets: list[socket.socket] | None = None) -> None:
@@ -77,7 +77,8 @@ def serve(listener: socket.socket, on_ready: Callable[[], None]) -> None:
         ws_per_message_deflate=False,
     )
     try:
-        Server(config).run([listener])
+        # On stopping, `Server.run` would wait for every view to end, and `?wait=` can take a minute.
+        uvloop.new_event_loop().run_until_complete(Server(config).serve([listener]))
     finally:
         if embedded:
             stop_worker()

@@ -17,6 +17,7 @@ from django.utils.deprecation import MiddlewareMixin
 
 from executor.browser import VERDICT_HEADER, VIA
 from executor.code import ExecutorError
+from ricefactor.lib.db import release_connection
 from ricefactor.lib.errors import DatabaseUnavailable, Refusal
 from ricefactor.web.admission import refusal_response, token_holder, while_access_lasts
 
@@ -33,7 +34,7 @@ View = Callable[[HttpRequest], HttpResponseBase]
 
 
 def refuse_browser_sessions(get_response: View) -> View:
-    """Keep browser sessions out, under whatever name they find us. A page cannot remove their mark."""
+    """Refuse requests from our own browser sessions. They carry a Via header that no page can remove."""
 
     def middleware(request: HttpRequest) -> HttpResponseBase:
         if VIA in request.META.get("HTTP_VIA", ""):
@@ -44,8 +45,11 @@ def refuse_browser_sessions(get_response: View) -> View:
     return middleware
 
 
-def stream_off_the_loop(get_response: View) -> View:
-    """Let a streamed reply stay one. Under ASGI, Django would first read a plain iterator to its end."""
+def prepare_for_sending(get_response: View) -> View:
+    """Keep a slow download from holding a pooled database connection, or the whole reply in memory.
+
+    Under ASGI, Django would read a streamed reply to its end before sending it, unless its iterator is async.
+    """
 
     async def chunks_of(content: Iterator[bytes]) -> AsyncIterator[bytes]:
         while (chunk := await sync_to_async(lambda: next(content, None))()) is not None:
@@ -53,6 +57,7 @@ def stream_off_the_loop(get_response: View) -> View:
 
     def middleware(request: HttpRequest) -> HttpResponseBase:
         response = get_response(request)
+        release_connection()
         if isinstance(request, ASGIRequest) and isinstance(response, StreamingHttpResponse):
             content = response.streaming_content
             response.streaming_content = chunks_of(content) if isinstance(content, Iterator) else content

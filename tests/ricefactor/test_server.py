@@ -19,7 +19,7 @@ def read_log(url, **options):
 
 def test_the_main_job_over_http_and_websockets(installation, tmp_path):
     root = make_repository(tmp_path / "greeter")
-    installation.up("--repo", root)
+    server = installation.up("--repo", root)
     token = installation.token("bot", "agent")
     agent, reviewer = installation.client(token), installation.client(installation.token("lead", "reviewer"))
 
@@ -45,6 +45,13 @@ def test_the_main_job_over_http_and_websockets(installation, tmp_path):
         with pytest.raises(InvalidStatus):
             read_log(address, **options)
     assert "Traceback" not in installation.output()
+
+    # A request that still waits does not keep the server from stopping.
+    unapproved = agent.post("/sessions", json={"hosts": ["app.example.com"]}).json()["sessionId"]
+    with pytest.raises(httpx.ReadTimeout):
+        agent.get(f"/sessions/{unapproved}?wait=60", timeout=0.5)
+    server.terminate()
+    assert server.wait(40) == 0
 
 
 def test_a_fresh_server_is_closed_to_strangers(installation):

@@ -11,7 +11,7 @@ from ricefactor.lib.sealing import seal
 from ricefactor.notifications import outbox, receivers
 from ricefactor.notifications.doctor import findings
 from ricefactor.notifications.models import Delivery, Webhook
-from ricefactor.runs.jobs import chores
+from ricefactor.runs.jobs import periodic_functions
 from tests.support.installation import new_installation
 from tests.support.repos import PATCH, make_repository
 
@@ -89,7 +89,7 @@ def test_history_is_kept_for_a_month(unsent):
 
 
 def test_every_worker_sends_what_is_due():
-    assert outbox.send_due in dict(chores())
+    assert outbox.send_due in dict(periodic_functions())
 
 
 def test_a_command_posts_before_it_exits_with_no_server(receiver, tmp_path, settings):
