@@ -2,11 +2,12 @@
 
 from ricefactor.approvals import gate, requirements
 from ricefactor.approvals.rulebook import Kind, Rulebook
-from ricefactor.artifacts import amending, requirements as changes, running, staleness
+from ricefactor.artifacts import amending, requirements as changes, running
 from ricefactor.artifacts.models import Artifact
 from ricefactor.builds import actions as builds, tasking
 from ricefactor.builds.models import Build
 from ricefactor.checks import check_evidence, evidence, flags, results, walkthrough_evidence
+from ricefactor.landing import actions as landings, follow, requirements as queued
 from ricefactor.sessions import lifecycle, plans
 from ricefactor.sessions.models import SessionRequest
 
@@ -17,7 +18,13 @@ def _nothing(*_: object) -> None:
 
 RULES = Rulebook(
     submission=[plans.plan_can_run],
-    prepared=[flags.examine, amending.flag_undone_edits, plans.note_missing_grants, evidence.queue_all],
+    prepared=[
+        flags.examine,
+        amending.flag_undone_edits,
+        plans.note_missing_grants,
+        evidence.queue_all,
+        follow.follow_revision,
+    ],
     evidence=[check_evidence.Checks(), walkthrough_evidence.Walkthroughs()],
     described=[flags.examine_words],
     checks=results.summarize,
@@ -34,15 +41,18 @@ RULES = Rulebook(
         changes.repository_is_no_duplicate,
         changes.dependencies_are_met,
     ],
+    request_landing=landings.request,
+    before_merge=[queued.is_still_approved, queued.repository_is_no_duplicate, queued.parent_lands_first],
+    after_merge=[queued.path_rules_hold],
     landing=[
         changes.refactors_give_the_same_diff,
         evidence.passes_on_what_lands,
     ],
     kinds={
         Artifact: Kind(
-            refresh=staleness.refresh_staleness,
+            refresh=follow.refresh_staleness,
             approved=running.apply_if_policy_says,
-            recall=running.recall,
+            recall=landings.cancel,
             ended=evidence.cancel_all,
             sent_back=tasking.wake,
         ),

@@ -3,7 +3,7 @@ from .addresses import (
     parse_address as parse_address,
     resolve_address as resolve_address,
 )
-from .codebase import Codebase as Codebase, Step as Step
+from .codebase import Codebase as Codebase
 from .forges import (
     Forge as Forge,
     ForgeUnavailable as ForgeUnavailable,

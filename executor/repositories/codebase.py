@@ -1,29 +1,11 @@
-"""What every kind of repository offers: reading a tree, making a scratch copy and landing changes."""
+"""What every kind of repository offers: reading a tree and making a scratch copy."""
 
-from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from executor.code.change import Change
-from executor.code.commit import CommitInfo
 from executor.code.git import Position
-from executor.code.port import Log
 from executor.code.sources import Source
-
-
-@dataclass(frozen=True)
-class Step:
-    """One change to land. Only a working tree can take it without a `commit`."""
-
-    id: str
-    change: Change
-    commit: CommitInfo | None
-    #: In a remote, git's tree with this change and the steps before it.
-    tree: str = ""
-    #: In a working tree, whether the files are in place and only the commit is missing.
-    written: bool = False
 
 
 class Codebase(Protocol):
@@ -39,6 +21,12 @@ class Codebase(Protocol):
         Refuses a branch that cannot take one.
         """
 
+    def has(self, commit: str) -> bool:
+        """Return whether the files at this commit can be read without a fetch."""
+
+    def grep_scope(self, at: str) -> str:
+        """Return the argument that makes `git grep` search these files."""
+
     def read(self, at: str) -> AbstractContextManager[Source]:
         """The files."""
 
@@ -53,11 +41,3 @@ class Codebase(Protocol):
 
     def copy(self, at: str, target: Path) -> tuple[str, list[str]]:
         """Make a scratch copy that shares nothing with the repository. Returns its fingerprint and paths."""
-
-    def land(
-        self, onto: Position, steps: Sequence[Step], ready: Callable[[list[str]], None], log: Log
-    ) -> list[str | None]:
-        """Land the steps in order, and return their commits.
-
-        `ready` gets the commits that are known by then, at the last moment at which raising stops it all.
-        """

@@ -2,24 +2,21 @@
 
 import fcntl
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from executor import processes
-from executor.code.commit import make_commit
+from executor.code.commit import CommitInfo, make_commit
 from executor.code.errors import ExecutorError
 from executor.code.git import Position, git, git_text, index_entries, object_reader, position
 from executor.code.guards import name_some
-from executor.code.port import Log
 from executor.code.sources import Folder, Source
-from executor.repositories.codebase import Step
 from executor.repositories.merging import scratch_commit
 from executor.repositories.network import Credentials, InvalidRemoteError, RemoteError, ask_remote, complaint
 from executor.repositories.scratch import imitate_repository, remove_tree, scratch_folder
 from executor.repositories.trees import StoredTree
-from executor.text import counted
 
 # Checks and refactors must see the very bytes that git stores, and no filter may reach for the network.
 _BYTE_FOR_BYTE = "* -text -filter -ident -working-tree-encoding\n"
@@ -109,6 +106,9 @@ class Remote:
         with object_reader(self.root) as objects:
             return bool(objects.read(f"{commit}^{{tree}}"))
 
+    def grep_scope(self, at: str) -> str:
+        return at
+
     def contains(self, tip: str, commit: str) -> bool:
         """Whether `commit` is in the history of `tip`."""
         return self.has(commit) and not git(self.root, "rev-list", "--max-count=1", commit, "--not", tip)
@@ -143,23 +143,12 @@ class Remote:
         os.unlink(env["GIT_INDEX_FILE"])
         return self.fingerprint(at), paths
 
-    def land(
-        self, onto: Position, steps: Sequence[Step], ready: Callable[[list[str]], None], log: Log
-    ) -> list[str | None]:
-        commits = self.commit(onto.commit, steps)
-        ready(commits)
-        # The commits descend from the expected one, so this forces nothing: it only refuses any other.
-        self.push(commits[-1], onto.branch, expected=onto.commit)
-        log(f"Pushed {counted(len(commits), 'commit')}; {onto.branch} is now at {commits[-1][:12]}.")
-        return [*commits]
-
-    def commit(self, parent: str, steps: Sequence[Step]) -> list[str]:
-        """A commit for each step, one on top of the other."""
+    def commit(self, parent: str, trees: Sequence[tuple[str, CommitInfo]]) -> list[str]:
+        """Make a commit of each tree, one on top of the other, and return their ids."""
         signs = git_text(self.root, "config", "--type=bool", "--default=false", "commit.gpgSign") == "true"
         key, commits = self.signing_key or ("" if signs else None), [parent]
-        for step in steps:
-            assert step.commit is not None
-            commits.append(make_commit(self.root, step.tree, commits[-1], step.commit, key=key))
+        for tree, info in trees:
+            commits.append(make_commit(self.root, tree, commits[-1], info, key=key))
         return commits[1:]
 
     def push(self, commit: str, branch: str, *, expected: str) -> None:

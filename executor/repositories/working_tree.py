@@ -1,24 +1,21 @@
-"""A repository that is someone's folder. Changes are written into it, through the journal."""
+"""A repository that is someone's folder."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from executor.code.apply import apply_change
 from executor.code.commit import wrong_branch
 from executor.code.errors import RepositoryBusyError
 from executor.code.git import Position, position
-from executor.code.port import Log
 from executor.code.sources import Folder, Source
 from executor.code.worktree import tree_fingerprint
-from executor.repositories.codebase import Step
 from executor.repositories.scratch import copy_tree, remove_tree
 
 
 @dataclass(frozen=True)
 class WorkingTree:
-    """A `Codebase`. Whoever lands in it holds `repository_lock`, and calls `finish` once that is recorded."""
+    """A `Codebase` whose files are always read as they stand on disk."""
 
     root: Path
     binary_files: Sequence[str] = ()
@@ -28,6 +25,12 @@ class WorkingTree:
         if branch and now.branch != branch:
             raise wrong_branch(self.root, branch, now.branch)
         return now
+
+    def has(self, commit: str) -> bool:
+        return True
+
+    def grep_scope(self, at: str) -> str:
+        return "--untracked"
 
     def read(self, at: str = "") -> AbstractContextManager[Source]:
         return nullcontext(Folder(self.root, self.binary_files))
@@ -45,19 +48,3 @@ class WorkingTree:
                 return tree, paths
             remove_tree(target)
         raise RepositoryBusyError(f"{self.root} kept changing while it was being copied. Try again.")
-
-    def land(
-        self, onto: Position, steps: Sequence[Step], ready: Callable[[list[str]], None], log: Log
-    ) -> list[str | None]:
-        [step] = steps  # The journal holds one change at a time.
-        ready([])
-        applied = apply_change(
-            Folder(self.root, self.binary_files),
-            step.change,
-            apply_id=step.id,
-            commit=step.commit,
-            log=log,
-            branch=onto.branch,
-            written=step.written,
-        )
-        return [applied.commit]

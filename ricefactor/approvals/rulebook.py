@@ -12,6 +12,7 @@ from django.utils.module_loading import import_string
 from ricefactor.accounts.models import User
 from ricefactor.approvals.models import Proposal
 from ricefactor.approvals.standing import CheckSummary, Standing, Unmet
+from ricefactor.runs.models import Run
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,12 @@ class Rulebook:
     approval: Sequence[Callable[[Standing], Iterable[Unmet]]]
     #: Given the locked `Artifact` whose run is asked for. Each may raise a `Refusal`.
     start: Sequence[Callable[[Any], object]]
+    #: Given the acting user, a locked change that meets `start`, and whether to commit. Returns its run.
+    request_landing: Callable[[User | None, Any, bool], Run]
+    #: Given a `Landing` whose turn has come, and the changes ahead of it in the batch. Each may refuse.
+    before_merge: Sequence[Callable[[Any, Any], None]]
+    #: Given the `Codebase`, and the change as it is `Merged` with what it would land on. Each may refuse.
+    after_merge: Sequence[Callable[[Any, Any], None]]
     #: Given the `Attempt` to land approved changes, just before it does. Each may raise a `Refusal`.
     landing: Sequence[Callable[[Any], None]]
     kinds: Mapping[type[Proposal], Kind]

@@ -34,7 +34,6 @@ from ricefactor.approvals.rulebook import rules
 from ricefactor.artifacts.commits import commit_of, merge
 from ricefactor.artifacts.models import CHANGE_TYPES, Artifact, Revision
 from ricefactor.artifacts.preparation import PreparationResult, prepare_at_once, settle_or_enqueue
-from ricefactor.artifacts.staleness import refresh_staleness
 from ricefactor.artifacts.terms import end_approvals_if_changed, terms_of
 from ricefactor.audit.actions import record, recording_refusals
 from ricefactor.lib.db import advisory_lock, find_by_id
@@ -104,7 +103,7 @@ def await_artifact(artifact: Artifact, timeout: float) -> Artifact:
     if timeout and is_busy():
         wakeups.wait_until(artifact.pk, has_settled, timeout)
         artifact.refresh_from_db()
-    refresh_staleness(artifact)
+    gate.refresh(artifact)
     return artifact
 
 
@@ -187,7 +186,7 @@ def describe(actor: User, artifact: Artifact, title: str | None, description: st
 def prepare_again(actor: User, artifact: Artifact) -> None:
     """Prepare a stale or invalid artifact against the files as they are now. It needs a new approval."""
     with recording_refusals("artifact.prepare", actor, subject=artifact):
-        refresh_staleness(artifact)
+        gate.refresh(artifact)
         if artifact.status not in (Status.STALE, Status.INVALID):
             raise Refusal(
                 "NOT_STALE", f"“{artifact}” is {artifact.status}; there is nothing to prepare again."
@@ -230,7 +229,7 @@ def undo(actor: User, artifact: Artifact) -> Artifact:
         if waiting := artifact.undos.filter(status__in=(*REVIEWABLE, Status.PREPARING)).first():
             return waiting
         reverse = Submission(change=change.reversed())
-        if artifact.repo.is_remote:
+        if artifact.revision.head:  # It landed as a commit on a remote.
             fetch_if_possible(artifact.repo)
             reverse = replace(reverse, branch=artifact.branch)
             if artifact.repo.remote().has(artifact.commit):  # What landed is a merge, which may differ.

@@ -124,7 +124,7 @@ def _encoded(text: str, replaced: list[bytes], whole: bytes, path: str) -> bytes
 
 
 def _tell_author(actor: User, artifact: Artifact, what: str, edit: Change) -> None:
-    fetch = f" To build on it, fetch refs/proposals/{artifact.pk}." if artifact.repo.is_remote else ""
+    fetch = f" To build on it, fetch refs/proposals/{artifact.pk}." if artifact.revision.head else ""
     told = f"I {what}, as revision {artifact.revision.number}. Keep this in any later revision.{fetch}"
     comments.comment(actor, artifact, storable(f"{told}\n\n{edit.diff_text}", MAX_REMARK // 5))
 

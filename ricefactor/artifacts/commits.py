@@ -60,8 +60,8 @@ def merge(remote: Remote, artifact: Artifact, onto: str) -> Merged:
     return Merged(artifact, onto, tree, change_between(remote.root, onto, tree))
 
 
-def ground_of(remote: Remote, artifact: Artifact, tip: str) -> str:
-    """The commit that the artifact would land on: `tip`, with the waiting proposals that it is stacked on."""
+def stack_base(remote: Remote, artifact: Artifact, tip: str) -> str:
+    """Return the commit that the change would land on: `tip`, plus the open changes it is stacked on."""
     parent = artifact.parent
     if parent is None or parent.status == Status.APPLIED:
         return tip
@@ -69,7 +69,7 @@ def ground_of(remote: Remote, artifact: Artifact, tip: str) -> str:
         raise ConflictError(
             f"It is stacked on “{parent}”, which is {parent.status}. Make it again without that."
         )
-    below = ground_of(remote, parent, tip)
+    below = stack_base(remote, parent, tip)
     return (
         parent.revision.head
         if below == parent.revision.base and commit_of(remote, parent.revision)

@@ -16,7 +16,7 @@ from ricefactor.runs.models import Run, RunQuerySet
 
 #: The types that are prepared into a diff.
 CHANGE_TYPES = ("Diff", "ScaffoldPlan", "RefactorPlan")
-#: Where the runs that apply changes to a remote wait. The job "land" takes them from there.
+#: The runs of a remote's landings wait here. No worker serves it: the branch's "land" run ends them.
 LANDING_QUEUE = "landing"
 #: Overlaps are looked for among this many of the newest open proposals.
 _COMPARED = 500

@@ -7,7 +7,6 @@ import sys
 import tempfile
 import threading
 from contextlib import nullcontext
-from functools import partial
 from pathlib import Path
 
 from django.db import transaction
@@ -25,7 +24,6 @@ from ricefactor.artifacts import preparer
 from ricefactor.artifacts.carrying import rebased_from, void_outdated_decisions
 from ricefactor.artifacts.commits import commit_of, record_commit
 from ricefactor.artifacts.models import CHANGE_TYPES, Artifact, Revision
-from ricefactor.artifacts.staleness import follow_remote
 from ricefactor.audit.actions import record
 from ricefactor.audit.models import AuditEntry
 from ricefactor.lib.errors import Refusal
@@ -113,7 +111,7 @@ def prepare_in_background(run: Run, log: RunLog) -> None:
     with _large if run.params.get("large") else nullcontext():
         artifact = Artifact.of_run(run)
         if _is_awaited(run, artifact):
-            if artifact.repo.is_remote and not artifact.repo.remote().has(artifact.revision.base):
+            if not artifact.repo.codebase().has(artifact.revision.base):
                 fetch_if_possible(artifact.repo)
             prepared = prepare_in_subprocess(_locate(artifact, artifact.revision), log)
             _settle_if_awaited(run, artifact, _with_commit(artifact, artifact.revision, prepared))
@@ -176,10 +174,6 @@ def _settle(actor: User, artifact: Artifact, revision: Revision, outcome: Prepar
     for gather in rules().prepared:
         gather(artifact, actor)
     gate.present(artifact, actor)
-    if revision.head and (
-        revision.stacked_on or revision.pushed or artifact.reverts_id or revision.number > 1
-    ):
-        transaction.on_commit(partial(follow_remote, artifact.repo), robust=True)
 
 
 def _make_current(artifact: Artifact, revision: Revision, status: Status) -> None:

@@ -10,19 +10,13 @@ from ricefactor.approvals import gate
 from ricefactor.approvals.actions import approve
 from ricefactor.approvals.models import Status
 from ricefactor.approvals.rulebook import rules
-from ricefactor.artifacts.models import CHANGE_TYPES, LANDING_QUEUE, Artifact
-from ricefactor.artifacts.staleness import refresh_staleness
+from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
 from ricefactor.audit.actions import recording_refusals
-from ricefactor.lib.db import advisory_lock
 from ricefactor.lib.errors import Refusal
-from ricefactor.repos.models import Repository
 from ricefactor.runs.actions import enqueue
-from ricefactor.runs.ending import fail
-from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
 
-#: The job that carries out each type. Its run's params are `mode`, `commit` and the approved `digest`.
-RUN_KINDS = {**dict.fromkeys(CHANGE_TYPES, "apply"), "BrowserPlan": "browse"}
+#: The types that can be carried out, each with the name that the audit trail gives its executor.
 EXECUTORS = {
     "Diff": "diff_executor",
     "ScaffoldPlan": "scaffold_executor",
@@ -35,11 +29,11 @@ def start_run(actor: User, artifact: Artifact, mode: ExecutionMode, *, commit: b
     """Queue an approved artifact's dry run or apply. Anyone with access may; the approval is the gate."""
     executor = EXECUTORS.get(artifact.type, "gate")
     with recording_refusals("artifact.run", actor, subject=artifact, executor=executor, mode=mode.value):
-        if artifact.type not in RUN_KINDS:
+        if artifact.type not in EXECUTORS:
             raise Refusal("NOT_EXECUTABLE", f"A {artifact.type} is a document; there is nothing to run.")
         if artifact.type in CHANGE_TYPES:
             artifact.repo.require_reachable()
-        refresh_staleness(artifact)
+        gate.refresh(artifact)
         with transaction.atomic():
             artifact.lock()
             if commit and mode is ExecutionMode.APPLY and awaits_commit(artifact):
@@ -51,9 +45,9 @@ def start_run(actor: User, artifact: Artifact, mode: ExecutionMode, *, commit: b
 
 
 def awaits_commit(artifact: Artifact) -> bool:
-    """Whether it was written to a working tree without a commit, which can still be made."""
+    """Return whether the change was written to a folder without a commit, which can still be made."""
     written = artifact.status == Status.APPLIED and artifact.type in CHANGE_TYPES and artifact.revision.files
-    return bool(written and artifact.revision.digest and not artifact.commit and not artifact.repo.is_remote)
+    return bool(written and artifact.revision.digest and not (artifact.commit or artifact.revision.head))
 
 
 def approve_and_apply(actor: User, artifact: Artifact, digest: str, *, commit: bool = False) -> Run | None:
@@ -77,38 +71,15 @@ def apply_if_policy_says(artifact: Artifact, actor: User | None) -> None:
             _enqueue(actor, artifact, ExecutionMode.APPLY, policy.commit_on_approval)
 
 
-def recall(artifact: Artifact, actor: User) -> None:
-    """Take a change out of the merge queue, unless it is being pushed. A BrowserPlan that runs is stopped."""
-    if artifact.type == "BrowserPlan":
-        artifact.runs.active().update(cancel_requested=True)
-    waiting = artifact.runs.filter(queue=LANDING_QUEUE, status=Run.Status.QUEUED)
-    for run in waiting.select_for_update(no_key=True):
-        fail(
-            run, RunLog(run), "NOT_NEEDED", f"{actor} took it out of the queue, by a decision or a revision."
-        )
-
-
-def start_landing(repository: Repository, branch: str) -> None:
-    """Inside a transaction: see to it that a run is working on the queue of this branch."""
-    advisory_lock(f"landing {repository.pk}")
-    if not repository.runs.active().filter(kind="land", params__branch=branch).exists():
-        enqueue(None, "land", f"Land on {branch}", repository=repository, params={"branch": branch})
-
-
 def _enqueue(actor: User | None, artifact: Artifact, mode: ExecutionMode, commit: bool) -> Run:
     is_change, is_dry = artifact.type in CHANGE_TYPES, mode is ExecutionMode.DRY_RUN
-    lands = is_change and not is_dry and artifact.repo.is_remote
-    params = {"mode": mode.value, "commit": commit or lands, "digest": artifact.digest}
-    params |= {"branch": artifact.branch} if lands else {"written": True} if awaits_commit(artifact) else {}
-    run = enqueue(
+    if is_change and not is_dry:
+        return rules().request_landing(actor, artifact, commit)
+    return enqueue(
         actor,
-        RUN_KINDS[artifact.type],
-        f"{'Dry run' if is_dry else 'Apply' if is_change else 'Run'}: {artifact}",
+        "dry_run" if is_change else "browse",
+        f"{'Dry run' if is_dry else 'Run'}: {artifact}",
         repository=artifact.repo,
         subject_id=artifact.pk,
-        params=params,
-        held_in=LANDING_QUEUE if lands else "",
+        params={"mode": mode.value, "commit": commit, "digest": artifact.digest},
     )
-    if lands:
-        start_landing(artifact.repo, artifact.branch)
-    return run

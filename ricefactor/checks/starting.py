@@ -34,8 +34,7 @@ def suggestions_for(repository: Repository) -> list[Suggestion]:
 
 @at_working_tree
 def _read_suggestions(repository: Repository) -> list[Suggestion]:
-    codebase = repository.codebase()
-    with codebase.read(codebase.position().commit if repository.is_remote else "") as files:
+    with repository.codebase().read(repository.tip()) as files:
         return suggest(files)
 
 

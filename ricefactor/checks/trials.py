@@ -14,7 +14,7 @@ from executor.code import Change
 from executor.code.git import Position
 from executor.sandbox import probe
 from ricefactor.approvals.models import Status
-from ricefactor.artifacts.commits import ground_of, merge
+from ricefactor.artifacts.commits import merge, stack_base
 from ricefactor.artifacts.models import Artifact
 from ricefactor.audit.actions import record
 from ricefactor.audit.models import AuditEntry
@@ -59,7 +59,7 @@ class Subject:
         fetch_if_possible(artifact.repo)
         remote = artifact.repo.remote()
         tip = remote.position(artifact.branch).commit
-        ground = ground_of(remote, artifact, tip)
+        ground = stack_base(remote, artifact, tip)
         merged = merge(remote, artifact, ground)
         at, setup_commit = Position(artifact.branch, ground), "" if _may_set_up(artifact.parent) else tip
         return cls(artifact.repo, [artifact], merged.change, at, merged.tree, setup_commit)

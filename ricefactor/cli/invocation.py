@@ -19,7 +19,7 @@ from ricefactor.artifacts.models import LANDING_QUEUE
 from ricefactor.cli.boot import migrate
 from ricefactor.cli.output import inherited, json_option, print_json, reporting_refusals, visible
 from ricefactor.history.tasks import mirror_lagging_chains
-from ricefactor.landing.working_tree import recover_repositories
+from ricefactor.landing.targets.folder import recover_repositories
 from ricefactor.lib.errors import DatabaseUnavailable
 from ricefactor.messaging import wakeups
 from ricefactor.repos.actions import mark_working_trees, repository_at

@@ -69,7 +69,7 @@ def add(call: Invocation, path: str | None, name: str | None, branch: str, **sec
                 "REPOSITORY_EXISTS", f"{root} is already registered as {repository} ({repository.path})."
             )
     text = f"{repository.place} is registered as {repository.name}."
-    if repository.is_remote:
+    if repository.git_url:
         push = f"git push origin HEAD:refs/for/{repository.branch}"
         text += f"\nAgents clone {repository.git_url} and propose with: {push}"
     if suggested := suggested_commands(suggestions_for(repository), repository):

@@ -65,7 +65,7 @@ def _for_git(view: GitView) -> Callable[[HttpRequest, str], HttpResponseBase]:
         try:
             user = admit({"authorization": f"Bearer {_secret(request)}"})
             repository = find_repository(user, name)
-            if not repository.is_remote:
+            if not repository.git_url:
                 raise NotFound(
                     f"{repository} is a folder. Only a repository that was added by URL is served."
                 )

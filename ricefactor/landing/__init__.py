@@ -1,1 +1,1 @@
-"""Carrying approved changes out: into a working tree, through a merge queue, or as a pull request."""
+"""Landing approved changes: one queue, which delivers by a push, by a pull request or into a folder."""

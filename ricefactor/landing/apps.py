@@ -9,4 +9,4 @@ class LandingConfig(AppConfig):
     name = "ricefactor.landing"
 
     def ready(self) -> None:
-        import_module(f"{self.name}.pull_requests")
+        import_module(f"{self.name}.targets.pull_request")

@@ -1,12 +1,13 @@
-"""The job that works a branch's merge queue off: stack what waits, check the top, push, and bisect a failure.
+"""The queue. Each round merges a batch of landings, checks the result, and has the target deliver it.
 
-It keeps no state but what it has learned about trees, so another worker can take over at any moment.
+When a batch fails, the next round takes half of it, until the change to blame is found. All that must
+outlast a crash is in the `Landing` rows, so another worker can take over at any moment.
 """
 
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial
+from contextlib import suppress
 from typing import Any
 
 from django.db import transaction
@@ -14,211 +15,245 @@ from django.utils import timezone
 
 from executor.code import ExecutorError
 from executor.code.git import Position
-from executor.repositories import ForgeUnavailable, InvalidRemoteError, PushRefusedError, Remote, RemoteError
-from executor.text import counted, lines_of
-from ricefactor.approvals.models import Policy
+from executor.repositories import ForgeUnavailable, PushRefusedError, RemoteError
+from executor.text import counted
+from ricefactor.approvals import gate
 from ricefactor.approvals.rulebook import rules
-from ricefactor.artifacts.commits import ground_of
+from ricefactor.artifacts.commits import Merged
 from ricefactor.artifacts.models import Artifact
-from ricefactor.artifacts.requirements import Attempt, refactors_give_the_same_diff
-from ricefactor.artifacts.staleness import follow_remote
-from ricefactor.landing import pull_requests
-from ricefactor.landing.entries import (
-    Changed,
-    Stacked,
-    claim,
-    entries,
-    note,
-    record_landing,
-    settle,
-    stack_on,
-    throw_out,
-)
-from ricefactor.landing.recording import record_success, step_for
+from ricefactor.artifacts.requirements import Attempt
+from ricefactor.landing.actions import record_refusal, record_success
+from ricefactor.landing.follow import follow_remote, merge_or_refuse
+from ricefactor.landing.models import Landing, LandingQuerySet, State
+from ricefactor.landing.requirements import approved_change
+from ricefactor.landing.targets import target_for
+from ricefactor.landing.targets.base import Entry, QueueChanged, Target
 from ricefactor.lib.db import advisory_lock
 from ricefactor.lib.errors import Refusal
-from ricefactor.repos.models import Repository
-from ricefactor.repos.remotes import fetch
 from ricefactor.runs.dispatch import is_inline
 from ricefactor.runs.ending import succeed
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
 
-#: The most changes in one round.
-MAX_STACK = 100
-#: Before a round of checks, more entries are awaited until none has come for this long, but no longer than
-#: that.
-_QUIET_SECONDS, _GATHERING_SECONDS = 0.5, 3.0
+#: The most landings that one round reads.
+_READ = 1000
+#: A round of checks starts once no landing has been requested for this many seconds.
+_QUIET_SECONDS = 0.5
+#: The most seconds that a round waits for such a pause.
+_GATHERING_SECONDS = 3.0
 
 
-def work_off(run: Run, log: RunLog) -> None:
-    """Land all that waits. While the remote is out of reach the entries stay, and a later run takes them."""
-    assert run.repository is not None
-    queue = _Queue(run.repository, run.params["branch"], run, log)
+def process_queue(run: Run, log: RunLog) -> None:
+    """Land all that waits for a remote's branch. If the remote is out of reach, a later run goes on."""
+    branch = run.params["branch"]
+    queue = Queue(run, log, Landing.objects.filter(run__repository=run.repository, branch=branch))
     while not log.cancelled.is_set():
-        try:
-            if queue.take_a_round():
-                continue
-        except (RemoteError, ForgeUnavailable) as error:
-            log(f"{error} The queue waits.", "WARN")
-            for entry in queue.waiting():
-                note(entry, "blocked", f"Waiting for the remote. {error}")
-            return
-        except Changed:
-            continue
         with transaction.atomic():
-            advisory_lock(
-                f"landing {run.repository_id}"
-            )  # An entry that comes later finds no run, and starts one.
+            # With this lock, a landing that is requested later finds no active run, and starts one.
+            advisory_lock(f"landing {run.repository_id}")
             if not queue.waiting():
                 succeed(run, log)
                 break
-    follow_remote(run.repository)
-
-
-class _Queue:
-    def __init__(self, repository: Repository, branch: str, run: Run, log: RunLog) -> None:
-        self.repository, self.branch, self.run, self.log = repository, branch, run, log
-        self.failing: set[str] = set()
-        self.known: dict[Any, Any] = {}
-        self.refusals: Counter[str] = Counter()
-
-    def waiting(self) -> list[Run]:
-        """The entries that there is something to do for."""
-        rows = entries(self.repository, self.branch)
-        return [run for run in rows[: 10 * MAX_STACK] if run.result.get("state") != pull_requests.OPEN]
-
-    def take_a_round(self) -> bool:
-        """Land some entries, throw one out, or learn that a stack fails. False if nothing waits."""
-        if not self.waiting():
-            return False
-        self._gather()
-        self.repository.refresh_from_db()
-        fetch(self.repository)
-        policy = Policy.of(self.repository)
-        remote = self.repository.remote(lines_of(policy.binary_files))
+        queue.gather()
+        queue.repository.refresh_from_db()
         try:
-            onto = remote.position(self.branch)
-        except InvalidRemoteError as error:
-            self._throw_out(self.waiting(), error)
-            return True
-        settle(remote, self.repository, onto)
-        by_request = policy.landing == Policy.Landing.PULL_REQUEST
-        stack = self._stack(policy, onto, 1 if by_request else MAX_STACK)
-        # Half of the shortest stack that is known to fail. With one entry left, that is the culprit.
-        culprits = [at for at, entry in enumerate(stack) if entry.merged.tree in self.failing]
-        stack = stack[: (culprits[0] + 1) // 2 or 1] if culprits else stack
-        if stack and self._passes(remote, onto, stack):
-            self._land(policy, remote, onto, stack)
-        return True
+            queue.run_round()
+        except (RemoteError, ForgeUnavailable) as error:
+            log(f"{error} The queue waits.", "WARN")
+            queue.announce(queue.waiting(), State.BLOCKED, f"Waiting for the remote. {error}")
+            return
+    follow_remote(queue.repository)
 
-    def _gather(self) -> None:
-        """One round for many costs no more than a round for one."""
+
+def process_landing(run: Run, log: RunLog) -> None:
+    """Land the run's own change, as a queue of one. It stops if another attempt takes the run over."""
+    queue = Queue(run, log, Landing.objects.filter(run=run, run__attempts=run.attempts))
+    while run.is_active and queue.run_round():
+        pass
+
+
+def dry_run(run: Run, log: RunLog) -> None:
+    """Take a change through a round, and stop before it would be delivered. Its landing is never saved."""
+    queue, artifact = Queue(run, log, Landing.objects.none()), Artifact.of_run(run)
+    landing = Landing(artifact=artifact, run=run, digest=run.params["digest"], branch=artifact.branch)
+    landing.makes_commit, landing.log = run.params["commit"], log
+    landings = [landing]
+    while (parent := landings[0].artifact.parent) and (waiting := parent.landings.active().first()):
+        landings.insert(0, waiting)
+    target = target_for(queue.repository)
+    with target.open(f"run {run.pk} ({run.title})"):
+        try:
+            tip = target.tip(landing.branch)
+            batch: list[Entry] = []
+            for each in landings:
+                batch.append(_merge(target, tip, each, batch))
+            queue.check(target, tip, batch)
+            gate.require_approved(Artifact.of_run(run), landing.digest)  # A flaky pass can end an approval.
+            target.rehearse(batch[-1])
+        except (Refusal, ExecutorError) as error:
+            record_refusal(landing, error)
+            return
+        for file in batch[-1].merged.change.files:
+            log(f"Would change {file.path}")
+        record_success(landing, "", batch[-1].approvers)
+
+
+def _merge(target: Target, tip: Position, landing: Landing, batch: Sequence[Entry]) -> Entry:
+    """Merge a landing on top of the batch, or refuse if it does not meet the requirements."""
+    if landing.run.cancel_requested:
+        raise Refusal("CANCELLED", "The run was cancelled before its change landed.")
+    landing.artifact = artifact = Artifact.of_run(landing.run)
+    if landing.commit_only:  # It met every requirement when its files were written.
+        audited = artifact.repo.audit_entries.filter(subject_id=artifact.pk, action="artifact.executed")
+        approvers = audited.filter(status="success").latest("seq").details["approved_by"]
+        return Entry(landing, Merged(artifact, "", "", approved_change(artifact)), approvers)
+    for before in rules().before_merge:
+        before(landing, [entry.merged.artifact for entry in batch])
+    revision = artifact.revision
+    merged = merge_or_refuse(target, artifact, batch[-1].merged.tree if batch else tip.commit)
+    for after in rules().after_merge:
+        after(target.codebase, merged)
+    if merged.change is not revision.change:
+        with transaction.atomic():
+            artifact.lock()
+            if artifact.current_id == revision.pk:
+                target.store_merge(merged)
+        gate.require_approved(artifact, landing.digest)  # The merge may touch paths with other reviewers.
+    standing = gate.last_standing(artifact)
+    return Entry(landing, merged, standing.approvers, any(check.overridden for check in standing.checks))
+
+
+class Queue:
+    """The landings that one run processes, and what that run has learned about them."""
+
+    def __init__(self, run: Run, log: RunLog, landings: LandingQuerySet) -> None:
+        assert run.repository is not None
+        self.repository, self.run, self.log, self.landings = run.repository, run, log, landings.active()
+        #: The trees of the batches that have failed.
+        self.failing: set[str] = set()
+        #: Results that the requirements keep from one round to the next.
+        self.known: dict[Any, Any] = {}
+        #: What the remote said each time that it refused a tree on top of a commit.
+        self.refusals: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+
+    def waiting(self) -> list[Landing]:
+        """Return the landings that need work, oldest first."""
+        landings = list(self.landings.exclude(state=State.PULL_REQUEST)[:_READ])
+        for landing in landings:
+            if landing.run == self.run:
+                self.run.cancel_requested, self.run.status = landing.run.cancel_requested, landing.run.status
+                landing.run, landing.log = self.run, self.log
+        return landings
+
+    def gather(self) -> None:
+        """Wait briefly for more landings, since checking a batch costs no more than checking one change."""
         trials = (self.repository.checks, self.repository.walkthroughs)
         if is_inline() or not any(rows.filter(required=True).exists() for rows in trials):
             return
         deadline = time.monotonic() + _GATHERING_SECONDS
-        while newest := entries(self.repository, self.branch).last():
-            pause = _QUIET_SECONDS - (timezone.now() - newest.created_at).total_seconds()
+        while newest := self.landings.last():
+            pause = _QUIET_SECONDS - (timezone.now() - newest.run.created_at).total_seconds()
             if pause <= 0 or time.monotonic() > deadline:
                 return
             time.sleep(min(pause, _QUIET_SECONDS))
 
-    def _stack(self, policy: Policy, onto: Position, most: int) -> list[Stacked]:
-        """The entries that fit, in order.
-
-        One that does not is judged only once those before it have landed.
-        """
-        stack: list[Stacked] = []
-        for run in self.waiting():
-            top = stack[-1].merged.tree if stack else onto.commit
+    def run_round(self) -> bool:
+        """Land a batch, refuse a change, or learn that a batch fails. Returns False if nothing waits."""
+        target = target_for(self.repository)
+        with target.open(f"run {self.run.pk} ({self.run.title})"), suppress(QueueChanged):
+            target.recover(self.landings.exclude(commits={}))
+            if not (waiting := self.waiting()):
+                return False
             try:
-                entry = stack_on(policy, run, top, [each.merged.artifact.pk for each in stack])
+                tip = target.tip(waiting[0].branch)
+            except (Refusal, ExecutorError) as error:
+                self._refuse(waiting, error)
+                return True
+            batch = self._next_batch(target, tip, waiting)
+            if batch and self._passes(target, tip, batch):
+                self._deliver(target, tip, batch)
+        return True
+
+    def check(self, target: Target, tip: Position, batch: Sequence[Entry]) -> None:
+        """Refuse unless the batch as a whole meets the `landing` requirements."""
+        at = f" at {tip.commit[:12]}" if tip.commit else ""
+        self.log(f"Trying {counted(len(batch), 'change')} on {tip.branch or 'the folder'}{at}.")
+        for entry in batch:
+            self.log(f"Digest {entry.landing.digest[:12]} is approved by {', '.join(entry.approvers)}.")
+        changes = [entry.merged for entry in batch]
+        attempt = Attempt(target.codebase, tip, changes, self.run, self.log, self.known)
+        for requirement in () if batch[0].landing.commit_only else rules().landing:
+            requirement(attempt)
+
+    def announce(self, landings: Sequence[Landing], state: State, message: str = "") -> None:
+        """Tell those who follow these landings through other runs what this run is doing with them."""
+        for landing in landings:
+            if landing.run != self.run and landing.state != state:
+                landing.move_to(state, message)
+
+    def _next_batch(self, target: Target, tip: Position, waiting: Sequence[Landing]) -> list[Entry]:
+        """Merge landings in order. One that does not fit is refused only when none is ahead of it."""
+        batch: list[Entry] = []
+        for landing in waiting:
+            try:
+                entry = _merge(target, tip, landing, batch)
             except RemoteError:
                 raise
             except (Refusal, ExecutorError) as error:
-                if stack:
+                if batch:
                     break
-                throw_out(run, error, self.log)
+                self._refuse([landing], error)
                 continue
-            if stack and (entry.skips_a_check or entry.merged.artifact.revision.tree):
+            # An override excuses only its own change, and a refactor is prepared again on the real branch.
+            if batch and (entry.skips_a_check or entry.merged.artifact.revision.tree):
                 break
-            stack.append(entry)
-            if len(stack) == most or entry.skips_a_check or entry.merged.tree in self.failing:
+            batch.append(entry)
+            if entry.merged.tree in self.failing:
+                return batch[: len(batch) // 2 or 1]
+            if len(batch) == target.batch_size or entry.skips_a_check:
                 break
-        return stack
+        return batch
 
-    def _passes(self, remote: Remote, onto: Position, stack: list[Stacked]) -> bool:
-        self.log(f"Trying {counted(len(stack), 'change')} on {onto.branch} at {onto.commit[:12]}.")
-        for entry in stack:
-            note(
-                entry.run,
-                "checking",
-                "It is being tried on the branch, with the changes that are ahead of it.",
-            )
-        attempt = Attempt(remote, onto, [entry.merged for entry in stack], self.run, self.log, self.known)
+    def _passes(self, target: Target, tip: Position, batch: Sequence[Entry]) -> bool:
+        landings = [entry.landing for entry in batch]
+        self.announce(
+            landings, State.CHECKING, "It is being tried on the branch, with the changes ahead of it."
+        )
         try:
-            for requirement in rules().landing:
-                requirement(attempt)
+            self.check(target, tip, batch)
         except (Refusal, ExecutorError) as error:
             if isinstance(error, RemoteError) or self.log.cancelled.is_set():
                 raise
-            if len(stack) == 1:
-                throw_out(stack[0].run, error, self.log)
+            if len(batch) == 1:
+                self._refuse(landings, error)
             else:
                 self.log(f"{error} Looking for the change that is to blame.", "WARN")
-                self.failing.add(stack[-1].merged.tree)
-                for entry in stack:
-                    note(entry.run, "suspect")
+                self.failing.add(batch[-1].merged.tree)
+                self.announce(landings, State.SUSPECT)
             return False
         return True
 
-    def _land(self, policy: Policy, remote: Remote, onto: Position, stack: list[Stacked]) -> None:
-        steps = [step_for(entry.run, entry.merged, entry.standing.approvers) for entry in stack]
+    def _deliver(self, target: Target, tip: Position, batch: Sequence[Entry]) -> None:
+        """A refused push is tried again in the next round, which sees if it arrived or the branch moved."""
+        landings, key = [entry.landing for entry in batch], (tip.commit, batch[-1].merged.tree)
+        if len(self.refusals[key]) > 1:
+            advice = "If the branch is protected, set the policy's landing to pull_request."
+            self._refuse(
+                landings, PushRefusedError(f"{self.refusals.pop(key)[-1]} Its approval holds. {advice}")
+            )
+            return
         try:
-            if policy.landing == Policy.Landing.PULL_REQUEST:
-                pull_requests.offer(policy, remote, onto, stack[0], steps[0])
-                return
-            commits = remote.land(onto, steps, partial(claim, stack), self.log)
+            target.deliver(tip, batch)
         except PushRefusedError as error:
-            self._after_refusal(remote, onto, stack, error)
+            self.log(str(error), "WARN")
+            self.refusals[key].append(str(error))
         except (RemoteError, ForgeUnavailable):
             raise
         except (Refusal, ExecutorError) as error:
-            self._throw_out([entry.run for entry in stack], error)
-        else:
-            for entry, commit in zip(stack, commits, strict=True):
-                record_landing(entry.run, str(commit), entry.standing.approvers)
+            self._refuse(landings, error)
 
-    def _after_refusal(
-        self, remote: Remote, onto: Position, stack: list[Stacked], error: PushRefusedError
-    ) -> None:
-        """If the branch has moved, the next round starts from there. If not, a second refusal is final."""
-        self.log(str(error), "WARN")
-        fetch(self.repository)
-        now = Position(onto.branch, remote.branches(onto.branch).get(onto.branch, onto.commit))
-        settle(remote, self.repository, now)
-        self.refusals[onto.commit] += 1
-        if now == onto and self.refusals[onto.commit] > 1:
-            advice = (
-                "Its approval holds. If the branch is protected, set the policy's landing to pull_request."
-            )
-            self._throw_out([entry.run for entry in stack], PushRefusedError(f"{error} {advice}"))
-
-    def _throw_out(self, runs: Sequence[Run], error: Refusal | ExecutorError) -> None:
-        for run in runs:
-            throw_out(run, error, self.log)
-
-
-def dry_run(run: Run, log: RunLog) -> None:
-    """Say whether the change would merge with the branch as it is now."""
-    artifact = Artifact.of_run(run)
-    fetch(artifact.repo)
-    policy, remote = Policy.of(artifact.repo), artifact.repo.remote()
-    onto, ahead = remote.position(artifact.branch), [artifact.parent.pk] if artifact.parent else []
-    entry = stack_on(policy, run, ground_of(remote, artifact, onto.commit), ahead)
-    refactors_give_the_same_diff(Attempt(policy.codebase(), onto, [entry.merged], run, log))
-    for file in entry.merged.change.files:
-        log(f"Would change {file.path}")
-    with transaction.atomic():
-        record_success(run, log, artifact, entry.standing.approvers, None)
+    def _refuse(self, landings: Sequence[Landing], error: Refusal | ExecutorError) -> None:
+        for landing in landings:
+            record_refusal(landing, error)
+            if landing.run != self.run:
+                self.log(f"Left the queue: {landing.artifact}. {error}", "WARN")

@@ -1,20 +1,17 @@
 """The jobs and periodic work of landing."""
 
-from ricefactor.landing import queue, watching, working_tree
-from ricefactor.landing.recording import record_failure
+from ricefactor.landing import queue
+from ricefactor.landing.actions import record_failure
+from ricefactor.landing.follow import sweep_for_stale
+from ricefactor.landing.targets.folder import recover_repositories
+from ricefactor.landing.watching import watch_remotes
 from ricefactor.repos.actions import mark_working_trees
 from ricefactor.runs.jobs import job, periodic
-from ricefactor.runs.log import RunLog
-from ricefactor.runs.models import Run
 
-
-@job("apply", queue="code", attempts=20, on_failure=record_failure)
-def apply(run: Run, log: RunLog) -> None:
-    """Of a remote's runs only dry ones come this way; the others wait in the merge queue."""
-    (queue.dry_run if run.repository and run.repository.is_remote else working_tree.execute_change)(run, log)
-
-
-job("land", queue="code", attempts=1000)(queue.work_off)
-periodic(seconds=5)(working_tree.recover_repositories)
+job("apply", queue="code", attempts=20, on_failure=record_failure)(queue.process_landing)
+job("dry_run", queue="code", attempts=20, on_failure=record_failure)(queue.dry_run)
+job("land", queue="code", attempts=1000)(queue.process_queue)
+periodic(seconds=5)(recover_repositories)
 periodic(seconds=10)(mark_working_trees)
-periodic(seconds=1)(watching.watch_remotes)
+periodic(seconds=10)(sweep_for_stale)
+periodic(seconds=1)(watch_remotes)

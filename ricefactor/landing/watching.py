@@ -1,4 +1,4 @@
-"""Keeping up with remotes: the team's pushes, queues that nobody is working off, and pull requests."""
+"""Keeping up with remotes: the team's pushes, queues that no run is processing, and pull requests."""
 
 import logging
 from concurrent.futures import ThreadPoolExecutor
@@ -11,10 +11,10 @@ from django.utils import timezone
 from executor.code import ExecutorError
 from ricefactor.approvals.models import REVIEWABLE
 from ricefactor.artifacts.models import Artifact
-from ricefactor.artifacts.running import start_landing
-from ricefactor.artifacts.staleness import FETCH_SECONDS, follow_remote
-from ricefactor.landing import pull_requests
-from ricefactor.landing.entries import entries
+from ricefactor.landing.actions import start_queue
+from ricefactor.landing.follow import FETCH_SECONDS, follow_remote
+from ricefactor.landing.models import Landing, State
+from ricefactor.landing.targets.pull_request import follow_requests
 from ricefactor.lib.db import release_connection
 from ricefactor.lib.errors import Refusal
 from ricefactor.repos.models import Repository
@@ -29,7 +29,7 @@ _busy: set[int] = set()
 
 
 def watch_remotes() -> None:
-    """Have each remote that something waits for looked at. One that hangs holds up no other."""
+    """Check each remote that has open proposals on a thread, so that one which hangs delays no other."""
     waiting = Artifact.objects.filter(Q(status__in=REVIEWABLE) | Q(pull_request__state="open"))
     for repository in Repository.objects.exclude(url="").filter(pk__in=waiting.values("repository")):
         if repository.pk not in _busy:
@@ -51,18 +51,18 @@ def _watch(repository: Repository) -> None:
 
 
 def keep_up_with(repository: Repository, *, patiently: bool = True) -> None:
-    """Fetch, and act on what has happened since.
+    """Fetch, and act on what has happened since the last fetch.
 
-    `patiently` spares a forge, and a remote that has just failed.
+    With `patiently`, a forge that was just asked and a queue that has just failed are left for later.
     """
     fetch(repository)
     follow_remote(repository)
     try:
-        pull_requests.follow(repository, patiently)
+        follow_requests(repository, patiently)
     finally:
-        unfinished = [run for run in entries(repository) if run.result.get("state") != pull_requests.OPEN]
+        landings = Landing.objects.active().filter(run__repository=repository)
         lately = repository.runs.filter(kind="land", finished_at__gt=timezone.now() - _RETRY)
-        for run in unfinished:
-            if run.result.get("state") == pull_requests.BEHIND or not (patiently and lately.exists()):
+        for landing in landings.exclude(state=State.PULL_REQUEST):
+            if landing.state == State.BEHIND or not (patiently and lately.exists()):
                 with transaction.atomic():
-                    start_landing(repository, run.params["branch"])
+                    start_queue(repository, landing.branch)

@@ -4,7 +4,7 @@ from typing import Any
 
 from ricefactor.approvals.models import REVIEWABLE, Proposal, Status
 from ricefactor.artifacts.models import Artifact
-from ricefactor.artifacts.running import RUN_KINDS
+from ricefactor.artifacts.running import EXECUTORS
 from ricefactor.builds.models import Build
 from ricefactor.sessions.models import Session, SessionRequest
 
@@ -46,7 +46,7 @@ def next_step_in_session(session: Session) -> str:
 
 
 def _for_artifact(artifact: Artifact, feedback: dict[str, Any]) -> str:
-    if artifact.status == Status.APPROVED and artifact.type not in RUN_KINDS:
+    if artifact.status == Status.APPROVED and artifact.type not in EXECUTORS:
         return "It is a document, so there is nothing to run."
     if artifact.status == Status.STALE and artifact.stale_code == "CONFLICT":
         return "It conflicts with its branch; error has the lines. Read the files again, then call revise."

@@ -24,7 +24,13 @@ ANNOUNCED = {
     "proposal.rejected": (Topic.DECIDED, "rejected"),
     "proposal.changes_requested": (Topic.DECIDED, "sent back for changes"),
 }
-_FAILED_RUNS = {"apply": "Apply", "build": "Build", "check": "Check", "browse": "BrowserPlan"}
+_FAILED_RUNS = {
+    "apply": "Apply",
+    "dry_run": "Dry run",
+    "build": "Build",
+    "check": "Check",
+    "browse": "BrowserPlan",
+}
 _VERSION = 1
 _LONGEST_DETAIL = 1000
 

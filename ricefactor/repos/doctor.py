@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from django.conf import settings
 
-from executor.code import Change, CommitInfo, ExecutorError
-from executor.repositories import Step, merge_commit, scratch_commit
+from executor.code import CommitInfo, ExecutorError
+from executor.repositories import merge_commit, scratch_commit
 from ricefactor.lib.errors import Refusal
 from ricefactor.lib.findings import Finding
 from ricefactor.repos.duplicates import original_of
@@ -37,7 +37,7 @@ def _remote(name: str, repository: Repository) -> Finding:
         remote = repository.remote()
         tip = remote.position().commit
         tree = merge_commit(remote.root, scratch_commit(remote.root, tip, tip), tip, repository.branch)
-        remote.commit(tip, [Step("", Change(()), CommitInfo("A trial"), tree)])
+        remote.commit(tip, [(tree, CommitInfo("A trial"))])
     except (ExecutorError, Refusal) as error:
         return Finding(name, False, str(error), "See docs/remotes.md.", required=True)
     return Finding(name, True, f"{repository.url} can be read; {repository.branch} is at {tip[:12]}.")

@@ -138,6 +138,10 @@ class Repository(models.Model):
         lock, key = self.test_lock.encode() or None, settings.RICEFACTOR_SIGNING_KEY
         return Remote(self.url, self.root, self.branch, self.credentials, lock, binary_files, key)
 
+    def tip(self, branch: str = "") -> str:
+        """Return the commit at which to read a branch, or "" for a folder, which is read as it stands."""
+        return self.remote().position(branch).commit if self.is_remote else ""
+
     def is_visible_to(self, user: User) -> bool:
         """Whether the user has access to it."""
         return user.sees_everything or Repository.objects.visible_to(user).filter(pk=self.pk).exists()

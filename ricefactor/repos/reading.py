@@ -85,7 +85,7 @@ def search_files(repository: Repository, branch: str, text: str, regex: bool, pa
             "-E" if regex else "-F",
         )
         command = git_command(
-            files.root, "grep", *options, "-e", text, at.commit if repository.is_remote else "--untracked"
+            files.root, "grep", *options, "-e", text, repository.codebase().grep_scope(at.commit)
         )
     found: list[dict[str, object]] = []
 

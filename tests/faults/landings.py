@@ -1,7 +1,7 @@
 """Kills in the middle of landings on a remote, while a teammate keeps pushing to the branch.
 
 Each round queues several changes, waits until the queue reaches a chosen point and a random moment more, and
-kills the process that works it off. The remote's hooks say when a push is under way and when it has arrived.
+kills the process that lands them. The remote's hooks say when a push is under way and when it has arrived.
 """
 
 import itertools
@@ -54,7 +54,7 @@ class Branch:
         return [self.stage.call("POST", f"/artifacts/{each['id']}/runs", mode="apply") for each in made]
 
     def lander(self):
-        """The process that works the queue off."""
+        """Return the process that is processing the queue."""
         names = [name for (name,) in _landings(self.stage, "worker", "status = 'running'")]
         return next((each for each in self.stage.executors if any(f"-{each.pid}-" in n for n in names)), None)
 

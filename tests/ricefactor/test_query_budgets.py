@@ -23,10 +23,10 @@ def test_one_patch_from_proposal_to_commit(within, api, teammate):
         made = client.post("/artifacts", repo="greeter", patch=PATCH).json()
     with within(18):
         client.post(f"/artifacts/{made['id']}/approve", digest=made["digest"])
-    with within(13):
+    with within(14):
         client.post(f"/artifacts/{made['id']}/runs", mode="apply", commit=True)
     run = Run.objects.get(kind="apply")
-    with within(28):
+    with within(42):
         execute(run)
     assert run.status == "success"
 

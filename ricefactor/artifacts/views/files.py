@@ -36,13 +36,7 @@ def _look_up(repository: Repository, artifact: Artifact, path: str) -> tuple[str
     revision = artifact.revision
     changed = revision.change.after if revision.change else {}
     codebase = repository.codebase()
-    at = (
-        commit_of(repository.remote(), revision)
-        if revision.head
-        else codebase.position(artifact.branch).commit
-        if repository.is_remote
-        else ""
-    )
+    at = commit_of(repository.remote(), revision) if revision.head else repository.tip(artifact.branch)
     with codebase.read(at) as files:
         paths = sorted(each for each in {*files.paths(), *changed} if changed.get(each, True))
         if path in paths and (state := changed.get(path) or files.read(path)):

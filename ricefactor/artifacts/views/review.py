@@ -7,12 +7,12 @@ from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
 
 from executor.code import Change
+from ricefactor.approvals import gate
 from ricefactor.approvals.models import FINAL, REVIEWABLE, Decision, Policy, Status
 from ricefactor.artifacts.actions import find_artifact
 from ricefactor.artifacts.models import CHANGE_TYPES, Artifact, Revision
 from ricefactor.artifacts.running import awaits_commit
 from ricefactor.artifacts.seen import mark_seen, revisions_seen
-from ricefactor.artifacts.staleness import refresh_staleness
 from ricefactor.artifacts.views.content import interdiff, plan_of, source_of
 from ricefactor.dashboard.diffs.parse import parse_file
 from ricefactor.dashboard.diffs.views import diff_piece
@@ -47,7 +47,7 @@ class _Shown:
 def review(request: PageRequest, pk: str) -> HttpResponse:
     """Everything a reviewer needs to decide."""
     artifact = find_artifact(request.user, pk)
-    refresh_staleness(artifact)
+    gate.refresh(artifact)
     shown = _Shown.asked_by(request, artifact)
     is_current = shown.revision == artifact.revision
     editable = is_current and not shown.since and artifact.type == "Diff" and artifact.status in REVIEWABLE

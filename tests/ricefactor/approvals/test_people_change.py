@@ -9,7 +9,7 @@ from ricefactor.accounts import actions as accounts
 from ricefactor.approvals.actions import approve, dismiss, request_changes
 from ricefactor.approvals.policy import parse_lifetime
 from ricefactor.artifacts.actions import Submission, prepare_again, revise
-from ricefactor.artifacts.staleness import refresh_staleness
+from ricefactor.landing.follow import refresh_staleness
 from ricefactor.repos.actions import set_access
 from tests.support.refusals import refused
 from tests.support.repos import APP, PATCH

@@ -9,7 +9,7 @@ from ricefactor.approvals.actions import approve, reject
 from ricefactor.artifacts.actions import Submission, revise, undo
 from ricefactor.artifacts.models import Revision
 from ricefactor.history.integrity import verify
-from ricefactor.landing import working_tree
+from ricefactor.landing.targets import folder
 from ricefactor.repos.testlock import lock_tests, unlock_tests
 from ricefactor.runs.dispatch import resume
 from ricefactor.runs.execution import requeue_abandoned
@@ -150,7 +150,7 @@ def landed_unrecorded(approved, run, monkeypatch):
         raise OperationalError("connection lost")
 
     with monkeypatch.context() as patched, pytest.raises(OperationalError):
-        patched.setattr(working_tree, "record_success", lose_database)
+        patched.setattr(folder, "record_success", lose_database)
         run(approved, commit=True)
 
 
@@ -161,7 +161,7 @@ def test_recovery_does_not_call_a_later_revision_applied(approved, agent, repo, 
     landed = approved.digest
     revise(agent, approved, Submission(patch=patch.encode()))
 
-    working_tree.recover_repositories()
+    folder.recover_repositories()
 
     approved.refresh_from_db()
     assert approved.status in ("pending", "invalid")

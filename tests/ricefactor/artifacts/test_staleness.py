@@ -1,6 +1,6 @@
 from ricefactor.approvals.actions import approve
 from ricefactor.artifacts.actions import prepare_again
-from ricefactor.artifacts.staleness import sweep_for_stale
+from ricefactor.landing.follow import sweep_for_stale
 from tests.support.refusals import refused
 from tests.support.repos import APP
 

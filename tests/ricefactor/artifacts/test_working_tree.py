@@ -11,8 +11,8 @@ from executor.code.port import ExecutionMode
 from executor.code.worktree import tree_fingerprint
 from ricefactor.approvals.actions import approve
 from ricefactor.artifacts.running import start_run
-from ricefactor.artifacts.staleness import refresh_staleness
 from ricefactor.checks.models import Check
+from ricefactor.landing.follow import refresh_staleness
 from ricefactor.repos.actions import add_repository, repository_at
 from ricefactor.repos.models import Repository
 from ricefactor.repos.testlock import lock_tests, unlock_tests

@@ -85,7 +85,7 @@ def notice(repo):
 
 @pytest.fixture
 def enqueue(teammate):
-    """Approve proposals and put them in the queue, which nobody works off yet."""
+    """Approve proposals and put them in the queue, which no run processes yet."""
 
     def enqueue(*artifacts):
         for artifact in artifacts:
@@ -101,7 +101,7 @@ def enqueue(teammate):
     return enqueue
 
 
-def work_off(*rows):
+def process_queue(*rows):
     resume(Run.objects.filter(kind="land"))
     for row in rows:
         row.refresh_from_db()
@@ -113,7 +113,7 @@ def land(enqueue):
 
     def land(*artifacts):
         runs = enqueue(*artifacts)
-        work_off(*runs, *artifacts)
+        process_queue(*runs, *artifacts)
         return runs
 
     return land

@@ -5,7 +5,7 @@ from ricefactor.approvals.actions import approve, request_changes
 from ricefactor.artifacts.actions import Submission, prepare_again, revise
 from ricefactor.artifacts.views.content import interdiff
 from ricefactor.repos.testlock import lock_tests
-from tests.ricefactor.remotes.conftest import subjects, work_off
+from tests.ricefactor.remotes.conftest import process_queue, subjects
 from tests.support.repos import APP, git, new_file_patch
 from tests.support.team import SETTINGS, setting
 
@@ -78,7 +78,7 @@ def test_a_rename_cannot_carry_an_edit_past_a_required_reviewer(
     artifact = edit(setting(1), title="Ours")
     [run] = enqueue(artifact)
     colleague.publish("Move", {"settings.py": None, "secure/settings.py": SETTINGS})
-    work_off(run, artifact)
+    process_queue(run, artifact)
     assert (run.error_code, artifact.status, subjects(origin)) == ("NOT_APPROVED", "pending", ["Move"])
 
     approve(owner, artifact, artifact.digest)

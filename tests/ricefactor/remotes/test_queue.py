@@ -12,7 +12,7 @@ from ricefactor.artifacts.actions import undo
 from ricefactor.artifacts.running import start_run
 from ricefactor.runs.actions import cancel_run
 from ricefactor.runs.models import LogLine, Run
-from tests.ricefactor.remotes.conftest import hook, subjects, work_off
+from tests.ricefactor.remotes.conftest import hook, process_queue, subjects
 from tests.support.refusals import refused
 from tests.support.repos import git
 from tests.support.team import setting
@@ -42,7 +42,7 @@ def test_a_change_is_queued_and_landed_once(edit, enqueue, origin, teammate):
     enqueue(artifact)
     with refused("ALREADY_STARTED"):
         start_run(teammate, artifact, ExecutionMode.APPLY)
-    work_off(artifact)
+    process_queue(artifact)
     with refused("ALREADY_APPLIED"):
         start_run(teammate, artifact, ExecutionMode.APPLY)
     assert len(subjects(origin)) == 1
@@ -121,7 +121,7 @@ def test_after_a_crash_the_remote_says_whether_it_landed(edit, enqueue, notice, 
     [run] = enqueue(artifact)
     with monkeypatch.context() as patched:
         patched.setattr(Remote, "push", crash)
-        work_off(run)
+        process_queue(run)
     assert run.is_active
     notice(run, artifact)
     assert (run.status, subjects(origin)) == ("success", ["Once"])
@@ -142,7 +142,7 @@ def test_a_refused_push_keeps_the_approval(edit, land, origin):
 def test_the_queue_waits_for_an_unreachable_remote(edit, enqueue, notice, origin, signed_in):
     [run] = enqueue(edit(setting(1), title="Patient"))
     away = origin.rename(origin.with_name("away"))
-    work_off(run)
+    process_queue(run)
     assert (run.status, run.result["state"]) == ("queued", "blocked")
     page = signed_in.get("/queue/").text
     assert "Patient" in page and "Waiting for the remote" in page
@@ -157,7 +157,7 @@ def test_a_decision_takes_a_change_out_of_the_queue(edit, enqueue, origin, agent
     reject(teammate, artifacts[0], "On second thoughts")
     withdraw(agent, artifacts[1])
     cancel_run(teammate, runs[2])
-    work_off(*runs)
+    process_queue(*runs)
     assert [run.outcome for run in runs] == ["cancelled", "cancelled", "cancelled", "success"]
     assert subjects(origin) == ["3"]
 
@@ -165,7 +165,7 @@ def test_a_decision_takes_a_change_out_of_the_queue(edit, enqueue, origin, agent
 def test_an_approval_that_lapses_in_the_queue_lands_nothing(edit, enqueue, origin, policy):
     [run] = enqueue(edit(setting(1)))
     policy(approvers=2)
-    work_off(run)
+    process_queue(run)
     assert (run.error_code, subjects(origin)) == ("NOT_APPROVED", [])
 
 
@@ -173,7 +173,7 @@ def test_the_clone_is_only_a_cache(edit, enqueue, colleague, origin, repo):
     runs = enqueue(edit(setting(1)), edit(setting(2)))
     colleague.publish("By hand", **setting(3))
     shutil.rmtree(repo.root)
-    work_off(*runs)
+    process_queue(*runs)
     assert git(origin, "show", "main:settings.py").count("= 1") == 3
 
 

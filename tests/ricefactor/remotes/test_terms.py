@@ -9,8 +9,10 @@ from ricefactor.artifacts.actions import describe
 from ricefactor.artifacts.models import Artifact
 from ricefactor.artifacts.running import start_run
 from ricefactor.landing import queue
+from ricefactor.landing.models import State
+from ricefactor.landing.targets.pull_request import PullRequests
 from ricefactor.repos.remotes import change_remote
-from tests.ricefactor.remotes.conftest import subjects, work_off
+from tests.ricefactor.remotes.conftest import process_queue, subjects
 from tests.support.refusals import refused
 from tests.support.repos import git
 from tests.support.team import setting
@@ -161,7 +163,7 @@ def test_the_words_of_a_queued_change_cannot_change_under_it(artifact, enqueue, 
     with refused("ALREADY_STARTED"):
         describe(agent, artifact, "Unseen", None)
     api(agent).post(f"/artifacts/{artifact.pk}/revisions", edits=[setting(1)], title="Unseen")
-    work_off(run, artifact)
+    process_queue(run, artifact)
     assert (run.status, artifact.status, subjects(origin)) == ("failure", "pending", [])
 
 
@@ -176,7 +178,7 @@ def test_an_approval_does_not_follow_a_move_to_another_remote(
     git(origin.parent, "clone", "-q", "--bare", origin, "production.git")
     change_remote(owner, repo, url=str(origin.parent / "production.git"))
 
-    work_off(run)
+    process_queue(run)
     assert (run.status, subjects(origin.parent / "production.git")) == ("failure", [])
     assert_needs_a_new_approval(artifact, seen, teammate)
 
@@ -193,20 +195,20 @@ def test_dropping_the_pull_request_needs_a_new_approval(artifact, policy, teamma
 def test_a_round_under_way_does_not_push_once_policy_wants_a_request(
     artifact, enqueue, policy, origin, monkeypatch
 ):
-    passes, offered = queue._Queue._passes, []
+    passes, offered = queue.Queue._passes, []
 
     def change_policy_meanwhile(*args):
         policy(landing="pull_request")
         return passes(*args)
 
-    def offer(policy, remote, onto, entry, step):
-        offered.append(entry.run)
-        queue.note(entry.run, "pull_request")
+    def offer(target, tip, batch):
+        offered.append(batch[0].landing.run)
+        batch[0].landing.move_to(State.PULL_REQUEST)
 
-    monkeypatch.setattr(queue._Queue, "_passes", change_policy_meanwhile)
-    monkeypatch.setattr(queue.pull_requests, "offer", offer)
+    monkeypatch.setattr(queue.Queue, "_passes", change_policy_meanwhile)
+    monkeypatch.setattr(PullRequests, "deliver", offer)
     runs = enqueue(artifact)
-    work_off()
+    process_queue()
     assert (subjects(origin), offered) == ([], runs)
 
 

@@ -7,7 +7,7 @@ from tests.ricefactor.checks.test_required_walkthroughs import (
     walks_at_landing,
 )
 from tests.ricefactor.pages.conftest import as_user
-from tests.ricefactor.remotes.conftest import subjects, work_off
+from tests.ricefactor.remotes.conftest import process_queue, subjects
 from tests.support.repos import git, new_file_patch
 
 __all__ = ["as_user", "pytestmark"]
@@ -51,7 +51,7 @@ def test_a_walkthrough_that_is_required_while_a_change_waits_holds_it_back(
     artifact = propose(new_file_patch("index", "500"))
     [run] = enqueue(artifact)
     require_walkthrough(owner, repo)
-    work_off(run)
+    process_queue(run)
     assert (run.status, subjects(origin)) == ("failure", [])
 
 

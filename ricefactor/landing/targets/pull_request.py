@@ -1,9 +1,11 @@
 """Landing through a forge: push a branch of our own, open a pull request, and follow it to its end.
 
-The entry stays in the queue meanwhile. `Artifact.pull_request` holds what is known of the request.
+The landing stays active meanwhile. `Artifact.pull_request` holds what is known of the request, because a
+request outlives its landing and is used again by the next one.
 """
 
 import time
+from collections.abc import Sequence
 from typing import Any
 
 from django.db import transaction
@@ -11,7 +13,7 @@ from django.dispatch import receiver
 
 from executor.code import quote_trailers
 from executor.code.git import Position
-from executor.repositories import Forge, PullRequest, Remote, Step, find_forge
+from executor.repositories import Forge, PullRequest, find_forge
 from executor.secret_scan import mask
 from executor.text import storable
 from ricefactor.approvals import gate
@@ -19,83 +21,93 @@ from ricefactor.approvals.models import FINAL, Decision, Policy, Status
 from ricefactor.artifacts.models import Artifact
 from ricefactor.audit.actions import record
 from ricefactor.checks.verdict import verdict_of
-from ricefactor.landing.entries import Stacked, claim, entries, note, record_landing, throw_out
+from ricefactor.landing.actions import record_refusal, record_success
+from ricefactor.landing.models import Landing, State
+from ricefactor.landing.targets.base import Entry
+from ricefactor.landing.targets.push import Push
 from ricefactor.lib.errors import Refusal
 from ricefactor.lib.hidden import spell_out
 from ricefactor.lib.home import site_url
 from ricefactor.messaging import wakeups
 from ricefactor.repos.models import Repository, moved
 from ricefactor.runs.ending import fail
-from ricefactor.runs.log import RunLog
-from ricefactor.runs.models import Run
 
-#: The states of an entry whose pull request is up to date, and of one whose branch has moved since.
-OPEN, BEHIND = "pull_request", "behind"
-#: Forges limit how often they may be asked.
+#: Seconds between two questions about one pull request, since forges limit how often they may be asked.
 _ASK_SECONDS = 10
 
 
-def forge_for(policy: Policy) -> Forge:
-    """The forge that hosts the policy's repository."""
+class PullRequests(Push):
+    """Merges as a push does, but delivers each change to a pull request, which someone else merges."""
+
+    batch_size = 1
+
+    def deliver(self, tip: Position, batch: Sequence[Entry]) -> None:
+        """Push the change to our own branch, and open or update its pull request. Safe to repeat."""
+        [entry] = batch
+        artifact, forge = entry.merged.artifact, _forge_for(self.policy)
+        branch, known = f"rice-factor/{artifact.pk}", artifact.pull_request or {}
+        there = self.branches.get(branch, "")
+        if there and there not in known.get("commits", ()):
+            raise Refusal(
+                "BRANCH_EDITED", f"Someone else has pushed to {branch}. Delete that branch, and apply again."
+            )
+        [commit] = self.remote.commit(tip.commit, [(entry.merged.tree, entry.commit_info)])
+        self.claim(batch, [commit])
+        _remember(
+            artifact, commits={**known.get("commits", {}), commit: artifact.review_digest}, base=tip.commit
+        )
+        self.remote.push(commit, branch, expected=there)
+        text = {"title": mask(artifact.title), "body": evidence(artifact, tip)}
+        request = forge.find(branch, tip.branch)
+        request = forge.update(request.number, **text) if request else forge.open(branch, tip.branch, **text)
+        with transaction.atomic():
+            opened = {"number": request.number, "url": request.url, "title": text["title"]}
+            _remember(artifact, **opened, state="open", warned=False, asked=0)
+            if known.get("number") != request.number:
+                record(
+                    "artifact.pull_request", None, f"Opened {request.url}", subject=artifact, commit=commit
+                )
+            message = f"{request.url} holds it as {commit[:12]}."
+            entry.landing.move_to(State.PULL_REQUEST, message, pull_request=request.url)
+
+
+def _forge_for(policy: Policy) -> Forge:
     repository = policy.repository
     return find_forge(repository.url, repository.credentials, kind=policy.forge, address=policy.forge_url)
 
 
-def offer(policy: Policy, remote: Remote, onto: Position, entry: Stacked, step: Step) -> None:
-    """Put a change that has passed on our branch, and open or update its pull request. Safe to repeat."""
-    artifact, forge = entry.merged.artifact, forge_for(policy)
-    branch, known = f"rice-factor/{artifact.pk}", artifact.pull_request or {}
-    there = remote.branches(branch).get(branch, "")
-    if there and there not in known.get("commits", ()):
-        raise Refusal(
-            "BRANCH_EDITED", f"Someone else has pushed to {branch}. Delete that branch, and apply again."
-        )
-    [commit] = remote.commit(onto.commit, [step])
-    claim([entry], [commit], Run.Status.QUEUED)
-    ours = {"commits": {**known.get("commits", {}), commit: artifact.review_digest}, "base": onto.commit}
-    _remember(artifact, **ours)
-    remote.push(commit, branch, expected=there)
-    text = {"title": mask(artifact.title), "body": evidence(artifact, onto)}
-    request = forge.find(branch, onto.branch)
-    request = forge.update(request.number, **text) if request else forge.open(branch, onto.branch, **text)
-    with transaction.atomic():
-        opened = {"number": request.number, "url": request.url, "title": text["title"]}
-        _remember(artifact, **opened, state="open", warned=False, asked=0)
-        if known.get("number") != request.number:
-            record("artifact.pull_request", None, f"Opened {request.url}", subject=artifact, commit=commit)
-        note(entry.run, OPEN, f"{request.url} holds it as {commit[:12]}.", pull_request=request.url)
-
-
-def follow(repository: Repository, patiently: bool) -> None:
+def follow_requests(repository: Repository, patiently: bool) -> None:
     """Bring each proposal in line with its open pull request, and the request with the proposal."""
     policy, forge = Policy.of(repository), None
     for artifact in Artifact.objects.filter(repository=repository, pull_request__state="open"):
-        known, run = artifact.pull_request or {}, entries(repository).filter(subject_id=artifact.pk).first()
+        known, landing = artifact.pull_request or {}, artifact.landings.active().first()
         tip = repository.remote().branches(artifact.branch).get(artifact.branch)
-        if run and run.result.get("state") != OPEN:
-            continue  # The queue is at it.
-        is_news = tip != known["base"] if run else not known["warned"]
+        if landing and landing.state != State.PULL_REQUEST:
+            continue  # The queue is working on it.
+        is_news = tip != known["base"] if landing else not known["warned"]
         if is_news or not patiently or time.time() - known["asked"] > _ASK_SECONDS:
-            forge = forge or forge_for(policy)
-            _follow(forge, artifact, run, tip)
+            forge = forge or _forge_for(policy)
+            _follow(forge, artifact, landing, tip)
 
 
-def _follow(forge: Forge, artifact: Artifact, run: Run | None, tip: str | None) -> None:
+def _follow(forge: Forge, artifact: Artifact, landing: Landing | None, tip: str | None) -> None:
     known = artifact.pull_request or {}
     request = forge.get(known["number"])
     _remember(artifact, asked=time.time())
     if request.state == "merged":
-        _record_merge(artifact, run, request)
+        _record_merge(artifact, landing, request)
     elif request.state == "closed":
-        _record_closing(artifact, run, request)
-    elif run and gate.standing(artifact).missing:
-        throw_out(run, Refusal("NOT_APPROVED", "It is no longer approved."), RunLog(run))
-    elif run and tip != known["base"]:
-        note(run, BEHIND, f"{artifact.branch} has moved, so the pull request is brought up to date.")
-    elif not run and artifact.status in FINAL:
+        _record_closing(artifact, landing, request)
+    elif landing and gate.standing(artifact).missing:
+        record_refusal(landing, Refusal("NOT_APPROVED", "It is no longer approved."))
+    elif landing and tip != known["base"]:
+        landing.move_to(
+            State.BEHIND, f"{artifact.branch} has moved, so the pull request is brought up to date."
+        )
+    elif not landing and artifact.status in FINAL:
         forge.close(request.number)
         _remember(artifact, state="closed")
-    elif not run and not known["warned"]:
+    elif not landing and not known["warned"]:
         warning = (
             f"**Do not merge.** This has left Rice Factor's queue: {site_url(artifact.get_absolute_url())}"
         )
@@ -105,28 +117,30 @@ def _follow(forge: Forge, artifact: Artifact, run: Run | None, tip: str | None) 
 
 
 @transaction.atomic
-def _record_merge(artifact: Artifact, run: Run | None, request: PullRequest) -> None:
+def _record_merge(artifact: Artifact, landing: Landing | None, request: PullRequest) -> None:
     artifact.lock()
     _remember(artifact, state="merged")
     is_approved = (artifact.pull_request or {})["commits"].get(request.head) in artifact.review_digests()
-    if run and is_approved:
-        record_landing(
-            run, request.commit, run.result["commits"].get(request.head, []), pull_request=request.url
+    if landing and is_approved:
+        record_success(
+            landing, request.commit, landing.commits.get(request.head, []), pull_request=request.url
         )
         return
     summary = f"{request.url} was merged, though not as this proposal stands approved"
     record("artifact.pull_request", None, summary, subject=artifact, status="failure", commit=request.commit)
-    if run:
-        fail(run, RunLog(run), "MERGED_WITH_OTHER_COMMITS", f"{summary}: someone pushed to its branch.")
+    if landing:
+        why = f"{summary}: someone pushed to its branch."
+        fail(landing.run, landing.log, "MERGED_WITH_OTHER_COMMITS", why)
 
 
 @transaction.atomic
-def _record_closing(artifact: Artifact, run: Run | None, request: PullRequest) -> None:
-    """Someone said no on the forge, so the approvals here stop counting."""
+def _record_closing(artifact: Artifact, landing: Landing | None, request: PullRequest) -> None:
+    """Reject the proposal, because someone closed its pull request on the forge."""
     artifact.lock()
     _remember(artifact, state="closed")
     record("artifact.pull_request", None, f"{request.url} was closed", subject=artifact)
-    if run and fail(run, RunLog(run), "PULL_REQUEST_CLOSED", f"{request.url} was closed without a merge."):
+    why = f"{request.url} was closed without a merge."
+    if landing and fail(landing.run, landing.log, "PULL_REQUEST_CLOSED", why):
         gate.void_decisions(artifact, Decision.Verdict.APPROVE)
         artifact.decisions.create(
             verdict=Decision.Verdict.REJECT,
@@ -139,7 +153,7 @@ def _record_closing(artifact: Artifact, run: Run | None, request: PullRequest) -
 
 @receiver(moved)
 def forget_requests(repository: Repository, **_: Any) -> None:
-    """In a different repository, the number of an open request would name someone else's."""
+    """Forget the open requests of a repository that has moved: there their numbers name other requests."""
     for artifact in Artifact.objects.filter(repository=repository, pull_request__state="open"):
         commits = (artifact.pull_request or {})["commits"]
         Artifact.objects.filter(pk=artifact.pk).update(pull_request={"commits": commits})

@@ -1,0 +1,110 @@
+"""The staleness check: noticing that the files under a change have moved on, and whether it still merges."""
+
+from contextlib import suppress
+from functools import partial
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from executor.code import (
+    AlreadyAppliedError,
+    ConflictError,
+    ExecutorError,
+    LimitExceededError,
+    StaleChangeError,
+    name_some,
+)
+from executor.repositories import RemoteError
+from ricefactor.accounts.models import User
+from ricefactor.approvals.models import REVIEWABLE
+from ricefactor.artifacts.commits import Merged
+from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
+from ricefactor.landing.actions import mark_stale
+from ricefactor.landing.targets import target_for
+from ricefactor.landing.targets.base import Target
+from ricefactor.lib.errors import Refusal
+from ricefactor.repos.models import Repository
+from ricefactor.repos.remotes import claim_fetch, fetch
+from ricefactor.repos.worker_calls import at_working_tree
+from ricefactor.runs.dispatch import is_inline
+
+#: The periodic sweep checks this many of a folder's newest changes. Older ones are checked when opened.
+_SWEPT = 100
+#: Seconds between fetches of a remote while proposals wait for it.
+FETCH_SECONDS = 4
+
+
+def merge_or_refuse(target: Target, artifact: Artifact, onto: str | None = None) -> Merged:
+    """Merge a change. Refuses a conflict, a merge that leaves nothing to do, and one that needs review."""
+    merged, reviewed = target.merge(artifact, onto), artifact.revision.change
+    if reviewed and reviewed.files and not merged.change.files:
+        raise AlreadyAppliedError(f"{artifact.branch} already holds this change.")
+    if reviewed and not target.policy.keeps_approvals and merged.change.before != reviewed.before:
+        changed = [path for path, state in reviewed.before.items() if merged.change.before.get(path) != state]
+        raise StaleChangeError(f"{name_some(changed or merged.change.paths)} changed")
+    return merged
+
+
+def _follow(target: Target, artifact: Artifact) -> bool:
+    """If the files have moved on, store the change's merge with them or mark it stale, and return True."""
+    if artifact.status not in REVIEWABLE or not target.has_moved(artifact) or artifact.has_started():
+        return False  # A change that is in the queue is merged there.
+    revision = artifact.current_id
+    try:
+        store = partial(target.store_merge, merge_or_refuse(target, artifact))
+    except (ConflictError, StaleChangeError, AlreadyAppliedError, LimitExceededError) as error:
+        store = partial(mark_stale, artifact, error)
+    with transaction.atomic():
+        artifact.lock()
+        if artifact.current_id == revision and artifact.status in REVIEWABLE and not artifact.has_started():
+            store()
+    return True
+
+
+def refresh_staleness(artifact: Artifact) -> None:
+    """Mark the artifact stale if it no longer fits. A repository that is out of reach changes nothing."""
+    if artifact.status not in REVIEWABLE or artifact.type not in CHANGE_TYPES:
+        return
+    with suppress(OSError, ExecutorError, Refusal):
+        if not artifact.repo.is_remote:
+            if _follow_in_folder(artifact.repo, artifact):
+                artifact.refresh_from_db()
+        # Workers keep fetching, so a request waits for the remote only when no worker has fetched lately.
+        elif claim_fetch(artifact.repo, 0.5 if is_inline() else 3 * FETCH_SECONDS):
+            fetch(artifact.repo)
+            follow_remote(artifact.repo)
+            artifact.refresh_from_db()
+
+
+@at_working_tree
+def _follow_in_folder(repository: Repository, artifact: Artifact) -> bool:
+    return _follow(target_for(repository), artifact)
+
+
+def follow_remote(repository: Repository) -> None:
+    """Check each of a remote's open changes against its branch, as of the last fetch."""
+    target = target_for(repository)
+    for artifact in _open_changes(repository).defer("current__packed_change").order_by("created_at"):
+        with suppress(RemoteError):
+            _follow(target, artifact)
+
+
+def follow_revision(artifact: Artifact, actor: User) -> None:
+    """Check a remote's changes after a revision that may have an older base, or others stacked on it."""
+    new = artifact.revision
+    if new.head and (new.stacked_on or new.pushed or artifact.reverts_id or new.number > 1):
+        transaction.on_commit(partial(follow_remote, artifact.repo), robust=True)
+
+
+def sweep_for_stale() -> None:
+    """Check the open changes of this machine's folders, since people edit those files directly."""
+    for repository in Repository.objects.all():
+        if repository.is_local:
+            for artifact in _open_changes(repository).order_by("-created_at")[:_SWEPT].iterator(10):
+                refresh_staleness(artifact)
+
+
+def _open_changes(repository: Repository) -> QuerySet[Artifact]:
+    """Return the changes that are under review or approved, without loading their large texts."""
+    waiting = Artifact.objects.filter(repository=repository, status__in=REVIEWABLE, type__in=CHANGE_TYPES)
+    return waiting.select_related("current", "repository").defer("current__source", "current__diff")

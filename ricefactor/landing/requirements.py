@@ -1,0 +1,52 @@
+"""What the queue requires of each change, before and after merging it. `ricefactor.rules` lists these."""
+
+from collections.abc import Collection
+
+from executor.code import AlreadyAppliedError, Change, StaleChangeError
+from executor.code.prepare import prepare_change
+from executor.repositories import Codebase
+from ricefactor.approvals import gate
+from ricefactor.approvals.models import Status
+from ricefactor.artifacts.commits import Merged
+from ricefactor.artifacts.models import Artifact
+from ricefactor.landing.models import Landing
+from ricefactor.lib.errors import Refusal
+from ricefactor.repos.duplicates import require_original
+
+
+def approved_change(artifact: Artifact) -> Change:
+    """Return the stored change, or refuse if it does not have the artifact's digest."""
+    change = artifact.revision.change
+    if change is None or change.digest != artifact.digest:
+        raise Refusal("DIGEST_MISMATCH", "The stored change is not the one that was approved.")
+    return change
+
+
+def is_still_approved(landing: Landing, ahead: Collection[Artifact]) -> None:
+    """The approval must still hold, for exactly the change that is stored."""
+    gate.require_approved(landing.artifact, landing.digest)
+    approved_change(landing.artifact)
+
+
+def repository_is_no_duplicate(landing: Landing, ahead: Collection[Artifact]) -> None:
+    """The repository may have turned out to be a second registration since the landing was requested."""
+    require_original(landing.artifact.repo)
+
+
+def parent_lands_first(landing: Landing, ahead: Collection[Artifact]) -> None:
+    """The change that this one is stacked on must have landed, or be ahead of it in the batch."""
+    parent = landing.artifact.parent
+    if parent and parent.status != Status.APPLIED and parent not in ahead:
+        raise Refusal("DEPENDENCY_UNMET", f"It is stacked on “{parent}”, which has not landed.")
+
+
+def path_rules_hold(codebase: Codebase, merged: Merged) -> None:
+    """The merged change must pass the path rules and the test lock, and raise no flag that nobody saw."""
+    artifact, revision = merged.artifact, merged.artifact.revision
+    if not merged.change.files:
+        raise AlreadyAppliedError("It changes no file.")
+    declared = revision.declared or getattr(getattr(revision.envelope, "payload", None), "files", None)
+    with codebase.read(merged.onto) as files:
+        flags = prepare_change(files, merged.change, declared if artifact.type == "Diff" else None).flags
+    if unseen := ", ".join(set(flags) - set(revision.flags)):
+        raise StaleChangeError(f"Merged with {artifact.branch}, it has what nobody reviewed: {unseen}.")

@@ -1,0 +1,141 @@
+"""What the queue needs from a target, and the steps that all targets share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.db import transaction
+
+from executor.code import CommitInfo
+from executor.code.git import Position
+from executor.repositories import Codebase
+from executor.text import lines_of
+from ricefactor.approvals import gate
+from ricefactor.approvals.models import Policy
+from ricefactor.artifacts.commits import Merged
+from ricefactor.artifacts.models import LANDING_QUEUE, Artifact
+from ricefactor.landing.actions import record_success
+from ricefactor.landing.models import Landing, State
+from ricefactor.lib.errors import Refusal
+from ricefactor.repos.models import Repository
+from ricefactor.runs.models import Run
+
+
+class QueueChanged(Exception):
+    """A landing or its approval has changed since the round began, so the round must start again."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A landing in a batch, merged on top of the entries before it."""
+
+    landing: Landing
+    merged: Merged
+    approvers: list[str]
+    #: An admin's override lets it land although a required check fails.
+    skips_a_check: bool = False
+
+    @property
+    def commit_info(self) -> CommitInfo:
+        """The message, trailers and author of its commit."""
+        artifact = self.merged.artifact
+        author, *co_authors = artifact.commit_authors or [""]
+        trailers = {"Proposed-by": artifact.author.username, "Rice-Factor-Artifact": str(artifact.pk)}
+        others = "\n".join(f"Co-authored-by: {name}" for name in co_authors)
+        message = "\n\n".join(filter(None, [artifact.title, artifact.description, others]))
+        return CommitInfo(message, self.approvers, trailers, author)
+
+
+class Target(ABC):
+    """One way to deliver changes to a repository. An instance serves one round of the queue."""
+
+    #: The most changes that are checked and delivered together.
+    batch_size = 1
+
+    def __init__(self, repository: Repository) -> None:
+        self.repository = repository
+
+    @cached_property
+    def policy(self) -> Policy:
+        """The repository's policy, which is read once."""
+        return Policy.of(self.repository)
+
+    @cached_property
+    def codebase(self) -> Codebase:
+        """The repository's files."""
+        return self.repository.codebase(lines_of(self.policy.binary_files))
+
+    @abstractmethod
+    def open(self, user: str) -> AbstractContextManager[None]:
+        """Bring the repository up to date for a round. `user` names the caller to others who must wait."""
+
+    @abstractmethod
+    def tip(self, branch: str) -> Position:
+        """Return where a change for the branch would go, or refuse if the branch cannot take one."""
+
+    @abstractmethod
+    def merge(self, artifact: Artifact, onto: str | None = None) -> Merged:
+        """Merge the change with a commit or tree; by default, with what it would land on now."""
+
+    @abstractmethod
+    def has_moved(self, artifact: Artifact) -> bool:
+        """Return whether the files under the change may differ from those that it was last merged with."""
+
+    @abstractmethod
+    def store_merge(self, merged: Merged) -> None:
+        """Store a clean merge on its locked artifact, so that reviewers and the gate see its effect."""
+
+    @abstractmethod
+    def deliver(self, tip: Position, batch: Sequence[Entry]) -> None:
+        """Call `claim`, hand the batch to the repository, and record what has landed."""
+
+    def rehearse(self, entry: Entry) -> None:  # noqa: B027
+        """For a dry run, refuse what `deliver` is known to refuse, without delivering anything."""
+
+    @abstractmethod
+    def has_landed(self, landing: Landing) -> str | None:
+        """Return an interrupted delivery's commit ("" if it made none), or None if it did not arrive."""
+
+    def recover(self, landings: Iterable[Landing]) -> None:
+        """Record those of the interrupted deliveries that arrived, and let the others wait again."""
+        for landing in landings:
+            if (commit := self.has_landed(landing)) is None:
+                pushing = Run.objects.filter(queue=LANDING_QUEUE, status=Run.Status.RUNNING)
+                pushing.filter(pk=landing.run_id).update(status=Run.Status.QUEUED)
+            else:
+                approvers = landing.commits.get(commit) or gate.standing(landing.artifact).approvers
+                record_success(landing, commit, approvers)
+
+    @transaction.atomic(savepoint=False)
+    def claim(self, batch: Sequence[Entry], commits: Sequence[str] = ()) -> None:
+        """Look at the batch one last time before it is delivered. Raises `QueueChanged` if it differs.
+
+        The commits are stored first, so that after a crash the remote can be asked whether they arrived.
+        """
+        for entry in sorted(batch, key=lambda entry: entry.merged.artifact.pk):
+            entry.merged.artifact.lock()
+        for number, entry in enumerate(batch):
+            landing = entry.landing
+            run = Run.objects.select_for_update(no_key=True).get(pk=landing.run_id)
+            is_ours = run.is_active and (run.status, run.attempts) == (
+                landing.run.status,
+                landing.run.attempts,
+            )
+            if not is_ours or run.cancel_requested or not self._is_approved_as_before(entry):
+                raise QueueChanged
+            if commits:
+                landing.refresh_from_db(fields=["commits"])
+                landing.move_to(
+                    State.DELIVERING, commits={**landing.commits, commits[number]: entry.approvers}
+                )
+
+    def _is_approved_as_before(self, entry: Entry) -> bool:
+        if entry.landing.commit_only:
+            return True
+        try:
+            now = gate.require_approved(Artifact.of_run(entry.landing.run), entry.landing.digest)
+        except Refusal:
+            return False
+        return (now.approvers, now.policy.landing) == (entry.approvers, self.policy.landing)
