@@ -64,7 +64,7 @@ def dependencies_are_met(artifact: Artifact) -> None:
     parent, envelope = artifact.parent, artifact.revision.envelope
     if parent and parent.status != Status.APPLIED and not parent.has_started():
         raise Refusal(
-            "DEPENDENCY_UNMET", f"It is stacked on “{parent}”, which is {parent.status}. Apply that first."
+            "DEPENDENCY_UNMET", f"It is stacked on “{parent}”, which is {parent.status}. Land that first."
         )
     for name in map(str, envelope.depends_on or ()) if envelope else ():
         named = Q(external_id=name)

@@ -194,7 +194,7 @@ def _run_at_landing(attempt: Attempt, check: Check, tree: str) -> None:
                 attempt.log.masker.json(proving.reported(run).model_dump()) if check.junit else None
             )
         if _settings(subject.repository, check.name) != settings or settings[0] != check.suite:
-            raise Refusal("NOT_APPROVED", f"The check “{check}” was changed while it ran. Apply it again.")
+            raise Refusal("NOT_APPROVED", f"The check “{check}” was changed while it ran. Land it again.")
         if check.junit and not (run.failure or run.tests_ran):
             _fail_unless_reviewed(result, [_result_of(artifact, check) for artifact in artifacts])
     if result.status == CheckResult.Status.PASSED:

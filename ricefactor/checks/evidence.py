@@ -195,4 +195,4 @@ def passes_on_what_lands(attempt: Attempt) -> None:
             if attempt.codebase.fingerprint("") == tree:
                 break
         else:
-            raise Refusal("REPOSITORY_BUSY", f"The files changed while a {kind.noun} ran. Apply it again.")
+            raise Refusal("REPOSITORY_BUSY", f"The files changed while a {kind.noun} ran. Land it again.")

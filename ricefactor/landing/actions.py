@@ -106,7 +106,7 @@ def record_success(landing: Landing, commit: str, approvers: list[str], **detail
         if artifact.status == Status.APPLIED and not landing.commit_only:
             return
         if landing.digest not in artifact.digests():
-            summary = f"An interrupted apply of an earlier revision of {artifact} had landed"
+            summary = f"An earlier revision of {artifact} had landed before an interruption"
             facts: dict[str, Any] = {"run": run.pk, "digest": landing.digest, "commit": commit or None}
             record("apply.recovered", None, summary, subject=artifact, **facts)
             return

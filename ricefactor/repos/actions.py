@@ -61,9 +61,7 @@ def register(
     if is_url(place) or is_bare(Path(place)):
         return add_remote(actor, name, place, branch, credentials)
     if branch or credentials != NO_CREDENTIALS:
-        raise Invalid(
-            "INVALID_REQUEST", "A working tree takes no branch or credentials. Give a URL to use them."
-        )
+        raise Invalid("INVALID_REQUEST", "A folder takes no branch or credentials. Give a URL to use them.")
     return add_repository(actor, name or unused_name(Path(place).name), place)
 
 
@@ -146,7 +144,7 @@ def move_repository(actor: User, repository: Repository, path: str) -> None:
 
 def _working_tree(path: str) -> Path:
     if path != storable(path, 2000) or not path.startswith(("/", "~/")):
-        raise Invalid("INVALID_REQUEST", "path: give the absolute path of a git working tree.")
+        raise Invalid("INVALID_REQUEST", "path: give the absolute path of a git checkout.")
     return _top_folder(Path(path))
 
 

@@ -15,7 +15,7 @@ class RemoteForm(forms.Form):
     path = forms.CharField(
         label="URL or path",
         widget=forms.TextInput({"class": "mono", "placeholder": "https://git.example.com/team/shop.git"}),
-        help_text="A remote by HTTPS or SSH, or the top folder of a working tree on the server.",
+        help_text="A remote by HTTPS or SSH, or the top folder of a git checkout on the server.",
     )
     branch = forms.CharField(max_length=255, required=False, help_text="Empty: the remote's own default.")
     username = forms.CharField(label="User", required=False, widget=forms.TextInput({"autocomplete": "off"}))

@@ -151,7 +151,7 @@ class Repository(models.Model):
         if self.removed_at:
             raise Refusal("REPOSITORY_UNAVAILABLE", "This repository has been removed.")
         if self.is_remote:
-            raise Refusal("NOT_A_WORKING_TREE", f"{self.name} is a remote, and this needs a working tree.")
+            raise Refusal("NOT_A_WORKING_TREE", f"{self.name} is a remote, and this needs a folder.")
         if not self.is_local:
             raise Refusal("REPOSITORY_UNAVAILABLE", f"{self.name} is not on this machine at {self.path}.")
         return self.root

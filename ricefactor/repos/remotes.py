@@ -80,7 +80,7 @@ def change_remote(
     """
     actor.require_admin("change repositories")
     if not repository.is_remote:
-        raise Refusal("NOT_A_REMOTE", f"{repository} is a working tree; it has no URL or credentials.")
+        raise Refusal("NOT_A_REMOTE", f"{repository} is a folder; it has no URL or credentials.")
     changed = copy.copy(repository)
     # Credentials are for one host, so they do not follow the repository to another.
     same_host = not url or parse_address(split_url(url)[0]).host == parse_address(repository.url).host

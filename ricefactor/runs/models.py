@@ -91,7 +91,7 @@ class Run(models.Model):
         if not serving:
             return f"No worker serves the {self.queue} queue. Start one with `rice-factor worker`."
         if self.repository_id and not any(self.repository_id in each.repositories for each in serving):
-            return f"No worker of the {self.queue} queue has the working tree of {self.repository}."
+            return f"No worker of the {self.queue} queue has the folder of {self.repository}."
         return ""
 
     @property

@@ -49,7 +49,7 @@ class PullRequests(Push):
         there = self.branches.get(branch, "")
         if there and there not in known.get("commits", ()):
             raise Refusal(
-                "BRANCH_EDITED", f"Someone else has pushed to {branch}. Delete that branch, and apply again."
+                "BRANCH_EDITED", f"Someone else has pushed to {branch}. Delete that branch, then land again."
             )
         [commit] = self.remote.commit(tip.commit, [(entry.merged.tree, entry.commit_info)])
         self.claim(batch, [commit])
