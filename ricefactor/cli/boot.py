@@ -1,6 +1,8 @@
 """Getting Django and the database ready for a command. Importing this module loads neither."""
 
+import atexit
 import fcntl
+import gc
 import os
 from contextlib import closing
 from importlib.util import find_spec
@@ -34,12 +36,26 @@ def setup_django() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "ricefactor.settings"
     if apps.ready:
         return
+    # What is loaded here stays in use, so searching it for garbage would only slow each start and exit.
+    gc.disable()
     try:
         django.setup()
     except OSError as error:
         raise click.ClickException(f"RICEFACTOR_HOME ({home_path()}) cannot be used: {error}") from None
     except (ImproperlyConfigured, ValueError) as error:
         raise click.ClickException(f"A setting in the environment is wrong: {error}") from None
+    finally:
+        gc.freeze()
+        gc.enable()
+    atexit.register(_leave)
+
+
+def _leave() -> None:
+    """Close the database, and spare Python its last search for garbage before the process ends."""
+    from django.db import connections
+
+    connections.close_all()
+    gc.freeze()
 
 
 def check_configuration() -> None:

@@ -41,9 +41,6 @@ def up_command(repo: Path | None, host: str, port: int, demo: bool, as_json: boo
         os.environ.setdefault("RICEFACTOR_ALLOWED_HOSTS", "*" if answers_any else shown)
         setup_django()
         from ricefactor.accounts.actions import create_sign_in_link
-        from ricefactor.demo import create_demo
-        from ricefactor.demo.team import create_team_demo
-        from ricefactor.demo.work import create_work_demo
         from ricefactor.ops import deployment
         from ricefactor.server import serving
 
@@ -53,6 +50,10 @@ def up_command(repo: Path | None, host: str, port: int, demo: bool, as_json: boo
         outer = inherited("repo")
         administrator = serving.prepare(repo or (outer if isinstance(outer, Path) else None))
         if demo:
+            from ricefactor.demo import create_demo
+            from ricefactor.demo.team import create_team_demo
+            from ricefactor.demo.work import create_work_demo
+
             create_demo(administrator)
             create_team_demo(administrator)
             create_work_demo(administrator)
