@@ -85,7 +85,7 @@ def lose_machines(stage, count):
         stage.kill(process)
     for number in range(2):
         stage.installation.worker(
-            RICEFACTOR_HOME=str(stage.folder / f"machine-{number}"), wrapper=("setsid",)
+            RICEFACTOR_HOME=str(stage.folder / f"machine-{number}"), start_new_session=True
         )
     kill_applies(stage, count, RICEFACTOR_HOME=str(stage.folder / "spare-machine"))
 

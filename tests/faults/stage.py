@@ -11,11 +11,10 @@ import httpx
 import psutil
 
 from tests.support.installation import Installation, eventually, new_installation
-from tests.support.services import Postgres, Redis, create_database, free_port
+from tests.support.schema import migrated_postgres
+from tests.support.services import Postgres, Redis, free_port
 
 PICK_UP_SECONDS = 30
-#: Each process leads a group of its own, so that it can be struck together with its children.
-_OWN_GROUP = ("setsid",)
 
 
 class Stage:
@@ -39,11 +38,11 @@ class Stage:
         return self.installation.workers if self.redis else [self.server]
 
     def revive(self, **env):
-        """Start whatever is not running."""
+        """Start whatever is not running. Each leads a group, so that it can be struck with its children."""
         while self.redis and len(self.installation.workers) < 2:
-            self.installation.worker(wrapper=_OWN_GROUP, **env)
+            self.installation.worker(start_new_session=True, **env)
         if self.server is None or self.server.poll() is not None:
-            self.server = self.installation.up(port=self._port, wrapper=_OWN_GROUP)
+            self.server = self.installation.up(port=self._port, start_new_session=True)
         self._client = self._client or self.installation.client(self.installation.token("harness", "admin"))
 
     def attempt(self, method, path, /, **body):
@@ -130,7 +129,7 @@ def staged(folder, seed, *, scaled, **env):
     with ExitStack() as stack:
         if scaled:
             services = stack.enter_context(Postgres()), stack.enter_context(Redis())
-            urls = {"DATABASE_URL": create_database(services[0].url), "REDIS_URL": services[1].url}
+            urls = {"DATABASE_URL": migrated_postgres(services[0].url), "REDIS_URL": services[1].url}
             installation = Installation(home, **urls, **env)
             stack.callback(installation.stop)
         else:

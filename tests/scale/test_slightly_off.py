@@ -1,11 +1,14 @@
 """A deployment that is slightly off: `doctor`, and the error, name the cause."""
 
+import shutil
+
 import httpx
 import pytest
 
 from tests.support import services
 from tests.support.installation import Installation, eventually, new_installation
 from tests.support.repos import PATCH, make_repository
+from tests.support.schema import migrated_postgres, migrated_sqlite
 
 
 @pytest.fixture
@@ -25,6 +28,7 @@ def test_processes_that_disagree(scaled, tmp_path):
     other_database = services.redis_url().rpartition("/")[0] + "/7"
     scaled.launch("worker", REDIS_URL=other_database)
     scaled.worker(RICEFACTOR_HOME=str(tmp_path / "elsewhere"))
+    shutil.copy(migrated_sqlite(), scaled.home / "db.sqlite3")
     scaled.worker(DATABASE_URL="")
     scaled.start("up", "--port", 0, ready="/sign-in/link/", REDIS_URL="")
     said = complaints(scaled)
@@ -44,7 +48,7 @@ def test_a_queue_that_nobody_serves(scaled, tmp_path):
 
 def test_a_database_that_is_down(tmp_path):
     with services.Postgres() as postgres:
-        installation = Installation(tmp_path, DATABASE_URL=services.create_database(postgres.url))
+        installation = Installation(tmp_path, DATABASE_URL=migrated_postgres(postgres.url))
         try:
             installation.up()
             client = installation.client(installation.token("lead", "admin"))

@@ -1,35 +1,34 @@
 """A real installation in its own folder, driven through the real commands."""
 
-import atexit
 import json
 import os
 import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 from contextlib import ExitStack, contextmanager
-from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx
 
 from ricefactor.lib.home import secret_key
-from tests.support import services
-from tests.support.schema import migrated_database
+from tests.support import preloaded, services
+from tests.support.schema import migrated_postgres, migrated_sqlite
 
+_OWN_BIN = Path(sys.executable).parent
 #: Where the commands under test are. `scripts/try-lowest-versions` names another environment's.
-BIN = Path(os.environ.get("TEST_PROGRAMS") or Path(sys.executable).parent)
+BIN = Path(os.environ.get("TEST_PROGRAMS") or _OWN_BIN)
 
 
 def eventually(condition, seconds=60):
-    """The first truthy value of `condition()`."""
-    deadline = time.monotonic() + seconds
+    """The first truthy value of `condition()`. A long wait asks less often, as asking keeps a server busy."""
+    began = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"still false after {seconds} s"
-        time.sleep(0.05)
+        waited = time.monotonic() - began
+        assert waited < seconds, f"still false after {seconds} s"
+        time.sleep(min(0.05 + waited / 10, 0.4))
     return value
 
 
@@ -43,6 +42,11 @@ def announcement(process, text):
     return eventually(announced, 120)
 
 
+def _may_preload():
+    """Benchmarks, and tests of another environment's programs, start each command as a user does."""
+    return "PYTEST_CURRENT_TEST" in os.environ and BIN == _OWN_BIN
+
+
 class Installation:
     def __init__(self, home, **env):
         self.home = Path(home)
@@ -54,9 +58,10 @@ class Installation:
 
     def run(self, *args, program="rice-factor", cwd=None, input=None):
         command = [BIN / program, *map(str, args)]
-        return subprocess.run(
-            command, cwd=cwd or self.home, env=self.env, input=input, capture_output=True, text=True
-        )
+        options = {"cwd": cwd or self.home, "env": self.env, "input": input}
+        if _may_preload() and program != "python":
+            return preloaded.run(command, **options)
+        return subprocess.run(command, **options, capture_output=True, text=True)
 
     def json(self, *args, status=0, **options):
         """The JSON answer of a command that must exit with `status`."""
@@ -64,12 +69,16 @@ class Installation:
         assert result.returncode == status, result.stdout + result.stderr
         return json.loads(result.stdout)
 
-    def launch(self, *args, wrapper=(), **env):
+    def launch(self, *args, wrapper=(), start_new_session=False, **env):
         """Start a long-running command without waiting. `wrapper` is a program that execs it."""
         log = self.home / f"process-{len(self.processes)}.log"
+        command = [*wrapper, BIN / "rice-factor", *map(str, args)]
+        options = {"cwd": self.home, "env": self.env | env, "start_new_session": start_new_session}
         with log.open("w") as out:
-            command = [*wrapper, BIN / "rice-factor", *map(str, args)]
-            process = subprocess.Popen(command, cwd=self.home, env=self.env | env, stdout=out, stderr=out)
+            if _may_preload() and not wrapper:
+                process = preloaded.Process(command, streams=[os.devnull, log, log], **options)
+            else:
+                process = subprocess.Popen(command, stdout=out, stderr=out, **options)
         process.log = log
         self.processes.append(process)
         if args[0] == "worker":
@@ -137,28 +146,17 @@ def new_installation(home, scaled=None, **env):
     """
     if scaled is None:
         scaled = bool(os.environ.get("TEST_DATABASE_URL") and os.environ.get("TEST_REDIS_URL"))
-    template = _template(scaled)
     with ExitStack() as cleanup:
         if scaled:
-            url = services.create_database(services.postgres_url(), template.env["DATABASE_URL"])
+            url = migrated_postgres(services.postgres_url())
             cleanup.callback(services.drop_database, services.postgres_url(), url)
             own = {"DATABASE_URL": url, "RICEFACTOR_REDIS_PREFIX": urlsplit(url).path[1:]}
             env = {"REDIS_URL": services.redis_url(), **own, **env}
-        made = Installation(shutil.copytree(template.home, home, dirs_exist_ok=True), **env)
+        made = Installation(home, **env)
         cleanup.callback(made.stop)
+        secret_key(made.home)
+        if not scaled and "TEST_PROGRAMS" in os.environ:  # Other versions of libraries have other migrations.
+            made.json("repo", "list")
+        elif not scaled:
+            shutil.copy(migrated_sqlite(), made.home / "db.sqlite3")
         yield made
-
-
-@cache
-def _template(scaled):
-    url = services.create_database(services.postgres_url()) if scaled else ""
-    template = Installation(tempfile.mkdtemp(prefix="ricefactor-template-"), DATABASE_URL=url, REDIS_URL="")
-    atexit.register(shutil.rmtree, template.home, ignore_errors=True)
-    if scaled:
-        atexit.register(services.drop_database, services.postgres_url(), url)
-    elif "TEST_PROGRAMS" not in os.environ:  # Other versions of the libraries have other migrations.
-        shutil.copy(migrated_database(), template.home / "db.sqlite3")
-        secret_key(template.home)
-        return template
-    template.json("repo", "list")
-    return template

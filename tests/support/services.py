@@ -98,6 +98,13 @@ class Redis(Server):
             return False
 
 
+def postgres_program(name):
+    """The path of one of PostgreSQL's programs, most of which Debian keeps out of PATH."""
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    initdb = shutil.which("initdb") or (debian and debian[-1])
+    return Path(initdb or unavailable("PostgreSQL's initdb is not installed")).resolve().with_name(name)
+
+
 class Postgres(Server):
     """Does not wait for the disk, unless `durable`."""
 
@@ -107,16 +114,13 @@ class Postgres(Server):
     def __init__(self, durable=False):
         super().__init__()
         self.durable = durable
-        debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
-        initdb = shutil.which("initdb") or (debian and debian[-1])
-        self.bin = Path(initdb or unavailable("PostgreSQL's initdb is not installed")).parent
         self.password = secrets.token_hex(8)
         (self.folder / "password").write_text(self.password)
         if self.user:
             shutil.chown(self.folder, self.user)
             shutil.chown(self.folder / "password", self.user)
         options = ["-U", "tests", "--pwfile=password", "-A", "password", "-E", "UTF8", "--no-locale", "-N"]
-        command = [self.bin / "initdb", "-D", "data", *options]
+        command = [postgres_program("initdb"), "-D", "data", *options]
         subprocess.run(command, cwd=self.folder, user=self.user, check=True, stdout=subprocess.DEVNULL)
 
     @property
@@ -126,7 +130,8 @@ class Postgres(Server):
     def command(self):
         settings = {"listen_addresses": "127.0.0.1", "unix_socket_directories": "", "max_connections": 300}
         settings |= {"port": self.port, "fsync": "on" if self.durable else "off"}
-        return [self.bin / "postgres", "-D", "data", *(f"--{key}={value}" for key, value in settings.items())]
+        options = [f"--{key}={value}" for key, value in settings.items()]
+        return [postgres_program("postgres"), "-D", "data", *options]
 
     def answers(self):
         try:
@@ -142,11 +147,10 @@ def sql(url, statement, *values):
         return cursor.fetchall() if cursor.description else []
 
 
-def create_database(server_url, template_url=None):
-    """The URL of a new database on the server."""
+def create_database(server_url):
+    """The URL of a new, empty database on the server."""
     name = f"ricefactor_{secrets.token_hex(6)}"
-    template = urlsplit(template_url).path[1:] if template_url else "template0"
-    sql(server_url, f"CREATE DATABASE {name} TEMPLATE {template}")
+    sql(server_url, f"CREATE DATABASE {name} TEMPLATE template0")
     return urlsplit(server_url)._replace(path=f"/{name}").geturl()
 
 
