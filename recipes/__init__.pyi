@@ -1,8 +1,9 @@
-from .build.job import CANCELLED as CANCELLED, Ground as Ground, Request as Request
-from .build.run import Outcome as Outcome, build_recipes as build_recipes
+from .build.loop import BuildResult as BuildResult
+from .build.run import build_recipes as build_recipes
 from .build.single_file import implement as implement
 from .build.task import Task as Task, run_task as run_task
 from .config import Config as Config, load_config as load_config
+from .context import CANCELLED as CANCELLED, RepositorySettings as RepositorySettings, Request as Request
 from .decomposition import build_units as build_units
 from .errors import RecipeError as RecipeError, summary as summary
 from .graph import groups as groups

@@ -1,10 +1,11 @@
-"""Sets of text files, held by their path in the repository, and their way to and from the disk."""
+"""Reads and writes sets of text files, which are held by their paths in the repository."""
 
-import difflib
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+
+from recipes.errors import InterruptedBuildError
 
 Files = dict[str, str]
 
@@ -20,12 +21,12 @@ def is_under(path: str, *folders: str) -> bool:
 
 
 def under(files: Mapping[str, str], *folders: str) -> Files:
-    """The files inside the folders."""
+    """Return the files that are inside one of the folders."""
     return {path: text for path, text in files.items() if is_under(path, *folders)}
 
 
 def walk(root: Path, folder: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """Every entry but the folders, with its path from `root`. Links are listed and never followed."""
+    """Yield each file with its path from `root`. Links are listed and never followed."""
     with os.scandir(root / folder) as entries:
         for entry in list(entries):
             path = f"{folder}/{entry.name}" if folder else entry.name
@@ -36,12 +37,12 @@ def walk(root: Path, folder: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]
 
 
 def read_text(path: Path) -> str:
-    """A file's text, which `write_files` turns back into the same bytes."""
+    """Return a file's text, which `write_files` turns back into the same bytes."""
     return path.read_bytes().decode(errors="surrogateescape")
 
 
 def read_folders(root: Path, paths: Iterable[str]) -> Files:
-    """The regular files at or inside those of the paths that exist."""
+    """Return the regular files at or inside these paths. A path that does not exist is left out."""
     files: Files = {}
     for each in paths:
         if (root / each).is_dir():
@@ -57,14 +58,14 @@ def _is_content(entry: os.DirEntry[str]) -> bool:
 
 
 def write_files(root: Path, files: Mapping[str, str]) -> None:
-    """Writes the files, making folders as needed."""
+    """Write the files, making folders as needed."""
     for path, text in files.items():
         (root / path).parent.mkdir(parents=True, exist_ok=True)
         (root / path).write_bytes(text.encode(errors="surrogateescape"))
 
 
 def remove(path: Path) -> None:
-    """Removes a file, link or folder, even one that generated code made unreadable."""
+    """Remove a file, link or folder, even one that generated code made unreadable."""
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
         return
@@ -77,17 +78,15 @@ def remove(path: Path) -> None:
         path.rmdir()
 
 
-def unified_diff(before: Mapping[str, str], after: Mapping[str, str]) -> str:
-    """A diff for people to read."""
-    lines: list[str] = []
-    for path in sorted({*before, *after}):
-        old, new = before.get(path, "").splitlines(), after.get(path, "").splitlines()
-        names = f"a/{path}" if path in before else "/dev/null", f"b/{path}" if path in after else "/dev/null"
-        if hunks := list(difflib.unified_diff(old, new, *names, lineterm="")):
-            mode = (
-                []
-                if path in before and path in after
-                else [f"{'new' if path in after else 'deleted'} file mode 100644"]
+def is_real_path(root: Path, path: str) -> bool:
+    """Return whether `path` can be reached from `root` without following a symbolic link."""
+    return (root / path).resolve() == root.resolve() / path
+
+
+def require_real_folders(root: Path, *paths: str) -> None:
+    """Stop the build if one of the paths leads through a link, where our own writes could leave `root`."""
+    for path in paths:
+        if not is_real_path(root, path):
+            raise InterruptedBuildError(
+                f"{path} is, or is inside, a symbolic link; builds need a real folder."
             )
-            lines += [f"diff --git a/{path} b/{path}", *mode, *hunks]
-    return "".join(f"{line}\n" for line in lines)

@@ -12,7 +12,7 @@ RecipeStatus = Literal["waiting", "running", "built", "skipped", "failed", "bloc
 
 
 class Stage(BaseModel):
-    """One stretch of a recipe's timeline."""
+    """One stage of a recipe's build, with its time and how it went."""
 
     name: str
     status: Literal["running", "passed", "failed"] = "running"
@@ -21,8 +21,8 @@ class Stage(BaseModel):
     detail: str = ""
 
 
-class GateResult(BaseModel):
-    """What one quality gate found."""
+class CheckResult(BaseModel):
+    """What one check found."""
 
     name: str
     passed: bool
@@ -59,7 +59,7 @@ class MutationSample(BaseModel):
 
 
 class RecipeReport(BaseModel):
-    """Everything known about one recipe's build."""
+    """Everything known about one recipe's build. Fields with "gate" in their name are about its checks."""
 
     version: Literal[1] = 1
     name: str
@@ -74,19 +74,24 @@ class RecipeReport(BaseModel):
     requirements: int = 0
     visible_tests: int = 0
     held_out_tests: int = 0
-    held_out_files: list[str] = []  # Of a change to existing code, where no folder sets them apart.
+    held_out_files: list[str] = []  # Only for a change recipe, which has no `holdout` folder.
     fix_rounds: int = 0
     review_rounds: int = 0
-    gates: list[GateResult] = []
+    gates: list[CheckResult] = []
     matrix: list[MatrixRow] = []
     mutation: MutationSample | None = None
     suppressions: list[str] = []
     suggestions: list[str] = []
     notes: list[str] = []
-    flags: list[str] = []  # They go on to its diff, where they rule out auto-approval.
+    flags: list[str] = []  # They are copied to the proposal, where they rule out auto-approval.
     cost_usd: float = 0
     agent_seconds: float = 0
     gate_seconds: float = 0
+
+    @property
+    def is_done(self) -> bool:
+        """Whether the recipe was built, or needed no building."""
+        return self.status in ("built", "skipped")
 
 
 @dataclass(frozen=True)
@@ -105,7 +110,7 @@ class Round:
 
 @dataclass(frozen=True)
 class Log:
-    """One line for whoever is watching."""
+    """One line of the build's log."""
 
     level: Literal["info", "warning", "error"]
     text: str
@@ -113,7 +118,7 @@ class Log:
 
 @dataclass(frozen=True)
 class Draft:
-    """A task's work so far, for whoever goes on with it."""
+    """A task's work so far. It is stored, so that a later run can go on with it."""
 
     change: Change
 

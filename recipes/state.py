@@ -55,7 +55,7 @@ class Result(BaseModel):
 
     @property
     def stamp(self) -> str:
-        """Changes whenever dependents have to be built again."""
+        """A digest of the result. When it changes, the recipes that depend on it are built again."""
         return digest_of(self.digest, self.change.digest if self.change else self.files)
 
 
@@ -74,10 +74,11 @@ class Checkpoint(BaseModel):
     key: str
     build: str
     tests: FrozenTests
-    source: Files | None
     report: RecipeReport
-    #: For a recipe that changes existing code: its visible tests, and once there is some, its code.
+    #: Its visible tests, and its code.
     changes: list[PackedChange] = []
+    #: A package's checkpoint from an earlier release has no `changes`. It has this, and `tests.visible`.
+    source: Files | None = None
 
 
 class RecipeState(BaseModel):
@@ -99,7 +100,7 @@ class State:
         self.folder = home / "recipes" / self.key
 
     def read(self, name: str) -> RecipeState:
-        """What is remembered of a recipe, which may be nothing."""
+        """Return what is stored of a recipe, which is an empty state for a new one."""
         path = self._path(name)
         try:
             return RecipeState.model_validate_json(path.read_bytes())
@@ -111,7 +112,7 @@ class State:
 
     @contextmanager
     def edit(self, name: str) -> Iterator[RecipeState]:
-        """Stores the changes made in the block, whole or not at all. Call it under `lock`."""
+        """Store the changes made in the block, whole or not at all. Call it under `lock`."""
         state = self.read(name)
         yield state
         draft = self._path(name).with_suffix(".draft")
@@ -123,7 +124,7 @@ class State:
 
     @contextmanager
     def lock(self, while_waiting: Callable[[], None]) -> Iterator[None]:
-        """Makes the builds of a repository take turns. `while_waiting` may raise to give up."""
+        """Hold the repository's build lock. `while_waiting` may raise to give up."""
         self.folder.mkdir(parents=True, exist_ok=True)
         with (self.folder / "lock").open("w") as file:
             while True:

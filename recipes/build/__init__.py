@@ -1,1 +1,1 @@
-"""The build loop, from recipes to one change. It never writes to the user's repository."""
+"""The agent loop, and the four kinds of build that run it. None writes to the user's repository."""

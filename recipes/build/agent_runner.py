@@ -1,97 +1,132 @@
-"""A worktree where agents are asked to do steps, and are held to what each step allows."""
+"""Runs an agent in a private clone, one step at a time, and records what each step changed."""
 
 import json
 import os
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 from executor.agents.base import Call, Reply
 from executor.agents.command import STATE_VARIABLE
-from executor.sandbox import Sandbox
+from executor.checks.clone import Clone
+from executor.checks.workspace import Project, open_workspace
+from executor.code.change import Change
+from executor.code.errors import ExecutorError, StaleChangeError
+from executor.repositories.scratch import scratch_folder
 from executor.text import storable
 from recipes.agents.answers import Answer, read_answer, reason_to_give_up
-from recipes.build.job import UNSANDBOXED
 from recipes.build.kept_files import KeptFiles
-from recipes.build.progress import Progress
-from recipes.build.watch import Watcher, require_allowed
+from recipes.build.write_limits import require_inside
+from recipes.changes import NOTHING, step_between
+from recipes.checks.runner import ToolRunner
 from recipes.errors import BreachError, InterruptedBuildError, RefusedError, summary
-from recipes.files import Files, read_folders, remove, unified_diff, write_files
-from recipes.gates.environment import Environment, runner_paths
-from recipes.gates.runner import GateRunner
+from recipes.files import Files, is_real_path, read_folders, require_real_folders, write_files
+from recipes.progress import Progress
 from recipes.report import Round
 
+#: Takes a role and its step, and raises RefusedError if the step is not allowed.
+Screen = Callable[[str, Change], None]
+
+UNSANDBOXED = "Generated code and the agent ran with no sandbox, so held-out tests were not out of reach."
+#: Our own variables are passed on to the agent, unless their name matches this.
 _PRIVATE = re.compile("SECRET|TOKEN|PASS|KEY|URL|STORAGE|CREDENTIAL|DSN|OIDC|WEBHOOK")
+#: How many characters of a step's diff are stored.
+_DIFF_STORED = 500_000
 
 
 class AgentRunner:
-    """Used in a `with` block, which removes the worktree again."""
+    """Use it in a `with` block, which removes its files afterwards, and call `open` before `ask`."""
 
-    #: Where the agent's session is kept between steps. In a recipe no role may remember another's.
-    memory: Path | None = None
-
-    def __init__(self, progress: Progress, name: str) -> None:
-        self.progress = progress
-        self.job = progress.job
-        self.folder = self.job.snapshot.folder / name
-        self.worktree = self.folder / "worktree"
-        self.task: dict[str, object] = {}
-        self._watcher = Watcher(self.worktree)
-        self._before: Files = {}
+    def __init__(self, progress: Progress) -> None:
+        self.progress, self.context = progress, progress.context
+        #: Everything in the clone that differs from the project. `on_change` gets it after each step.
+        self.change = NOTHING
+        self.on_change: Callable[[Change], None] = lambda change: None
+        #: The contents of the file that RICEFACTOR_TASK names.
+        self.task: dict[str, object] = {"source_dir": ".", "tests_dir": "."}
+        #: Where the agent keeps its session. A recipe has none, so that no role remembers another's step.
+        self.memory: Path | None = None
+        self._readable: list[Path] = []
+        self._stack, self._workspace = ExitStack(), ExitStack()
 
     def __enter__(self) -> Self:
-        self.folder.mkdir()
-        self.job.snapshot.add_worktree(self.worktree)
-        if not self.job.sandbox.isolated:
+        self.folder = self._stack.enter_context(scratch_folder(self.context.scratch))
+        self._stack.enter_context(self._workspace)
+        if not self.context.sandbox.isolated:
             self.progress.note(UNSANDBOXED)
         return self
 
     def __exit__(self, *_: object) -> None:
-        remove(self.folder)
+        self._stack.close()
+
+    def open(self, project: Project, reports: Sequence[str] = ()) -> None:
+        """Clone the project, with its dependencies. Files that match `reports` never count as work."""
+        self._workspace.close()
+        space = self._workspace.enter_context(
+            open_workspace(project, None, log=self.progress.say, cancelled=self.context.is_stopped)
+        )
+        self._project, self._reports = project, reports
+        self.clone, self.worktree, self.change = Clone(project, space, reports), space.folder, NOTHING
+
+    def renew(self, change: Change) -> None:
+        """Go on in a new clone that holds `change`. Ignored files and new git objects stay behind."""
+        self.open(self._project, self._reports)
+        if not self._project.remote and (stale := change.stale_paths(self._project.root)):
+            raise StaleChangeError(
+                f"{stale[0]} was changed in the working tree while the agent worked on it."
+            )
+        self.put(change)
+
+    def put(self, change: Change) -> None:
+        """Make the clone hold exactly this change."""
+        step_between(self.change, change).write_to(self.worktree)
+        self.change = change
 
     def share(self, documents: Mapping[str, str]) -> str:
-        """Put a recipe's files where the agent can read them. Returns that folder."""
-        write_files(self.folder / "recipe", documents)
-        return str(self.folder / "recipe")
+        """Put a recipe's files where the agent can read them, and return that folder."""
+        write_files(folder := self.folder / "recipe", documents)
+        self._readable.append(folder)
+        return str(folder)
 
-    def set_up_gates(self, packages: Sequence[str]) -> GateRunner:
-        """Makes the environment that this worktree's code runs in."""
-        job, environment = self.job, Environment.create(self.folder / "environment")
-        self.task["python"] = str(environment.python)
-        runner = GateRunner(
-            self.folder / "gates",
-            self.worktree,
-            environment,
-            job.config,
-            job.sandbox,
-            job.is_stopped,
-            job.check_stop,
-        )
-        if packages:
-            began = time.monotonic()
-            try:
-                environment.install(packages, job.is_stopped)
-            finally:
-                job.check_stop()
-            runner.seconds += time.monotonic() - began
-        return runner
+    def set_up_tools(self, packages: Sequence[str]) -> ToolRunner:
+        """Make the Python environment of the built-in checks, and let the agent use it too."""
+        tools = ToolRunner(self.progress, self.folder, self._project.root, packages)
+        self.task["python"] = str(tools.environment.python)
+        self._readable += tools.environment.paths
+        return tools
+
+    def make_folder(self, folder: str) -> None:
+        """Create a folder in the clone, without following a link that an agent may have left there."""
+        require_real_folders(self.worktree, folder)
+        (self.worktree / folder).mkdir(parents=True, exist_ok=True)
+
+    def read_folder(self, folder: str) -> Files:
+        """Return the files in a folder of the clone, even ignored ones. A linked folder has none."""
+        return read_folders(self.worktree, [folder]) if is_real_path(self.worktree, folder) else {}
 
     def ask(
-        self, role: str, prompt: str, kind: type[Answer], may_write: Sequence[str] = (), **extra: str
+        self, role: str, prompt: str, kind: type[Answer], screen: Screen = require_inside, **extra: str
     ) -> Answer:
-        """Has the agent do one step. An outage or an unusable answer is tried again, and spends no round."""
-        config, failure = self.job.config, ""
+        """Have the agent do one step, and return its answer. By default it may write nothing.
+
+        An outage or an unusable answer is tried again, and uses up no fix round. `extra` is added to the
+        task file.
+        """
+        config, failure = self.context.config, ""
         for attempt in range(config.agent_retries + 1):
             if attempt:
                 self.progress.say(f"the {role} {failure}; trying again")
-            reply = self._call(role, prompt, may_write, extra)
+            reply = self._call(role, prompt, screen, extra)
             failure = reply.failure
             if not failure:
+                if reason := reason_to_give_up(reply.text):
+                    raise BreachError(f"The {role.replace('_', ' ')} gave up: {reason}")
                 try:
-                    return self._answer(role, reply, kind)
+                    return read_answer(reply.text, kind)
                 except ValueError as error:
                     failure = f"gave no usable answer: {error}"
             elif "Read-only file system" in failure:
@@ -105,91 +140,64 @@ class AgentRunner:
                 self._pause(config.retry_seconds * 2**attempt)
         raise InterruptedBuildError(f"The agent ({role}) {failure}")
 
-    def _answer(self, role: str, reply: Reply, kind: type[Answer]) -> Answer:
-        if reason := reason_to_give_up(reply.text):
-            raise BreachError(f"The {role.replace('_', ' ')} gave up: {reason}")
-        return read_answer(reply.text, kind)
-
-    def _call(self, role: str, prompt: str, may_write: Sequence[str], extra: Mapping[str, str]) -> Reply:
-        job, report = self.job, self.progress.report
-        job.check_stop()
+    def _call(self, role: str, prompt: str, screen: Screen, extra: Mapping[str, str]) -> Reply:
+        """Run the agent once, and record the call as a round, however it ends."""
+        context, report, earlier = self.context, self.progress.report, self.change
+        context.check_stop()
         call = self._prepare(role, prompt, extra)
-        self._look_before(may_write)
         holdout_dir, hidden = extra.get("holdout_dir", ""), call.sandbox.hidden
-        kept = KeptFiles(job.agent.kept_folders(hidden), hidden) if holdout_dir else None
+        kept = KeptFiles(context.agent.kept_folders(hidden), hidden) if holdout_dir else None
         began = time.monotonic()
-        reply = job.agent.run(call)
+        reply = context.agent.run(call)
         seconds = time.monotonic() - began
-        job.spend(reply.cost_usd)
+        context.spend(reply.cost_usd)
         report.cost_usd += reply.cost_usd
         report.agent_seconds += seconds
-        changed, diff = self._look_after(), ""
-        error = reply.failure
+        diff, error = "", reply.failure
         try:
-            job.check_stop()
-            diff = self._accept(role, changed, may_write)
-            if kept and (copies := kept.holding(self._held_out(holdout_dir), prompt)):
+            self.change = self.clone.change()
+            self.on_change(self.change)
+            context.check_stop()
+            screen(role, step := step_between(earlier, self.change))
+            diff = step.diff_text[:_DIFF_STORED]
+            if kept and (copies := kept.holding(self.read_folder(holdout_dir), prompt)):
                 raise BreachError(
                     f"The test generator saved held-out tests where later roles could read them: "
                     f"{summary(copies)}. Remove that, and have the agent keep no record of its steps."
                 )
-        except (RefusedError, InterruptedBuildError) as refusal:
+        except (RefusedError, InterruptedBuildError, ExecutorError) as refusal:
             error = str(refusal)
             raise
         finally:
             prompt, answer, diff, error = map(storable, (prompt, reply.text, diff, error))
-            job.emit(Round(report.name, role, prompt, answer, diff, seconds, reply.cost_usd, error))
+            context.emit(Round(report.name, role, prompt, answer, diff, seconds, reply.cost_usd, error))
         return reply
 
-    def _held_out(self, folder: str) -> Files:
-        is_real = (self.worktree / folder).resolve() == self.worktree.resolve() / folder
-        return read_folders(self.worktree, [folder]) if is_real else {}
-
-    def _look_before(self, may_write: Sequence[str]) -> None:
-        self._watcher.changes()
-        self._before = read_folders(self.worktree, may_write)
-
-    def _look_after(self) -> list[str]:
-        """The paths that the step changed."""
-        return self._watcher.changes()
-
-    def _accept(self, role: str, changed: list[str], may_write: Sequence[str]) -> str:
-        """The step's diff. Raises BreachError if its role may not make it."""
-        try:
-            require_allowed(self.worktree, changed, role, may_write, self.job.config.tests_root)
-        except RefusedError as refusal:
-            raise BreachError(str(refusal)) from None
-        return unified_diff(self._before, read_folders(self.worktree, may_write))
-
-    def _place(self) -> tuple[Sandbox, Path]:
-        """The whole worktree is writable, so that a stray write is seen and named rather than lost."""
-        shown = [self.job.snapshot.git_dir, self.folder / "environment", *runner_paths()]
-        return replace(self.job.sandbox, writable=[self.worktree], readable=shown), self.worktree
-
     def _prepare(self, role: str, prompt: str, extra: Mapping[str, str]) -> Call:
-        job, task_file = self.job, self.folder / "task.json"
+        """The whole clone is writable, so that a stray write is seen and named rather than lost."""
+        context, space, task_file = self.context, self.clone.space, self.folder / "task.json"
+        self.make_folder(str(self.task["source_dir"]))
         task_file.write_text(json.dumps({"role": role, **self.task, **extra}, indent=2))
         own = {name: value for name, value in os.environ.items() if name.startswith("RICEFACTOR_")}
         env = {name: value for name, value in own.items() if not _PRIVATE.search(name)}
-        sandbox, cwd = self._place()
         sandbox = replace(
-            sandbox,
-            readable=[*sandbox.readable, task_file, self.folder / "recipe"],
-            env={**sandbox.env, **env, "RICEFACTOR_TASK": str(task_file)},
+            space.sandbox,
+            readable=[*space.sandbox.readable, *self._readable, task_file],
+            env={**space.sandbox.env, **env, "RICEFACTOR_TASK": str(task_file)},
         )
         return Call(
             prompt=prompt,
-            worktree=cwd,
+            worktree=space.cwd,
             sandbox=sandbox,
-            seconds=job.config.agent_seconds,
-            budget_usd=job.budget(),
+            seconds=context.config.agent_seconds,
+            budget_usd=context.budget(),
             say=lambda line: self.progress.say(f"{role}: {line}"),
-            cancelled=lambda: job.is_stopped() or bool(job.inbox),
+            cancelled=lambda: context.is_stopped() or bool(context.inbox),
             memory=self.memory,
             note=lambda text: self.progress.note(storable(text)),
         )
 
     def _pause(self, seconds: float) -> None:
         until = time.monotonic() + seconds
-        while time.monotonic() < until and not self.job.is_stopped():
+        while time.monotonic() < until and not self.context.is_stopped():
             time.sleep(0.05)

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from recipes.agents.prompts import bullets, listing, render, section
-from recipes.build.job import Ground
 from recipes.config import Config
+from recipes.context import RepositorySettings
 from recipes.layout import Layout
 from recipes.model import Recipe
 
@@ -17,15 +17,15 @@ _UNSEEN = " Further tests, which you cannot see, check the same requirements wit
 
 @dataclass(frozen=True)
 class Brief:
-    """A recipe, with what surrounds it in this build."""
+    """A recipe, with the settings, dependencies and feedback that its prompts mention."""
 
     recipe: Recipe
     config: Config
-    dependencies: Sequence[Recipe] = ()  # Direct or not.
+    dependencies: Sequence[Recipe] = ()  # Direct and indirect ones.
     feedback: Sequence[str] = ()
     refusal: str = ""  # Why the last build's tests were refused.
     shared_at: str = ""  # Where agents can read the recipe's files.
-    ground: Ground | None = None
+    repo_settings: RepositorySettings | None = None
 
     @property
     def layout(self) -> Layout:
@@ -40,7 +40,7 @@ class Brief:
         )
 
     def task(self) -> dict[str, object]:
-        """The file that RICEFACTOR_TASK names, less the role."""
+        """Return the contents of the file that RICEFACTOR_TASK names, except the role."""
         layouts = {each.name: Layout.of(each.name, self.config) for each in self.dependencies}
         return {
             "recipe": self.recipe.name,
@@ -54,7 +54,7 @@ class Brief:
         }
 
     def prompt(self, role: str, **values: object) -> str:
-        """A role's prompt, filled in."""
+        """Return a role's prompt, with the recipe and `values` filled in."""
         layout = self.layout
         shared = {
             **self.config.model_dump(),
@@ -69,11 +69,11 @@ class Brief:
             "code_rules": render("code_rules", {"may_write": layout.source_dir, "unseen": _UNSEEN}),
             "recipe": self._describe(),
         }
-        if self.recipe.changes_code and self.ground:
-            checks = bullets(f"`{suite.command}`" for suite in self.ground.checks.values())
+        if self.recipe.changes_code and self.repo_settings:
+            checks = bullets(f"`{suite.command}`" for suite in self.repo_settings.checks.values())
             own = {
                 "checks_run": checks,
-                "patterns": ", ".join(f"`{each}`" for each in self.ground.test_patterns),
+                "patterns": ", ".join(f"`{each}`" for each in self.repo_settings.test_patterns),
             }
             shared |= {**own, **_CHANGE_WORDS, "code_rules": render("change/code_rules", own)}
             role = f"change/{role}" if role in ("test_generator", "implementer") else role
@@ -107,6 +107,6 @@ class Brief:
         if self.recipe.acceptance is None:
             return ""
         return (
-            f"The `browser` gate runs `{shlex.join(self.recipe.acceptance.serve)}`, which has to serve the "
+            f"The `browser` check runs `{shlex.join(self.recipe.acceptance.serve)}`, which has to serve the "
             "application on the port in $PORT, and walks the BrowserPlan among the recipe's files through it."
         )

@@ -1,8 +1,7 @@
-"""Builds a project: decomposes, schedules recipes as their dependencies finish, and gathers one change."""
+"""Builds a folder of recipes. Each starts when its dependencies are done, and all end in one change."""
 
 import functools
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from typing import Any
 
@@ -13,111 +12,98 @@ from executor.code.testlock import read_lock
 from executor.code.tree import Tree
 from executor.repositories.merging import merge_change
 from recipes import graph
-from recipes.agents.answers import TaskAnswer
-from recipes.build.agent_runner import AgentRunner
 from recipes.build.brief import Brief
-from recipes.build.change_pipeline import ChangePipeline
-from recipes.build.clone_runner import CloneRunner, followed_by
-from recipes.build.job import CANCELLED, Crew, Job, Request
-from recipes.build.pipeline import Pipeline
-from recipes.build.progress import Progress
+from recipes.build.change import ChangeBuild
+from recipes.build.loop import BuildResult
+from recipes.build.package import PackageBuild
 from recipes.build.splitting import decompose, undecided
 from recipes.build.stages import Inputs
+from recipes.changes import NOTHING, combined, files_of
+from recipes.context import CANCELLED, BuildContext, Request, ThreadPool
 from recipes.decomposition import build_units
 from recipes.errors import summary
 from recipes.files import Files, read_folders, under
 from recipes.layout import Layout
 from recipes.model import Recipe, digest_of
 from recipes.plan import Planner
+from recipes.progress import Progress
 from recipes.project import Project, dependency_graph
 from recipes.report import Log, RecipeReport
 from recipes.state import Result
 
-_DONE = ("built", "skipped")
+#: How many reasons for earlier rejections the agents are told.
 _FEEDBACK_KEPT = 5
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """How a build ended. The change holds every finished recipe that the repository does not have yet."""
-
-    recipes: list[RecipeReport]
-    change: Change | None
-    agent: str
-    stop_reason: str
-    answer: TaskAnswer | None = None  # What the agent said of a task.
-
-    @property
-    def succeeded(self) -> bool:
-        """Whether every recipe was built or needed no building."""
-        return all(recipe.status in _DONE for recipe in self.recipes)
-
-
-def build(project: Project, request: Request) -> Outcome:
-    """Runs a build, or resumes the one with the same id. Raises SetupError or TestsLockedError."""
-    job = Job(request, project.config)
-    with job.running():
-        return _Build(job, project).run()
+def build_recipes(project: Project, request: Request) -> BuildResult:
+    """Run a build, or resume the one with the same id. Raises SetupError or TestsLockedError."""
+    context = BuildContext(request, project.config)
+    with context.running():
+        return _Build(context, project).run()
 
 
 class _Build:
-    """The scheduling of one build. Only `_build_one` runs in other threads."""
+    """Schedules the recipes of one build. Only `_build_one` runs in other threads."""
 
-    def __init__(self, job: Job, project: Project) -> None:
-        self.job = job
+    def __init__(self, context: BuildContext, project: Project) -> None:
+        self.context = context
         self.project = project
-        self.planner = Planner(job.request.repo, job.config, job.state, job.request.verdicts)
+        self.planner = Planner(context.request.repo, context.config, context.state, context.request.verdicts)
         self.changes_code = any(recipe.changes_code for recipe in project.recipes.values())
-        if self.changes_code and not job.ground.checks:
+        if self.changes_code and not context.repo_settings.checks:
             raise SetupError(
                 "A recipe that changes existing code is judged by the repository's checks, and there is no "
                 "required one. Add one with a test report; `rice-factor check suggest` says how."
             )
-        self._require_unlocked(build_units(project, job.state))
-        if undecided(job, project):
-            job.emit(Log("info", f"Agent: {job.agent.label}"))
-        self.decomposed = decompose(job, project)
-        self.units = build_units(project, job.state)
+        self._require_unlocked(build_units(project, context.state))
+        if undecided(context, project):
+            context.emit(Log("info", f"Agent: {context.agent.label}"))
+        self.decomposed = decompose(context, project)
+        self.units = build_units(project, context.state)
         self.graph = dependency_graph(self.units)
         self.reasons = self._reasons(self.units)
         self.progress = {name: self._start_report(unit) for name, unit in self.units.items()}
         self.results: dict[str, Result] = {}
         self.waiting: set[str] = set()  # Results that the repository does not have yet.
 
-    def run(self) -> Outcome:
+    def run(self) -> BuildResult:
         if any(each.report.reason != "unchanged" for each in self.progress.values()) and not self.decomposed:
-            self.job.emit(Log("info", f"Agent: {self.job.agent.label}"))
+            self.context.emit(Log("info", f"Agent: {self.context.agent.label}"))
         for progress in self.progress.values():
             progress.publish()
         sorter = TopologicalSorter(self.graph)
         sorter.prepare()
-        with Crew[Result | None](self.job) as crew:
+        with ThreadPool[Result | None](self.context) as pool:
             while sorter.is_active():
-                settled = [name for name in sorter.get_ready() if not self._start(name, crew)]
-                finished = {} if settled else crew.finished()
+                settled = [name for name in sorter.get_ready() if not self._start(name, pool)]
+                finished = {} if settled else pool.finished()
                 built = {name: result for name, result in finished.items() if result}
                 self.results |= built
                 self.waiting |= built.keys()
                 sorter.done(*settled, *finished)
         reports = self._reports()
-        return Outcome(reports, self._deliver(reports), self.job.agent_label, self.job.stop_reason)
+        return BuildResult(
+            reports, self._deliver(reports), self.context.agent_label, self.context.stop_reason
+        )
 
     def _reasons(self, units: Mapping[str, Recipe]) -> dict[str, str]:
-        """A forced build that is resumed keeps what it has built itself."""
+        """Return why each recipe needs building. A resumed forced build keeps what it has built itself."""
         reasons = self.planner.reasons(units)
-        if not self.job.request.force:
+        if not self.context.request.force:
             return reasons
-        stored = {name: self.job.state.read(name).result for name in units}
+        stored = {name: self.context.state.read(name).result for name in units}
         forced = [
-            name for name, result in stored.items() if not result or result.built_by != self.job.request.id
+            name
+            for name, result in stored.items()
+            if not result or result.built_by != self.context.request.id
         ]
         return dict.fromkeys(forced, "forced") | reasons
 
     def _require_unlocked(self, units: Mapping[str, Recipe]) -> None:
-        """Refuses now what the test lock would refuse once the agents have been paid."""
-        if (lock := read_lock(self.job.request.repo)) is None:
+        """Refuse a build that would write locked tests, before any agent call has cost money."""
+        if (lock := read_lock(self.context.request.repo)) is None:
             return
-        layouts = [Layout.of(name, self.job.config) for name in self._reasons(units)]
+        layouts = [Layout.of(name, self.context.config) for name in self._reasons(units)]
         locked = [each.tests_dir for each in layouts if lock.covers(f"{each.tests_dir}/test_it.py")]
         if locked := ["the repository"] if self.changes_code and layouts else locked:
             raise TestsLockedError(
@@ -126,39 +112,39 @@ class _Build:
             )
 
     def _start_report(self, unit: Recipe) -> Progress:
-        progress = self.decomposed.get(unit.name) or Progress(self.job, RecipeReport(name=unit.name))
+        progress = self.decomposed.get(unit.name) or Progress(self.context, RecipeReport(name=unit.name))
         report = progress.report
         report.status = "failed" if report.status == "failed" else "waiting"
         report.reason = self.reasons.get(unit.name, "unchanged")
         report.dependencies, report.part_of = list(unit.dependencies), unit.part_of
-        report.source_dir = "" if unit.changes_code else Layout.of(unit.name, self.job.config).source_dir
+        report.source_dir = "" if unit.changes_code else Layout.of(unit.name, self.context.config).source_dir
         report.requirements = len(unit.requirements)
         for notice in self.project.recipes[unit.part_of or unit.name].notices:
             progress.note(notice)
         return progress
 
-    def _start(self, name: str, crew: Crew[Result | None]) -> bool:
-        """Hands a recipe to the crew, unless its status can be settled at once."""
+    def _start(self, name: str, pool: ThreadPool[Result | None]) -> bool:
+        """Start a recipe in a thread. Return False if it has failed, is blocked or is unchanged."""
         progress, unit = self.progress[name], self.units[name]
         if progress.report.status == "failed":
             return False
         if unmet := [each for each in unit.dependencies if each not in self.results]:
             progress.end("blocked", f"It depends on {', '.join(unmet)}, which did not build.")
             return False
-        stored = self.job.state.read(name).result
+        stored = self.context.state.read(name).result
         if stored and name not in self.reasons:
             self._reuse(progress, stored)
             return False
-        crew.start(name, functools.partial(self._build_one, self._inputs(unit), progress))
+        pool.start(name, functools.partial(self._build_one, self._inputs(unit), progress))
         return True
 
     def _joined(self, names: Iterable[str]) -> Change:
-        """The waiting changes of these recipes as one. Those that were built side by side are merged."""
-        joined = Change(())
+        """Return the changes of these recipes that the repository lacks, merged into one."""
+        joined = NOTHING
         for name in (name for name in self.units if name in names and name in self.waiting):
             if change := self.results[name].change:
                 now = {**change.before, **joined.after}
-                joined = followed_by(joined, merge_change(change, now, "another recipe"))
+                joined = combined(joined, merge_change(change, now, "another recipe"))
         return joined
 
     def _reuse(self, progress: Progress, result: Result) -> None:
@@ -166,7 +152,7 @@ class _Build:
         self.results[name] = result
         if waiting := self.planner.is_waiting(self.units[name], result):
             self.waiting.add(name)
-        if result.built_by == self.job.request.id:
+        if result.built_by == self.context.request.id:
             progress.report = result.report.model_copy(deep=True)
             progress.end("built")
             return
@@ -176,16 +162,18 @@ class _Build:
         progress.end("skipped")
 
     def _files(self, name: str) -> Files:
-        """A finished recipe's files, as they will be once this build's change is applied."""
-        folders = Layout.of(name, self.job.config).folders
+        """Return a finished recipe's files, as they will be once this build's change is applied."""
+        folders = Layout.of(name, self.context.config).folders
         return (
-            self.results[name].files if name in self.waiting else read_folders(self.job.request.repo, folders)
+            self.results[name].files
+            if name in self.waiting
+            else read_folders(self.context.request.repo, folders)
         )
 
     def _inputs(self, unit: Recipe) -> Inputs:
-        job, state = self.job, self.job.state.read(unit.name)
+        context, state = self.context, self.context.state.read(unit.name)
         needed = graph.ancestors(self.graph, unit.name)
-        earlier = read_folders(job.request.repo, Layout.of(unit.name, job.config).folders)
+        earlier = read_folders(context.request.repo, Layout.of(unit.name, context.config).folders)
         feedback: list[str] = []
         if last := state.result:
             earlier = last.files if self.planner.is_waiting(unit, last) else earlier
@@ -193,20 +181,23 @@ class _Build:
             feedback = list(dict.fromkeys(filter(None, [*last.feedback, rejection])))[-_FEEDBACK_KEPT:]
         key = digest_of(self.planner.digest(unit), feedback, [self.results[name].stamp for name in needed])
         base, saved = self._joined(needed), state.checkpoint
-        if saved and any(set(each.stale_paths(job.request.repo)) - set(base.paths) for each in saved.changes):
+        made_on_repo = saved.changes if saved and unit.changes_code else []
+        if any(set(each.stale_paths(context.request.repo)) - set(base.paths) for each in made_on_repo):
             saved = None
         failure = state.last_failure
         in_tests = failure and failure.stages and failure.stages[-1].name in ("tests", "red")
         refusal = (failure.error or "") if failure and in_tests else ""
-        resumable = saved and saved.key == key and (saved.build == job.request.id or not job.request.force)
+        resumable = (
+            saved and saved.key == key and (saved.build == context.request.id or not context.request.force)
+        )
         return Inputs(
             brief=Brief(
                 unit,
-                job.config,
+                context.config,
                 [self.units[name] for name in needed],
                 feedback,
                 refusal,
-                ground=job.request.ground,
+                repo_settings=context.request.repo_settings,
             ),
             dependency_files={path: text for name in needed for path, text in self._files(name).items()},
             earlier={path: text for path, text in earlier.items() if path.endswith(".py")},
@@ -221,27 +212,24 @@ class _Build:
             progress.resume(inputs.checkpoint.report)
         with progress.attempt():
             result = self._change(inputs, progress) if unit.changes_code else self._package(inputs, progress)
-            with self.job.state.edit(unit.name) as state:
+            with self.context.state.edit(unit.name) as state:
                 state.result, state.checkpoint, state.last_failure = result, None, None
             progress.end("built")
             return result
-        with self.job.state.edit(unit.name) as state:
+        with self.context.state.edit(unit.name) as state:
             state.last_failure = progress.report
             state.checkpoint = None if progress.refused else state.checkpoint
         return None
 
     def _change(self, inputs: Inputs, progress: Progress) -> Result:
-        with CloneRunner(progress) as agents:
-            return self._result(
-                inputs, progress, files={}, obsolete=[], change=ChangePipeline(agents, inputs).run()
-            )
+        change = ChangeBuild(progress, inputs).build()
+        return self._result(inputs, progress, files={}, obsolete=[], change=change)
 
     def _package(self, inputs: Inputs, progress: Progress) -> Result:
         """Files that are neither Python nor from an earlier build are the user's, and are left alone."""
-        unit, job, folders = inputs.brief.recipe, self.job, inputs.brief.layout.folders
-        with AgentRunner(progress, inputs.brief.layout.package) as agents:
-            files = Pipeline(agents, inputs).run()
-        last, present = job.state.read(unit.name).result, read_folders(job.request.repo, folders)
+        unit, context, folders = inputs.brief.recipe, self.context, inputs.brief.layout.folders
+        files = files_of(PackageBuild(progress, inputs).build())
+        last, present = context.state.read(unit.name).result, read_folders(context.request.repo, folders)
         ours = {*under(last.files, *folders), *last.obsolete} if last else set()
         if present and not last:
             progress.note(f"This replaces code in {' and '.join(folders)} that no recorded build wrote.")
@@ -249,7 +237,7 @@ class _Build:
         return self._result(inputs, progress, files=files, obsolete=obsolete)
 
     def _result(self, inputs: Inputs, progress: Progress, **made: Any) -> Result:
-        unit, build = inputs.brief.recipe, self.job.request.id
+        unit, build = inputs.brief.recipe, self.context.request.id
         return Result(
             digest=self.planner.digest(unit),
             inputs={name: self.results[name].stamp for name in unit.dependencies},
@@ -261,46 +249,42 @@ class _Build:
         )
 
     def _reports(self) -> list[RecipeReport]:
-        """Every unit's report, with one after the parts of a split recipe that sums them up."""
+        """Return all reports. The parts of a split recipe are followed by one that sums them up."""
         by_recipe: dict[str, list[RecipeReport]] = {}
         for name, unit in self.units.items():
             by_recipe.setdefault(unit.part_of or name, []).append(self.progress[name].report)
         for name, parts in by_recipe.items():
             if parts[0].name != name:
-                whole = self.decomposed.get(name) or Progress(self.job, RecipeReport(name=name))
+                whole = self.decomposed.get(name) or Progress(self.context, RecipeReport(name=name))
                 whole.sum_up(parts)
                 parts.append(whole.report)
         return [report for reports in by_recipe.values() for report in reports]
 
     def _deliver(self, reports: list[RecipeReport]) -> Change | None:
-        """A build that was cancelled, or that failed with nothing new to show, delivers nothing."""
-        job, statuses = self.job, {report.status for report in reports}
-        if job.stop_reason == CANCELLED or not ("built" in statuses or statuses == {"skipped"}):
+        """Return the build's change. There is none if it was cancelled, or failed with nothing built."""
+        context, statuses = self.context, {report.status for report in reports}
+        if context.stop_reason == CANCELLED or not ("built" in statuses or statuses == {"skipped"}):
             return None
-        tree = Tree(job.request.repo)
+        tree = Tree(context.request.repo)
         for name in sorted(self.waiting):
             result = self.results[name]
             for path in result.obsolete:
                 tree.put(path, None)
             for path, text in result.files.items():
                 tree.write(path, text.encode())
-            if result.delivered_by != job.request.id:
-                with job.state.edit(name) as state:
-                    state.result = result.model_copy(update={"delivered_by": job.request.id})
+            if result.delivered_by != context.request.id:
+                with context.state.edit(name) as state:
+                    state.result = result.model_copy(update={"delivered_by": context.request.id})
         for path in self._retired(reports):
             tree.put(path, None)
         change = self._joined(self.waiting) if self.changes_code else tree.change()
         return change if change.files else None
 
     def _retired(self, reports: list[RecipeReport]) -> Iterator[str]:
-        """The files of parts, or of a whole, that a recipe in this change is no longer built as."""
+        """Yield the files of packages that are no longer built, since a recipe is now split otherwise."""
         in_change = {self.units[name].part_of or name for name in self.waiting}
-        for whole in in_change.intersection(report.name for report in reports if report.status in _DONE):
-            for name in {whole, *self.job.state.read(whole).part_names} - self.units.keys():
-                result = self.job.state.read(name).result
+        for whole in in_change.intersection(report.name for report in reports if report.is_done):
+            for name in {whole, *self.context.state.read(whole).part_names} - self.units.keys():
+                result = self.context.state.read(name).result
                 if result and (result.report.part_of or name) == whole:
                     yield from result.files
-
-
-#: The name at the top of the package, where `build` is this subpackage.
-build_recipes = build

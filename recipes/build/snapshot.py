@@ -1,15 +1,21 @@
-"""A private git repository that holds a snapshot of the user's files, and the worktrees made from it."""
+"""A private copy of the repository, which is what the agents of a new package or of `impl` clone.
+
+It has no history and no held-out tests of earlier builds, so git cannot show those to an agent. It has no
+.gitignore either, so every file that an agent writes is seen.
+"""
 
 import os
 import re
-import threading
+from collections.abc import Sequence
 from pathlib import Path
 
+from executor.checks.workspace import Project
 from executor.code.git import git, git_paths
-from executor.code.paths import DIFFS_PATH
-from recipes.config import Config
-from recipes.errors import InterruptedBuildError
+from executor.repositories.scratch import copy_tree
+from recipes.context import BuildContext
+from recipes.files import Files, is_under, remove, require_real_folders, write_files
 
+_LEFT_OUT = re.compile(r"(.*/)?(test_\w+/holdout/|\.gitignore$)")
 _OWN_SETTINGS_ONLY = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
@@ -19,55 +25,27 @@ _OWN_SETTINGS_ONLY = {
 _BYTE_FOR_BYTE = "* -text -filter -ident -working-tree-encoding\n"
 
 
-class Snapshot:
-    """The snapshot has no history and no held-out tests, so that git cannot show them to an agent."""
+def take_snapshot(
+    context: BuildContext, folder: Path, without: Sequence[str] = (), adding: Files | None = None
+) -> Project:
+    """Copy the tracked files as they are now, and the new ones under the source and tests folders.
 
-    def __init__(self, folder: Path, repo: Path, config: Config) -> None:
-        self.folder = folder
-        self.git_dir = folder / "snapshot.git"
-        self._repo = repo
-        self._config = config
-        self._lock = threading.Lock()
-        self._commit = ""
-
-    def add_worktree(self, path: Path) -> None:
-        """Checks the snapshot out at `path`."""
-        with self._lock:
-            self._commit = self._commit or self._take()
-            self._git("worktree", "add", "--quiet", "--detach", str(path), self._commit)
-
-    def _take(self) -> str:
-        """Tracked files as they are now, and new ones under the source and tests folders."""
-        config = self._config
-        git(
-            self.folder, "init", "--quiet", "--bare", "--template=", str(self.git_dir), env=_OWN_SETTINGS_ONLY
-        )
-        (self.git_dir / "info").mkdir()
-        (self.git_dir / "info" / "attributes").write_text(_BYTE_FOR_BYTE)
-        roots = config.source_root, config.tests_root
-        new = git_paths(self._repo, "ls-files", "-z", "--others", "--exclude-standard", "--", *roots)
-        secret = re.compile(rf"(.*/)?test_\w+/holdout/|{re.escape(DIFFS_PATH)}/")
-        listed = dict.fromkeys([*git_paths(self._repo, "ls-files", "-z", "--cached"), *new])
-        paths = [path for path in listed if not secret.match(path) and _is_file_or_link(self._repo / path)]
-        names = b"".join(os.fsencode(path) + b"\0" for path in paths)
-        adding = ["--work-tree=.", "update-index", "--add", "-z", "--stdin"]
-        git(self._repo, f"--git-dir={self.git_dir}", *adding, input=names, env=_OWN_SETTINGS_ONLY)
-        return self._git("commit-tree", "-m", "The repository as the build found it", self._git("write-tree"))
-
-    def _git(self, *arguments: str) -> str:
-        return (
-            git(self.folder, f"--git-dir={self.git_dir}", *arguments, env=_OWN_SETTINGS_ONLY).decode().strip()
-        )
-
-
-def require_real_folders(root: Path, *paths: str) -> None:
-    """A link on the way would lead our own writes out of the worktree."""
-    for path in paths:
-        if (root / path).resolve() != root.resolve() / path:
-            raise InterruptedBuildError(
-                f"{path} is, or is inside, a symbolic link; builds need a real folder."
-            )
-
-
-def _is_file_or_link(path: Path) -> bool:
-    return path.is_symlink() or path.is_file()
+    The paths in `without` are then removed, and the files in `adding` are written.
+    """
+    repo, config, root, git_dir = context.request.repo, context.config, folder / "snapshot", folder / "git"
+    tracked = set(git_paths(repo, "ls-files", "-z"))
+    for path in copy_tree(repo, root):
+        is_wanted = path in tracked or is_under(path, config.source_root, config.tests_root)
+        if _LEFT_OUT.match(path) or not is_wanted:
+            (root / path).unlink()
+    require_real_folders(root, *without, *(adding or {}))
+    for path in without:
+        remove(root / path)
+    write_files(root, adding or {})
+    git(root, "init", "--quiet", "--template=", f"--separate-git-dir={git_dir}", env=_OWN_SETTINGS_ONLY)
+    write_files(git_dir, {"info/attributes": _BYTE_FOR_BYTE})
+    git(root, "add", "--all", "--force", env=_OWN_SETTINGS_ONLY)
+    commit = ["commit", "--quiet", "--allow-empty", "--message=The repository as the build found it"]
+    git(root, "-c", "maintenance.auto=false", *commit, env=_OWN_SETTINGS_ONLY)
+    sandbox = context.sandbox
+    return Project(root, folder, hidden=tuple(sandbox.hidden), allow_unsandboxed=sandbox.allow_unsandboxed)

@@ -5,28 +5,35 @@ import functools
 from recipes.agents.answers import Split
 from recipes.build.agent_runner import AgentRunner
 from recipes.build.brief import Brief
-from recipes.build.job import Crew, Job
-from recipes.build.progress import Progress
+from recipes.build.snapshot import take_snapshot
+from recipes.context import BuildContext, ThreadPool
 from recipes.decomposition import build_units, check_split, complexity, decided_parts
 from recipes.layout import Layout, package_name
 from recipes.model import Recipe
+from recipes.progress import Progress
 from recipes.project import Project
 from recipes.report import RecipeReport
 from recipes.state import Decomposition, Part
 
 
-def undecided(job: Job, project: Project) -> list[Recipe]:
-    """The recipes that the decomposer has yet to see in their present form."""
-    return [each for each in project.recipes.values() if decided_parts(each, job.config, job.state) is None]
+def undecided(context: BuildContext, project: Project) -> list[Recipe]:
+    """Return the recipes that the decomposer has yet to see in their present form."""
+    return [
+        each
+        for each in project.recipes.values()
+        if decided_parts(each, context.config, context.state) is None
+    ]
 
 
-def decompose(job: Job, project: Project) -> dict[str, Progress]:
-    """The progress of each recipe that was looked at. Those whose split was refused have failed."""
-    progress = {each.name: Progress(job, RecipeReport(name=each.name)) for each in undecided(job, project)}
-    with Crew[list[Part] | None](job) as crew:
+def decompose(context: BuildContext, project: Project) -> dict[str, Progress]:
+    """Ask the decomposer, and return each recipe's progress. One whose split is refused has failed."""
+    progress = {
+        each.name: Progress(context, RecipeReport(name=each.name)) for each in undecided(context, project)
+    }
+    with ThreadPool[list[Part] | None](context) as pool:
         for name, each in progress.items():
-            crew.start(name, functools.partial(_propose, project.recipes[name], each))
-        while finished := crew.finished():
+            pool.start(name, functools.partial(_propose, project.recipes[name], each))
+        while finished := pool.finished():
             for name, parts in finished.items():
                 if parts is not None:
                     _decide(project, project.recipes[name], parts, progress[name])
@@ -34,13 +41,14 @@ def decompose(job: Job, project: Project) -> dict[str, Progress]:
 
 
 def _propose(recipe: Recipe, progress: Progress) -> list[Part] | None:
-    brief = Brief(recipe, progress.job.config)
+    brief = Brief(recipe, progress.context.config)
     exceeded = " and ".join(complexity(recipe, brief.config).exceeded)
     with (
         progress.attempt(),
         progress.stage("decompose") as stage,
-        AgentRunner(progress, brief.layout.package) as agents,
+        AgentRunner(progress) as agents,
     ):
+        agents.open(take_snapshot(progress.context, agents.folder))
         agents.task = brief.task()
         stage.detail = f"it has {exceeded}"
         return agents.ask("decomposer", brief.prompt("decomposer", exceeded=exceeded), Split).recipes
@@ -48,19 +56,21 @@ def _propose(recipe: Recipe, progress: Progress) -> list[Part] | None:
 
 
 def _decide(project: Project, recipe: Recipe, proposed: list[Part], progress: Progress) -> None:
-    """Runs in one thread only, so that two recipes cannot both claim a name."""
-    job = progress.job
-    own = {package_name(name) for name in job.state.read(recipe.name).part_names}
-    in_use = {package_name(name) for name in (*project.recipes, *build_units(project, job.state))}
+    """Check and store a split. This runs in one thread only, so that two recipes cannot claim one name."""
+    context = progress.context
+    own = {package_name(name) for name in context.state.read(recipe.name).part_names}
+    in_use = {package_name(name) for name in (*project.recipes, *build_units(project, context.state))}
 
     def is_taken(name: str) -> bool:
-        layout = Layout.of(name, job.config)
-        elsewhere = (job.request.repo / layout.source_dir).exists() or job.state.read(name).result is not None
+        layout = Layout.of(name, context.config)
+        elsewhere = (context.request.repo / layout.source_dir).exists() or context.state.read(
+            name
+        ).result is not None
         return layout.package in in_use or (elsewhere and layout.package not in own)
 
     with progress.attempt():
         parts = check_split(recipe, proposed, is_taken)
-        with job.state.edit(recipe.name) as state:
+        with context.state.edit(recipe.name) as state:
             state.decomposition = Decomposition(digest=recipe.digest, parts=parts)
             state.part_names = sorted({*state.part_names, *(part.name for part in parts)})
         progress.say(f"split into {', '.join(part.name for part in parts)}" if parts else "kept whole")

@@ -1,24 +1,22 @@
-"""The stages that a recipe goes through alike, whether it makes a package or changes existing code."""
+"""The stages that every recipe goes through: tests first, then code, review and validation."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable
+import time
+from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 from executor.code.change import Change
 from recipes.agents.answers import Review, Validation, Work
 from recipes.agents.prompts import bullets, section
-from recipes.build.agent_runner import AgentRunner
 from recipes.build.brief import Brief
+from recipes.build.loop import QUOTED_IN_NOTE, AgentLoop
+from recipes.changes import NOTHING, combined, creating, step_between
+from recipes.checks.green import function_of
+from recipes.checks.matrix import Facts, compliance_matrix
+from recipes.checks.results import CheckRun
 from recipes.errors import BreachError, RefusedError, summary
-from recipes.files import Files, unified_diff
-from recipes.gates.green import function_of
-from recipes.gates.matrix import Facts, compliance_matrix
-from recipes.state import Checkpoint
-
-T = TypeVar("T")
-NOTHING = Change(())
-_ASSERTION_SHOWN = 1500
+from recipes.files import Files, is_under, remove, require_real_folders, write_files
+from recipes.progress import Progress
+from recipes.state import Checkpoint, FrozenTests
 
 
 @dataclass(frozen=True)
@@ -28,133 +26,251 @@ class Inputs:
     brief: Brief
     dependency_files: Files
     earlier: Files  # The recipe's last result, if it has one.
-    key: str  # Covers all of the above; a checkpoint with another key is of no use.
+    key: str  # A digest of all of the above. A checkpoint with another key cannot be resumed.
     checkpoint: Checkpoint | None
-    base: Change = NOTHING  # For a change to existing code: what this build has changed before it.
+    base: Change = NOTHING  # For a change recipe: the changes of the recipes that it depends on.
 
 
-@dataclass(frozen=True)
-class Trouble:
-    """Why the tests do not pass. `feedback` is for the implementer, who never sees `held_out`."""
+class RecipeBuild(AgentLoop[Work]):
+    """The work has three parts: `visible` tests and `source`, both made on `inputs.base`, and `held_out`."""
 
-    problem: str
-    feedback: str
-    held_out: str = ""
+    answer_type, check_stage = Work, "green"
+    #: The folder of the clone in which the test writer puts the held-out tests.
+    holdout_dir: str
+    #: What stands before a held-out test's final path while it is in the clone.
+    holdout_prefix = ""
 
-
-class Stages(ABC):
-    """Each stage raises RefusedError if the work is not good enough."""
-
-    def __init__(self, agents: AgentRunner, inputs: Inputs) -> None:
-        self.agents, self.inputs = agents, inputs
-        self.brief = replace(inputs.brief, shared_at=agents.share(inputs.brief.recipe.documents))
-        self.config, self.progress, self.report = inputs.brief.config, agents.progress, agents.progress.report
+    def __init__(self, progress: Progress, inputs: Inputs) -> None:
+        super().__init__(progress)
+        self.inputs, self.brief = inputs, inputs.brief
+        self.visible = self.source = NOTHING
+        self.held_out: Files = {}
+        #: What the built-in red phase found. The repository's checks run theirs again on resuming.
+        self.frozen = FrozenTests(visible={}, held_out={}, ids=[], passed_early=[])
         self._held_out_checked = False
 
     @abstractmethod
-    def _test(self) -> Trouble | None:
-        """Run the tests, unless they have run on this very code."""
+    def is_test(self, path: str) -> bool:
+        """Return whether a file belongs to the tests."""
 
     @abstractmethod
-    def _write_code(self, role: str, **values: object) -> Work:
-        """Have a role change the code."""
+    def screen_tests(self) -> list[str]:
+        """Refuse tests that cannot fail, and return notes on the doubtful ones."""
 
     @abstractmethod
-    def _rewrite_held_out(self, failures: str) -> tuple[Files, Files, Work]:
-        """Let their writer mend the held-out tests. Returns them before and after, and the answer."""
+    def run_red(self) -> str:
+        """Refuse tests that pass without the code, and return a line on how they fail."""
 
     @abstractmethod
-    def _screen_code(self) -> None:
-        """Look for stubs and tricks in code that passes."""
+    def run_visible(self) -> CheckRun:
+        """Run the checks with no held-out file within reach, since their output goes back to the agent."""
 
     @abstractmethod
-    def _failing_checks(self) -> str:
-        """The part of a prompt that lists the gates which fail."""
+    def run_held_out(self, visible: CheckRun) -> CheckRun:
+        """Run the held-out tests, once the visible ones have passed."""
 
     @abstractmethod
-    def _code(self) -> str:
-        """The code, or where to find it, for a prompt."""
+    def screen_code(self) -> list[str]:
+        """Refuse stubs and tricks in code that passes, and return notes on what is only doubtful."""
 
     @abstractmethod
-    def _mark(self) -> Callable[[], None]:
-        """Returns a function that puts the code back as it is now."""
+    def require_final_checks(self) -> None:
+        """Refuse reviewed code that fails the checks which no fix round deals with."""
 
-    def _stubs(self) -> str:
-        """A remark on unfinished code, for a build that ends with failing tests."""
+    @abstractmethod
+    def facts(self) -> Facts:
+        """Return what the validator's citations are verified against."""
+
+    @abstractmethod
+    def code_for_prompt(self) -> str:
+        """Return the code, or where to find it, for the reviewer and the validator."""
+
+    def checks_for_review(self) -> str:
+        """Run the checks whose findings go to the reviewer, and return those as a part of the prompt."""
         return ""
 
-    def _repairing(self, write: Callable[[str], T]) -> T:
-        """Tests that are refused go back to their writer with the finding, a few times."""
+    def complete_tests(self, visible: Change, held_out: Files) -> tuple[Change, Files]:
+        """Return the writer's tests, with any files that they need in order to run."""
+        return visible, held_out
+
+    def set_up(self) -> None:
+        self.brief = replace(self.brief, shared_at=self.agents.share(self.brief.recipe.documents))
+
+    def prompt(self, role: str, **values: object) -> str:
+        return self.brief.prompt(role, **values)
+
+    def work(self) -> Change:
+        return combined(self.visible, self.source, creating(self.held_out))
+
+    def collect(self) -> None:
+        self.source = self.split_clone()[1]
+        self.save()
+
+    def run_stages(self) -> None:
+        if self.inputs.checkpoint:
+            self.resume(self.inputs.checkpoint)
+        else:
+            self._write_tests()
+            self.save()
+        self.fill_clone()
+        if not self.source.files:
+            self.write_code("implement", "implementer")
+        self._refactor()
+        doubts = self._review()
+        self.require_final_checks()
+        for doubt in doubts:
+            self.progress.note(doubt)
+        self._validate()
+
+    def run_checks(self) -> CheckRun:
+        if not self.source.files:
+            return CheckRun(failed={"the build": "There is no code yet."}, cause="the agent wrote no code")
+        visible = self.run_visible()
+        if visible.failed or not self.held_out:
+            return visible
+        hidden = self.run_held_out(visible)
+        outcomes = visible.outcomes | hidden.outcomes
+        return replace(visible, outcomes=outcomes, failed=hidden.failed, held_out=bool(hidden.failed))
+
+    def correct_tests(self, run: CheckRun) -> bool:
+        """The first time that only held-out tests fail, their writer checks them against the recipe."""
+        if not run.held_out or self._held_out_checked:
+            return False
+        self._held_out_checked, before = True, self.held_out
+        with self.progress.stage("check held-out tests") as stage:
+            _, after, answer = self._ask_for_tests("held_out_checker", before, failures=run.details)
+            changed = self._replace_tests(self.visible, after or before)
+            stage.detail = "their writer corrected them" if changed else "their writer stands by them"
+        if changed:
+            diff = step_between(creating(before), creating(after)).diff_text
+            self.report.flags.append("held_out_test_changed")
+            self.progress.note(
+                f"{next(iter(after))}: held-out tests failed, and their writer corrected them. "
+                f"{answer.summary}\n{run.details[:QUOTED_IN_NOTE]}\n{diff[:QUOTED_IN_NOTE]}"
+            )
+        return changed
+
+    def fill_clone(self) -> None:
+        """Make the clone hold the accepted work, without the held-out tests."""
+        self.agents.put(combined(self.inputs.base, self.visible, self.source))
+
+    def split_clone(self) -> tuple[Change, Change]:
+        """Return the clone's tests and its other files, each as a change to the base."""
+        own = step_between(self.inputs.base, self.agents.change).files
+        tests = Change(tuple(file for file in own if self.is_test(file.path)))
+        return tests, Change(tuple(file for file in own if not self.is_test(file.path)))
+
+    def save(self) -> None:
+        """Store a checkpoint, from which a later build can go on."""
+        stage = self.report.stages[-1]
+        stage.seconds = stage.seconds or time.time() - stage.started
+        with self.context.state.edit(self.report.name) as state:
+            state.checkpoint = Checkpoint(
+                key=self.inputs.key,
+                build=self.context.request.id,
+                tests=self.frozen.model_copy(update={"held_out": self.held_out}),
+                changes=[self.visible, self.source],
+                report=self.report,
+            )
+
+    def resume(self, checkpoint: Checkpoint) -> None:
+        """Take over the work that a checkpoint holds."""
+        self.frozen, self.held_out = checkpoint.tests, checkpoint.tests.held_out
+        as_text = creating(checkpoint.tests.visible), creating(checkpoint.source or {})
+        self.visible, self.source = checkpoint.changes or as_text
+
+    def _ask_for_tests(self, name: str, held_out: Files, **values: object) -> tuple[Change, Files, Work]:
+        """Give the test writer the prompt `name`. Return the visible and held-out tests, and the answer.
+
+        The held-out tests are in the clone only while their writer is. Caches, reports and git's objects
+        may hold traces of them afterwards, so the other roles get a new clone.
+        """
+        agents, folder, prefix = self.agents, self.holdout_dir, self.holdout_prefix
+        require_real_folders(agents.worktree, folder)
+        remove(agents.worktree / folder)
+        agents.make_folder(folder)
+        write_files(agents.worktree, {prefix + path: text for path, text in held_out.items()})
+        prompt = self.prompt(name, holdout_dir=folder, **values)
+        answer = agents.ask("test_generator", prompt, Work, self.screen, holdout_dir=folder)
+        held_out = {path.removeprefix(prefix): text for path, text in agents.read_folder(folder).items()}
+        written = agents.change.after
+        shown = {path: state for path, state in written.items() if not is_under(path, folder)}
+        agents.renew(Change.between({path: agents.change.before[path] for path in shown}, shown))
+        return *self.complete_tests(self.split_clone()[0], held_out), answer
+
+    def _write_tests(self) -> None:
+        """Tests that are refused go back to their writer with the finding, `max_test_repairs` times."""
+        self.fill_clone()
         finding = self.brief.refusal
-        for attempt in range(self.config.max_test_repairs + 1):
+        for repairs_left in range(self.config.max_test_repairs, -1, -1):
             try:
-                return write(section("Your last tests were refused; mend this", finding))
+                self._try_tests(section("Your last tests were refused; mend this", finding))
+                return
             except RefusedError as refusal:
-                if isinstance(refusal, BreachError) or attempt == self.config.max_test_repairs:
+                if isinstance(refusal, BreachError) or not repairs_left:
                     raise
                 finding = str(refusal)
                 self.progress.say(f"{finding} They go back to their writer.")
-        raise AssertionError
 
-    def _make_tests_pass(self) -> None:
-        limit = self.config.max_test_fix_iterations
-        while trouble := self._test():
-            if trouble.held_out and not self._held_out_checked and self._check_held_out(trouble.held_out):
-                continue
-            if self.report.fix_rounds >= limit:
-                if trouble.held_out:
-                    self.progress.note(f"The held-out tests that fail: {trouble.held_out[:_ASSERTION_SHOWN]}")
-                raise RefusedError(
-                    f"The tests still fail after {limit} fix rounds: {trouble.problem}.{self._stubs()}"
-                )
-            number = self.report.fix_rounds + 1
-            with self.progress.stage(f"fix {number}") as stage:
-                self._write_code("test_solver", failures=trouble.feedback, round=number, rounds=limit)
-                if self._is_tested():
-                    stage.status, stage.detail = "failed", "the agent changed nothing"
-        self._screen_code()
-
-    @abstractmethod
-    def _is_tested(self) -> bool:
-        """Whether the tests last ran on this very code."""
-
-    def _check_held_out(self, failures: str) -> bool:
-        """The fault may be the test's, which no fix round would mend. Returns whether they were changed."""
-        self._held_out_checked = True
-        with self.progress.stage("check held-out tests") as stage:
-            before, after, work = self._rewrite_held_out(failures)
-            stage.detail = "their writer stands by them" if before == after else "their writer corrected them"
-        if before != after:
-            self.report.flags.append("held_out_test_changed")
-            self.progress.note(
-                f"{next(iter(after), next(iter(before)))}: held-out tests "
-                "failed, and their writer corrected them. "
-                f"{work.summary}\n{failures[:_ASSERTION_SHOWN]}\n"
-                f"{unified_diff(before, after)[:_ASSERTION_SHOWN]}"
+    def _try_tests(self, finding: str) -> None:
+        with self.progress.stage("tests"):
+            self.visible, self.held_out, _ = self._ask_for_tests(
+                "test_generator", self.held_out, earlier=finding
             )
-        return before != after
+            if not self.visible.files:
+                raise RefusedError("The test generator wrote no tests that the implementer can see.")
+            notes = self.screen_tests()
+        with self.progress.stage("red") as stage:
+            stage.detail = self.run_red()
+        if not (self.report.held_out_tests or self.report.held_out_files):
+            self.progress.note(
+                "There are no held-out tests, so code that special-cases the visible ones could pass."
+            )
+        for note in notes:
+            self.progress.note(note)
+
+    def _replace_tests(self, visible: Change, held_out: Files) -> bool:
+        """Use these tests from now on, screened like the first ones. Return whether they differ."""
+        changed = (visible, held_out) != (self.visible, self.held_out)
+        self.visible, self.held_out = visible, held_out
+        self.fill_clone()
+        if changed:
+            for note in self.screen_tests():
+                self.progress.note(note)
+            self.run_red()
+            self.save()
+        return changed
+
+    def _pass_and_screen(self) -> list[str]:
+        """Make the tests pass, and then screen the code. Return the notes on it."""
+        self.make_checks_pass()
+        with self.progress.stage("stubs") as stage:
+            doubts = self.screen_code()
+            stage.detail = f"{len(doubts)} for the reviewer to look at" if doubts else "none"
+        return doubts
 
     def _refactor(self) -> None:
-        """Tidying is never worth a failure, so one that breaks the tests is undone."""
+        """Have the code tidied once, if the settings ask for it. Tidying that breaks a test is undone."""
         if not self.config.refactor or any(stage.name == "refactor" for stage in self.report.stages):
             return
-        self._make_tests_pass()
-        restore = self._mark()
-        with self.progress.stage("refactor") as stage:
-            self._write_code("refactorer")
-        if self._test():
-            restore()
-            stage.detail = "undone, since tests failed"
+        self._pass_and_screen()
+        source = self.source
+        self.write_code("refactor", "refactorer")
+        stage = self.report.stages[-1]
+        if self.check().failed:
+            self.source, stage.detail = source, "undone, since tests failed"
+            self.fill_clone()
+            self.save()
 
-    def _review_until_clean(self) -> None:
+    def _review(self) -> list[str]:
+        """Have the code reviewed and mended until no critical issue is left. Return the notes on it."""
         limit, history, bugs = self.config.max_review_iterations, "", list[str]()
-        self._refactor()
         while True:
-            self._make_tests_pass()
-            checks, number = self._failing_checks(), self.report.review_rounds + 1
+            doubts, checks = self._pass_and_screen(), self.checks_for_review()
+            number = self.report.review_rounds + 1
             with self.progress.stage(f"review {number}") as stage:
                 values = {"round": number, "rounds": limit, "checks": checks, "history": history}
-                prompt = self.brief.prompt("reviewer", source=self._code(), **values)
+                prompt = self.prompt("reviewer", source=self.code_for_prompt(), **values)
                 issues = self.agents.ask("reviewer", prompt, Review).issues
                 critical = [str(issue) for issue in issues if issue.severity == "critical"]
                 self.report.suggestions = [str(issue) for issue in issues if issue.severity != "critical"]
@@ -167,36 +283,39 @@ class Stages(ABC):
                 raise RefusedError(
                     f"Critical issues remain after {limit} review rounds: {'; '.join(critical)}"
                 )
-            with self.progress.stage(f"respond {number}"):
-                work = self._write_code("review_responder", issues=bullets(critical), checks=checks)
-            history = section("The last review, and the response", f"{bullets(critical)}\n\n{work.summary}")
+            answer = self.write_code(
+                f"respond {number}", "review_responder", issues=bullets(critical), checks=checks
+            )
+            history = section("The last review, and the response", f"{bullets(critical)}\n\n{answer.summary}")
             bugs += [] if checks else critical
         if bugs:
             self._add_regression_tests(bugs)
-            self._make_tests_pass()
-            self._failing_checks()
+            doubts = self._pass_and_screen()
+            self.checks_for_review()
+        return doubts
 
     def _add_regression_tests(self, issues: list[str]) -> None:
-        """A bug that only review found would come back unseen."""
+        """Have tests written for the bugs that only review found. The frozen tests stay as they are."""
         with self.progress.stage("regression tests") as stage:
-            added = self._write_regression_tests(bullets(issues))
-            stage.detail = summary(added) if added else "none was written"
+            written = self._ask_for_tests("regression_tester", {}, issues=bullets(issues))[0]
+            known = {*self.visible.paths, *self.held_out}
+            added = [file for file in written.files if not file.before and file.path not in known]
+            self._replace_tests(Change((*self.visible.files, *added)), self.held_out)
+            stage.detail = summary([file.path for file in added]) or "none was written"
         if not added:
             self.progress.note(f"Review found this, and no test covers it: {summary(issues, 3)}")
 
-    @abstractmethod
-    def _write_regression_tests(self, issues: str) -> list[str]:
-        """Have the tests' writer add to the frozen tests. Returns the files that were added."""
-
-    def _validate(self, facts: Facts) -> None:
+    def _validate(self) -> None:
+        """Have the validator cite evidence for each requirement, and refuse a MUST that has none."""
+        facts = self.facts()
         new = [function_of(name) for name in facts.passed_tests if name not in facts.existing_tests]
         existing = [f"and {len(facts.existing_tests)} existing tests, which you may cite as `file::name`"]
         with self.progress.stage("validate") as stage:
-            prompt = self.brief.prompt(
+            prompt = self.prompt(
                 "validator",
-                gates=bullets(f"`{gate.name}`: {gate.summary}" for gate in self.report.gates),
+                checks=bullets(f"`{check.name}`: {check.summary}" for check in facts.checks),
                 tests=bullets(list(dict.fromkeys(new))[:500] + (existing if facts.existing_tests else [])),
-                source=self._code(),
+                source=self.code_for_prompt(),
             )
             answer = self.agents.ask("validator", prompt, Validation)
             rows = self.report.matrix = compliance_matrix(

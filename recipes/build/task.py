@@ -1,110 +1,100 @@
 """A task: an agent does what a person asked for, until the repository's checks pass."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from executor.agents.base import ALLOWED_NOTE, STOPPED_NOTE
 from executor.code.change import Change
 from recipes.agents.answers import TaskAnswer
 from recipes.agents.prompts import bullets, fenced, render, section
-from recipes.build.clone_runner import ANYWHERE, CloneRunner
-from recipes.build.job import Crew, Job, Request
-from recipes.build.progress import Progress
-from recipes.build.repository_gates import RepositoryGates
-from recipes.build.run import Outcome
+from recipes.build.loop import AgentLoop, BuildResult
+from recipes.changes import NOTHING
+from recipes.checks.repository import RepositoryChecks
+from recipes.checks.results import CheckRun
 from recipes.config import Config
+from recipes.context import BuildContext, Request
 from recipes.errors import InterruptedBuildError, RefusedError
-from recipes.report import Draft, Log, RecipeReport
+from recipes.progress import Progress
+from recipes.report import Draft, RecipeReport
 
 NAME = "task"
+#: How many characters of conflicting edits the prompt shows.
 _DIFF_SHOWN = 30_000
 
 
 @dataclass(frozen=True)
 class Task:
-    """`work` is what earlier runs left, `said` all that people have added, and `review` why it came back."""
+    """What a person asked for, and all that has happened to the task since."""
 
     text: str
-    memory: Path
-    work: Change | None = None
-    said: tuple[str, ...] = ()
-    review: str = ""
+    memory: Path  # Where its agent keeps its session.
+    work: Change | None = None  # What earlier runs left.
+    said: tuple[str, ...] = ()  # What people have added.
+    review: str = ""  # Why its proposal came back.
     #: The notes of its last run. Those on what the agent tried to reach stay true, and are kept.
     notes: tuple[str, ...] = ()
 
 
-def run_task(task: Task, request: Request, config: Config) -> Outcome:
-    """Takes no lock, so tasks run side by side. Raises SetupError."""
-    job = Job(request, config)
-    job.emit(Log("info", f"Agent: {job.agent.label}"))
+def run_task(task: Task, request: Request, config: Config) -> BuildResult:
+    """Carry out a task. It takes no lock, so tasks run side by side. Raises SetupError."""
+    context = BuildContext(request, config)
+    context.scratch = context.repo_settings.project.store / "scratch"
     notes = [note for note in task.notes if note.startswith((STOPPED_NOTE, ALLOWED_NOTE))]
-    progress, answer = Progress(job, RecipeReport(name=NAME, notes=notes)), TaskAnswer()
-
-    def work() -> Change | None:
-        nonlocal answer
-        with progress.attempt(), CloneRunner(progress) as agents:
-            answer = _Errand(agents, task).run()
-            if answer.question:
-                raise InterruptedBuildError(f"The agent asks: {answer.question}")
-            progress.end("built")
-            return agents.change
-        return None
-
-    with Crew[Change | None](job) as crew:
-        crew.start(NAME, work)
-        change = crew.finished()[NAME]
-    return Outcome([progress.report], change, job.agent_label, job.stop_reason, answer)
+    loop = TaskBuild(Progress(context, RecipeReport(name=NAME, notes=notes)), task)
+    return replace(loop.build_alone(), answer=loop.answer)
 
 
-class _Errand:
-    """Every prompt stands alone, so that it does not matter whether the agent's session was kept."""
+class TaskBuild(AgentLoop[TaskAnswer]):
+    """Every prompt repeats the whole task, so it does not matter whether the agent's session was kept."""
 
-    def __init__(self, agents: CloneRunner, task: Task) -> None:
-        self.agents, self.task, self.said = agents, task, list(task.said)
-        self.progress, self.job = agents.progress, agents.job
-        self.gates = RepositoryGates(self.progress)
-        self.conflicts = Change(tuple(agents.clone.carry(task.work))) if task.work else Change(())
-        agents.change = agents.clone.change() if task.work else agents.change
-        agents.memory = task.memory
-        agents.on_change = lambda change: self.job.emit(Draft(change))
-        agents.task |= {"recipe": NAME, "task": task.text}
+    answer_type, checks_are_called = TaskAnswer, "checks"
 
-    def run(self) -> TaskAnswer:
-        report, limit = self.progress.report, self.job.config.max_test_fix_iterations
-        role = "review_responder" if self.task.review else "implementer"
-        answer = self._ask("respond" if self.task.review else "implement", role, "")
-        while not answer.question:
-            if self.job.inbox:
-                answer = self._ask("go on", role, "").after(answer)
-                continue
-            if not self.agents.change.files:
-                raise RefusedError(f"The agent changed nothing. It said: {answer.summary or 'nothing'}")
-            with self.progress.stage("checks") as stage:
-                judged = self.gates.judge(self.agents.change)
-                report.gates = judged.gates
-                stage.status = "failed" if judged.failed else "passed"
-                stage.detail = judged.problem or ("they pass" if judged.gates else "the repository has none")
-            if judged.failed:
-                if report.fix_rounds >= limit:
-                    raise RefusedError(f"The checks still fail after {limit} fix rounds: {judged.problem}.")
-                report.fix_rounds += 1
-                answer = self._ask(f"fix {report.fix_rounds}", "test_solver", judged.feedback).after(answer)
-            elif not self.job.inbox:
-                for note in judged.notes:
-                    self.progress.note(note)
-                break
-        return answer
+    def __init__(self, progress: Progress, task: Task) -> None:
+        super().__init__(progress)
+        self.task, self.said, self.answer, self.conflicts = task, list(task.said), TaskAnswer(), NOTHING
+        self.role = "review_responder" if task.review else "implementer"
+        self.checks = RepositoryChecks(progress)
 
-    def _ask(self, stage: str, role: str, failures: str) -> TaskAnswer:
-        while self.job.inbox:
-            self.said.append(self.job.inbox.pop(0))
-        task, checks = self.task, self.job.ground.checks
-        values = {
+    def set_up(self) -> None:
+        agents, settings = self.agents, self.context.repo_settings
+        agents.open(settings.project, settings.reports)
+        if self.task.work:
+            self.conflicts = Change(tuple(agents.clone.carry(self.task.work)))
+            agents.change = agents.clone.change()
+        agents.memory = self.task.memory
+        agents.on_change = lambda change: self.context.emit(Draft(change))
+        agents.task |= {"recipe": NAME, "task": self.task.text}
+
+    def run_stages(self) -> None:
+        self.write_code("respond" if self.task.review else "implement", self.role)
+        self.make_checks_pass()
+        while self.context.inbox:  # Someone wrote to the agent while the checks ran.
+            self.write_code("go on", self.role)
+            self.make_checks_pass()
+
+    def write_code(self, stage_name: str, role: str, **values: object) -> TaskAnswer:
+        """A message from a person interrupts the agent, which then goes on. A question stops the task."""
+        self.answer = super().write_code(stage_name, role, **values).after(self.answer)
+        if self.answer.question:
+            raise InterruptedBuildError(f"The agent asks: {self.answer.question}")
+        if self.context.inbox:
+            return self.write_code("go on", self.role)
+        self.conflicts = NOTHING
+        return self.answer
+
+    def run_checks(self) -> CheckRun:
+        if not self.work().files:
+            raise RefusedError(f"The agent changed nothing. It said: {self.answer.summary or 'nothing'}")
+        return self.checks.run(self.work())
+
+    def prompt(self, role: str, **values: object) -> str:
+        while self.context.inbox:
+            self.said.append(self.context.inbox.pop(0))
+        task, checks, failures = self.task, self.context.repo_settings.checks, str(values.get("failures", ""))
+        parts = {
             "task": task.text,
             "checks": bullets(f"`{suite.command}`" for suite in checks.values()) or "There are none.",
-            "work": section(
-                "Your work so far, which is in the clone", bullets(self.agents.change.paths[:100])
-            ),
+            "work": section("Your work so far, which is in the clone", bullets(self.work().paths[:100])),
             "said": section("What people have added since, oldest first", bullets(self.said)),
             "review": section("Why your proposal came back; deal with this now", task.review),
             "conflicts": section(
@@ -113,7 +103,4 @@ class _Errand:
             ),
             "failures": section("These checks fail with your work; fix the cause now", failures),
         }
-        with self.progress.stage(stage):
-            answer = self.agents.ask(role, render("task", values), TaskAnswer, ANYWHERE)
-        self.conflicts = self.conflicts if self.job.inbox else Change(())
-        return answer
+        return render("task", parts)

@@ -1,4 +1,4 @@
-"""Reads the BrowserPlan that a recipe carries as its acceptance gate."""
+"""Reads the BrowserPlan that a recipe carries for its `browser` check."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Handing a build's result to the inbox, with its evidence."""
+"""Turns a build's result into a proposal, with its evidence."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from django.db import transaction
 
 from executor.code import Change
 from executor.text import storable
-from recipes import Outcome, RecipeReport, summary
+from recipes import BuildResult, RecipeReport, summary
 from ricefactor.approvals.comments import comment
 from ricefactor.approvals.models import FINAL, Status
 from ricefactor.artifacts.actions import Submission, revise, submit
@@ -17,22 +17,22 @@ from ricefactor.lib.errors import Refusal
 
 
 @transaction.atomic
-def deliver(build: Build, outcome: Outcome, change: Change, base: str) -> Artifact:
-    """A build that goes on revises its own open proposal.
+def deliver(build: Build, result: BuildResult, change: Change, base: str) -> Artifact:
+    """Propose a build's change, or revise the build's proposal if it has an open one.
 
-    If an earlier build's diff is the same and still waits, that one stands for this build too.
+    If an earlier build proposed the same change and that still waits, it is used for this build too.
     """
-    reports = [each for each in outcome.recipes if each.status in ("built", "skipped") and not each.parts]
+    reports = [each for each in result.recipes if each.is_done and not each.parts]
     submission = Submission(
         change=change,
         origin={"base": base},
-        description=storable(outcome.answer.summary or build.task, 20_000) if outcome.answer else None,
+        description=storable(result.answer.summary or build.task, 20_000) if result.answer else None,
         notes=[note for report in reports for note in _notes(report, change)],
         flags=list(dict.fromkeys(flag for report in reports for flag in report.flags)),
     )
     own, title = (
         Artifact.objects.filter(builds=build).exclude(status__in=FINAL).first(),
-        _title(build, outcome),
+        _title(build, result),
     )
     waiting = Artifact.objects.filter(repository=build.repo, status__in=(Status.PENDING, Status.APPROVED))
     artifact = own if build.task else waiting.filter(digest=change.digest, builds__isnull=False).first()
@@ -44,26 +44,26 @@ def deliver(build: Build, outcome: Outcome, change: Change, base: str) -> Artifa
         revise(build.author, artifact := own, submission, title)
     elif artifact is None:
         artifact = own or submit(build.author, build.repo, submission, title)
-    elif artifact.status == Status.CHANGES_REQUESTED and outcome.answer:
+    elif artifact.status == Status.CHANGES_REQUESTED and result.answer:
         comment(
             build.author,
             artifact,
-            storable(f"The agent changed nothing, and says: {outcome.answer.summary}", 10_000),
+            storable(f"The agent changed nothing, and says: {result.answer.summary}", 10_000),
         )
     Build.objects.filter(pk=build.pk).update(result=artifact, result_digest=change.digest, work=None)
     return artifact
 
 
-def _title(build: Build, outcome: Outcome) -> str:
-    if outcome.answer:
-        return outcome.answer.title or ("" if build.result_id else build.title)
-    built = summary([each.name for each in outcome.recipes if each.status == "built" and not each.part_of], 3)
+def _title(build: Build, result: BuildResult) -> str:
+    if result.answer:
+        return result.answer.title or ("" if build.result_id else build.title)
+    built = summary([each.name for each in result.recipes if each.status == "built" and not each.part_of], 3)
     title = f"Build {built}" if built and not build.implements else build.title
-    return title + ("" if outcome.succeeded else " (other recipes did not build)")
+    return title + ("" if result.succeeded else " (other recipes did not build)")
 
 
 def _notes(report: RecipeReport, change: Change) -> Iterator[str]:
-    """Each starts with its file. One that is about no file in particular gets the recipe's first."""
+    """Yield the notes for the reviewer. Each starts with its file, or else with the recipe's first file."""
     place = next((path for path in change.paths if path.startswith(report.source_dir)), change.paths[0])
     survivors = report.mutation.survivors if report.mutation else []
     for text in (

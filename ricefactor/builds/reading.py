@@ -12,11 +12,11 @@ from executor.code import describe_problems
 from executor.code.git import Position
 from recipes import (
     Config,
-    Ground,
     Planner,
     Project,
     RecipeError,
     RecipeReport,
+    RepositorySettings,
     Verdicts,
     build_units,
     load_project,
@@ -37,7 +37,7 @@ TURNED_DOWN = (Status.REJECTED, Status.CHANGES_REQUESTED)
 
 @contextmanager
 def as_refusals(root: Path) -> Iterator[None]:
-    """Give the engine's errors their codes, and paths from the top of the repository."""
+    """Turn the errors of `recipes` into refusals, with paths that start at the top of the repository."""
     try:
         yield
     except RecipeError as error:
@@ -47,20 +47,20 @@ def as_refusals(root: Path) -> Iterator[None]:
 
 
 def task_settings(overrides: dict[str, Any]) -> Config:
-    """A task's limits: the defaults, then the command line's."""
+    """Return a task's limits: the defaults, with the command line's overrides."""
     try:
         return Config.model_validate(overrides)
     except ValidationError as error:
         raise Invalid("INVALID_REQUEST", describe_problems(error)) from None
 
 
-def ground_of(repository: Repository, at: Position, allow_unsandboxed: bool) -> Ground:
-    """The repository's code and required checks, for the engine."""
+def settings_of(repository: Repository, at: Position, allow_unsandboxed: bool) -> RepositorySettings:
+    """Return how a build runs the repository's code, and its required checks."""
     environment = Environment.of(repository)
     allowed = allow_unsandboxed or environment.allow_unsandboxed
     project = project_of(environment, at if repository.is_remote else None, allow_unsandboxed=allowed)
     checks = {check.name: check.suite for check in repository.checks.filter(required=True)}
-    return Ground(project, checks, repository.test_globs)
+    return RepositorySettings(project, checks, repository.test_globs)
 
 
 class Survey(BaseModel):
@@ -118,7 +118,7 @@ def current_digest(repository: Repository, path: str, overrides: dict[str, Any])
 
 
 def read_project(root: Path, path: str, overrides: dict[str, Any]) -> Project:
-    """A relative path may lead nowhere but into the repository, not even through a link."""
+    """Load the recipes at `path`. A relative path may not leave the repository, even through a link."""
     root = root.resolve()
 
     def require_inside(place: Path) -> None:
@@ -135,7 +135,7 @@ def read_project(root: Path, path: str, overrides: dict[str, Any]) -> Project:
 
 
 def verdicts(repository: Repository) -> Verdicts:
-    """What became of the diffs of the repository's builds."""
+    """Return which of the repository's builds were applied, and which were turned down and why."""
     builds = Build.objects.filter(repository=repository, implements=None)
     applied = builds.filter(result__status=Status.APPLIED).values_list("pk", flat=True)
     turned_down = builds.filter(result__status__in=TURNED_DOWN).select_related("result")

@@ -10,10 +10,10 @@ from executor.code import Change
 from executor.code.git import Position
 from recipes import (
     CANCELLED,
+    BuildResult,
     Draft,
     Event,
     Log,
-    Outcome,
     RecipeReport,
     Request,
     Task,
@@ -36,9 +36,9 @@ from ricefactor.builds.reading import (
     TURNED_DOWN,
     as_refusals,
     files_of,
-    ground_of,
     objections,
     read_project,
+    settings_of,
     task_settings,
     verdicts,
 )
@@ -53,21 +53,21 @@ UNSANDBOXED_VARIABLE = "RICEFACTOR_ALLOW_UNSANDBOXED"
 
 
 def run_build(run: Run, log: RunLog) -> None:
-    """Safe to repeat: the engine goes on from its own state, and the same diff is never proposed twice."""
+    """Run a build or a task. It is safe to repeat: finished work is kept, and is proposed only once."""
     build = Build.of(run)
     if build.task:
         listener = tasking.Listener(build)
         said = listener.now()
         while True:
             _do_task(Build.of(run), run, log, listener, said)
-            if not (late := listener.now()):  # Said after the agent last listened.
+            if not (late := listener.now()):  # Someone may have written just as the agent finished.
                 return
             said += late
     with files_of(build.repo) as (root, commit), as_refusals(root):
         request = _request(build, log, root, Position(build.repo.branch, commit))
         request = replace(request, verdicts=verdicts(build.repo), state=SharedState(build.repo))
-        outcome = _implement(build, build.implements, request) if build.implements else _build(build, request)
-    _conclude(build, run, log, outcome, commit)
+        result = _implement(build, build.implements, request) if build.implements else _build(build, request)
+    _conclude(build, run, log, result, commit)
 
 
 def unsandboxed_allowed() -> bool:
@@ -86,12 +86,12 @@ def _request(build: Build, log: RunLog, root: Path, at: Position) -> Request:
         cancelled=log.cancelled.is_set,
         force=build.force,
         allow_unsandboxed=unsandboxed,
-        ground=ground_of(build.repo, at, unsandboxed),
+        repo_settings=settings_of(build.repo, at, unsandboxed),
     )
 
 
 def _do_task(build: Build, run: Run, log: RunLog, listener: tasking.Listener, said: list[str]) -> None:
-    """It goes on from its own unfinished work or, failing that, from its proposal as that is now."""
+    """Run a task's agent, starting from its unfinished work or else from its proposal as that is now."""
     proposal = build.result
     if proposal and proposal.status in FINAL:
         log(f"Its proposal is {proposal.status}, so nothing is left to do.")
@@ -116,11 +116,11 @@ def _do_task(build: Build, run: Run, log: RunLog, listener: tasking.Listener, sa
             _request(build, log, build.repo.root, at), messages=listener, spent_usd=build.cost_usd
         )
         release_connection()
-        outcome = run_task(task, request, task_settings(build.overrides))
-    _conclude(build, run, log, outcome, at.commit)
+        result = run_task(task, request, task_settings(build.overrides))
+    _conclude(build, run, log, result, at.commit)
 
 
-def _build(build: Build, request: Request) -> Outcome:
+def _build(build: Build, request: Request) -> BuildResult:
     project = read_project(request.repo, build.path, build.overrides)
     if project.digest != build.digest:
         raise Refusal("STALE", CHANGED)
@@ -128,7 +128,7 @@ def _build(build: Build, request: Request) -> Outcome:
     return build_recipes(project, request)
 
 
-def _implement(build: Build, plan: Artifact, request: Request) -> Outcome:
+def _implement(build: Build, plan: Artifact, request: Request) -> BuildResult:
     gate.require_approved(plan, build.digest)
     earlier = Artifact.objects.filter(builds__implements=plan, status__in=TURNED_DOWN).order_by("created_at")
     reasons = [objections(artifact) for artifact in earlier.distinct()]
@@ -148,9 +148,9 @@ def _store(build: Build, log: RunLog, event: Event) -> None:
     release_connection()
 
 
-def _conclude(build: Build, run: Run, log: RunLog, outcome: Outcome, base: str) -> None:
-    Build.objects.filter(pk=build.pk).update(agent=outcome.agent or build.agent)
-    artifact = deliver(build, outcome, outcome.change, base) if outcome.change else None
+def _conclude(build: Build, run: Run, log: RunLog, result: BuildResult, base: str) -> None:
+    Build.objects.filter(pk=build.pk).update(agent=result.agent or build.agent)
+    artifact = deliver(build, result, result.change, base) if result.change else None
     if artifact and artifact.status == Status.INVALID:
         raise Refusal(
             artifact.revision.error_code, f"The result was refused: {artifact.revision.error_message}"
@@ -158,16 +158,16 @@ def _conclude(build: Build, run: Run, log: RunLog, outcome: Outcome, base: str) 
     if artifact:
         run.result = {"artifact": str(artifact.pk)}
         log(f"Ready for review: {artifact} ({artifact.pk})")
-    elif outcome.succeeded:
+    elif result.succeeded:
         log("The repository is up to date; there is nothing to review.")
-    if outcome.answer and outcome.answer.question:
-        raise Refusal(NEEDS_ANSWER, f"The agent asks: {outcome.answer.question}")
-    if not outcome.succeeded:
-        failed = [recipe for recipe in outcome.recipes if recipe.status == "failed"]
+    if result.answer and result.answer.question:
+        raise Refusal(NEEDS_ANSWER, f"The agent asks: {result.answer.question}")
+    if not result.succeeded:
+        failed = [recipe for recipe in result.recipes if recipe.status == "failed"]
         cause = (
             (failed[0].error or "")
             if build.task
             else f"Did not build: {summary([each.name for each in failed])}."
         )
-        code = "CANCELLED" if outcome.stop_reason == CANCELLED else "BUILD_FAILED"
-        raise Refusal(code, outcome.stop_reason or cause)
+        code = "CANCELLED" if result.stop_reason == CANCELLED else "BUILD_FAILED"
+        raise Refusal(code, result.stop_reason or cause)

@@ -5,8 +5,8 @@ import pytest
 
 from executor.agents.confined import ConfinedAgent, Profile
 from executor.sandbox import probe
-from recipes.build.job import Request
-from recipes.build.run import build
+from recipes.build.run import build_recipes
+from recipes.context import Request
 from recipes.plan import Planner, Verdicts, make_plan
 from recipes.project import load_project
 from recipes.report import Log, Round
@@ -41,7 +41,7 @@ class Site:
         return Request(self.last_id, self.repo, self.home, verdicts=verdicts, **defaults | options)
 
     def build(self, settings=None, **options):
-        return build(load_project(self.recipes, settings), self.request(**options))
+        return build_recipes(load_project(self.recipes, settings), self.request(**options))
 
     def failure(self, settings=None, **roles):
         """Builds with these steps, and returns why the recipe failed."""

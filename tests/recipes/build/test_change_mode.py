@@ -6,7 +6,7 @@ import pytest
 
 from executor.cheats.shortcuts import find_shortcuts, replaced_under_test
 from executor.checks import Project, Suite
-from recipes.build.job import Ground
+from recipes.context import RepositorySettings
 from recipes.errors import RecipeError
 from recipes.files import write_files
 from recipes.project import load_project
@@ -36,13 +36,13 @@ def change(site):
     write_recipe(site.recipes, "twice", mode="change")
     write_files(site.repo, {"calc.py": OLD, "tests/test_old.py": OLD_TESTS})
     git(site.repo, "add", ".")
-    ground = Ground(
+    repo_settings = RepositorySettings(
         Project(site.repo, site.home / "store"), {"tests": Suite(PYTEST, 60, "j.xml")}, ["tests/**"]
     )
 
     def change(**roles):
         site.agent.play(**HONEST | roles)
-        outcome = site.build({"max_test_fix_iterations": 1}, ground=ground)
+        outcome = site.build({"max_test_fix_iterations": 1}, repo_settings=repo_settings)
         return outcome.recipes[0], outcome.change
 
     return change

@@ -175,6 +175,14 @@ def test_code_that_tests_run_as_a_program_counts_as_covered(site):
     assert report.gates[-1].summary.startswith("100.0% of 5 statements")
 
 
+def test_a_package_keeps_files_that_the_repository_ignores(tested_site):
+    (tested_site.repo / ".gitignore").write_text("*.csv\n")
+    git(tested_site.repo, "add", ".gitignore")
+    tested_site.agent.play(implementer={"write": code()["write"] | {"$source_dir/rates.csv": "1,2\n"}})
+
+    assert "src/twice/rates.csv" in tested_site.build().change.paths
+
+
 def test_surviving_mutants_are_reported_and_fail_nothing(site):
     weak = "from $package import double\n\n\ndef test_double():\n    assert double(0) == 0\n"
 

@@ -1,12 +1,14 @@
 """Outages, deadlines, limits and cancelling lose no finished work."""
 
+import json
+
 import psutil
 import pytest
 
 from executor.agents import SetupError
 from executor.sandbox import Availability
 from recipes.errors import RecipeError
-from tests.support.recipes import code, suite
+from tests.support.recipes import CODE, code, suite
 
 FOREVER = {"sleep": 1000}
 
@@ -35,6 +37,21 @@ def test_a_cancelled_build_resumes_where_it_stopped(site):
     assert site.agent.roles() == ["test_generator", "implementer", "reviewer", "reviewer", "validator"]
 
 
+def test_a_checkpoint_that_holds_a_package_as_text_is_resumed(tested_site):
+    """Earlier releases stored it in this form."""
+    [path] = tested_site.home.glob("recipes/*/twice.json")
+    state = json.loads(path.read_text())
+    del state["checkpoint"]["changes"]
+    state["checkpoint"]["source"] = {"src/twice/__init__.py": CODE}
+    path.write_text(json.dumps(state))
+
+    change = tested_site.build().change
+
+    assert tested_site.agent.roles() == ["reviewer", "validator"]
+    assert change.after["src/twice/__init__.py"].data == CODE.encode()
+    assert "tests/test_twice/test_it.py" in change.paths
+
+
 def test_refused_work_is_not_resumed(site):
     site.failure(implementer={"say": {"give_up": "The tests are wrong"}})
     assert "The tests are wrong" in site.plan()["twice"]["last_error"]
@@ -59,7 +76,7 @@ def test_limits(site, settings, step, cause, calls):
 
 
 def test_without_a_sandbox_the_user_has_to_opt_in(site, monkeypatch):
-    for module in ("executor.sandbox", "recipes.build.job"):
+    for module in ("executor.sandbox", "executor.checks.workspace", "recipes.context"):
         monkeypatch.setattr(f"{module}.probe", lambda: Availability(False, "bubblewrap is not installed."))
 
     with pytest.raises(SetupError, match="--allow-unsandboxed"):

@@ -1,13 +1,13 @@
-"""The red phase: lists the tests, and makes sure that they fail while there is no code."""
+"""The built-in red phase: lists the tests, and makes sure that they fail while there is no code."""
 
 import ast
 import re
 from collections.abc import Iterator
 
+from recipes.checks.pytest_run import PytestRun, run_pytest
+from recipes.checks.runner import ToolRunner
 from recipes.errors import RefusedError, summary
 from recipes.files import Files, is_under
-from recipes.gates.pytest_run import PytestRun, run_pytest
-from recipes.gates.runner import GateRunner
 from recipes.layout import Layout
 from recipes.state import FrozenTests
 
@@ -16,8 +16,8 @@ _MAY_FALL_BACK = re.compile(r"^\s*except\b|\b(suppress|find_spec|getattr|hasattr
 _IMPORT_ERROR = re.compile(r"^E\s+((ModuleNotFound|Import)Error: .*)", re.MULTILINE)
 
 
-def red_phase(runner: GateRunner, layout: Layout, visible: Files, held_out: Files) -> FrozenTests:
-    """Runs the tests against a placeholder package, and freezes them."""
+def red_phase(runner: ToolRunner, layout: Layout, visible: Files, held_out: Files) -> FrozenTests:
+    """Run the tests against a placeholder package, and return them frozen."""
     files, folders = visible | held_out, [layout.tests_dir, layout.holdout_dir]
     run = run_pytest(
         runner, files, folders[:1], folders[:1], placeholder=layout.package, helper_folders=folders
@@ -44,7 +44,7 @@ def red_phase(runner: GateRunner, layout: Layout, visible: Files, held_out: File
 
 
 def missing_import(run: PytestRun) -> str:
-    """The import error that kept tests from loading, if one did."""
+    """Return the import error that kept tests from loading, if one did."""
     complaints = [run.output] if run.status == 4 else [run.details[path] for path in run.uncollected]
     found = _IMPORT_ERROR.search("\n".join(complaints))
     return found[1] if found else ""

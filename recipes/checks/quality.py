@@ -1,30 +1,32 @@
-"""The quality gates: pyright, ruff, pytest and coverage."""
+"""The built-in quality checks of a new package: pyright, ruff, pytest and coverage."""
 
 import json
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from executor.processes import Result
 from executor.text import counted
+from recipes.checks.pytest_run import PytestRun
+from recipes.checks.runner import ToolRunner
 from recipes.errors import InterruptedBuildError
 from recipes.files import Files
-from recipes.gates.green import Verdict
-from recipes.gates.runner import GateRunner
-from recipes.report import GateResult
+from recipes.report import CheckResult
 
 # Syntax errors, undefined and unused names, and the like. Fixed here, as ruff's own default changes.
 _RUFF_RULES = "E4,E7,E9,F"
 
 
-def quality_gates(runner: GateRunner, source: Files, verdict: Verdict) -> list[GateResult]:
-    """Runs the configured gates. The tests, and their coverage, are always among them."""
-    chosen = [gate for gate in (pyright, ruff) if gate.__name__ in runner.config.required_quality_gates]
-    tests = GateResult(name="pytest", passed=not verdict.problem, summary=f"{len(verdict.passed_ids)} passed")
-    return [*(gate(runner, source) for gate in chosen), tests, coverage(verdict, runner.config.min_coverage)]
+def quality_checks(runner: ToolRunner, source: Files, runs: Sequence[PytestRun]) -> list[CheckResult]:
+    """Run the tools that the settings name, and add the results of the test `runs`, which have passed."""
+    chosen = [tool for tool in (pyright, ruff) if tool.__name__ in runner.config.required_quality_gates]
+    passed = sum(len(run.having("passed")) for run in runs)
+    tests = CheckResult(name="pytest", passed=True, summary=f"{passed} passed")
+    return [*(tool(runner, source) for tool in chosen), tests, coverage(runs, runner.config.min_coverage)]
 
 
-def pyright(runner: GateRunner, source: Files) -> GateResult:
-    """Type errors in the source. Tests are left out: they pass wrong types on purpose."""
+def pyright(runner: ToolRunner, source: Files) -> CheckResult:
+    """Find type errors in the source. Tests are left out, since they pass wrong types on purpose."""
     settings = {
         "include": _python_files(source),
         "extraPaths": runner.import_path,
@@ -37,18 +39,18 @@ def pyright(runner: GateRunner, source: Files) -> GateResult:
     except ValueError as error:
         raise _broken("pyright", result) from error
     if report["summary"]["filesAnalyzed"] < len(settings["include"]):
-        return _gate("pyright", ["some source files are in folders that pyright leaves out"])
+        return _result("pyright", ["some source files are in folders that pyright leaves out"])
     problems = [
         f"{_relative(runner, each['file'])}:{each.get('range', {}).get('start', {}).get('line', 0) + 1}: "
         + " ".join(each["message"].split())
         for each in report["generalDiagnostics"]
         if each["severity"] == "error"
     ]
-    return _gate("pyright", problems)
+    return _result("pyright", problems)
 
 
-def ruff(runner: GateRunner, source: Files) -> GateResult:
-    """Lint in the source, under no settings but ours."""
+def ruff(runner: ToolRunner, source: Files) -> CheckResult:
+    """Lint the source, ignoring the repository's own settings."""
     version = f"py{sys.version_info.major}{sys.version_info.minor}"
     options = ["--isolated", "--no-cache", "--select", _RUFF_RULES, "--target-version", version]
     result = _run(runner, source, "ruff", ["check", *options, "--output-format=json", *_python_files(source)])
@@ -60,14 +62,14 @@ def ruff(runner: GateRunner, source: Files) -> GateResult:
         f"{_relative(runner, each['filename'])}:{each['location']['row']}: {each['code']} {each['message']}"
         for each in found
     ]
-    return _gate("ruff", problems)
+    return _result("ruff", problems)
 
 
-def coverage(verdict: Verdict, minimum: float) -> GateResult:
-    """The share of the source's statements that any test ran. It has to be over the minimum."""
-    first = verdict.runs[0]
+def coverage(runs: Sequence[PytestRun], minimum: float) -> CheckResult:
+    """Measure the share of the source's statements that any test ran. It has to be over the minimum."""
+    first = runs[0]
     missed = {
-        path: sorted(lines.intersection(*(run.missing_lines[path] for run in verdict.runs)))
+        path: sorted(lines.intersection(*(run.missing_lines[path] for run in runs)))
         for path, lines in first.missing_lines.items()
     }
     total = sum(first.statements.values())
@@ -75,7 +77,7 @@ def coverage(verdict: Verdict, minimum: float) -> GateResult:
     never_run = [
         f"{path}: never ran lines {', '.join(map(str, lines))}" for path, lines in missed.items() if lines
     ]
-    return GateResult(
+    return CheckResult(
         name="coverage",
         passed=percent > minimum or percent == 100,
         summary=f"{percent:.1f}% of {total} statements (needs over {minimum:g}%)",
@@ -83,7 +85,7 @@ def coverage(verdict: Verdict, minimum: float) -> GateResult:
     )
 
 
-def _run(runner: GateRunner, files: Files, tool: str, arguments: list[str]) -> Result:
+def _run(runner: ToolRunner, files: Files, tool: str, arguments: list[str]) -> Result:
     with runner.laid_out(files) as sandbox:
         result = runner.run(sandbox, [sys.executable, "-P", "-m", tool, *arguments], max_output=20_000_000)
     if result.ending != "exited" or result.returncode not in (0, 1):
@@ -92,17 +94,17 @@ def _run(runner: GateRunner, files: Files, tool: str, arguments: list[str]) -> R
 
 
 def _broken(tool: str, result: Result) -> InterruptedBuildError:
-    return InterruptedBuildError(f"The {tool} gate could not run ({result.ending}): {result.output[-500:]}")
+    return InterruptedBuildError(f"The {tool} check could not run ({result.ending}): {result.output[-500:]}")
 
 
-def _gate(name: str, problems: list[str]) -> GateResult:
+def _result(name: str, problems: list[str]) -> CheckResult:
     count = counted(len(problems), "problem") if problems else "no problems"
-    return GateResult(name=name, passed=not problems, summary=count, output="\n".join(problems[:200]))
+    return CheckResult(name=name, passed=not problems, summary=count, output="\n".join(problems[:200]))
 
 
 def _python_files(source: Files) -> list[str]:
     return [path for path in source if path.endswith((".py", ".pyi"))]
 
 
-def _relative(runner: GateRunner, path: str) -> str:
+def _relative(runner: ToolRunner, path: str) -> str:
     return Path(path).as_posix().removeprefix(f"{runner.folder}/")

@@ -16,7 +16,6 @@ from executor.checks.testing import Suite
 from executor.checks.workspace import Project
 from executor.code.git import common_dir, is_bare
 from executor.sandbox import Sandbox, probe
-from recipes.build.snapshot import Snapshot
 from recipes.config import Config
 from recipes.errors import InterruptedBuildError
 from recipes.files import remove
@@ -25,14 +24,13 @@ from recipes.report import Event, Log, OnEvent
 from recipes.state import State
 
 CANCELLED = "The build was cancelled."
-UNSANDBOXED = "Generated code and the agent ran with no sandbox, so held-out tests were not out of reach."
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Ground:
-    """Existing code: how to run it, its checks by name, and the globs of its tests."""
+class RepositorySettings:
+    """How to run a repository's code, its required checks by name, and the globs that match its tests."""
 
     project: Project
     checks: Mapping[str, Suite]
@@ -40,13 +38,13 @@ class Ground:
 
     @property
     def reports(self) -> list[str]:
-        """The files that the checks write."""
+        """The paths of the reports that the checks write."""
         return [path for suite in self.checks.values() for path in (suite.junit, suite.coverage) if path]
 
 
 @dataclass(frozen=True)
 class Request:
-    """A build to run. Both callbacks are called in the thread that runs it."""
+    """A build to run. Its callbacks, except `find_agent`, are called in the thread that runs it."""
 
     id: str
     repo: Path
@@ -58,27 +56,27 @@ class Request:
     force: bool = False
     allow_unsandboxed: bool = False
     state: State | None = None  # By default, files under `home`.
-    ground: Ground | None = None  # Needed for work on existing code.
-    messages: Callable[[], Sequence[str]] = tuple  # What people have said to a task since it was last asked.
-    spent_usd: float = 0  # By earlier runs of this build.
+    repo_settings: RepositorySettings | None = None  # Needed for work on existing code.
+    messages: Callable[[], Sequence[str]] = tuple  # Returns what people have newly said to a task.
+    spent_usd: float = 0  # What earlier runs of this build have cost.
 
 
-class Job:
+class BuildContext:
     """A running build. Any thread may report through it and ask whether to stop."""
 
     def __init__(self, request: Request, config: Config) -> None:
         self.request = request
         self.config = config
         self.state = request.state or State(request.home, request.repo)
-        folder = request.home.resolve() / "worktrees" / f"build-{self.state.key}"
-        self.snapshot = Snapshot(folder, request.repo, config)
+        #: The folder for temporary files.
+        self.scratch = request.home.resolve() / "worktrees" / f"build-{self.state.key}"
         self.sandbox = Sandbox(
             hidden=[request.home, request.repo, *_main_checkout(request.repo)],
             allow_unsandboxed=request.allow_unsandboxed,
         )
         self.stop_reason = ""
         self.cost_usd = request.spent_usd
-        self.inbox: list[str] = []
+        self.inbox: list[str] = []  # Messages from people that a task's agent has yet to read.
         self._agent: Agent | None = None
         self._deadline = time.monotonic() + config.max_build_seconds
         self._events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
@@ -86,7 +84,7 @@ class Job:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Waits for the repository's turn, and leaves no worktree behind, not even a killed build's."""
+        """Wait until no other build of the repository runs. Temporary files are removed before and after."""
         told = threading.Event()
 
         def waiting() -> None:
@@ -97,17 +95,16 @@ class Job:
             self.check_stop()
 
         with self.state.lock(waiting):
-            remove(self.snapshot.folder)
-            self.snapshot.folder.mkdir(parents=True)
+            remove(self.scratch)
             try:
                 yield
             finally:
-                remove(self.snapshot.folder)
+                remove(self.scratch)
         self.pump(0)
 
     @property
     def agent(self) -> Agent:
-        """Raises SetupError if there is none, or no sandbox for it and no consent to do without."""
+        """The agent. Raises SetupError if there is none, or if a sandbox is needed and missing."""
         if self._agent is None:
             agent, sandbox = self.request.find_agent(), probe()
             if not sandbox.available and not self.request.allow_unsandboxed:
@@ -121,22 +118,22 @@ class Job:
 
     @property
     def agent_label(self) -> str:
-        """Empty if no agent was needed."""
+        """The agent's name, or nothing if no agent was needed."""
         return self._agent.label if self._agent else ""
 
     @property
-    def ground(self) -> Ground:
-        """Raises SetupError if the caller gave none."""
-        if self.request.ground is None:
+    def repo_settings(self) -> RepositorySettings:
+        """The request's repository settings. Raises SetupError if it has none."""
+        if self.request.repo_settings is None:
             raise SetupError("Work on existing code needs the repository's checks, and none were given.")
-        return self.request.ground
+        return self.request.repo_settings
 
     def emit(self, event: Event | None) -> None:
-        """Queues an event for the thread that runs the build. None only wakes that thread."""
+        """Queue an event for the thread that runs the build. None only wakes that thread."""
         self._events.put(event)
 
     def pump(self, seconds: float) -> None:
-        """Waits up to `seconds` for events, hands them all on, and looks for a reason to stop."""
+        """Wait up to `seconds` for events, pass them to `on_event`, and look for a reason to stop."""
         try:
             for _ in range(1000):
                 if (event := self._events.get(timeout=seconds)) is not None:
@@ -151,25 +148,25 @@ class Job:
             self.stop(f"The build reached its time limit of {self.config.max_build_seconds:g} seconds.")
 
     def stop(self, reason: str) -> None:
-        """Ends all work soon. The first reason stands."""
+        """Ask all work to stop. Only the first reason is kept."""
         self.stop_reason = self.stop_reason or reason
 
     def is_stopped(self) -> bool:
-        """For processes to poll."""
+        """Return whether the build has been stopped. Running processes poll this."""
         return bool(self.stop_reason)
 
     def check_stop(self) -> None:
-        """Raises if the build has been stopped."""
+        """Raise InterruptedBuildError if the build has been stopped."""
         if self.stop_reason:
             raise InterruptedBuildError(self.stop_reason)
 
     def spend(self, usd: float) -> None:
-        """Counts the cost of an agent call."""
+        """Add the cost of an agent call to the build's."""
         with self._lock:
             self.cost_usd += usd
 
     def budget(self) -> float:
-        """What the next agent call may cost. With nothing left, there is no next call."""
+        """Return what the next agent call may cost, or raise InterruptedBuildError if nothing is left."""
         if self.cost_usd >= self.config.max_cost_usd:
             raise InterruptedBuildError(
                 f"The build reached its cost limit of ${self.config.max_cost_usd:.2f}."
@@ -177,39 +174,39 @@ class Job:
         return self.config.max_cost_usd - self.cost_usd
 
 
-class Crew(Generic[T]):
-    """Threads that work for a job, while the calling thread passes on what they report."""
+class ThreadPool(Generic[T]):
+    """Runs a build's work in threads, while the calling thread passes on the events that they emit."""
 
-    def __init__(self, job: Job) -> None:
-        self._job = job
-        self._pool = ThreadPoolExecutor(job.config.parallel, thread_name_prefix="recipe")
+    def __init__(self, context: BuildContext) -> None:
+        self._context = context
+        self._pool = ThreadPoolExecutor(context.config.parallel, thread_name_prefix="recipe")
         self._running: dict[Future[T], str] = {}
 
-    def __enter__(self) -> "Crew[T]":
+    def __enter__(self) -> "ThreadPool[T]":
         return self
 
     def __exit__(self, *_: object) -> None:
         if self._running:
-            self._job.stop("The build was interrupted.")
+            self._context.stop("The build was interrupted.")
         self._pool.shutdown(cancel_futures=True)
 
     def start(self, name: str, work: Callable[[], T]) -> None:
-        """Runs `work` as soon as a thread is free."""
+        """Run `work` as soon as a thread is free."""
         future = self._pool.submit(work)
         self._running[future] = name
-        future.add_done_callback(lambda _: self._job.emit(None))
+        future.add_done_callback(lambda _: self._context.emit(None))
 
     def finished(self) -> Mapping[str, T]:
-        """Waits for at least one piece of work to end. Empty when none is running."""
+        """Wait until some work ends, and return its results by name. Return nothing if none is running."""
         while self._running and not any(future.done() for future in self._running):
-            self._job.pump(0.2)
+            self._context.pump(0.2)
         done = [future for future in self._running if future.done()]
-        self._job.pump(0)
+        self._context.pump(0)
         return {self._running.pop(future): future.result() for future in done}
 
 
 def _main_checkout(repo: Path) -> list[Path]:
-    """A linked worktree's history, and the main checkout, hold earlier held-out tests too."""
+    """Return the main checkout of a linked worktree. It is hidden too, as it holds held-out tests."""
     shared = repo if is_bare(repo) else common_dir(repo)
     outer = shared.parent if shared.name == ".git" else shared
     return [] if outer.resolve() == repo.resolve() else [outer]

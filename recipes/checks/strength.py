@@ -1,25 +1,20 @@
-"""Measures how strong the tests are, on a time-boxed sample of mutants."""
+"""Measures how strong the tests are, by running them on mutants: copies of the code with one fault each."""
 
 import itertools
 
-from recipes.files import Files
-from recipes.gates.green import Verdict
-from recipes.gates.held_out import in_memory, on_disk
-from recipes.gates.pytest_run import call_runner
-from recipes.gates.runner import GateRunner
-from recipes.layout import Layout
+from recipes.checks.green import PackageTests
+from recipes.checks.held_out import in_memory, on_disk
+from recipes.checks.pytest_run import call_runner
 from recipes.mutation import mutants
 from recipes.report import MutationSample
-from recipes.state import FrozenTests
 
-#: These many are tried however slow the tests are, since one or two would say nothing.
+#: This many mutants are tried however slow the tests are, since one or two would say nothing.
 _LEAST_MUTANTS = 5
 
 
-def mutation_sample(
-    runner: GateRunner, layout: Layout, source: Files, tests: FrozenTests, verdict: Verdict
-) -> MutationSample:
-    """Takes mutants from each file in turn. One that makes the tests hang counts as caught."""
+def mutation_sample(passed: PackageTests) -> MutationSample:
+    """Run tests that have passed on mutants from each file in turn. A hang counts as caught."""
+    runner, layout, source, tests = passed.runner, passed.layout, passed.source, passed.tests
     config = runner.config
     by_file = [
         [(path, mutant) for mutant in mutants(text, config.mutants)]
@@ -30,7 +25,7 @@ def mutation_sample(
     sample = [each for each in in_turn if each][: config.mutants]
     if not sample:
         return MutationSample()
-    one_run = sum(run.seconds for run in verdict.runs)
+    one_run = sum(run.seconds for run in passed.runs)
     request = {
         "mutants": [(path, mutant.source) for path, mutant in sample],
         "seconds": 2 + 3 * one_run,

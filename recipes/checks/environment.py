@@ -29,7 +29,7 @@ class Environment:
 
     @classmethod
     def create(cls, folder: Path) -> "Environment":
-        """Makes one with no packages."""
+        """Create an environment with no packages."""
         venv.EnvBuilder(symlinks=True).create(folder)
         borrowed = folder / "borrowed"
         borrowed.mkdir()
@@ -38,9 +38,14 @@ class Environment:
         environment = cls(folder)
         (environment.site_packages / "borrowed.pth").write_text(f"{borrowed}\n{_MEASURE_CHILDREN}\n")
         environment.runner.write_bytes(
-            resources.files("recipes.gates.inside").joinpath("run_tests.py").read_bytes()
+            resources.files("recipes.checks.inside").joinpath("run_tests.py").read_bytes()
         )
         return environment
+
+    @property
+    def paths(self) -> list[Path]:
+        """The paths that a sandbox has to show, for the environment to work in it."""
+        return [self.folder, *runner_paths()]
 
     @property
     def python(self) -> Path:
@@ -59,7 +64,7 @@ class Environment:
         return self.folder / "run_tests.py"
 
     def install(self, packages: Sequence[str], cancelled: Callable[[], bool]) -> None:
-        """Runs none of a package's own code, as this happens outside the sandbox.
+        """Install packages. This happens outside the sandbox, so none of their own code may run.
 
         So it takes wheels only, and our own interpreter compiles them: the environment's would run their
         .pth files as it starts.
@@ -77,7 +82,7 @@ class Environment:
 
 @functools.cache
 def runner_paths() -> tuple[Path, ...]:
-    """Where the borrowed modules are. They are compiled now, as the sandbox cannot save bytecode."""
+    """Return the borrowed modules' paths. They are compiled now, as the sandbox cannot save bytecode."""
     specs = (importlib.util.find_spec(name) for name in _RUNNER_MODULES)
     origins = [Path(spec.origin).resolve() for spec in specs if spec and spec.origin]
     paths = tuple(origin.parent if origin.name == "__init__.py" else origin for origin in origins)

@@ -1,4 +1,4 @@
-"""A BrowserPlan as a recipe's acceptance gate."""
+"""A BrowserPlan as a recipe's acceptance check."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""Keeps one recipe's report up to date, and tells the watchers."""
+"""Keeps one recipe's report up to date, and emits it whenever it changes."""
 
 import time
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from executor.code.errors import ExecutorError
 from executor.text import storable
-from recipes.build.job import Job
+from recipes.context import BuildContext
 from recipes.errors import InterruptedBuildError, RefusedError
 from recipes.report import Log, RecipeReport, RecipeStatus, Stage
 
@@ -14,42 +14,42 @@ from recipes.report import Log, RecipeReport, RecipeStatus, Stage
 class Progress:
     """The report of a recipe that is being worked on."""
 
-    def __init__(self, job: Job, report: RecipeReport) -> None:
-        self.job = job
+    def __init__(self, context: BuildContext, report: RecipeReport) -> None:
+        self.context = context
         self.report = report
-        self.refused = False
+        self.refused = False  # Whether the work was refused, and so must not be resumed.
 
     def publish(self) -> None:
-        """Sends the report as it stands."""
-        self.job.emit(self.report.model_copy(deep=True))
+        """Emit a copy of the report as it is now."""
+        self.context.emit(self.report.model_copy(deep=True))
 
     def say(self, text: str) -> None:
-        """Logs a line under the recipe's name."""
-        self.job.emit(Log("info", f"[{self.report.name}] {text[:2000]}"))
+        """Log a line under the recipe's name."""
+        self.context.emit(Log("info", f"[{self.report.name}] {text[:2000]}"))
 
     def note(self, text: str) -> None:
-        """Records something that the reviewer should know."""
+        """Record something that the reviewer should know."""
         if text not in self.report.notes:
             self.report.notes.append(text)
-            self.job.emit(Log("warning", f"[{self.report.name}] {text}"))
+            self.context.emit(Log("warning", f"[{self.report.name}] {text}"))
 
     def end(self, status: RecipeStatus, error: str | None = None) -> None:
-        """Gives the recipe its last status."""
+        """Give the recipe its final status."""
         self.report.status, self.report.error = status, error and storable(error)
         detail = error or (self.report.reason if status == "skipped" else "")
         text = f"[{self.report.name}] {status}" + (f": {detail}" if detail else "")
-        self.job.emit(Log("error" if error else "info", text))
+        self.context.emit(Log("error" if error else "info", text))
         self.publish()
 
     def resume(self, saved: RecipeReport) -> None:
-        """Goes on from a checkpoint. The stage that saved it had done its work."""
+        """Go on from a checkpoint's report. The stage that saved it counts as passed."""
         self.report = saved.model_copy(deep=True)
         for stage in self.report.stages:
             stage.status = "passed" if stage.status == "running" else stage.status
         self.say("resuming with the tests and code that an earlier attempt left")
 
     def sum_up(self, parts: list[RecipeReport]) -> None:
-        """Gives a recipe that was split the worst status among its parts."""
+        """Give a recipe that was split the worst status among its parts."""
         self.report.parts = self.report.dependencies = [part.name for part in parts]
         order: tuple[RecipeStatus, ...] = ("failed", "blocked", "built", "skipped")
         status = next(status for status in order if any(part.status == status for part in parts))
@@ -58,9 +58,9 @@ class Progress:
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
-        """Whatever stops the work inside fails this recipe, and no other."""
+        """Catch whatever stops the work in the block, and fail this recipe with it. Others go on."""
         try:
-            self.job.check_stop()
+            self.context.check_stop()
             self.report.status = "running"
             yield
         except (RefusedError, InterruptedBuildError, ExecutorError, OSError, RecursionError) as error:
@@ -69,8 +69,8 @@ class Progress:
 
     @contextmanager
     def stage(self, name: str) -> Iterator[Stage]:
-        """Puts a stage on the timeline. Set its `detail` to say how it went."""
-        self.job.check_stop()
+        """Add a stage to the report for the length of the block. Set its `detail` to say how it went."""
+        self.context.check_stop()
         stage, began = Stage(name=name, started=time.time()), time.monotonic()
         self.report.stages.append(stage)
         self.publish()

@@ -1,4 +1,4 @@
-"""Runs pytest on the gate runner and gathers what happened to each test."""
+"""Runs pytest for the built-in checks, and gathers what happened to each test."""
 
 import json
 import secrets
@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from executor import processes
-from recipes.gates.runner import GateRunner
+from executor.checks.junit_cases import CaseStatus
+from recipes.checks.runner import ToolRunner
 
-# Tests that must fail. If one passes, something has taken the teeth out of the runner.
+# Tests that must fail. If one passes, the tested code has patched the test runner.
 _CANARY = """\
 import unittest
 
@@ -37,33 +38,33 @@ _SETTINGS_FILE = ".pytest-settings.ini"
 
 @dataclass
 class PytestRun:
-    """The outcome of one run."""
+    """What happened in one run of pytest."""
 
     collected: list[str] = field(default_factory=list)
-    outcomes: dict[str, str] = field(default_factory=dict)  # By test id: passed, failed or skipped.
-    uncollected: dict[str, str] = field(default_factory=dict)  # By file: failed or skipped.
+    outcomes: dict[str, CaseStatus] = field(default_factory=dict)  # By test id.
+    uncollected: dict[str, CaseStatus] = field(default_factory=dict)  # By each file that did not load.
     details: dict[str, str] = field(default_factory=dict)  # By test id or file.
     statements: dict[str, int] = field(default_factory=dict)
     missing_lines: dict[str, set[int]] = field(default_factory=dict)
     status: int | None = None  # pytest's exit status, if it got to its end.
     breakdown: str = ""  # Why the run could not go on: a time or memory cap, or a crash.
-    rigged: bool = False
+    rigged: bool = False  # Whether a test that must fail was reported as passed.
     output: str = ""
     seconds: float = 0
 
     def having(self, outcome: str) -> list[str]:
-        """The tests, and the files that never got as far as tests, with this outcome."""
+        """Return the tests with this outcome, and the files with it that did not load."""
         return [name for name, found in (self.uncollected | self.outcomes).items() if found == outcome]
 
 
 def run_pytest(
-    runner: GateRunner,
+    runner: ToolRunner,
     files: Mapping[str, str],
     targets: Sequence[str],
     frozen: Sequence[str],
     **options: object,
 ) -> PytestRun:
-    """Runs the tests in `targets`.
+    """Run the tests in `targets`.
 
     The options are `placeholder` (a package to stand in for), `measure` (files whose coverage is wanted),
     `helper_folders` (whose modules tests may import by their bare names) and `held_out` (the real text of
@@ -85,13 +86,13 @@ def run_pytest(
 
 
 def call_runner(
-    runner: GateRunner,
+    runner: ToolRunner,
     files: Mapping[str, str],
     targets: Sequence[str],
     frozen: Sequence[str],
     request: dict[str, Any],
 ) -> tuple[list[dict[str, Any]], processes.Result]:
-    """Starts the program in `inside/run_tests.py`, and returns the events that it sent."""
+    """Start the program in `inside/run_tests.py`, and return the events that it sent."""
     token, events = secrets.token_hex(16), []
 
     def read(stream: str, line: str) -> None:
@@ -132,7 +133,7 @@ def _record(run: PytestRun, event: dict[str, Any]) -> None:
             run.status = event["status"]
 
 
-def _breakdown(result: processes.Result, runner: GateRunner) -> str:
+def _breakdown(result: processes.Result, runner: ToolRunner) -> str:
     if result.ending == "timeout":
         return f"the tests timed out after {result.seconds:.0f} seconds"
     if result.ending == "limit":

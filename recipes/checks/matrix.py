@@ -6,38 +6,40 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from recipes.agents.answers import Claim
+from recipes.checks.green import function_of
 from recipes.files import Files
-from recipes.gates.green import function_of
 from recipes.model import Requirement
-from recipes.report import Evidence, GateResult, MatrixRow
+from recipes.report import CheckResult, Evidence, MatrixRow
 
 _PLACE = re.compile(r"(?P<path>.+?):(?P<line>\d{1,9})(?:[-:]\d+)?")
 
 
 @dataclass(frozen=True)
 class Facts:
-    """What this build saw for itself."""
+    """What the build has seen for itself. Citations are verified against it."""
 
     passed_tests: Sequence[str]
     passed_early: Sequence[str]
-    gates: Sequence[GateResult]
+    checks: Sequence[CheckResult]
     files: Files
     worktree: str
-    #: Those that passed before the change as well. They may be cited, and are too many to list.
+    #: The tests that passed before the change as well. They may be cited, and are too many to list.
     existing_tests: Collection[str] = ()
 
     def verify(self, citation: str) -> Evidence:
-        """Gives the citation a kind if it holds, and otherwise says why it does not."""
+        """Return the citation with its kind if it holds, and otherwise with the reason why not."""
         cited = citation.strip().strip("`").removeprefix(f"{self.worktree}/").removeprefix("./")
-        if gate := next((gate for gate in self.gates if gate.name.lower() == cited.lower()), None):
+        if check := next((each for each in self.checks if each.name.lower() == cited.lower()), None):
             return (
-                Evidence(citation=gate.name, kind="gate") if gate.passed else _doubt(cited, "the gate failed")
+                Evidence(citation=check.name, kind="gate")
+                if check.passed
+                else _doubt(cited, "the check failed")
             )
         if "::" not in cited and (place := _PLACE.fullmatch(cited)):
             return self._line(posixpath.normpath(place["path"]), int(place["line"]))
         tests = [name for name in self.passed_tests if _names_test(cited, name)]
         if not tests:
-            return _doubt(cited, "no such test ran and passed" if "." in cited else "no such gate ran")
+            return _doubt(cited, "no such test ran and passed" if "." in cited else "no such check ran")
         if set(tests) <= set(self.passed_early):
             return _doubt(cited, "the test also passes with no implementation")
         return Evidence(citation=cited, kind="test")
@@ -56,7 +58,7 @@ class Facts:
 def compliance_matrix(
     requirements: Sequence[Requirement], claims: Sequence[Claim], facts: Facts
 ) -> list[MatrixRow]:
-    """A row for every requirement, whether or not the validator mentioned it."""
+    """Return a row for every requirement, whether or not the validator mentioned it."""
     rows = []
     for requirement in requirements:
         own = [claim for claim in claims if claim.id == requirement.id]
@@ -79,7 +81,7 @@ def _problem(claims: list[Claim], evidence: list[Evidence]) -> str:
 
 
 def _names_test(cited: str, test_id: str) -> bool:
-    """An id also names the cases of its test, or the tests of its class or file. Folders may be left out."""
+    """Return whether a citation names this test, or its function, class or file, with any folders."""
     function = function_of(test_id)
     names = (test_id, function, function.rpartition("::")[0], function.partition("::")[0])
     # pytest's JUnit report writes tests/test_a.py::Cart::test_add as tests.test_a.Cart::test_add.

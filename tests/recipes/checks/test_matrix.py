@@ -3,19 +3,18 @@
 import pytest
 
 from recipes.agents.answers import Claim
-from recipes.gates.green import Verdict
-from recipes.gates.matrix import Facts, compliance_matrix
-from recipes.gates.pytest_run import PytestRun
-from recipes.gates.quality import coverage
+from recipes.checks.matrix import Facts, compliance_matrix
+from recipes.checks.pytest_run import PytestRun
+from recipes.checks.quality import coverage
 from recipes.model import Requirement
-from recipes.report import GateResult
+from recipes.report import CheckResult
 
 FACTS = Facts(
     passed_tests=["t/test_a.py::test_add[1-a::b]", "t/test_a.py::TestSum::test_it", "t/test_a.py::test_free"],
     passed_early=["t/test_a.py::test_free"],
-    gates=[
-        GateResult(name="ruff", passed=True, summary=""),
-        GateResult(name="coverage", passed=False, summary=""),
+    checks=[
+        CheckResult(name="ruff", passed=True, summary=""),
+        CheckResult(name="coverage", passed=False, summary=""),
     ],
     files={"src/a.py": "x = 1\n\n# y = 2\n"},
     worktree="/worktree",
@@ -68,4 +67,4 @@ def test_coverage_joins_both_runs_and_has_to_be_over_the_minimum(missed_by_both,
         PytestRun(statements={"a": 10}, missing_lines={"a": {*range(missed_by_both), own}}) for own in (8, 9)
     ]
 
-    assert coverage(Verdict(tuple(runs)), minimum).passed is passed
+    assert coverage(runs, minimum).passed is passed
