@@ -1,7 +1,7 @@
 """A private copy of the repository, which is what the agents of a new package or of `impl` clone.
 
 It has no history and no held-out tests of earlier builds, so git cannot show those to an agent. It has no
-.gitignore either, so every file that an agent writes is seen.
+.gitignore either, so the repository's ignore rules hide none of an agent's files.
 """
 
 import os
