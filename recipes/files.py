@@ -1,10 +1,10 @@
 """Reads and writes sets of text files, which are held by their paths in the repository."""
 
 import os
-import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from executor.repositories.scratch import remove_tree
 from recipes.errors import InterruptedBuildError
 
 Files = dict[str, str]
@@ -68,14 +68,8 @@ def remove(path: Path) -> None:
     """Remove a file, link or folder, even one that generated code made unreadable."""
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
-        return
-    try:
-        shutil.rmtree(path)
-    except PermissionError:
-        path.chmod(0o700)
-        for child in path.iterdir():
-            remove(child)
-        path.rmdir()
+    else:
+        remove_tree(path)
 
 
 def is_real_path(root: Path, path: str) -> bool:

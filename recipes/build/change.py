@@ -5,7 +5,6 @@ import re
 from dataclasses import replace
 
 from executor.cheats.changes import changed_files, scan_change
-from executor.cheats.shortcuts import find_shortcuts, replaced_under_test
 from executor.checks.junit import having, lost_tests, proving_tests
 from executor.checks.testing import is_test_file
 from executor.code.change import Change
@@ -109,16 +108,10 @@ class ChangeBuild(RecipeBuild):
         return CheckRun(outcomes=own, failed=failed)
 
     def screen_code(self) -> list[str]:
-        """Only what the change introduces counts, so shortcuts that were there before are left out."""
         findings = scan_change(changed_files(self.source))
         if cheats := [f"{each} [{each.kind.replace('_', ' ')}]" for each in findings if each.kind in _CHEATS]:
             raise RefusedError(f"The code was refused: {summary(cheats, 10)}")
-        source, tests = readable(self.source.after), readable(self.visible.after) | self.held_out
-        demands = " ".join(each.text for each in self.brief.recipe.requirements)
-        known = {each.message for each in find_shortcuts(readable(self.source.before), tests, demands)}
-        known |= {each.message for each in replaced_under_test(source, readable(self.visible.before))}
-        lazy = [*find_shortcuts(source, tests, demands), *replaced_under_test(source, tests)]
-        return [str(each) for each in [*findings, *lazy] if each.message not in known]
+        return [str(each) for each in findings]
 
     def require_final_checks(self) -> None:
         """An edit to an existing test could hide that the code breaks it, so those run as they were."""

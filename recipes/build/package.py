@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from executor.cheats import find_stubs, scan_source, scan_tests
-from executor.cheats.shortcuts import find_shortcuts, replaced_under_test
 from executor.checks.junit import having
 from executor.code.change import Change
 from recipes.agents.prompts import fenced, listing, section
@@ -115,11 +114,7 @@ class PackageBuild(RecipeBuild):
         code, tests = self.code, self.frozen.visible | self.held_out
         shown = screen(scan_source(code), "The code was refused")
         self.report.suppressions = shown + [str(each) for each in scan_tests(tests) if not each.refuse]
-        demands = " ".join(each.text for each in self.brief.recipe.requirements)
-        replaced = replaced_under_test(code, tests)
-        lazy = [*find_shortcuts(code, self.frozen.visible, demands), *replaced]
-        self.report.flags = [*dict.fromkeys([*self.report.flags, *(each.kind for each in replaced)])]
-        return [*screen(find_stubs(code), "Stubs detected"), *map(str, lazy)]
+        return screen(find_stubs(code), "Stubs detected")
 
     def checks_for_review(self) -> str:
         """The quality checks run before each review, so that a review round can mend what they find."""

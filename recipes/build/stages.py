@@ -4,12 +4,13 @@ import time
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 
+from executor.cheats.shortcuts import find_shortcuts, replaced_under_test
 from executor.code.change import Change
 from recipes.agents.answers import Review, Validation, Work
 from recipes.agents.prompts import bullets, section
 from recipes.build.brief import Brief
 from recipes.build.loop import QUOTED_IN_NOTE, AgentLoop
-from recipes.changes import NOTHING, combined, creating, step_between
+from recipes.changes import NOTHING, combined, creating, readable, step_between
 from recipes.checks.green import function_of
 from recipes.checks.matrix import Facts, compliance_matrix
 from recipes.checks.results import CheckRun
@@ -245,9 +246,20 @@ class RecipeBuild(AgentLoop[Work]):
         """Make the tests pass, and then screen the code. Return the notes on it."""
         self.make_checks_pass()
         with self.progress.stage("stubs") as stage:
-            doubts = self.screen_code()
+            doubts = [*self.screen_code(), *self._shortcuts()]
             stage.detail = f"{len(doubts)} for the reviewer to look at" if doubts else "none"
         return doubts
+
+    def _shortcuts(self) -> list[str]:
+        """Return notes on code that looks lazy, except what the repository had already."""
+        source, tests = readable(self.source.after), readable(self.visible.after) | self.held_out
+        demands = " ".join(each.text for each in self.brief.recipe.requirements)
+        known = {each.message for each in find_shortcuts(readable(self.source.before), tests, demands)}
+        known |= {each.message for each in replaced_under_test(source, readable(self.visible.before))}
+        replaced = [each for each in replaced_under_test(source, tests) if each.message not in known]
+        self.report.flags = [*dict.fromkeys([*self.report.flags, *(each.kind for each in replaced)])]
+        lazy = [each for each in find_shortcuts(source, tests, demands) if each.message not in known]
+        return [str(each) for each in (*lazy, *replaced)]
 
     def _refactor(self) -> None:
         """Have the code tidied once, if the settings ask for it. Tidying that breaks a test is undone."""
