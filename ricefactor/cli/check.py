@@ -65,13 +65,15 @@ def _show_settings(call: Invocation, repository: Repository) -> None:
 def _show_proof(call: Invocation, artifact: Artifact) -> None:
     """Wait for all of a change's evidence and print it. Exit with 1 unless the required results pass."""
     proof = proof_of(await_artifact(artifact, _WAIT_SECONDS), _WAIT_SECONDS)
-    results = [result for each in gather(artifact).values() for result in each]
+    gathered = gather(artifact)
+    results = [result for each in gathered.values() for result in each]
     failed = [each for each in results if each.outcome not in ("passed", "overridden")]
     rows = []
     for result in results:
         first, *more = result.notes or [""]
         rows += [(result.name, result.outcome.replace("_", " "), first), *(("", "", note) for note in more)]
-    rows += [(each.label, "", each.detail) for each in verdict_of(artifact)]
+    described = {kind.key for kind in gathered if any(each.notes for each in gathered[kind])}
+    rows += [(each.label, "", each.detail) for each in verdict_of(artifact) if each.anchor not in described]
     outputs = "".join(f"== {each.name}\n{each.output}\n\n" for each in failed if not each.notes)
     call.answer(proof, outputs + (table(rows) or "No checks."), ok=not any(each.required for each in failed))
 
