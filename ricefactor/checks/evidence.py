@@ -170,6 +170,11 @@ def kind_for(model: type[R]) -> Evidence[R]:
     return next(kind for kind in kinds() if kind.model is model)
 
 
+def required_kinds(artifact: Artifact) -> list[Evidence[Any]]:
+    """Return the kinds of evidence in which the change must pass something."""
+    return [kind for kind in kinds() if any(each.required for each in kind.planned(artifact))]
+
+
 def queue_all(artifact: Artifact, actor: User | None) -> None:
     """Queue every kind of evidence for a change. The caller holds its lock, and asks the gate afterwards."""
     for kind in kinds() if artifact.type in CHANGE_TYPES else ():
@@ -185,9 +190,7 @@ def cancel_all(artifact: Artifact, actor: User | None) -> None:
 def passes_on_what_lands(attempt: Attempt) -> None:
     """Refuse unless all required evidence passes on the very tree that would land."""
     top = attempt.changes[-1]
-    for kind in kinds():
-        if not any(each.required for each in kind.planned(top.artifact)):
-            continue
+    for kind in required_kinds(top.artifact):
         for _ in range(kind.landing_rounds):
             tree = top.tree or attempt.codebase.fingerprint("")
             if not kind.run_before_landing(attempt, tree) or top.tree:

@@ -22,6 +22,7 @@ from ricefactor.approvals.rulebook import rules
 from ricefactor.artifacts.commits import Merged
 from ricefactor.artifacts.models import Artifact
 from ricefactor.artifacts.requirements import Attempt
+from ricefactor.checks.evidence import required_kinds
 from ricefactor.landing.actions import record_refusal, record_success
 from ricefactor.landing.follow import follow_remote, merge_or_refuse
 from ricefactor.landing.models import Landing, LandingQuerySet, State
@@ -147,8 +148,7 @@ class Queue:
 
     def gather(self) -> None:
         """Wait briefly for more landings, since checking a batch costs no more than checking one change."""
-        trials = (self.repository.checks, self.repository.walkthroughs)
-        if is_inline() or not any(rows.filter(required=True).exists() for rows in trials):
+        if is_inline() or not ((first := self.landings.first()) and required_kinds(first.artifact)):
             return
         deadline = time.monotonic() + _GATHERING_SECONDS
         while newest := self.landings.last():
