@@ -1,23 +1,29 @@
 """Every change to a page is found, nothing else is, and what was not seen is said."""
 
+from functools import partial
+
 import pytest
 
 from executor.browser import find_browser
 from tests.support.pages import ALL_RESTLESS, CHANGES, RESTLESS, WHILE_IN_VIEW, comparing
 
 pytestmark = pytest.mark.skipif(not find_browser(), reason="no browser is installed")
+#: These get a window of the usual width, which goes across them in fewer strides.
+WIDE = ("far right", "in a sideways panel", "in a panel taller than the one around it")
 
 
 @pytest.fixture(scope="module")
 def compare():
+    """The window is narrow, as most of the work is in drawing and encoding its pixels."""
     with comparing() as compare:
-        yield compare
+        yield partial(compare, viewport={"width": 640, "height": 720})
 
 
 @pytest.mark.parametrize("kind", CHANGES)
 def test_a_change_is_found(compare, kind):
     page, before, after = CHANGES[kind]
-    assert compare(page.format(before), page.format(after), noise="$TIME" in page).found
+    window = {"viewport": {}} if kind in WIDE else {}
+    assert compare(page.format(before), page.format(after), noise="$TIME" in page, **window).found
 
 
 def test_clocks_random_values_and_animations_do_not_count(compare):

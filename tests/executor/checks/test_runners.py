@@ -1,7 +1,5 @@
 """Real test runners, in the sandbox, through each way that a test can end."""
 
-import shutil
-import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +7,7 @@ from pathlib import Path
 from executor.checks import Project, Suite, lost_tests, open_workspace, proving_tests, run_suite
 from executor.code.tree import Tree
 from tests.executor.checks.test_junit import states
+from tests.support.go import go_cache
 from tests.support.repos import make_repository
 from tests.support.sandbox import needs_sandbox
 from tests.support.services import unavailable
@@ -197,8 +196,7 @@ func TestLucky(t *testing.T) { if os.Mkdir("tried", 0o700) == nil { t.Fail() } }
 
 
 def test_gotestsum(tmp_path):
-    if not (shutil.which("go") and shutil.which("gotestsum")):
-        unavailable("Go and gotestsum are not installed: run scripts/install-test-runners")
+    cache = go_cache()
     files = {
         "go.mod": "module example.com/shop\n\ngo 1.21\n",
         "shop.go": "package shop\n\nfunc Price() int { return 1 }\n",
@@ -206,9 +204,6 @@ def test_gotestsum(tmp_path):
         "shop/shop.go": "package shop\n",
         "shop/shop_test.go": 'package shop\nimport "testing"\nfunc TestGone(t *testing.T) { gone() }\n',
     }
-    # With Go's usual cache, its own library is not compiled again for this test.
-    cache = Path(subprocess.check_output(["go", "env", "GOCACHE"], text=True).strip())
-    cache.mkdir(parents=True, exist_ok=True)
     command = (
         f"export GOCACHE={cache}; "
         "go test -vet=off -run Passes -coverprofile=cover.out .; "

@@ -29,7 +29,8 @@ def require_walkthrough(owner, repo, *steps, **options):
         for step in steps or ["/"]
     ]
     configuration.save_environment(owner, repo, serve_command=shlex.join([sys.executable, "-c", APP]))
-    plan = {"hosts": ["localhost:8000"], "steps": commands, **options}
+    small = {"width": 400, "height": 300}  # Most of a walk's work is in its pictures.
+    plan = {"hosts": ["localhost:8000"], "steps": commands, "viewport": small, **options}
     configuration.save_walkthrough(owner, repo, "Home", plan, required=True)
 
 

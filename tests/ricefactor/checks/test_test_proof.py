@@ -1,5 +1,6 @@
 """What real runs of pytest, Node, Vitest and Go prove about a change."""
 
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -14,6 +15,7 @@ from ricefactor.checks.models import Baseline, CheckResult, Consent
 from ricefactor.checks.verdict import verdict_of
 from ricefactor.lib.errors import Invalid, Refusal
 from tests.ricefactor.mcp.conftest import call, connect
+from tests.support.go import go_cache
 from tests.support.repos import git
 from tests.support.sandbox import needs_sandbox
 from tests.support.services import unavailable
@@ -375,9 +377,8 @@ def test_vitest(project, tried, repo):
     assert check["uncovered"] == {"sum.mjs": [3, 4]}
 
 
-def test_go(project, tried, owner, repo):
-    if not (shutil.which("go") and shutil.which("gotestsum")):
-        unavailable("Go and gotestsum are not installed: run scripts/install-test-runners")
+def test_go(project, tried, owner, repo, monkeypatch):
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{go_cache()}")  # The sandbox shows the folders on PATH.
     files = {
         "go.mod": "module example.com/calc\n\ngo 1.21\n",
         "sum/sum.go": "package sum\n\nfunc Sum(a, b int) int {\n\treturn a + b\n}\n",
@@ -386,8 +387,10 @@ def test_go(project, tried, owner, repo):
     project(
         files, "gotestsum --junitfile j.xml -- -vet=off -coverprofile=c.out ./...", "j.xml", coverage="c.out"
     )
-    # Go's own library is compiled once here, and not in each run.
-    configuration.save_environment(owner, repo, setup_command="go test -vet=off -cover -run NONE ./...")
+    copy_cache = f"mkdir -p ~/.cache && cp -R {go_cache()} ~/.cache/go-build"
+    configuration.save_environment(
+        owner, repo, setup_command=f"{copy_cache} && go test -vet=off -cover -run NONE ./..."
+    )
     _, check = tried(
         Edit(
             "sum/sum.go",
