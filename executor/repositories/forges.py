@@ -230,11 +230,17 @@ def _token_from_git(site: str) -> str:
     )
 
 
+@cache
+def _tls(certificates: str | None) -> ssl.SSLContext:
+    """Trust the certificates in this file, or the system's. Reading them takes longer than most requests."""
+    return ssl.create_default_context(cafile=certificates)
+
+
 def _request(method: str, url: str, token: str, **options: Any) -> "httpx.Response":
     import httpx  # Slow to load, and most commands ask no forge.
 
     headers = {"Authorization": f"Bearer {token}", "Accept": "application/json", "User-Agent": "rice-factor"}
-    trusted = ssl.create_default_context(cafile=os.environ.get("GIT_SSL_CAINFO"))
+    trusted = _tls(os.environ.get("GIT_SSL_CAINFO"))
     try:
         return httpx.request(method, url, headers=headers, timeout=30, verify=trusted, **options)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
