@@ -11,11 +11,6 @@ from ricefactor.landing import actions as landings, follow, requirements as queu
 from ricefactor.sessions import lifecycle, plans
 from ricefactor.sessions.models import SessionRequest
 
-
-def _nothing(*_: object) -> None:
-    """For a kind of proposal that has nothing to do at that moment."""
-
-
 RULES = Rulebook(
     submission=[plans.plan_can_run],
     prepared=[
@@ -56,17 +51,9 @@ RULES = Rulebook(
             ended=evidence.cancel_all,
             sent_back=tasking.wake,
         ),
-        Build: Kind(
-            refresh=builds.refresh_staleness,
-            approved=builds.start_approved,
-            recall=_nothing,
-            ended=_nothing,
-            sent_back=_nothing,
-        ),
+        Build: Kind(refresh=builds.refresh_staleness, approved=builds.start_approved),
         SessionRequest: Kind(
-            refresh=_nothing,
             approved=lifecycle.grant,
-            recall=_nothing,
             ended=lifecycle.turn_down,
             sent_back=lifecycle.send_back,
         ),

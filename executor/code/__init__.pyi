@@ -66,7 +66,7 @@ from .files import (
 )
 from .globs import matches as matches
 from .guards import check_change as check_change, name_some as name_some
-from .journal import has_journal as has_journal
+from .journal import finish as finish, has_journal as has_journal
 from .linediff import split_lines as split_lines
 from .locking import repository_lock as repository_lock
 from .objects import write_tree as write_tree

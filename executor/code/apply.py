@@ -22,25 +22,10 @@ from executor.code.errors import RepositoryBusyError, UncommittedChangesError, f
 from executor.code.files import share
 from executor.code.git import git_dir, object_reader
 from executor.code.guards import check_change, check_current, name_some
-from executor.code.journal import Journal, begin, discard, finish, has_journal, reopen
-from executor.code.locking import repository_lock
+from executor.code.journal import Journal, begin, discard, has_journal, reopen
 from executor.code.port import Log, no_log
 from executor.code.sources import Source, source_of
 from executor.code.writer import restore_files, write_files
-
-__all__ = [
-    "LIBRARY_PREFIX",
-    "Applied",
-    "CommitInfo",
-    "Recovered",
-    "apply_change",
-    "check_applicable",
-    "describe",
-    "finish",
-    "has_journal",
-    "recover",
-    "repository_lock",
-]
 
 LIBRARY_PREFIX = "library-"
 

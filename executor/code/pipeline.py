@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from executor.code import limits
-from executor.code.apply import LIBRARY_PREFIX, apply_change, describe, finish, recover, repository_lock
+from executor.code.apply import LIBRARY_PREFIX, apply_change, describe, recover
 from executor.code.approvals import check_recorded_approval, check_unedited, identify_patch
 from executor.code.artifacts import Diff, Envelope, ScaffoldPlan, load_envelope, looks_like_envelope
 from executor.code.audit import AuditLogger, save_diff
@@ -21,6 +21,8 @@ from executor.code.errors import (
     ExecutorError,
     RepositoryBusyError,
 )
+from executor.code.journal import finish
+from executor.code.locking import repository_lock
 from executor.code.port import ExecutionMode, ExecutionResult, Log, no_log
 from executor.code.prepare import prepare
 

@@ -24,6 +24,9 @@ class Codebase(Protocol):
     def has(self, commit: str) -> bool:
         """Return whether the files at this commit can be read without a fetch."""
 
+    def choose_base(self, wanted: str, tip: str) -> str:
+        """Return the commit to prepare a change on: `wanted` where that is possible, or else `tip`."""
+
     def grep_scope(self, at: str) -> str:
         """Return the argument that makes `git grep` search these files."""
 

@@ -106,6 +106,11 @@ class Remote:
         with object_reader(self.root) as objects:
             return bool(objects.read(f"{commit}^{{tree}}"))
 
+    def choose_base(self, wanted: str, tip: str) -> str:
+        if wanted and not self.has(wanted):
+            self.fetch()
+        return wanted or tip
+
     def grep_scope(self, at: str) -> str:
         return at
 

@@ -29,6 +29,9 @@ class WorkingTree:
     def has(self, commit: str) -> bool:
         return True
 
+    def choose_base(self, wanted: str, tip: str) -> str:
+        return tip
+
     def grep_scope(self, at: str) -> str:
         return "--untracked"
 

@@ -345,6 +345,11 @@ class Policy(models.Model):
         """`keep_approvals`, or its default for this kind of repository."""
         return self.repository.is_remote if self.keep_approvals is None else self.keep_approvals
 
+    @property
+    def way_of_landing(self) -> str:
+        """How changes land, as the words that follow "by"."""
+        return f"a {self.get_landing_display().lower()}" if self.repository.is_remote else "writing the files"
+
     def codebase(self) -> Codebase:
         """Return the repository's `Codebase`, set to allow the binary files that this policy names."""
         return self.repository.codebase(lines_of(self.binary_files))

@@ -15,20 +15,24 @@ from ricefactor.approvals.standing import CheckSummary, Standing, Unmet
 from ricefactor.runs.models import Run
 
 
-@dataclass(frozen=True)
+def _nothing(*_: object) -> None:
+    """The hook of a kind that has nothing to do at that moment."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Kind:
     """The hooks that the gate calls for one kind of proposal. Each receives the subclass instance."""
 
     # Marks the proposal stale if what it was made for has changed. Called outside any transaction.
-    refresh: Callable[[Any], None]
+    refresh: Callable[[Any], None] = _nothing
     # Called in the transaction that approves the proposal. The user is None for an auto-approval.
     approved: Callable[[Any, User | None], None]
     # Called before a rejection, withdrawal, request for changes or revision. Refuses if it is too late.
-    recall: Callable[[Any, User], None]
+    recall: Callable[[Any, User], None] = _nothing
     # Called in the transaction that rejects or withdraws the proposal.
-    ended: Callable[[Any, User | None], None]
+    ended: Callable[[Any, User | None], None] = _nothing
     # Called in the transaction that returns it to its author, after a request for changes or a conflict.
-    sent_back: Callable[[Any], None]
+    sent_back: Callable[[Any], None] = _nothing
 
 
 @dataclass(frozen=True)

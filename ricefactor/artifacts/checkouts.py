@@ -4,15 +4,15 @@ import os
 from pathlib import Path
 
 from executor.code import Change, GitApplyError, NoChangesError, change_from_worktree
-from executor.code.git import Position, common_dir, git, git_dir, is_repository, position
+from executor.code.git import Position, common_dir, git, git_dir, is_repository
 from ricefactor.lib.errors import Invalid
 
 _SEARCHED_COMMITS = 1000
 
 
-def work_in(checkout: Path, root: Path, base: str | None = None) -> Change:
-    """All that was changed in `checkout` since `base`, or since it parted from the repository at `root`."""
-    change = change_from_worktree(checkout, base or fork_point(checkout, root, position(root)))
+def work_in(checkout: Path, base: str | None) -> Change:
+    """Return all that was changed in `checkout` since `base`, by default its HEAD. Refuses if nothing was."""
+    change = change_from_worktree(checkout, base)
     if not change.files:
         raise NoChangesError(f"Nothing was changed in {checkout}.")
     return change

@@ -81,8 +81,8 @@ class Artifact(Proposal):
 
     @property
     def commit_authors(self) -> list[str]:
-        """The commit's author, then its co-authors. Empty in a working tree, where git's own user commits."""
-        return self.authors_of(self.revision) if self.repo.is_remote else []
+        """The author and co-authors of its commit. In a folder it has none, and git's own user commits."""
+        return self.authors_of(self.revision) if self.revision.head else []
 
     def authors_of(self, revision: "Revision") -> list[str]:
         """Each as `Name <address>`: those of the pushed commits, newest first, or else its own author."""

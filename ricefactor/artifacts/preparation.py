@@ -63,14 +63,12 @@ def prepare_at_once(artifact: Artifact, revision: Revision, made: Change | None)
 
 def _locate(artifact: Artifact, revision: Revision) -> preparer.Work:
     """Settle the artifact's branch and the revision's base, where they are still open."""
-    codebase, remote = artifact.codebase(), artifact.repo.remote() if artifact.repo.is_remote else None
+    codebase = artifact.codebase()
     artifact.branch, tip = codebase.position(artifact.branch)
-    if remote and revision.stacked_on:
-        revision.base = commit_of(remote, revision.stacked_on)
-    elif not (remote and revision.base):
-        revision.base = tip
-    elif not remote.has(revision.base):
-        remote.fetch()
+    if revision.stacked_on:
+        revision.base = commit_of(artifact.repo.remote(), revision.stacked_on)
+    else:
+        revision.base = codebase.choose_base(revision.base, tip)
     return work_for(codebase, revision.base, revision)
 
 

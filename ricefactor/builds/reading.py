@@ -58,7 +58,7 @@ def settings_of(repository: Repository, at: Position, allow_unsandboxed: bool) -
     """Return how a build runs the repository's code, and its required checks."""
     environment = Environment.of(repository)
     allowed = allow_unsandboxed or environment.allow_unsandboxed
-    project = project_of(environment, at if repository.is_remote else None, allow_unsandboxed=allowed)
+    project = project_of(environment, at, allow_unsandboxed=allowed)
     checks = {check.name: check.suite for check in repository.checks.filter(required=True)}
     return RepositorySettings(project, checks, repository.test_globs)
 

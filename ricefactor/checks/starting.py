@@ -11,7 +11,6 @@ from ricefactor.checks import baselines, proving, trials
 from ricefactor.checks.models import NOT_NEEDED, Environment
 from ricefactor.lib.errors import NotFound, Refusal
 from ricefactor.repos.models import Repository
-from ricefactor.repos.remotes import fetch_if_possible
 from ricefactor.repos.worker_calls import at_working_tree
 from ricefactor.runs.actions import enqueue
 from ricefactor.runs.log import RunLog
@@ -52,14 +51,10 @@ def request_try(actor: User, repository: Repository, name: str) -> Run:
 def try_on_branch(run: Run, log: RunLog) -> None:
     """The job. It fails if the command does, or if a report that the check names cannot be read."""
     assert run.repository is not None
-    subject = trials.Subject(repository := run.repository)
-    if (check := repository.checks.filter(name=run.params["check"]).first()) is None:
+    if (check := run.repository.checks.filter(name=run.params["check"]).first()) is None:
         raise Refusal(NOT_NEEDED, "The check was removed.")
-    if repository.is_remote:
-        fetch_if_possible(repository)
-        subject = trials.Subject(repository, at=repository.codebase().position())
     log(f"$ {check.command}")
-    with trials.workspace(subject, log, None, check) as space:
+    with trials.workspace(trials.Subject.of_branch(run.repository), log, None, check) as space:
         tried = run_suite(space, check.suite, log=log, cancelled=log.cancelled.is_set)
     if tried.results:
         tests = proving.reported(tried)

@@ -52,16 +52,21 @@ class Subject:
     is_approved: bool = False
 
     @classmethod
+    def of_branch(cls, repository: Repository, branch: str = "") -> "Subject":
+        """A branch as it is now, with no change."""
+        fetch_if_possible(repository)
+        tip = repository.tip(branch)
+        return cls(repository, at=Position(branch or repository.branch, tip) if tip else None)
+
+    @classmethod
     def of(cls, artifact: Artifact) -> "Subject":
         """A proposal on its branch as that is now."""
-        if not artifact.repo.is_remote:
+        if (tip := cls.of_branch(artifact.repo, artifact.branch).at) is None:
             return cls(artifact.repo, [artifact], artifact.revision.change)
-        fetch_if_possible(artifact.repo)
         remote = artifact.repo.remote()
-        tip = remote.position(artifact.branch).commit
-        ground = stack_base(remote, artifact, tip)
-        merged = merge(remote, artifact, ground)
-        at, setup_commit = Position(artifact.branch, ground), "" if _may_set_up(artifact.parent) else tip
+        at = Position(artifact.branch, stack_base(remote, artifact, tip.commit))
+        merged = merge(remote, artifact, at.commit)
+        setup_commit = "" if _may_set_up(artifact.parent) else tip.commit
         return cls(artifact.repo, [artifact], merged.change, at, merged.tree, setup_commit)
 
 
@@ -83,7 +88,7 @@ def project_of(environment: Environment, at: Position | None, *, allow_unsandbox
         hidden=(Path(settings.RICEFACTOR_HOME),),
         memory_mb=environment.memory_mb,
         allow_unsandboxed=allow_unsandboxed,
-        remote=(repository.codebase(), at) if at else None,
+        remote=(repository.codebase(), at) if at and repository.is_remote else None,
     )
 
 

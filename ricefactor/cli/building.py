@@ -44,8 +44,7 @@ def build(call: Invocation, directory: Path, force: bool, local: LocalOptions, a
     """Start a build, unless a crash has left this very one waiting."""
     show_progress()
     repository = call.repository()
-    # A remote's recipes are named from the top of its files.
-    folder = repository.root / directory if repository.is_remote else directory.resolve()
+    folder = repository.locate(directory)
     left = Build.objects.filter(
         repository=repository,
         force=force,

@@ -49,7 +49,7 @@ class Invocation:
         """
         path = path or self.repo or Path.cwd()
         named = Repository.objects.filter(name=storable(str(path))).first()
-        if named and (named.is_remote or not path.exists()):
+        if named and not (named.path and path.exists()):
             return named
         return remote_cloned_at(path) or repository_at(self.actor, path)
 

@@ -79,19 +79,16 @@ def submit_command(
 def _work_of(
     checkout: Path, repository: Repository, branch: str, base: str | None, files: tuple[str, ...]
 ) -> actions.Submission:
-    if not repository.is_remote:
-        return actions.Submission(change=work_in(checkout, repository.root, base), files=files)
+    """Return all that was changed in `checkout` since `base`, or since it left the repository's branch."""
     fetch_if_possible(repository)
-    remote = repository.remote()
+    codebase = repository.codebase()
     base = (
         git_text(checkout, "rev-parse", "--verify", "--end-of-options", base)
         if base
-        else fork_point(checkout, remote.root, remote.position(branch))
+        else fork_point(checkout, codebase.root, codebase.position(branch))
     )
-    origin = {"base": base} if base and remote.has(base) else {}
-    return actions.Submission(
-        change=work_in(checkout, remote.root, base or "HEAD"), files=files, origin=origin
-    )
+    origin = {"base": base} if base and codebase.has(base) else {}
+    return actions.Submission(change=work_in(checkout, base), files=files, origin=origin)
 
 
 def _target(call: Invocation, checkout: Path | None) -> Repository:

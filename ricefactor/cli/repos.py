@@ -64,7 +64,7 @@ def add(call: Invocation, path: str | None, name: str | None, branch: str, **sec
         )
     else:
         repository = call.repository(Path(place))
-        if not repository.is_remote and repository.root != (root := find_root(Path(place))):
+        if repository.path and repository.root != (root := find_root(Path(place))):
             raise Refusal(
                 "REPOSITORY_EXISTS", f"{root} is already registered as {repository} ({repository.path})."
             )

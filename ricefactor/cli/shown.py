@@ -104,9 +104,7 @@ def answer_with(call: Invocation, proposal: Proposal, *, with_diff: bool = False
 def _target(artifact: Artifact) -> str:
     if artifact.type not in CHANGE_TYPES:
         return ""
-    if not artifact.repo.is_remote:
-        return artifact.repo.path
-    return f"{artifact.repo.url}, by {Policy.of(artifact.repo).get_landing_display().lower()}"
+    return f"{artifact.repo.place}, by {Policy.of(artifact.repo).way_of_landing}"
 
 
 def _comment(comment: Comment) -> str:

@@ -1,15 +1,17 @@
 """Removing a repository. Its proposals and its audit trail stay, as history."""
 
+from functools import partial
+
 from django.db import transaction
 from django.utils import timezone
 
-from executor.repositories import remove_tree
 from ricefactor.accounts.models import User
 from ricefactor.approvals.actions import reject
 from ricefactor.approvals.models import FINAL
 from ricefactor.audit.actions import record
 from ricefactor.lib.errors import Refusal
 from ricefactor.repos.models import Repository
+from ricefactor.repos.remotes import remove_clone
 
 
 @transaction.atomic
@@ -21,7 +23,6 @@ def remove_repository(actor: User, repository: Repository) -> None:
     for proposal in repository.proposals.exclude(status__in=FINAL):
         reject(actor, proposal, "Its repository was removed.")
     record("repository.removed", actor, f"Removed {repository} ({repository.place})", subject=repository)
-    clone = repository.root if repository.is_remote else None
     Repository.objects.filter(pk=repository.pk).update(
         name=f"{repository.name[:70]} - removed {repository.pk}",
         path="",
@@ -29,5 +30,4 @@ def remove_repository(actor: User, repository: Repository) -> None:
         sealed_credentials="",
         removed_at=timezone.now(),
     )
-    if clone:
-        transaction.on_commit(lambda: remove_tree(clone))
+    transaction.on_commit(partial(remove_clone, repository))

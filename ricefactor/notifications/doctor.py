@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from email.utils import parseaddr
 from typing import Any
 
-from django.core.checks import CheckMessage, Error
+from django.core.checks import CheckMessage, Error, register
 
 from ricefactor.lib.errors import Refusal
 from ricefactor.lib.findings import Finding
@@ -14,6 +14,7 @@ from ricefactor.notifications.models import Delivery, Webhook
 from ricefactor.notifications.transports import explain, signed_in_to
 
 
+@register("ricefactor")
 def check_email(**_: Any) -> list[CheckMessage]:
     """Django system check: report a RICEFACTOR_EMAIL_URL or sender that is not valid."""
     try:

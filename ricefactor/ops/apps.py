@@ -1,10 +1,29 @@
+"""What happens once as the application starts. This is the last of our apps."""
+
 from importlib import import_module
 
 from django.apps import AppConfig
+
+#: The modules that register signal receivers or system checks when they are imported.
+_RECEIVERS = (
+    "approvals.policy",
+    "landing.targets.pull_request",
+    "builds.receivers",
+    "checks.retention",
+    "sessions.recording",
+    "sessions.checks",
+    "history.mirror",
+    "people.leaving",
+    "notifications.receivers",
+    "notifications.doctor",
+    "ops.checks",
+)
 
 
 class OpsConfig(AppConfig):
     name = "ricefactor.ops"
 
     def ready(self) -> None:
-        import_module("ricefactor.ops.checks")
+        import_module("ricefactor.approvals.rulebook").rules()  # Refuses to start with incomplete rules.
+        for name in _RECEIVERS:
+            import_module(f"ricefactor.{name}")

@@ -142,6 +142,10 @@ class Repository(models.Model):
         """Return the commit at which to read a branch, or "" for a folder, which is read as it stands."""
         return self.remote().position(branch).commit if self.is_remote else ""
 
+    def locate(self, typed: Path) -> Path:
+        """Resolve a path that was typed in a command. In a remote it starts at the top of the files."""
+        return self.root / typed if self.is_remote else typed.resolve()
+
     def is_visible_to(self, user: User) -> bool:
         """Whether the user has access to it."""
         return user.sees_everything or Repository.objects.visible_to(user).filter(pk=self.pk).exists()

@@ -16,6 +16,7 @@ from executor.repositories import (
     Credentials,
     RemoteError,
     parse_address,
+    remove_tree,
     resolve_address,
     scratch_folder,
     split_url,
@@ -116,6 +117,12 @@ def remote_cloned_at(path: Path) -> Repository | None:
             (each for each in remotes if origin in map(parse_address, (each.url, each.git_url))), None
         )
     return None
+
+
+def remove_clone(repository: Repository) -> None:
+    """Delete this machine's clone of a remote. A folder is left as it is."""
+    if repository.is_remote:
+        remove_tree(repository.root)
 
 
 def fetch(repository: Repository) -> None:

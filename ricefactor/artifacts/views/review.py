@@ -57,9 +57,9 @@ def review(request: PageRequest, pk: str) -> HttpResponse:
         mark_seen(request.user, shown.revision)
     context = {
         "last_seen": max((number for number in seen if number < shown.revision.number), default=None),
-        "authors": artifact.authors_of(shown.revision) if artifact.repo.is_remote else [],
+        "authors": artifact.authors_of(shown.revision) if shown.revision.head else [],
+        "policy": Policy.of(artifact.repo),
         "terms_changed": _terms_ended_an_approval(artifact),
-        "policy": Policy.of(artifact.repo) if artifact.repo.is_remote else None,
         "can_amend": editable and request.user.can_review,
         "viewed": set(artifact.viewed_files.filter(user=request.user).values_list("fingerprint", flat=True)),
         "files_url": reverse("artifacts:file", args=[artifact.pk]),

@@ -16,7 +16,10 @@ from executor.code import (
     RepositoryBusyError,
     StaleChangeError,
     apply as applier,
+    finish,
+    has_journal,
     name_some,
+    repository_lock,
 )
 from executor.code.audit import save_diff
 from executor.code.git import Position, is_busy, position
@@ -47,12 +50,12 @@ class Folder(Target):
     def open(self, user: str, timeout: float = _LOCK_SECONDS) -> Iterator[None]:
         """Lock the folder, and finish or undo the write that a crash has interrupted, if any."""
         root = self.repository.root
-        with applier.repository_lock(root, user, timeout=timeout):
+        with repository_lock(root, user, timeout=timeout):
             self._journal = journal = applier.recover(root)
             if journal:
                 self._audit_recovery(journal)
                 self.recover(_unrecorded(journal))
-                applier.finish(root, journal.apply_id)
+                finish(root, journal.apply_id)
             yield
 
     def tip(self, branch: str) -> Position:
@@ -75,7 +78,7 @@ class Folder(Target):
             return False
         # Another branch's files say nothing about it, and what an apply or a checkout writes is not final.
         is_on_branch = artifact.branch in ("", position(root).branch)
-        return is_on_branch and not applier.has_journal(root) and not is_busy(root)
+        return is_on_branch and not has_journal(root) and not is_busy(root)
 
     def store_merge(self, merged: Merged) -> None:
         """Make the merge a new revision, on which the earlier decisions stand."""
@@ -110,7 +113,7 @@ class Folder(Target):
                 written=landing.commit_only,
             )
         record_success(landing, applied.commit or "", entry.approvers)
-        applier.finish(self.repository.root, str(landing.run_id))
+        finish(self.repository.root, str(landing.run_id))
 
     def rehearse(self, entry: Entry) -> None:
         landing, change = entry.landing, entry.merged.change
@@ -154,7 +157,7 @@ def recover_repositories() -> None:
     """Recover every interrupted write on this machine, without waiting for its run to be tried again."""
     for repository in Repository.objects.all():
         try:
-            if repository.is_local and applier.has_journal(repository.root):
+            if repository.is_local and has_journal(repository.root):
                 with Folder(repository).open("recovery", timeout=0):
                     pass
         except RepositoryBusyError:

@@ -11,9 +11,11 @@ import sys
 import time
 from pathlib import Path
 
-from executor.code.apply import CommitInfo, apply_change, repository_lock
+from executor.code.apply import apply_change
 from executor.code.change import Change
+from executor.code.commit import CommitInfo
 from executor.code.errors import ExecutorError
+from executor.code.locking import repository_lock
 
 NEED_SPACE = {"os.mkdir", "os.link", "os.symlink", "subprocess.Popen"}
 WRITES = NEED_SPACE | {"os.rename", "os.remove", "os.rmdir"}

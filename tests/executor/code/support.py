@@ -6,9 +6,11 @@ A tree is a dict from path to text or bytes. `Link` and `Script` stand for a sym
 import os
 from dataclasses import dataclass
 
-from executor.code.apply import apply_change, finish, repository_lock
+from executor.code.apply import apply_change
 from executor.code.change import Change, FileState
 from executor.code.files import EXECUTABLE, SYMLINK, read_state
+from executor.code.journal import finish
+from executor.code.locking import repository_lock
 from tests.support.repos import git
 
 

@@ -3,16 +3,10 @@ import threading
 import pytest
 
 from executor.code import errors
-from executor.code.apply import (
-    CommitInfo,
-    Recovered,
-    apply_change,
-    check_applicable,
-    finish,
-    has_journal,
-    recover,
-    repository_lock,
-)
+from executor.code.apply import Recovered, apply_change, check_applicable, recover
+from executor.code.commit import CommitInfo
+from executor.code.journal import finish, has_journal
+from executor.code.locking import repository_lock
 from tests.executor.code.support import (
     Link,
     Script,

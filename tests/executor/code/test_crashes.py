@@ -11,8 +11,11 @@ from pathlib import Path
 
 import pytest
 
-from executor.code.apply import CommitInfo, finish, has_journal, recover, repository_lock
+from executor.code.apply import recover
+from executor.code.commit import CommitInfo
 from executor.code.errors import FileWriteError
+from executor.code.journal import finish, has_journal
+from executor.code.locking import repository_lock
 from tests.executor.code.support import Script, change_of, land, repository, snapshot, states, write
 from tests.support.repos import git
 

@@ -4,7 +4,7 @@ import pytest
 from django.db import OperationalError
 from django.utils import timezone
 
-from executor.code.apply import has_journal
+from executor.code.journal import has_journal
 from ricefactor.approvals.actions import approve, reject
 from ricefactor.artifacts.actions import Submission, revise, undo
 from ricefactor.artifacts.models import Revision
