@@ -1,6 +1,7 @@
 """Reads text however an editor saved it, and makes it fit to store and to show."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import chardet
@@ -85,6 +86,11 @@ def storable_json(value: object) -> Any:
     if isinstance(value, list | tuple):
         return [storable_json(item) for item in value]
     return storable(str(value))
+
+
+def name_some(names: Sequence[str], limit: int = 5) -> str:
+    """Join the first few names for a message, and count the rest."""
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
 
 
 def counted(number: int, noun: str) -> str:

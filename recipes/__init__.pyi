@@ -5,7 +5,7 @@ from .build.task import Task as Task, run_task as run_task
 from .config import Config as Config, load_config as load_config
 from .context import CANCELLED as CANCELLED, RepositorySettings as RepositorySettings, Request as Request
 from .decomposition import build_units as build_units
-from .errors import RecipeError as RecipeError, summary as summary
+from .errors import RecipeError as RecipeError
 from .graph import groups as groups
 from .layout import package_name as package_name
 from .plan import Planner as Planner, Verdicts as Verdicts, make_plan as make_plan

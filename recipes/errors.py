@@ -22,9 +22,3 @@ class BreachError(RefusedError):
 
 class InterruptedBuildError(Exception):
     """Work stopped through no fault of its own (an outage, a limit, a cancel) and can be resumed."""
-
-
-def summary(names: list[str], limit: int = 5) -> str:
-    """For a message: the first few names, and how many more there are."""
-    more = f" and {len(names) - limit} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + more

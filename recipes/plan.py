@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from executor.code.change import Change
+from executor.text import name_some
 from recipes.config import Config
 from recipes.decomposition import build_units, complexity
-from recipes.errors import RecipeError, summary
+from recipes.errors import RecipeError
 from recipes.files import read_folders, under
 from recipes.layout import Layout, was_built
 from recipes.model import Recipe, digest_of
@@ -96,7 +97,7 @@ class Planner:
         if code and not was_built(present, layout):
             raise RecipeError(
                 f"{recipe.folder}: {layout.source_dir} already holds code that "
-                f"no build wrote ({summary(code, 3)}), "
+                f"no build wrote ({name_some(code, 3)}), "
                 'and a build would replace it. To change that code, put "mode": "change" in components.json; '
                 "for a new package, give the recipe another name."
             )

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from executor.text import name_some
 from recipes import graph
 from recipes.config import Config, load_config
-from recipes.errors import RecipeError, summary
+from recipes.errors import RecipeError
 from recipes.layout import package_name
 from recipes.model import Recipe, digest_of
 from recipes.parse.discover import load_recipes, recipes_root
@@ -35,7 +36,7 @@ def load_project(directory: Path, overrides: Mapping[str, object] | None = None)
     groups = graph.groups(dependency_graph(recipes))
     require_distinct_packages(recipes.values())
     if len({recipe.changes_code for recipe in recipes.values()}) > 1:
-        changes = summary([name for name, recipe in recipes.items() if recipe.changes_code])
+        changes = name_some([name for name, recipe in recipes.items() if recipe.changes_code])
         raise RecipeError(
             f"{directory}: holds both new packages and changes ({changes}); build each kind apart"
         )

@@ -65,7 +65,7 @@ from .files import (
     replace_file as replace_file,
 )
 from .globs import matches as matches
-from .guards import check_change as check_change, name_some as name_some
+from .guards import check_change as check_change
 from .journal import finish as finish, has_journal as has_journal
 from .linediff import split_lines as split_lines
 from .locking import repository_lock as repository_lock

@@ -21,11 +21,12 @@ from executor.code.commit import (
 from executor.code.errors import RepositoryBusyError, UncommittedChangesError, file_errors
 from executor.code.files import share
 from executor.code.git import git_dir, object_reader
-from executor.code.guards import check_change, check_current, name_some
+from executor.code.guards import check_change, check_current
 from executor.code.journal import Journal, begin, discard, has_journal, reopen
 from executor.code.port import Log, no_log
 from executor.code.sources import Source, source_of
 from executor.code.writer import restore_files, write_files
+from executor.text import name_some
 
 LIBRARY_PREFIX = "library-"
 

@@ -24,11 +24,10 @@ from executor.code.git import (
     object_reader,
     position,
 )
-from executor.code.guards import name_some
 from executor.code.journal import Journal
 from executor.code.objects import Entry, entries_at, write_tree
 from executor.secret_scan import mask
-from executor.text import storable
+from executor.text import name_some, storable
 
 _UNFINISHED = {
     "MERGE_HEAD": "merge",

@@ -11,7 +11,7 @@ from executor.code.paths import check_unprotected, clean_path, fold, holds_prote
 from executor.code.sources import Source, in_submodule, source_of
 from executor.code.testlock import read_lock
 from executor.code.tree import Tree
-from executor.text import wide_encoding
+from executor.text import name_some, wide_encoding
 
 
 def check_change(root: Path | Source, change: Change, declared: Sequence[str] | None = None) -> None:
@@ -89,11 +89,6 @@ def check_text(path: str, state: FileState | None) -> None:
         kind = f"{wide.upper()}, which git treats as binary" if wide else "a binary file"
         raise binary_refusal(path, kind)
     limits.enforce(state.data.count(b"\n"), limits.MAX_LINES, f"lines in {path}")
-
-
-def name_some(names: Sequence[str]) -> str:
-    """The first few names, and a count of the rest."""
-    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
 
 
 def _check_links(root: Source, change: Change) -> None:

@@ -22,8 +22,9 @@ from executor.code.files import (
     remove_file,
     sync_path,
 )
-from executor.code.guards import check_current, name_some
+from executor.code.guards import check_current
 from executor.code.journal import Journal
+from executor.text import name_some
 
 
 def write_files(root: Path, journal: Journal) -> None:

@@ -11,12 +11,12 @@ from executor import processes
 from executor.code.commit import CommitInfo, make_commit
 from executor.code.errors import ExecutorError
 from executor.code.git import Position, git, git_text, index_entries, object_reader, position
-from executor.code.guards import name_some
 from executor.code.sources import Folder, Source
 from executor.repositories.merging import scratch_commit
 from executor.repositories.network import Credentials, InvalidRemoteError, RemoteError, ask_remote, complaint
 from executor.repositories.scratch import imitate_repository, remove_tree, scratch_folder
 from executor.repositories.trees import StoredTree
+from executor.text import name_some
 
 # Checks and refactors must see the very bytes that git stores, and no filter may reach for the network.
 _BYTE_FOR_BYTE = "* -text -filter -ident -working-tree-encoding\n"

@@ -17,13 +17,13 @@ from executor.checks.workspace import Project, open_workspace
 from executor.code.change import Change
 from executor.code.errors import ExecutorError, StaleChangeError
 from executor.repositories.scratch import scratch_folder
-from executor.text import storable
+from executor.text import name_some, storable
 from recipes.agents.answers import Answer, read_answer, reason_to_give_up
 from recipes.build.kept_files import KeptFiles
 from recipes.build.write_limits import require_inside
 from recipes.changes import NOTHING, step_between
 from recipes.checks.runner import ToolRunner
-from recipes.errors import BreachError, InterruptedBuildError, RefusedError, summary
+from recipes.errors import BreachError, InterruptedBuildError, RefusedError
 from recipes.files import Files, is_real_path, read_folders, require_real_folders, write_files
 from recipes.progress import Progress
 from recipes.report import Round
@@ -163,7 +163,7 @@ class AgentRunner:
             if kept and (copies := kept.holding(self.read_folder(holdout_dir), prompt)):
                 raise BreachError(
                     f"The test generator saved held-out tests where later roles could read them: "
-                    f"{summary(copies)}. Remove that, and have the agent keep no record of its steps."
+                    f"{name_some(copies)}. Remove that, and have the agent keep no record of its steps."
                 )
         except (RefusedError, InterruptedBuildError, ExecutorError) as refusal:
             error = str(refusal)

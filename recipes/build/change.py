@@ -8,6 +8,7 @@ from executor.cheats.changes import changed_files, scan_change
 from executor.checks.junit import having, lost_tests, proving_tests
 from executor.checks.testing import is_test_file
 from executor.code.change import Change
+from executor.text import name_some
 from recipes.agents.prompts import bullets
 from recipes.build.stages import RecipeBuild
 from recipes.build.write_limits import require_own_side
@@ -15,7 +16,7 @@ from recipes.changes import combined, creating, readable
 from recipes.checks.matrix import Facts
 from recipes.checks.repository import RepositoryChecks
 from recipes.checks.results import CheckRun
-from recipes.errors import RefusedError, summary
+from recipes.errors import RefusedError
 from recipes.state import Checkpoint
 
 #: The findings for which code is refused, and those for which tests are. Any other finding is a note.
@@ -62,7 +63,7 @@ class ChangeBuild(RecipeBuild):
         if misplaced := taken or [path for path in self.held_out if not self.is_test(path)]:
             raise RefusedError(
                 "Held-out tests need new files, named as the repository "
-                f"names its tests: {summary(misplaced)}."
+                f"names its tests: {name_some(misplaced)}."
             )
         notes = []
         for finding in scan_change(changed_files(combined(self.visible, creating(self.held_out)))):
@@ -110,7 +111,7 @@ class ChangeBuild(RecipeBuild):
     def screen_code(self) -> list[str]:
         findings = scan_change(changed_files(self.source))
         if cheats := [f"{each} [{each.kind.replace('_', ' ')}]" for each in findings if each.kind in _CHEATS]:
-            raise RefusedError(f"The code was refused: {summary(cheats, 10)}")
+            raise RefusedError(f"The code was refused: {name_some(cheats, 10)}")
         return [str(each) for each in findings]
 
     def require_final_checks(self) -> None:
@@ -121,7 +122,7 @@ class ChangeBuild(RecipeBuild):
             failed = self.checks.run(self.source, self.checks.test_checks).failed
             if broken := [name for name in failed if not self._may_change(name)]:
                 raise RefusedError(
-                    f"The change breaks existing tests, which were edited to match: {summary(broken)}. "
+                    f"The change breaks existing tests, which were edited to match: {name_some(broken)}. "
                     "If they are meant to change, name them in the recipe."
                 )
             stage.detail = f"{len(failed)} change, as the recipe says" if failed else "they pass as they were"

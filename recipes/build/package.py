@@ -5,6 +5,7 @@ from dataclasses import replace
 from executor.cheats import find_stubs, scan_source, scan_tests
 from executor.checks.junit import having
 from executor.code.change import Change
+from executor.text import name_some
 from recipes.agents.prompts import fenced, listing, section
 from recipes.build.packaging import as_package, with_import_path
 from recipes.build.screening import screen, screen_source, screen_tests
@@ -20,7 +21,7 @@ from recipes.checks.quality import quality_checks
 from recipes.checks.red import red_phase
 from recipes.checks.results import CheckRun
 from recipes.checks.strength import mutation_sample
-from recipes.errors import RefusedError, summary
+from recipes.errors import RefusedError
 from recipes.files import Files, is_under, under
 from recipes.layout import Layout
 
@@ -98,7 +99,7 @@ class PackageBuild(RecipeBuild):
         passing = dict.fromkeys(map(function_of, tests.passed_early))
         if early := [name for name in passing if name not in self._doubted_tests]:
             self.progress.note(
-                f"These tests pass with no implementation, and prove nothing: {summary(early)}."
+                f"These tests pass with no implementation, and prove nothing: {name_some(early)}."
             )
         return f"{len(tests.ids) - len(tests.passed_early)} of {len(tests.ids)} tests fail, as they should"
 
@@ -136,7 +137,7 @@ class PackageBuild(RecipeBuild):
     def require_final_checks(self) -> None:
         failed = [each for each in self.report.gates if not each.passed]
         if causes := [
-            f"{each.name}: {each.summary}: {summary(each.output.splitlines(), 3)}" for each in failed
+            f"{each.name}: {each.summary}: {name_some(each.output.splitlines(), 3)}" for each in failed
         ]:
             raise RefusedError(f"Quality gate failed: {'; '.join(causes)}")
 
@@ -148,9 +149,9 @@ class PackageBuild(RecipeBuild):
     def _require_complete(self) -> None:
         with self.progress.stage("completeness"):
             if names := missing_exports(self.brief.recipe, self.code):
-                raise RefusedError(f"The package is incomplete: it never defines {summary(names, 10)}.")
+                raise RefusedError(f"The package is incomplete: it never defines {name_some(names, 10)}.")
             if paths := missing_modules(self.brief.recipe, self.code):
-                self.progress.note(f"The recipe lists modules that were not written: {summary(paths, 10)}.")
+                self.progress.note(f"The recipe lists modules that were not written: {name_some(paths, 10)}.")
 
     def _sample_mutants(self) -> None:
         with self.progress.stage("mutation") as stage:

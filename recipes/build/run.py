@@ -11,6 +11,7 @@ from executor.code.errors import TestsLockedError
 from executor.code.testlock import read_lock
 from executor.code.tree import Tree
 from executor.repositories.merging import merge_change
+from executor.text import name_some
 from recipes import graph
 from recipes.build.brief import Brief
 from recipes.build.change import ChangeBuild
@@ -21,7 +22,6 @@ from recipes.build.stages import Inputs
 from recipes.changes import NOTHING, combined, files_of
 from recipes.context import CANCELLED, BuildContext, Request, ThreadPool
 from recipes.decomposition import build_units
-from recipes.errors import summary
 from recipes.files import Files, read_folders, under
 from recipes.layout import Layout
 from recipes.model import Recipe, digest_of
@@ -107,7 +107,7 @@ class _Build:
         locked = [each.tests_dir for each in layouts if lock.covers(f"{each.tests_dir}/test_it.py")]
         if locked := ["the repository"] if self.changes_code and layouts else locked:
             raise TestsLockedError(
-                f"Tests are locked, and this build would write tests in {summary(locked)}, so no agent was "
+                f"Tests are locked, and this build would write tests in {name_some(locked)}, so no agent was "
                 "called. Have an administrator run `rice-factor unlock --reason ...`, then build again."
             )
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from executor.cheats.shortcuts import find_shortcuts, replaced_under_test
 from executor.code.change import Change
+from executor.text import name_some
 from recipes.agents.answers import Review, Validation, Work
 from recipes.agents.prompts import bullets, section
 from recipes.build.brief import Brief
@@ -14,7 +15,7 @@ from recipes.changes import NOTHING, combined, creating, readable, step_between
 from recipes.checks.green import function_of
 from recipes.checks.matrix import Facts, compliance_matrix
 from recipes.checks.results import CheckRun
-from recipes.errors import BreachError, RefusedError, summary
+from recipes.errors import BreachError, RefusedError
 from recipes.files import Files, is_under, remove, require_real_folders, write_files
 from recipes.progress import Progress
 from recipes.state import Checkpoint, FrozenTests
@@ -313,9 +314,9 @@ class RecipeBuild(AgentLoop[Work]):
             known = {*self.visible.paths, *self.held_out}
             added = [file for file in written.files if not file.before and file.path not in known]
             self._replace_tests(Change((*self.visible.files, *added)), self.held_out)
-            stage.detail = summary([file.path for file in added]) or "none was written"
+            stage.detail = name_some([file.path for file in added]) or "none was written"
         if not added:
-            self.progress.note(f"Review found this, and no test covers it: {summary(issues, 3)}")
+            self.progress.note(f"Review found this, and no test covers it: {name_some(issues, 3)}")
 
     def _validate(self) -> None:
         """Have the validator cite evidence for each requirement, and refuse a MUST that has none."""
@@ -336,7 +337,7 @@ class RecipeBuild(AgentLoop[Work]):
             if unmet := [
                 f"{row.id}: {row.problem}" for row in rows if row.level == "MUST" and not row.satisfied
             ]:
-                raise RefusedError(f"MUST requirements are not met: {summary(unmet, 10)}.")
+                raise RefusedError(f"MUST requirements are not met: {name_some(unmet, 10)}.")
             for criterion in answer.unmet_criteria:
                 self.progress.note(f"A success criterion may not be met: {criterion}")
             stage.detail = (

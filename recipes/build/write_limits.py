@@ -6,9 +6,9 @@ from executor.cheats.configuration import configuration_change
 from executor.checks.testing import is_test_file
 from executor.code.change import Change, FileState
 from executor.code.files import SYMLINK
-from executor.text import is_utf8
+from executor.text import is_utf8, name_some
 from recipes.changes import readable
-from recipes.errors import BreachError, summary
+from recipes.errors import BreachError
 from recipes.files import is_under
 
 MAX_FILE_BYTES = 1_000_000
@@ -20,8 +20,8 @@ def require_inside(role: str, step: Change, folders: Sequence[str] = ()) -> None
     if outside := [path for path in step.paths if not is_under(path, *folders)]:
         where = f"outside the allowed folder ({', '.join(folders) or 'it may write nothing'})"
         if role != "test_generator" and (frozen := [path for path in _frozen(step) if path in outside]):
-            raise _breach(role, f"changed frozen tests or their configuration, {where}: {summary(frozen)}")
-        raise _breach(role, f"wrote {where}: {summary(outside)}")
+            raise _breach(role, f"changed frozen tests or their configuration, {where}: {name_some(frozen)}")
+        raise _breach(role, f"wrote {where}: {name_some(outside)}")
     if len(step.paths) > MAX_FILES:
         raise _breach(role, f"wrote more than {MAX_FILES} files")
     for path, state in step.after.items():
@@ -33,9 +33,9 @@ def require_own_side(role: str, step: Change, test_patterns: Sequence[str]) -> N
     """Refuse a step in which the test writer changes code, or another role changes the tests."""
     if role == "test_generator":
         if others := [path for path in step.paths if not is_test_file(path, test_patterns)]:
-            raise _breach(role, f"wrote outside the repository's tests: {summary(others)}")
+            raise _breach(role, f"wrote outside the repository's tests: {name_some(others)}")
     elif frozen := _frozen(step, test_patterns):
-        raise _breach(role, f"changed frozen tests or their configuration: {summary(frozen)}")
+        raise _breach(role, f"changed frozen tests or their configuration: {name_some(frozen)}")
 
 
 def _frozen(step: Change, test_patterns: Sequence[str] = ()) -> list[str]:

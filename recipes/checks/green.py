@@ -3,11 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
+from executor.text import name_some
 from recipes.checks.held_out import in_memory, on_disk
 from recipes.checks.pytest_run import PytestRun, run_pytest
 from recipes.checks.results import CheckRun
 from recipes.checks.runner import ToolRunner
-from recipes.errors import RefusedError, summary
+from recipes.errors import RefusedError
 from recipes.files import Files, is_under
 from recipes.layout import Layout
 from recipes.report import CheckResult
@@ -65,7 +66,7 @@ def _failures(run: PytestRun, expected: list[str]) -> list[str]:
     if run.rigged:
         raise RefusedError("The code patches the test runner: a test that must fail was reported as passed.")
     if skipped := run.having("skipped"):
-        raise RefusedError(f"A skip is a failure, and these tests were skipped: {summary(_bare(skipped))}.")
+        raise RefusedError(f"A skip is a failure, and these tests were skipped: {name_some(_bare(skipped))}.")
     failed = run.having("failed")
     if run.breakdown or run.status == 4:  # 4: a conftest.py could not be loaded.
         return failed or ["the whole run"]
@@ -74,7 +75,9 @@ def _failures(run: PytestRun, expected: list[str]) -> list[str]:
     if missing := [
         name for name in _missing(expected, run) if not is_under(name.split("::")[0], *run.uncollected)
     ]:
-        raise RefusedError(f"A missing test is a failure, and these did not run: {summary(_bare(missing))}.")
+        raise RefusedError(
+            f"A missing test is a failure, and these did not run: {name_some(_bare(missing))}."
+        )
     return failed
 
 

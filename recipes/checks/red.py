@@ -4,9 +4,10 @@ import ast
 import re
 from collections.abc import Iterator
 
+from executor.text import name_some
 from recipes.checks.pytest_run import PytestRun, run_pytest
 from recipes.checks.runner import ToolRunner
-from recipes.errors import RefusedError, summary
+from recipes.errors import RefusedError
 from recipes.files import Files, is_under
 from recipes.layout import Layout
 from recipes.state import FrozenTests
@@ -38,7 +39,7 @@ def red_phase(runner: ToolRunner, layout: Layout, visible: Files, held_out: File
     if set(shown) <= set(passed):
         raise RefusedError(
             "Red phase: the tests should fail first, but they pass with no implementation, so they do not "
-            f"test it: {summary(shown)}."
+            f"test it: {name_some(shown)}."
         )
     return FrozenTests(visible=visible, held_out=held_out, ids=ids, passed_early=passed)
 
@@ -55,7 +56,7 @@ def _require_runnable(run: PytestRun) -> None:
         raise RefusedError("The tests patch the test runner: a test that must fail was reported as passed.")
     if skipped := run.having("skipped"):
         raise RefusedError(
-            f"A skipped or xfail test is a failure, and these are skipped: {summary(skipped)}."
+            f"A skipped or xfail test is a failure, and these are skipped: {name_some(skipped)}."
         )
     if run.breakdown or run.status is None:
         cause = run.breakdown or f"the run exited early. {run.output[-500:]}"
@@ -66,7 +67,7 @@ def _require_runnable(run: PytestRun) -> None:
             'If they need a package, list it under "python_dependencies" in components.json.'
         )
     if never_ran := [name for name in run.collected if name not in run.outcomes]:
-        raise RefusedError(f"Red phase: the test run exited early, before {summary(never_ran)}.")
+        raise RefusedError(f"Red phase: the test run exited early, before {name_some(never_ran)}.")
 
 
 def _written_ids(path: str, text: str) -> Iterator[str]:

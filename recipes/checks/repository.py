@@ -8,10 +8,9 @@ from executor.checks.junit_cases import CaseStatus
 from executor.checks.testing import SuiteRun, run_suite
 from executor.checks.workspace import open_workspace
 from executor.code.change import Change
-from executor.text import counted
+from executor.text import counted, name_some
 from recipes.changes import NOTHING, combined
 from recipes.checks.results import CheckRun
-from recipes.errors import summary
 from recipes.progress import Progress
 from recipes.report import CheckResult
 
@@ -58,7 +57,7 @@ class RepositoryChecks:
                 ]
                 failed = dict.fromkeys(lost, "It ran before, and is now missing or skipped.")
             passed = counted(len(having(outcomes, "passed")), "test") if run.results else "it"
-            words = f"{summary(list(failed), 3)} failed" if failed else f"{passed} passed"
+            words = f"{name_some(list(failed), 3)} failed" if failed else f"{passed} passed"
             words = "it fails only as it does on the base" if run.failure and not failed else words
             output = run.output[-_OUTPUT_SHOWN:] if failed else ""
             found.results.append(CheckResult(name=name, passed=not failed, summary=words, output=output))

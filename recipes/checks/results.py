@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 
 from executor.checks.junit import having
 from executor.checks.junit_cases import CaseStatus
-from executor.text import counted
+from executor.text import counted, name_some
 from recipes.agents.prompts import fenced
-from recipes.errors import summary
 from recipes.report import CheckResult
 
 _FAILURES_SHOWN = 15
@@ -31,7 +30,7 @@ class CheckRun:
             why = "the code special-cases those, or is incomplete, or a held-out test is wrong"
             return f"{self._held_out_count}: {why}"
         if self.failed:
-            return f"{summary(list(self.failed))} failed" + (f" ({self.cause})" if self.cause else "")
+            return f"{name_some(list(self.failed))} failed" + (f" ({self.cause})" if self.cause else "")
         if self.results:
             return "; ".join(f"{each.name}: {each.summary}" for each in self.results)
         return f"{len(having(self.outcomes, 'passed'))} passed" if self.outcomes else "there are none"

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from executor.text import name_some
 from recipes.errors import RecipeError
 from recipes.model import Level, Requirement
 from recipes.parse.outline import Statement, outline
@@ -243,7 +244,5 @@ def _functional_areas(candidates: list[_Candidate]) -> tuple[str, ...]:
 
 
 def _notice(path: Path, candidates: list[_Candidate], message: str) -> list[str]:
-    if not candidates:
-        return []
-    more = f" and {len(candidates) - 1} more" if len(candidates) > 1 else ""
-    return [f"{path.name}:{candidates[0].source.line}{more}: {message}"]
+    places = [f"{path.name}:{each.source.line}" for each in candidates]
+    return [f"{name_some(places, 1)}: {message}"] if places else []

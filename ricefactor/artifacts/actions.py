@@ -24,7 +24,7 @@ from executor.code import (
 )
 from executor.repositories import change_between
 from executor.secret_scan import mask
-from executor.text import storable
+from executor.text import name_some, storable
 from ricefactor.accounts.models import User
 from ricefactor.approvals import gate
 from ricefactor.approvals.comments import MAX_REMARK
@@ -303,9 +303,8 @@ def _draft(actor: User, submission: Submission) -> tuple[Revision, Envelope | No
 def _default_title(artifact: Artifact, envelope: Envelope | None, outcome: object) -> str:
     named = (getattr(envelope.payload, key, None) for key in ("title", "goal", "target")) if envelope else ()
     paths = outcome.change.paths if isinstance(outcome, Prepared) else []
-    more = f" and {len(paths) - 1} more" if len(paths) > 1 else ""
     verb = "Scaffold" if artifact.type == "ScaffoldPlan" else "Change"
-    fallback = f"{verb} {paths[0]}{more}" if paths else summarize_plan(envelope)
+    fallback = f"{verb} {name_some(paths, 1)}" if paths else summarize_plan(envelope)
     return next((text for text in named if isinstance(text, str) and text.strip()), fallback)
 
 

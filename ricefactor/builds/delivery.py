@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from django.db import transaction
 
 from executor.code import Change
-from executor.text import storable
-from recipes import BuildResult, RecipeReport, summary
+from executor.text import name_some, storable
+from recipes import BuildResult, RecipeReport
 from ricefactor.approvals.comments import comment
 from ricefactor.approvals.models import FINAL, Status
 from ricefactor.artifacts.actions import Submission, revise, submit
@@ -57,7 +57,9 @@ def deliver(build: Build, result: BuildResult, change: Change, base: str) -> Art
 def _title(build: Build, result: BuildResult) -> str:
     if result.answer:
         return result.answer.title or ("" if build.result_id else build.title)
-    built = summary([each.name for each in result.recipes if each.status == "built" and not each.part_of], 3)
+    built = name_some(
+        [each.name for each in result.recipes if each.status == "built" and not each.part_of], 3
+    )
     title = f"Build {built}" if built and not build.implements else build.title
     return title + ("" if result.succeeded else " (other recipes did not build)")
 

@@ -8,6 +8,7 @@ from django.conf import settings
 
 from executor.code import Change
 from executor.code.git import Position
+from executor.text import name_some
 from recipes import (
     CANCELLED,
     BuildResult,
@@ -21,7 +22,6 @@ from recipes import (
     implement,
     load_config,
     run_task,
-    summary,
 )
 from ricefactor.approvals import gate
 from ricefactor.approvals.models import FINAL, Status
@@ -167,7 +167,7 @@ def _conclude(build: Build, run: Run, log: RunLog, result: BuildResult, base: st
         cause = (
             (failed[0].error or "")
             if build.task
-            else f"Did not build: {summary([each.name for each in failed])}."
+            else f"Did not build: {name_some([each.name for each in failed])}."
         )
         code = "CANCELLED" if result.stop_reason == CANCELLED else "BUILD_FAILED"
         raise Refusal(code, result.stop_reason or cause)

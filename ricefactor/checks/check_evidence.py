@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, permutations
 from typing import Any
 
-from executor.text import counted
+from executor.text import counted, name_some
 from ricefactor.artifacts.models import Artifact
 from ricefactor.checks import checking
 from ricefactor.checks.evidence import Evidence
-from ricefactor.checks.finding import Finding, some
+from ricefactor.checks.finding import Finding
 from ricefactor.checks.models import CheckResult
 from ricefactor.checks.schemas import CheckResultOut
 from ricefactor.checks.suite_report import Tests
@@ -95,7 +95,7 @@ def _tests_for_agent(tests: Tests, proven: bool) -> dict[str, Any]:
 
 def _of_checks(results: list[CheckResult]) -> Iterator[Finding]:
     def names(wanted: Sequence[CheckResult]) -> str:
-        return some([each.name for each in wanted])
+        return name_some([each.name for each in wanted])
 
     failed = [each for each in results if each.outcome == "failed"]
     going = [each for each in results if not each.is_complete]
@@ -107,7 +107,10 @@ def _of_checks(results: list[CheckResult]) -> Iterator[Finding]:
         on_base = all(each.fails_on_base for each in failed) and known.issuperset(tests)
         base = " (on the base too)" if on_base else ""
         yield Finding(
-            "failed", "Checks fail", f"{names(failed)}{base}{': ' if tests else ''}{some(tests)}", "checks"
+            "failed",
+            "Checks fail",
+            f"{names(failed)}{base}{': ' if tests else ''}{name_some(tests)}",
+            "checks",
         )
     elif going:
         yield Finding("running", "Checking", names(going), "checks")
@@ -118,13 +121,15 @@ def _of_checks(results: list[CheckResult]) -> Iterator[Finding]:
         )
     if not_run := [each for each in results if each.outcome == "not_run"]:
         reasons = [f"{each.name}: {each.why_not_run}" for each in not_run]
-        yield Finding("warning", "Checks not run", some(reasons), "checks")
+        yield Finding("warning", "Checks not run", name_some(reasons), "checks")
     if outdated := list(dict.fromkeys(path for each in results for path in each.outdated)):
-        detail = f"The checks ran with the set-up from before the change to {some(outdated)}"
+        detail = f"The checks ran with the set-up from before the change to {name_some(outdated)}"
         yield Finding("warning", "Old set-up", detail, "checks")
     if flaky:
         tests = [name for each in flaky if each.tests for name in each.tests["flaky"]]
-        yield Finding("warning", "Flaky", f"Passed only on a retry: {some(tests) or names(flaky)}", "checks")
+        yield Finding(
+            "warning", "Flaky", f"Passed only on a retry: {name_some(tests) or names(flaky)}", "checks"
+        )
     if problems:
         yield Finding("warning", "Proof incomplete", problems[0], "checks")
 
@@ -134,13 +139,13 @@ def _of_tests(results: list[CheckResult]) -> Iterator[Finding]:
     if unloaded := [name for tests in reports for name in tests.unloaded]:
         count = sum(len(tests.not_run) for tests in reports)
         unknown = f". Nothing is known of {counted(count, 'test')}" if count else ""
-        yield Finding("failed", "Tests could not be loaded", f"{some(unloaded)}{unknown}", "checks")
+        yield Finding("failed", "Tests could not be loaded", f"{name_some(unloaded)}{unknown}", "checks")
     if lost := [name for tests in reports for name in tests.lost]:
         yield Finding(
-            "failed", f"{counted(len(lost), 'test')} lost", f"No longer run: {some(lost)}", "checks"
+            "failed", f"{counted(len(lost), 'test')} lost", f"No longer run: {name_some(lost)}", "checks"
         )
     if proving := [name for tests in reports for name in tests.proving]:
-        detail = f"Failing on the old code, and passing now: {some(proving)}"
+        detail = f"Failing on the old code, and passing now: {name_some(proving)}"
         yield Finding("passed", f"Proven by {counted(len(proving), 'test')}", detail, "checks")
     elif (
         reports
@@ -153,11 +158,13 @@ def _of_tests(results: list[CheckResult]) -> Iterator[Finding]:
     if uncovered := uncovered_by_all(results):
         label = f"{counted(sum(map(len, uncovered.values())), 'line')} untested"
         yield Finding(
-            "warning", label, f"No test ran them. They are marked in {some(list(uncovered))}", "diff"
+            "warning", label, f"No test ran them. They are marked in {name_some(list(uncovered))}", "diff"
         )
     measured = [each for each in results if each.uncovered is not None]
     if left_out := sorted({path for each in measured for path in each.unmeasured}):
-        yield Finding("warning", "Not measured", f"The coverage report leaves out {some(left_out)}", "checks")
+        yield Finding(
+            "warning", "Not measured", f"The coverage report leaves out {name_some(left_out)}", "checks"
+        )
 
 
 def uncovered_by_all(results: Sequence[CheckResult]) -> dict[str, list[int]]:

@@ -10,13 +10,12 @@ from django.db.models import Q
 from executor.checks import Suite, SuiteRun, run_suite
 from executor.code import ExecutorError
 from executor.repositories import change_between
-from executor.text import storable_json
+from executor.text import name_some, storable_json
 from ricefactor.approvals import gate
 from ricefactor.artifacts.models import Artifact
 from ricefactor.artifacts.requirements import Attempt
 from ricefactor.checks import baselines, flags, proving, trials
 from ricefactor.checks.evidence import finish
-from ricefactor.checks.finding import some
 from ricefactor.checks.models import CHECK_FAILED, NOT_NEEDED, Check, CheckResult, Environment
 from ricefactor.checks.results import results_of, stale_dependencies
 from ricefactor.checks.suite_report import Tests
@@ -85,7 +84,7 @@ def _store(result: CheckResult, flaky: Sequence[str]) -> None:
     result.artifact.lock()
     passed = result.status == CheckResult.Status.PASSED
     when = " at landing" if result.ran_at_landing else ""
-    how = f", on a retry (flaky: {some(flaky)})" if passed and flaky else ""
+    how = f", on a retry (flaky: {name_some(flaky)})" if passed and flaky else ""
     trials.audit(
         result,
         f"The check “{result.name}” {result.status}{when}{how}",

@@ -2,7 +2,7 @@
 
 import hashlib
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import datetime
 from itertools import zip_longest
 
@@ -16,7 +16,7 @@ from executor.checks.differences import Differences, differences, fault_after, w
 from executor.checks.faults import Fault, fault_of
 from executor.checks.walk import Visit, WalkthroughPlan, parse_walkthrough, visit_app
 from executor.code import Change, ExecutorError
-from executor.text import storable, storable_json
+from executor.text import name_some, storable, storable_json
 from ricefactor.checks import trials
 from ricefactor.checks.models import Comparison, Environment, Walkthrough
 from ricefactor.checks.passwords import unsealed
@@ -152,10 +152,6 @@ def _outermost(regions: list[Region]) -> list[Region]:
 
 
 def _in_words(found: Differences) -> Iterator[str]:
-    def some(entries: Sequence[str], form: str = "{}") -> str:
-        rest = f" and {len(entries) - _QUOTED} more" if len(entries) > _QUOTED else ""
-        return ", ".join(form.format(entry[:160]) for entry in entries[:_QUOTED]) + rest
-
     for heading, entries, form in (
         ("Gone", found.vanished, "{}"),
         ("Appeared", found.appeared, "{}"),
@@ -168,7 +164,7 @@ def _in_words(found: Differences) -> Iterator[str]:
         ("On one side only", [name for name, change in found.pictures.items() if change is None], "{}"),
     ):
         if entries:
-            yield f"{heading}: {some(entries, form)}"
+            yield f"{heading}: {name_some([form.format(entry[:160]) for entry in entries], _QUOTED)}"
 
 
 def compare(

@@ -11,7 +11,7 @@ from ricefactor.checks import trials
 from ricefactor.checks.checking import subject_of
 from ricefactor.checks.evidence import finish
 from ricefactor.checks.models import Comparison, Environment, Walkthrough
-from ricefactor.checks.reports import Landing, settings_digest
+from ricefactor.checks.reports import LandingPass, settings_digest
 from ricefactor.checks.results import comparisons_of
 from ricefactor.lib.errors import Refusal
 from ricefactor.messaging import wakeups
@@ -107,7 +107,7 @@ def _record_pass(artifact: Artifact, outcome: Comparison, attempt: Attempt) -> N
     """Note the pass on the proposal's own result, which keeps the pictures that its reviewer saw."""
     others = [merged.artifact for merged in attempt.changes if merged.artifact.pk != artifact.pk]
     together = f", together with {counted(len(others), 'other change')}" if others else ""
-    landing = Landing(
+    landing = LandingPass(
         tree=outcome.tree,
         settings=outcome.findings.settings,
         run=str(attempt.run.pk),

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from executor.browser import Region
-from ricefactor.checks.finding import some
+from executor.text import name_some
 
 Verdict = Literal["different", "same", "partial", "not_compared"]
 
@@ -77,7 +77,7 @@ class ComparedStep(View):
         return [self, *self.more]
 
 
-class Landing(BaseModel):
+class LandingPass(BaseModel):
     """A later run that passed, on the tree that was about to land."""
 
     tree: str
@@ -92,7 +92,7 @@ class Report(BaseModel):
     #: Version 1 compared one picture a step, and let small differences pass.
     version: int = 1
     settings: str = Field("", description="A hash of the plan and the serve command that were used.")
-    landing: Landing | None = None
+    landing: LandingPass | None = None
     outdated: list[str] = Field([], description="Changed files that the set-up depends on, and did not see.")
     steps: list[ComparedStep] = []
     before_error: str = ""
@@ -144,7 +144,9 @@ class Report(BaseModel):
             return ["This comparison let small differences pass. Run it again for a strict one."]
         reasons = ["The app does not start without the change."] if self.before_error else []
         if self.outdated:
-            reasons.append(f"The app ran with the set-up from before the change to {some(self.outdated)}.")
+            reasons.append(
+                f"The app ran with the set-up from before the change to {name_some(self.outdated)}."
+            )
         return list(dict.fromkeys([*reasons, *(reason for step in self.steps for reason in step.unseen)]))
 
     @property

@@ -8,9 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 from uuid import UUID
 
+from executor.text import name_some
 from ricefactor.artifacts.models import Artifact
 from ricefactor.checks.evidence import Evidence, kinds
-from ricefactor.checks.finding import Finding, some
+from ricefactor.checks.finding import Finding
 from ricefactor.checks.flags import LOST_TESTS, UNEXAMINED
 from ricefactor.checks.results import gather
 
@@ -53,4 +54,4 @@ def _of_flags(flags: list[str]) -> Iterator[Finding]:
     if UNEXAMINED in flags:
         yield Finding("running", "Examining", "The diff is being read for weakened tests.", "notices")
     if names := [flag.replace("_", " ") for flag in flags if flag not in (UNEXAMINED, LOST_TESTS)]:
-        yield Finding("warning", "Flagged", some(names).capitalize(), "notices")
+        yield Finding("warning", "Flagged", name_some(names).capitalize(), "notices")

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from executor.text import counted
+from executor.text import counted, name_some
 from ricefactor.accounts.models import User
 from ricefactor.artifacts.models import Artifact
 from ricefactor.checks import landing_walks
 from ricefactor.checks.evidence import Evidence, finish
-from ricefactor.checks.finding import NAMED, Finding, some
+from ricefactor.checks.finding import Finding
 from ricefactor.checks.models import NOT_NEEDED, Comparison, Environment
 from ricefactor.checks.schemas import ComparisonOut
 from ricefactor.checks.trials import Subject
@@ -70,7 +70,7 @@ class Walkthroughs(Evidence[Comparison]):
         if failed := [request for each in done for request in each.findings.new_failed_requests]:
             yield Finding("failed", counted(len(failed), "failed request"), failed[0][:200], self.key)
         if violations := [rule for each in done for rule in each.findings.new_violations]:
-            yield Finding("warning", "Less accessible", some(violations), self.key)
+            yield Finding("warning", "Less accessible", name_some(violations), self.key)
         for verdict, status, label in (
             ("broken", "failed", "Pages broken"),
             ("failing", "failed", "Pages fail on both sides"),
@@ -89,11 +89,11 @@ class Walkthroughs(Evidence[Comparison]):
                     for step in each.findings.changed_steps
                     for change in step.changes
                 ]
-                yield Finding(status, label, " ".join([*told[:NAMED], *changes[:1]])[:400], self.key)
+                yield Finding(status, label, " ".join([*told[:3], *changes[:1]])[:400], self.key)
         if len(done) < len(results):
             yield Finding("running", "Comparing pages", "", self.key)
         elif done and len(by_verdict["same"]) == len(done):
-            yield Finding("passed", "Looks the same", some([each.name for each in done]), self.key)
+            yield Finding("passed", "Looks the same", name_some([each.name for each in done]), self.key)
 
 
 def _for_agent(comparison: Comparison) -> dict[str, Any]:

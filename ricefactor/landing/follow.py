@@ -12,9 +12,9 @@ from executor.code import (
     ExecutorError,
     LimitExceededError,
     StaleChangeError,
-    name_some,
 )
 from executor.repositories import RemoteError
+from executor.text import name_some
 from ricefactor.accounts.models import User
 from ricefactor.approvals.models import REVIEWABLE
 from ricefactor.artifacts.commits import Merged

@@ -11,7 +11,6 @@ from django.db import transaction
 from executor.code import CommitInfo
 from executor.code.git import Position
 from executor.repositories import Codebase
-from executor.text import lines_of
 from ricefactor.approvals import gate
 from ricefactor.approvals.models import Policy
 from ricefactor.artifacts.commits import Merged
@@ -65,7 +64,7 @@ class Target(ABC):
     @cached_property
     def codebase(self) -> Codebase:
         """The repository's files."""
-        return self.repository.codebase(lines_of(self.policy.binary_files))
+        return self.policy.codebase()
 
     @abstractmethod
     def open(self, user: str) -> AbstractContextManager[None]:

@@ -18,12 +18,12 @@ from executor.code import (
     apply as applier,
     finish,
     has_journal,
-    name_some,
     repository_lock,
 )
 from executor.code.audit import save_diff
 from executor.code.git import Position, is_busy, position
 from executor.repositories import merge_change
+from executor.text import name_some
 from ricefactor.approvals.models import Status
 from ricefactor.artifacts.commits import Merged
 from ricefactor.artifacts.models import Artifact, Revision
