@@ -28,13 +28,11 @@ from .documents import load_document as load_document
 from .edits import Edit as Edit, apply_edits as apply_edits
 from .errors import (
     AlreadyAppliedError as AlreadyAppliedError,
-    AmbiguousContextError as AmbiguousContextError,
     ArtifactNotApprovedError as ArtifactNotApprovedError,
     ArtifactSchemaError as ArtifactSchemaError,
     ArtifactTypeError as ArtifactTypeError,
     BinaryFileError as BinaryFileError,
     ConflictError as ConflictError,
-    ContextNotFoundError as ContextNotFoundError,
     ExecutorApplyError as ExecutorApplyError,
     ExecutorArtifactError as ExecutorArtifactError,
     ExecutorCapabilityError as ExecutorCapabilityError,
@@ -44,9 +42,7 @@ from .errors import (
     FileNotFoundError as FileNotFoundError,
     FileWriteError as FileWriteError,
     GitApplyError as GitApplyError,
-    InvalidPathError as InvalidPathError,
     LimitExceededError as LimitExceededError,
-    MalformedPatchError as MalformedPatchError,
     NoChangesError as NoChangesError,
     NotARepositoryError as NotARepositoryError,
     PathEscapesRepoError as PathEscapesRepoError,
@@ -54,8 +50,6 @@ from .errors import (
     RepositoryBusyError as RepositoryBusyError,
     StaleChangeError as StaleChangeError,
     TestsLockedError as TestsLockedError,
-    UncommittedChangesError as UncommittedChangesError,
-    UndeclaredFileError as UndeclaredFileError,
     UnsupportedOperationError as UnsupportedOperationError,
 )
 from .files import (

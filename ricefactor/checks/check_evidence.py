@@ -73,13 +73,9 @@ class Checks(Evidence[CheckResult]):
         proven = any(each.tests and each.tests["proving"] for each in results)
         for entry in reply["checks"]:
             if result := by_name.get(entry["name"]):
-                entry |= present(
-                    tests=result.tests and _tests_for_agent(Tests.model_validate(result.tests), proven),
-                    **{
-                        key: getattr(result, key)
-                        for key in ("uncovered", "unmeasured", "problems", "outdated")
-                    },
-                )
+                tests = result.tests and _tests_for_agent(Tests.model_validate(result.tests), proven)
+                gaps = ("uncovered", "unmeasured", "problems", "outdated")
+                entry |= present(tests=tests, **{key: getattr(result, key) for key in gaps})
 
 
 def _tests_for_agent(tests: Tests, proven: bool) -> dict[str, Any]:
@@ -107,31 +103,24 @@ def _of_checks(results: list[CheckResult]) -> Iterator[Finding]:
         on_base = all(each.fails_on_base for each in failed) and known.issuperset(tests)
         base = " (on the base too)" if on_base else ""
         yield Finding(
-            "failed",
-            "Checks fail",
-            f"{names(failed)}{base}{': ' if tests else ''}{name_some(tests)}",
-            "checks",
+            "failed", "Checks fail", f"{names(failed)}{base}{': ' if tests else ''}{name_some(tests)}"
         )
     elif going:
-        yield Finding("running", "Checking", names(going), "checks")
+        yield Finding("running", "Checking", names(going))
     elif results and all(each.outcome == "passed" and not each.caution for each in results):
         ran = sum(each.tests["ran"] for each in results if each.tests)
-        yield Finding(
-            "passed", "Checks pass", names(results) + (f" ({counted(ran, 'test')})" if ran else ""), "checks"
-        )
+        yield Finding("passed", "Checks pass", names(results) + (f" ({counted(ran, 'test')})" if ran else ""))
     if not_run := [each for each in results if each.outcome == "not_run"]:
         reasons = [f"{each.name}: {each.why_not_run}" for each in not_run]
-        yield Finding("warning", "Checks not run", name_some(reasons), "checks")
+        yield Finding("warning", "Checks not run", name_some(reasons))
     if outdated := list(dict.fromkeys(path for each in results for path in each.outdated)):
         detail = f"The checks ran with the set-up from before the change to {name_some(outdated)}"
-        yield Finding("warning", "Old set-up", detail, "checks")
+        yield Finding("warning", "Old set-up", detail)
     if flaky:
         tests = [name for each in flaky if each.tests for name in each.tests["flaky"]]
-        yield Finding(
-            "warning", "Flaky", f"Passed only on a retry: {name_some(tests) or names(flaky)}", "checks"
-        )
+        yield Finding("warning", "Flaky", f"Passed only on a retry: {name_some(tests) or names(flaky)}")
     if problems:
-        yield Finding("warning", "Proof incomplete", problems[0], "checks")
+        yield Finding("warning", "Proof incomplete", problems[0])
 
 
 def _of_tests(results: list[CheckResult]) -> Iterator[Finding]:
@@ -139,22 +128,18 @@ def _of_tests(results: list[CheckResult]) -> Iterator[Finding]:
     if unloaded := [name for tests in reports for name in tests.unloaded]:
         count = sum(len(tests.not_run) for tests in reports)
         unknown = f". Nothing is known of {counted(count, 'test')}" if count else ""
-        yield Finding("failed", "Tests could not be loaded", f"{name_some(unloaded)}{unknown}", "checks")
+        yield Finding("failed", "Tests could not be loaded", f"{name_some(unloaded)}{unknown}")
     if lost := [name for tests in reports for name in tests.lost]:
-        yield Finding(
-            "failed", f"{counted(len(lost), 'test')} lost", f"No longer run: {name_some(lost)}", "checks"
-        )
+        yield Finding("failed", f"{counted(len(lost), 'test')} lost", f"No longer run: {name_some(lost)}")
     if proving := [name for tests in reports for name in tests.proving]:
         detail = f"Failing on the old code, and passing now: {name_some(proving)}"
-        yield Finding("passed", f"Proven by {counted(len(proving), 'test')}", detail, "checks")
+        yield Finding("passed", f"Proven by {counted(len(proving), 'test')}", detail)
     elif (
         reports
         and all(tests.compared for tests in reports)
         and not any(not each.is_complete or each.why_not_run for each in results)
     ):
-        yield Finding(
-            "warning", "No test proves it", "No test fails on the old code and passes now.", "checks"
-        )
+        yield Finding("warning", "No test proves it", "No test fails on the old code and passes now.")
     if uncovered := uncovered_by_all(results):
         label = f"{counted(sum(map(len, uncovered.values())), 'line')} untested"
         yield Finding(
@@ -162,9 +147,7 @@ def _of_tests(results: list[CheckResult]) -> Iterator[Finding]:
         )
     measured = [each for each in results if each.uncovered is not None]
     if left_out := sorted({path for each in measured for path in each.unmeasured}):
-        yield Finding(
-            "warning", "Not measured", f"The coverage report leaves out {name_some(left_out)}", "checks"
-        )
+        yield Finding("warning", "Not measured", f"The coverage report leaves out {name_some(left_out)}")
 
 
 def uncovered_by_all(results: Sequence[CheckResult]) -> dict[str, list[int]]:

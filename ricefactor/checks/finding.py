@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 
 class Finding(NamedTuple):
-    """`status` is passed, failed, warning or running. `anchor` is where the review page has the details."""
+    """`status` is passed, failed, warning or running."""
 
     status: str
     label: str
     detail: str
-    anchor: str
+    #: Where the review page has the details. By default, in the section of its kind of evidence.
+    anchor: str = ""

@@ -42,7 +42,7 @@ def findings(flags: list[str], gathered: Mapping[Evidence[Any], list[Any]]) -> l
     """Return the findings that these flags and results give, the worst first."""
     found = list(_of_flags(flags))
     for kind, results in gathered.items():
-        found += kind.findings(results)
+        found += [each._replace(anchor=each.anchor or kind.key) for each in kind.findings(results)]
         for each in (each for each in results if each.overridden_by_id):
             ended = "did not run" if each.why_not_run else "failed"
             detail = f"{each.name} {ended}, and an admin overrode it: {each.override_reason[:200]}"

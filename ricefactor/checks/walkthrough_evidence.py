@@ -66,11 +66,11 @@ class Walkthroughs(Evidence[Comparison]):
         for each in done:
             by_verdict[each.findings.outcome].append(each)
         if errors := [error for each in done for error in each.findings.new_console_errors]:
-            yield Finding("failed", counted(len(errors), "console error"), errors[0][:200], self.key)
+            yield Finding("failed", counted(len(errors), "console error"), errors[0][:200])
         if failed := [request for each in done for request in each.findings.new_failed_requests]:
-            yield Finding("failed", counted(len(failed), "failed request"), failed[0][:200], self.key)
+            yield Finding("failed", counted(len(failed), "failed request"), failed[0][:200])
         if violations := [rule for each in done for rule in each.findings.new_violations]:
-            yield Finding("warning", "Less accessible", name_some(violations), self.key)
+            yield Finding("warning", "Less accessible", name_some(violations))
         for verdict, status, label in (
             ("broken", "failed", "Pages broken"),
             ("failing", "failed", "Pages fail on both sides"),
@@ -83,17 +83,13 @@ class Walkthroughs(Evidence[Comparison]):
                     f"{each.name}: {each.output if each.error_code else each.findings.summary}"
                     for each in chosen
                 ]
-                changes = [
-                    change
-                    for each in chosen
-                    for step in each.findings.changed_steps
-                    for change in step.changes
-                ]
-                yield Finding(status, label, " ".join([*told[:3], *changes[:1]])[:400], self.key)
+                steps = [step for each in chosen for step in each.findings.changed_steps]
+                changes = [change for step in steps for change in step.changes]
+                yield Finding(status, label, " ".join([*told[:3], *changes[:1]])[:400])
         if len(done) < len(results):
-            yield Finding("running", "Comparing pages", "", self.key)
+            yield Finding("running", "Comparing pages", "")
         elif done and len(by_verdict["same"]) == len(done):
-            yield Finding("passed", "Looks the same", name_some([each.name for each in done]), self.key)
+            yield Finding("passed", "Looks the same", name_some([each.name for each in done]))
 
 
 def _for_agent(comparison: Comparison) -> dict[str, Any]:

@@ -47,7 +47,7 @@ def leftovers(database, settings, tmp_path):
             finish(result)
 
         def findings(self, results):
-            return [Finding("failed", "Unfinished", each.output, self.key) for each in results if each.blocks]
+            return [Finding("failed", "Unfinished", each.output) for each in results if each.blocks]
 
     (templates := tmp_path / "templates" / "checks").mkdir(parents=True)
     (templates / "leftovers.html").write_text(PANEL)
