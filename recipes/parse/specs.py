@@ -5,13 +5,19 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 
-from recipes.errors import RecipeError
+from recipes.errors import RecipeError, summary
 from recipes.model import Level, Recipe, Requirement
-from recipes.parse.documents import read_document
+from recipes.parse.bugfix import parse_bugfix
+from recipes.parse.documents import BinaryDocumentError, read_document
 from recipes.parse.outline import Statement, outline
 from recipes.parse.requirements import parse_requirements
 
 MAX_DOCUMENTS = 100
+#: The kinds of file that describe a change. In Spec Kit's contracts/ folder, every text file does.
+_DOCUMENT_SUFFIXES = (
+    *(".md", ".markdown", ".txt", ".feature", ".mmd", ".puml"),
+    *(".yaml", ".yml", ".json", ".graphql", ".gql", ".proto", ".sql"),
+)
 _OPENSPEC_HEADING = re.compile(r"requirement:\s*(.+)", re.IGNORECASE)
 _OPERATION = re.compile(r"(ADDED|MODIFIED|REMOVED|RENAMED)\b", re.IGNORECASE)
 _KIRO_HEADING = re.compile(r"requirement (\d+(?:\.\d+)*)\b", re.IGNORECASE)
@@ -19,33 +25,60 @@ _DEMAND = re.compile(r"\b(SHALL|MUST|SHOULD|MAY)\b")
 
 
 def reader_for(folder: Path) -> Callable[[Path], Recipe] | None:
-    """How to read the folder, if it is one of theirs."""
+    """Return the function that reads the folder, or None if none of the three tools wrote it."""
     if (folder / "components.json").is_file() or (folder / "dependencies.json").is_file():
         return None
     if (folder / "requirements.md").is_file():
-        return _kiro if ".kiro" in folder.parts or (folder / "tasks.md").is_file() else None
-    if (folder / "proposal.md").is_file():
-        return _openspec
-    return _spec_kit if (folder / "spec.md").is_file() else None
+        marks = ("tasks.md", "bugfix.md", ".config.kiro")
+        return _kiro if ".kiro" in folder.parts or any((folder / name).is_file() for name in marks) else None
+    readers = {"proposal.md": _openspec, "spec.md": _spec_kit, "bugfix.md": _kiro}
+    return next((reader for name, reader in readers.items() if (folder / name).is_file()), None)
 
 
 def _recipe(folder: Path, documents: dict[str, str], found: Iterable[Requirement], *notices: str) -> Recipe:
+    """Return the recipe, with a notice that names the folder's files that are not among its documents."""
+    if others := [name for name in _files(folder) if name not in documents]:
+        notices += (f"not read as part of the spec: {summary(others)}",)
     return Recipe(folder.name, folder, documents, tuple(found), changes_code=True, notices=notices)
 
 
+def _files(folder: Path) -> list[str]:
+    """Return the relative paths of the files in the folder, at any depth, except hidden ones."""
+    names = (path.relative_to(folder).as_posix() for path in sorted(folder.rglob("*")) if path.is_file())
+    return [name for name in names if "/." not in f"/{name}"]
+
+
 def _documents(folder: Path) -> dict[str, str]:
-    paths = sorted(path for path in folder.rglob("*.md") if path.is_file())
-    if len(paths) > MAX_DOCUMENTS:
+    """Return the text of each file that the agents are shown, by its relative path."""
+    names = [
+        name
+        for name in _files(folder)
+        if name.startswith("contracts/") or Path(name).suffix.lower() in _DOCUMENT_SUFFIXES
+    ]
+    if len(names) > MAX_DOCUMENTS:
         raise RecipeError(f"{folder}: holds more than {MAX_DOCUMENTS} documents")
-    return {path.relative_to(folder).as_posix(): read_document(path) for path in paths}
+    documents = {}
+    for name in names:
+        try:
+            documents[name] = read_document(folder / name)
+        except BinaryDocumentError:  # A picture among the contracts is only named in a notice.
+            if Path(name).suffix.lower() in _DOCUMENT_SUFFIXES:
+                raise
+    return documents
 
 
-def _spec_kit(folder: Path, name: str = "spec.md") -> Recipe:
+def _spec_kit(folder: Path) -> Recipe:
     documents = _documents(folder)
-    found = parse_requirements(documents[name], folder / name)
-    # Its stories and success criteria use the same keywords, but the numbered ones are the requirements.
+    found, notices = _listed(documents["spec.md"], folder / "spec.md")
+    return _recipe(folder, documents, found, *notices)
+
+
+def _listed(markdown: str, path: Path) -> tuple[list[Requirement], tuple[str, ...]]:
+    """Return the requirements that a document lists, and the notices about how it was read."""
+    found = parse_requirements(markdown, path)
+    # User stories and success criteria also say MUST, but only the items numbered FR or NFR are required.
     numbered = [each for each in found.items if re.match(r"N?FR\b|N?FR\d", each.id)]
-    return _recipe(folder, documents, numbered or found.items, *found.notices)
+    return numbered or list(found.items), found.notices
 
 
 def _level(text: str) -> Level:
@@ -62,9 +95,21 @@ def _under(statement: Statement, pattern: re.Pattern[str]) -> str:
 
 
 def _kiro(folder: Path) -> Recipe:
-    """Each acceptance criterion is a requirement, numbered as Kiro's own tasks cite them: 2.3."""
-    documents, found = _documents(folder), list[Requirement]()
-    criteria = (each for each in outline(documents["requirements.md"]) if each.kind == "item")
+    """Read a Kiro spec for a feature (requirements.md), for a bug fix (bugfix.md), or for both."""
+    documents, found, notices = _documents(folder), list[Requirement](), tuple[str, ...]()
+    if "requirements.md" in documents and not (found := _kiro_criteria(documents["requirements.md"])):
+        found, notices = _listed(documents["requirements.md"], folder / "requirements.md")
+    if "bugfix.md" in documents:
+        prefix = "bugfix-" if found else ""  # Both files number their items 2.1, 2.2 and so on.
+        clauses = parse_bugfix(documents["bugfix.md"], folder / "bugfix.md")
+        found += [Requirement(prefix + number, _level(text), text) for number, text in clauses.items()]
+    return _recipe(folder, documents, found, *notices)
+
+
+def _kiro_criteria(markdown: str) -> list[Requirement]:
+    """Return each acceptance criterion as a requirement, numbered as Kiro's own tasks cite them: 2.3."""
+    found: list[Requirement] = []
+    criteria = (each for each in outline(markdown) if each.kind == "item")
     for number, items in groupby(criteria, lambda each: _under(each, _KIRO_HEADING)):
         texts = [
             text
@@ -73,7 +118,7 @@ def _kiro(folder: Path) -> Recipe:
         ]
         start = sum(each.id.rpartition(".")[0] == number for each in found) + 1
         found += [Requirement(f"{number}.{at}", _level(text), text) for at, text in enumerate(texts, start)]
-    return _recipe(folder, documents, found) if found else _spec_kit(folder, "requirements.md")
+    return found
 
 
 def _openspec(folder: Path) -> Recipe:
