@@ -1,4 +1,4 @@
-"""Runs every agent, in a sandbox whose only ways out are its model and the hosts that were allowed."""
+"""Runs an agent in a sandbox from which it can reach only its model and the hosts that were allowed."""
 
 import asyncio
 import json
@@ -62,14 +62,14 @@ class Profile:
 
 @dataclass(frozen=True)
 class ConfinedAgent:
-    """It writes only its worktree and its own state, and reads toolchains and what its command names."""
+    """An agent that writes only its worktree and its state, and reads toolchains and its command's files."""
 
     profile: Profile
     words: tuple[str, ...]
 
     @classmethod
     def of(cls, profile: Profile) -> "ConfinedAgent":
-        """Raises SetupError if it is not installed, or cannot be confined."""
+        """Return the profile's agent. Raises SetupError if it is not installed, or cannot be confined."""
         if not (sandbox := probe()).available and not profile.is_recipe_command:
             raise SetupError(f"An agent runs only in a sandbox. {sandbox.reason} {sandbox.hint}")
         command = cls.find_command(profile)
@@ -98,7 +98,7 @@ class ConfinedAgent:
 
     @property
     def label(self) -> str:
-        """Its name, or its command."""
+        """The agent's name, or its command if it has none."""
         return self.profile.name or shlex.join(self.words)
 
     def kept_folders(self, hidden: Sequence[Path]) -> list[Path]:
@@ -122,21 +122,21 @@ class ConfinedAgent:
         return "It starts in its sandbox. Its model was not called."
 
     def run(self, call: Call) -> Reply:
-        """One prompt, in a process of its own. Ending that also ends every command that it started."""
+        """Run one prompt in a new process. Ending that process also ends every command that it started."""
         # Not under TMPDIR or the data folder: the path of a socket is limited to about 100 bytes.
         folder = Path(tempfile.mkdtemp(prefix="ricefactor-", dir="/tmp"))
         try:
-            return asyncio.run(_Visit(self, call, folder).run())
+            return asyncio.run(_AgentRun(self, call, folder).run())
         finally:
             remove_tree(folder)
 
 
-class _Visit:
-    """One run of a confined agent, with the doors that stand open meanwhile."""
+class _AgentRun:
+    """One run of a confined agent, with the sockets through which it reaches the gateway and the proxy."""
 
     def __init__(self, agent: ConfinedAgent, call: Call, folder: Path) -> None:
         self.profile, self.words, self.call = agent.profile, agent.words, call
-        self.doors, self.memory = folder / "doors", call.memory or folder
+        self.sockets, self.memory = folder / "sockets", call.memory or folder
         self.preset = PRESETS.get(self.profile.preset)
         self.is_claude_cli = agent.is_claude_cli
         model = self.profile.model
@@ -151,13 +151,13 @@ class _Visit:
             self.call.note(f"{STOPPED_NOTE} {target}")
 
     async def run(self) -> Reply:
-        self.doors.mkdir()
+        self.sockets.mkdir()
         (self.memory / "state").mkdir(parents=True, exist_ok=True)
         async with AsyncExitStack() as stack:
             if self.gateway:
-                stack.enter_context(self.gateway.listening(self.doors / "model"))
+                stack.enter_context(self.gateway.listening(self.sockets / "model"))
             proxy = HostFilter(HostPolicy(self.profile.hosts), lambda target: self._blocked(target[:300]))
-            await proxy.start_at(self.doors / "proxy")
+            await proxy.start_at(self.sockets / "proxy")
             stack.push_async_callback(proxy.close)
             if self.is_claude_cli:
                 reply = await self._claude_cli()
@@ -167,8 +167,10 @@ class _Visit:
                 reply = await self._command()
         if not self.gateway:
             return reply
-        # Some agents end their turn as usual when the model has failed them.
+        # Some agents report success although their last call failed, so the gateway's account decides.
         trouble = "" if self.call.cancelled() else self.gateway.trouble
+        if reply.failure and not trouble and self.gateway.outage.cause:
+            reply = replace(reply, failure=f"{reply.failure}. Before that it {self.gateway.outage.cause}")
         reply = replace(reply, cost_usd=self.gateway.spent)
         return (
             replace(reply, failure=trouble, worth_retrying=not self.gateway.is_hopeless) if trouble else reply
@@ -181,7 +183,7 @@ class _Visit:
         return failure or Reply(answer, reported_cost(answer))
 
     async def _claude_cli(self) -> Reply:
-        """The CLI is ended once it has given its result. With no prompt it only shows its version."""
+        """Run the Claude CLI until it gives its result. With no prompt it only shows its version."""
         events = claude.EventStream(self.call.say)
         arguments = claude.ARGUMENTS if self.call.prompt else ["--version"]
         result = await self._start(*arguments, on_line=events.read, finished=lambda: bool(events.reply))
@@ -196,14 +198,14 @@ class _Visit:
         line: asyncio.Future[tuple[asyncio.StreamReader, asyncio.StreamWriter]] = asyncio.Future()
 
         def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-            """The first to connect is the forwarder, before the agent runs."""
+            """Accept only the first connection, which the forwarder makes before it starts the agent."""
             writer.close() if line.done() else line.set_result((reader, writer))
 
         async def take() -> str:
             return await turn.take(await line, self.call.worktree, self.call.prompt, self.memory / "session")
 
         turn = Turn(self.call.say)
-        server = await asyncio.start_unix_server(accept, self.doors / "stdio", limit=_LONGEST_MESSAGE)
+        server = await asyncio.start_unix_server(accept, self.sockets / "stdio", limit=_LONGEST_MESSAGE)
         process = asyncio.create_task(self._start(stdio=True, finished=lambda: self.is_over))
         talk = asyncio.create_task(take())
         await asyncio.wait([process, talk], return_when=asyncio.FIRST_COMPLETED)
@@ -253,13 +255,13 @@ class _Visit:
         }
         plan = {
             "ports": [
-                (MODEL_PORT, str(self.doors / "model"), ""),
-                (_PROXY_PORT, str(self.doors / "proxy"), ""),
-                *((port, str(self.doors / "proxy"), f"{name}:{port}") for port, name in local.items()),
+                (MODEL_PORT, str(self.sockets / "model"), ""),
+                (_PROXY_PORT, str(self.sockets / "proxy"), ""),
+                *((port, str(self.sockets / "proxy"), f"{name}:{port}") for port, name in local.items()),
             ],
             "remove": _COPIED_SIGN_INS,
             "files": dict(launch.files),
-            "stdio": str(self.doors / "stdio") if stdio else "",
+            "stdio": str(self.sockets / "stdio") if stdio else "",
         }
         return json.dumps(plan)
 
@@ -284,7 +286,7 @@ class _Visit:
                 *named_files(self.words, base.hidden),
                 *readable,
                 FORWARDER,
-                self.doors,
+                self.sockets,
             ],
             writable=[*base.writable, *writable],
             writable_at={**base.writable_at, Path(STATE): self.memory / "state"},

@@ -1,15 +1,18 @@
-"""An agent's only way to its model. It adds the key, and counts what is spent, outside the sandbox.
+"""The proxy through which a confined agent calls its model. It runs outside the sandbox.
 
-The agent's shell can call it too, so this is where the budget holds, and where requests for the provider's
-own tools are refused.
+It adds the key, counts the cost, and retries calls that fail for a temporary reason. The agent's shell can
+call it too, so it also enforces the budget and refuses requests for tools that the provider would run.
 """
 
 import json
 import re
+import select
 import threading
+import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
@@ -18,7 +21,9 @@ from typing import Any
 
 import httpx
 
+from executor.agents.addresses import provider_url
 from executor.agents.base import ALLOWED_NOTE, SetupError
+from executor.agents.outages import Failure, Outage, is_temporary, retry_after
 from executor.agents.provider_tools import (
     CHAT,
     GEMINI,
@@ -29,11 +34,13 @@ from executor.agents.provider_tools import (
     permissions_needed,
 )
 from executor.agents.sign_in import SignIn, Token
+from executor.agents.usage import Usage, events_in, usage_of
 
 MAX_REQUEST_BYTES = 32 * 2**20
-#: Calls that are under way when the budget runs out still finish, so only a few may be.
+#: How many calls may run at once. They finish even if the budget runs out, so this limits the overshoot.
 _AT_ONCE = 4
-_FAILURES_IN_A_ROW = 4
+#: After this many errors in a row that waiting cannot mend, such as a wrong key, the agent is ended.
+_REFUSALS_IN_A_ROW = 4
 _BYTES_PER_TOKEN = 4
 #: A shorter key is a placeholder for a local model, and may be an ordinary word in an answer.
 _SHORTEST_SECRET = 16
@@ -59,7 +66,12 @@ _HEADERS = re.compile(
 _PARAMETERS = re.compile(
     r"(alt|beta|api-version|client_version|limit|(after|before)_id|page(Size|Token))=[\w.%-]*", re.ASCII
 )
-_COUNT = re.compile(rb'"(\w*(?:_tokens|TokenCount))"\s*:\s*(\d{1,12})')
+_ANSWER_HEADERS = ("Content-Type", "Retry-After", "Retry-After-Ms", "X-Should-Retry")
+#: The kinds of error that can interrupt a stream and are gone on a later try.
+_TEMPORARY_IN_STREAM = re.compile(
+    "overloaded|rate_limit|api_error|server_error|timeout|UNAVAILABLE|RESOURCE_EXHAUSTED|INTERNAL"
+    r'|"code": "?(429|5\d\d)\b'
+)
 
 
 @dataclass(frozen=True)
@@ -73,25 +85,29 @@ class Model:
     output_price: float = 25
     #: What the provider may do besides answering; see `provider_tools.PERMISSIONS`.
     provider_tools: Collection[str] = ()
-    #: Read for each call, in place of `key`.
+    #: A sign-in whose token is read for each call, and sent in place of `key`.
     sign_in: SignIn | None = None
+    #: Whether `key` is a subscription's token, and not an API key or a proxy's token.
+    is_subscription_token: bool = False
 
-    def cost_of(self, counts: dict[str, int], sent: int, received: int) -> float:
-        """By the provider's own count of tokens. A reply that has none is judged by its size."""
 
-        def first(*names: str) -> int | None:
-            return next((counts[name] for name in names if name in counts), None)
+@dataclass(frozen=True)
+class _Call:
+    """A request of the agent that may be passed on. Only a call that generates text costs money."""
 
-        read = first("input_tokens", "prompt_tokens", "promptTokenCount")
-        written = first("output_tokens", "completion_tokens", "candidatesTokenCount")
-        cached = 1.25 * counts.get("cache_creation_input_tokens", 0) + 0.1 * counts.get(
-            "cache_read_input_tokens", 0
-        )
-        inputs = sent / _BYTES_PER_TOKEN if read is None else read + cached
-        outputs = (
-            received / _BYTES_PER_TOKEN if written is None else written + counts.get("thoughtsTokenCount", 0)
-        )
-        return (inputs * self.input_price + outputs * self.output_price) / 1e6
+    request: BaseHTTPRequestHandler
+    body: bytes
+    api: Api
+    generates: bool
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    """How one try of a call ended."""
+
+    failure: Failure | None = None
+    #: Sends the error to the agent. It is None if the agent already has its answer, or a part of it.
+    send_error: Callable[[], None] | None = None
 
 
 class _RefusedError(Exception):
@@ -102,7 +118,11 @@ class _RefusedError(Exception):
 
 
 class Gateway:
-    """`trouble` says why the last call failed, and `is_hopeless` that the agent should be ended."""
+    """Serves one run of an agent.
+
+    `spent` is the cost so far, in dollars. `trouble` says why the last call failed, if it did. `is_hopeless`
+    is set once further calls are pointless, so that the agent should be ended.
+    """
 
     def __init__(
         self,
@@ -116,7 +136,9 @@ class Gateway:
         self.spent = 0.0
         self.trouble = ""
         self.is_hopeless = False
-        self._budget, self._failures = budget_usd, 0
+        self.outage = Outage()
+        self._budget, self._refusals = budget_usd, 0
+        self._closed = threading.Event()
         self._turns, self._lock = threading.Semaphore(_AT_ONCE), threading.Lock()
 
     @contextmanager
@@ -132,7 +154,7 @@ class Gateway:
             do_GET = do_POST
 
             def log_message(self, format: str, *args: Any) -> None:
-                """Calls are counted, and not logged."""
+                """Keep the server from printing a line for each call."""
 
         timeout = httpx.Timeout(600, connect=10)
         with httpx.Client(timeout=timeout) as client, ThreadingUnixStreamServer(str(path), Handler) as server:
@@ -141,42 +163,83 @@ class Gateway:
             try:
                 yield
             finally:
+                self._closed.set()
                 server.shutdown()
 
     def _pass_on(self, request: BaseHTTPRequestHandler, client: httpx.Client) -> None:
+        """Answer one request. Temporary errors are retried here, since some agents give up at the first."""
         try:
-            body = _body_of(request)
-            generates = self._screen(request, body)
+            call = self._screen(request, _body_of(request))
         except _RefusedError as refusal:
             self.blocked(refusal.what)
-            return _refuse(request, refusal.status, refusal.advice)
-        with self._turns:
-            if self.spent >= self._budget:
-                self.trouble, self.is_hopeless = f"reached the cost limit, at ${self.spent:.2f}", True
-                return _refuse(request, HTTPStatus.PAYMENT_REQUIRED, "The cost limit is reached.")
-            try:
-                trouble = self._relay(request, client, body, generates)
-            except SetupError as error:
-                trouble, self.is_hopeless = f"is not signed in. {error}", True
-                _refuse(request, HTTPStatus.UNAUTHORIZED, "The sign-in cannot be used.")
-            except httpx.HTTPError as error:
-                trouble = f"could not reach its model at {self.model.url} ({type(error).__name__})"
-                _refuse(request, HTTPStatus.BAD_GATEWAY, "The model cannot be reached.")
-            if generates or (trouble and self.is_hopeless):
-                self.trouble, self._failures = trouble, self._failures + 1 if trouble else 0
-                self.is_hopeless = self.is_hopeless or self._failures >= _FAILURES_IN_A_ROW
-        return None
+            _refuse(request, refusal.status, refusal.advice)
+            return
+        while True:
+            called_at = time.monotonic()
+            with self._turns:
+                attempt = self._attempt(call, client)
+            wait = self._record(attempt.failure, called_at) if call.generates else None
+            if not attempt.send_error:
+                if attempt.failure and wait is not None:  # Only the agent can retry a call half answered.
+                    self.trouble = attempt.failure.cause
+                return
+            if wait is not None:
+                self.say(f"The agent {self.outage.cause}. Trying again in {wait:.1f} seconds.")
+            if wait is None or self._closed.wait(wait) or _has_hung_up(request):
+                attempt.send_error()
+                return
 
-    def _screen(self, request: BaseHTTPRequestHandler, body: bytes) -> bool:
-        """Return whether the call generates text. Raises _RefusedError if it may not be passed on."""
+    def _attempt(self, call: _Call, client: httpx.Client) -> _Attempt:
+        """Try the call once, unless the budget is spent."""
+        refuse = partial(_refuse, call.request)
+        if self.spent >= self._budget:
+            self._give_up(f"reached the cost limit, at ${self.spent:.2f}")
+            return _Attempt(None, partial(refuse, HTTPStatus.PAYMENT_REQUIRED, "The cost limit is reached."))
+        try:
+            return self._relay(call, client)
+        except SetupError as error:
+            self._give_up(f"is not signed in. {error}")
+            return _Attempt(None, partial(refuse, HTTPStatus.UNAUTHORIZED, "The sign-in cannot be used."))
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            cause = f"could not reach its model at {self.model.url} ({type(error).__name__})"
+            is_network = isinstance(
+                error, httpx.TimeoutException | httpx.NetworkError | httpx.RemoteProtocolError
+            )
+            return _Attempt(
+                Failure(cause, is_network),
+                partial(refuse, HTTPStatus.BAD_GATEWAY, "The model cannot be reached."),
+            )
+
+    def _record(self, failure: Failure | None, called_at: float) -> float | None:
+        """Keep track of how the provider is doing. Returns the seconds to wait, if a retry may help."""
+        with self._lock:
+            if self.is_hopeless:
+                return None
+            if failure and failure.is_temporary:
+                try:
+                    return self.outage.record(failure, called_at)
+                except TimeoutError as error:
+                    self._give_up(str(error))
+                    return None
+            self.outage.end()
+            self.trouble, self._refusals = (failure.cause, self._refusals + 1) if failure else ("", 0)
+            if self._refusals >= _REFUSALS_IN_A_ROW:
+                self._give_up(self.trouble)
+            return None
+
+    def _give_up(self, cause: str) -> None:
+        self.trouble, self.is_hopeless = cause, True
+
+    def _screen(self, request: BaseHTTPRequestHandler, body: bytes) -> _Call:
+        """Work out which call a request is. Raises _RefusedError if it may not be passed on."""
         path = request.path.partition("?")[0]
         if "Upgrade" not in request.headers:
             if request.command == "GET" and not body and _MODEL_LIST.fullmatch(path):
-                return False
+                return _Call(request, body, _api_of_model_list(request), generates=False)
             for pattern, api, generates in _POSTS if request.command == "POST" else ():
                 if match := re.fullmatch(pattern, path, re.ASCII):
                     self._require_permissions(api, body, match.groupdict().get("model", ""))
-                    return generates
+                    return _Call(request, body, api, generates)
         what = f"{request.command} {path[:200]}, which is no call of the model."
         raise _RefusedError(HTTPStatus.FORBIDDEN, what, "Only the model can be called here.")
 
@@ -198,11 +261,9 @@ class Gateway:
         for name in needed:
             self.note(f"{ALLOWED_NOTE} {name}, which an admin has allowed.")
 
-    def _relay(
-        self, request: BaseHTTPRequestHandler, client: httpx.Client, body: bytes, generates: bool
-    ) -> str:
-        """Stream one answer through. Returns what was wrong with it, if anything."""
-        model = self.model
+    def _relay(self, call: _Call, client: httpx.Client) -> _Attempt:
+        """Send the call to the provider. A successful answer is streamed to the agent as it arrives."""
+        model, request = self.model, call.request
         token = model.sign_in.token() if model.sign_in else Token(model.key)
         headers = {
             name.lower(): value
@@ -211,44 +272,88 @@ class Gateway:
         }
         headers |= {"content-type": "application/json", **token.headers}
         if token.value:
-            is_bearer = model.key_header == "authorization"
-            headers[model.key_header] = f"Bearer {token.value}" if is_bearer else token.value
+            name = model.key_header.lower()
+            headers[name] = f"Bearer {token.value}" if name == "authorization" else token.value
         path, _, query = request.path.partition("?")
-        query = "&".join(filter(_PARAMETERS.fullmatch, query.split("&")))
-        if model.sign_in:
-            path = model.sign_in.path_prefix + path.removeprefix("/v1")
-        url = model.url.rstrip("/").removesuffix("/v1") + path + (f"?{query}" if query else "")
-        with client.stream(request.command, url, content=body, headers=headers) as answer:
-            request.send_response(answer.status_code)
-            for name in ("Content-Type", "Retry-After"):
-                if name in answer.headers:
-                    request.send_header(name, answer.headers[name])
-            request.end_headers()
-            if not answer.is_success:  # Some providers quote the key that they refuse.
-                text = answer.read().decode(errors="replace").replace(token.value or "\0", "[key]")
-                request.wfile.write(text.encode())
-                advice = f" {model.sign_in.renewal}" if model.sign_in and answer.status_code == 401 else ""
-                return (
-                    f"got status {answer.status_code} from its model: {' '.join(text.split())[:300]}{advice}"
-                )
-            received = bytearray()
-            try:
-                for piece in _without_key(answer.iter_bytes(), token.value):
-                    received += piece
-                    with suppress(OSError):  # Read to the end all the same: that is where the count is.
-                        request.wfile.write(piece)
-            finally:
-                if generates:
-                    self._count(bytes(received), len(body))
-        return ""
+        parameters = list(filter(_PARAMETERS.fullmatch, query.split("&")))
+        root = model.sign_in.path_prefix if model.sign_in else "/v1"
+        url = provider_url(model.url, call.api, path, parameters, root)
+        with client.stream(request.command, url, content=call.body, headers=headers) as answer:
+            if answer.is_success:
+                return _Attempt(self._stream(call, answer, token))
+            # Some providers quote the key that they refuse.
+            text = answer.read().decode(errors="replace").replace(token.value or "\0", "[key]")
+        status = answer.status_code
+        advice = f" {model.sign_in.renewal}" if model.sign_in and status == 401 else ""
+        failure = Failure(
+            f"got status {status} from its model: {' '.join(text.split())[:300]}{advice}",
+            is_temporary(status, answer.headers, text),
+            retry_after(answer.headers, text),
+        )
+        return _Attempt(failure, partial(_start_answer, request, answer, text.encode()))
 
-    def _count(self, received: bytes, sent: int) -> None:
-        counts: dict[str, int] = {}
-        for name, number in _COUNT.findall(received):
-            counts[name.decode()] = max(int(number), counts.get(name.decode(), 0))
+    def _stream(self, call: _Call, answer: httpx.Response, token: Token) -> Failure | None:
+        """Pass on an answer and count its cost. Returns the error that interrupted it, if one did."""
+        received, failure = bytearray(), None
+        # The answer is read to its end even if the agent has hung up, since the token counts come last.
+        with suppress(OSError):
+            _start_answer(call.request, answer)
+        try:
+            for piece in _without_key(answer.iter_bytes(), token.value):
+                received += piece
+                with suppress(OSError):
+                    call.request.wfile.write(piece)
+        except httpx.HTTPError as error:
+            failure = Failure(f"lost the connection to its model ({type(error).__name__})", is_temporary=True)
+        if not call.generates:
+            return failure
+        events = events_in(bytes(received))
+        reported_error = _error_in(events)
+        usage = usage_of(call.api, events)
+        if usage is None:  # The cost is estimated from the sizes, unless the provider failed to answer.
+            sent, answered = (0, 0) if reported_error else (len(call.body), len(received))
+            usage = Usage(sent / _BYTES_PER_TOKEN, answered / _BYTES_PER_TOKEN)
         with self._lock:
-            self.spent += self.model.cost_of(counts, sent, len(received))
+            self.spent += (
+                usage.input * self.model.input_price + usage.output * self.model.output_price
+            ) / 1e6
         self.say(f"Cost of this step so far: ${self.spent:.2f}")
+        return failure or reported_error
+
+
+def _error_in(events: list[dict[str, Any]]) -> Failure | None:
+    """Return the error that ends an answer whose status was 200, if there is one."""
+    match events[-1:]:
+        case [{"error": dict(error)} | {"response": {"error": dict(error)}} | ({"type": "error"} as error)]:
+            text = json.dumps(error)
+            return Failure(
+                f"got an error from its model: {text[:300]}", bool(_TEMPORARY_IN_STREAM.search(text))
+            )
+    return None
+
+
+def _api_of_model_list(request: BaseHTTPRequestHandler) -> Api:
+    """Return the API that a request for the list of models is meant for. All have much the same path."""
+    if "anthropic-version" in request.headers:
+        return MESSAGES
+    return CHAT if request.path.startswith("/v1/") and "x-goog-api-client" not in request.headers else GEMINI
+
+
+def _has_hung_up(request: BaseHTTPRequestHandler) -> bool:
+    """Return whether the agent has closed its connection. After its request, it has nothing else to send."""
+    poll = select.poll()
+    poll.register(request.connection, select.POLLIN)
+    return bool(poll.poll(0))
+
+
+def _start_answer(request: BaseHTTPRequestHandler, answer: httpx.Response, body: bytes = b"") -> None:
+    """Send the agent the status and the useful headers of the provider's answer, and then `body`."""
+    request.send_response(answer.status_code)
+    for name in _ANSWER_HEADERS:
+        if name in answer.headers:
+            request.send_header(name, answer.headers[name])
+    request.end_headers()
+    request.wfile.write(body)
 
 
 def _body_of(request: BaseHTTPRequestHandler) -> bytes:

@@ -26,7 +26,7 @@ class Launch:
 
 @dataclass(frozen=True)
 class Preset:
-    """`launch(model_name, model)` says how to start it, so that it asks for no provider's tool in vain."""
+    """A well-known agent. `launch(model_name, model)` sets it up, with forbidden provider tools off."""
 
     program: str
     package: str
@@ -40,11 +40,13 @@ class Preset:
     sign_in: SignIn | None = None
     #: The variable that holds a subscription's lasting token, which is sent as a bearer token.
     token_variable: str = ""
+    #: The variable that holds a proxy's bearer token. Like the agent's own program, we prefer it to the key.
+    bearer_variable: str = ""
 
 
 def _claude(model_name: str, model: Model) -> Launch:
-    # It has to know that it is a subscriber, since the provider then expects other headers.
-    is_subscriber = model.key_header == "authorization"
+    # Claude has to know when a subscription pays, since the provider then expects other headers.
+    is_subscriber = bool(model.sign_in) or model.is_subscription_token
     env = {
         "CLAUDE_CONFIG_DIR": f"{STATE}/claude",
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
@@ -55,7 +57,7 @@ def _claude(model_name: str, model: Model) -> Launch:
         **({"ANTHROPIC_MODEL": model_name} if model_name else {}),
     }
     denied = [] if "web_search" in model.provider_tools else ["WebSearch"]
-    # Otherwise it asks its model for leave before each command. The sandbox is what confines it.
+    # In other modes Claude has its model approve each command, which the sandbox makes needless.
     settings = {"permissions": {"defaultMode": "bypassPermissions", "deny": denied}}
     return Launch([], env, {f"{STATE}/claude/settings.json": json.dumps(settings)})
 
@@ -120,7 +122,7 @@ PRESETS = {
     "claude": Preset(
         "claude-agent-acp", "@agentclientprotocol/claude-agent-acp", _claude,
         "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "https://api.anthropic.com", "x-api-key",
-        CLAUDE, "CLAUDE_CODE_OAUTH_TOKEN",
+        CLAUDE, "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN",
     ),
     "codex": Preset(
         "codex-acp", "@agentclientprotocol/codex-acp", _codex,

@@ -33,8 +33,9 @@ class SignIn:
     file_name: str
     parse: Callable[[Any], Token]
     model_url: str
-    #: What takes the place of /v1 at the start of a call's path.
+    #: The path that calls start with when the model's address is a bare host.
     path_prefix: str
+    #: What to tell a person whose sign-in is missing or has expired.
     renewal: str
 
     @property

@@ -36,7 +36,7 @@ _SHORTEST_KEY = 16
 
 
 def checked_hosts(hosts: Sequence[str]) -> list[str]:
-    """Each as `host` or `host:port`, or a refusal."""
+    """Return each host as `host` or `host:port`. Anything else is refused."""
     try:
         return [str(HostPattern.parse(host)) for host in hosts]
     except ValueError as error:
@@ -67,11 +67,8 @@ def _checked_provider_tools(names: Sequence[str]) -> list[str]:
 
 
 @transaction.atomic
-def add_agent(actor: User, name: str, key: str, *, is_token: bool = False, **values: Any) -> Agent:
-    """Store an agent, with its key encrypted. A name that exists is refused.
-
-    `is_token` says that the key is a subscription's token, and no API key.
-    """
+def add_agent(actor: User, name: str, key: str, **values: Any) -> Agent:
+    """Store an agent, with its key encrypted. A name that exists is refused."""
     actor.require_admin("add an agent")
     if Agent.objects.filter(name=storable(name)).exists():
         raise Invalid(
@@ -95,8 +92,16 @@ def add_agent(actor: User, name: str, key: str, *, is_token: bool = False, **val
         raise Invalid("INVALID_REQUEST", "opencode has no model of its own; name one with --model.")
     if not (key.isascii() and key.isprintable()):
         raise Invalid("INVALID_REQUEST", "The key holds a character that no key has.")
-    if preset:
-        agent.key_header = "authorization" if is_token else preset.key_header
+    agent.key_header = (
+        values.get("key_header") or (preset.key_header if preset else "authorization")
+    ).lower()
+    if not re.fullmatch("[a-z0-9_-]+", agent.key_header):
+        raise Invalid("INVALID_REQUEST", "key-header: give only a header's name, such as authorization.")
+    if re.search(r"[?&][\w-]*(key|token|secret|password|sig|code)=", agent.model_url, re.IGNORECASE):
+        raise Invalid(
+            "INVALID_REQUEST",
+            "model-url: a key in its query would be stored in clear. Use --key-env and --key-header.",
+        )
     try:
         agent.full_clean()
     except ValidationError as error:
@@ -155,7 +160,7 @@ def model_url_of(agent: Agent) -> str:
 
 
 def profile_of(agent: Agent) -> Profile:
-    """The agent as the engine takes it, with its key."""
+    """Return what the executor needs to run the agent, including its decrypted key."""
     sign_in = PRESETS[agent.preset].sign_in if agent.own_sign_in else None
     if agent.own_sign_in and not sign_in:
         raise Refusal(
@@ -171,6 +176,7 @@ def profile_of(agent: Agent) -> Profile:
         agent.output_price,
         agent.provider_tools,
         sign_in,
+        agent.is_subscription_token,
     )
     return Profile(
         agent.name,

@@ -24,10 +24,11 @@ class Agent(models.Model):
     model_url = models.CharField(
         max_length=2000,
         blank=True,
-        validators=[RegexValidator(r"\Ahttps?://[^\s@?#]+\Z", "Enter an address that starts with https://.")],
+        validators=[RegexValidator(r"\Ahttps?://[^\s@#]+\Z", "Enter an address that starts with https://.")],
     )
     sealed_key = models.TextField(blank=True, editable=False)
     key_header = models.CharField(max_length=50, default="authorization")
+    is_subscription_token = models.BooleanField(default=False, help_text="The key is a subscription's token.")
     input_price = models.FloatField(default=5, validators=[MinValueValidator(0), MaxValueValidator(10_000)])
     output_price = models.FloatField(default=25, validators=[MinValueValidator(0), MaxValueValidator(10_000)])
     hosts = models.JSONField(default=list, blank=True, help_text="What it may reach besides its model.")

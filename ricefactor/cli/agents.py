@@ -46,11 +46,15 @@ def agent_command() -> None:
 @click.option("--command", default="", help="Any program, or the path of a preset's.")
 @click.option("--acp", "speaks_acp", is_flag=True, help="The command speaks the Agent Client Protocol.")
 @click.option("--model", "model_name", default="", help="The model to ask for.")
-@click.option("--model-url", default="", help="Where prompts go; by default the preset's.")
+@click.option("--model-url", default="", help="The base URL of the model's API; by default the preset's.")
 @click.option(
     "--key-env", metavar="VARIABLE", help="Holds the API key now; by default the preset's usual one."
 )
-@click.option("--key-header", default="authorization", help="For a command: the header that takes the key.")
+@click.option(
+    "--key-header",
+    default="",
+    help="The header that takes the key; by default the preset's. `authorization` sends a bearer token.",
+)
 @click.option(
     "--prices", nargs=2, type=float, default=(5, 25), help="Dollars for a million tokens, in and out."
 )
@@ -76,7 +80,8 @@ def add(call: Invocation, name: str, key_env: str | None, prices: tuple[float, f
         # The URL variable also applies to a subscription's calls, unless those use a separate API.
         is_same_api = preset.sign_in is not None and preset.sign_in.model_url == preset.model_url
         if not (key_env or values["own_sign_in"]):
-            variable = next(filter(_value_of, (preset.key_variable, preset.token_variable)), "")
+            usual = (preset.bearer_variable, preset.key_variable, preset.token_variable)
+            variable = next(filter(_value_of, usual), "")
             is_elsewhere = values["model_url"] or (url and not is_same_api)
             is_signed_in = preset.sign_in is not None and preset.sign_in.path.is_file()
             values["own_sign_in"] = is_signed_in and not (variable or is_elsewhere)
@@ -87,10 +92,10 @@ def add(call: Invocation, name: str, key_env: str | None, prices: tuple[float, f
         raise Invalid("INVALID_REQUEST", f"--key-env needs a --model-url, and a key in {key_env}.")
     with as_refusals(Path.cwd()):
         values["command"] = agents.checked_command(values["command"])
-    is_token = preset is not None and bool(key) and variable == preset.token_variable
-    agent = agents.add_agent(
-        call.actor, name, key, is_token=is_token, input_price=prices[0], output_price=prices[1], **values
-    )
+    if preset and key and variable in (preset.bearer_variable, preset.token_variable):
+        values["key_header"] = values["key_header"] or "authorization"
+        values["is_subscription_token"] = variable == preset.token_variable
+    agent = agents.add_agent(call.actor, name, key, input_price=prices[0], output_price=prices[1], **values)
     text = f"Added {agent}. {_reach(agent)} `rice-factor doctor` tries it."
     try:
         ConfinedAgent.find_command(agents.profile_of(agent))

@@ -16,6 +16,8 @@ class ScriptedModel(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.command, self.answer, self.status = "", '{"summary": "Done."}', 200
+        #: Answers to give first, one for each call, as (status, headers, body).
+        self.canned = []
         self.requests, self.keys, self.heads = [], set(), []
 
     def __enter__(self):
@@ -95,6 +97,9 @@ class _Handler(BaseHTTPRequestHandler):
             for name in ("x-api-key", "x-goog-api-key", "authorization")
         )
         server.heads.append((self.path, {name.lower(): value for name, value in self.headers.items()}))
+        if server.canned:
+            status, headers, content = server.canned.pop(0)
+            return self._send(status, "application/json", content, headers)
         if api is None or server.status != 200:
             return self._send(
                 server.status if api else 404, "application/json", '{"error": {"message": "No."}}'
@@ -114,8 +119,10 @@ class _Handler(BaseHTTPRequestHandler):
         )
         return self._send(200, "text/event-stream", stream + "data: [DONE]\n\n" * (write is _chat))
 
-    def _send(self, status, kind, body):
+    def _send(self, status, kind, body, headers=None):
         self.send_response(status)
+        for name, value in (headers or {}).items():
+            self.send_header(name, value)
         self.send_header("Content-Type", kind)
         self.end_headers()
         self.wfile.write(body.encode())

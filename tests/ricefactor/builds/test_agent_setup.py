@@ -1,11 +1,14 @@
 """Adding agents, picking the one for a build, and keeping their keys and sign-ins from them."""
 
+import importlib
 import json
 import os
 import shutil
 
 import pytest
+from django.apps import apps
 
+from executor.agents import PRESETS
 from ricefactor.audit.models import AuditEntry
 from ricefactor.builds.actions import request_build, resume_build
 from ricefactor.builds.agents import add_agent, checked_command, profile_for
@@ -108,3 +111,46 @@ def test_the_model_setting_serves_a_claude_agent_that_names_none(owner, monkeypa
     add_agent(owner, "other", TOKEN, preset="codex")
     models = [profile_for(name).model_name for name in ("plain", "picky", "other")]
     assert models == ["from-setting", "own", ""]
+
+
+def test_claude_can_send_a_proxys_bearer_token(installation):
+    installation.env |= {"ANTHROPIC_AUTH_TOKEN": TOKEN, "ANTHROPIC_API_KEY": "dummy-key-that-is-not-used"}
+    installation.env["PATH"] = os.pathsep.join([str(find_claude().parent), "/usr/bin", "/bin"])
+    root = make_repository(installation.home.parent / "shop")
+    with ScriptedModel() as model:
+        installation.json("agent", "add", "claude", "--model-url", f"{model.url}/api/?team=a")
+        model.command = "touch done"
+        installation.json("task", "Touch it", cwd=root)
+
+    path, head = model.heads[-1]
+    assert (path.partition("&")[0], head["authorization"]) == ("/api/v1/messages?team=a", f"Bearer {TOKEN}")
+    assert "x-api-key" not in head and "oauth" not in head["anthropic-beta"]
+
+
+def test_a_preset_takes_another_header_but_no_key_in_its_address(owner):
+    add_agent(owner, "proxied", TOKEN, preset="claude", key_header="Authorization")
+    model = profile_for("proxied").model
+    assert model.key_header == "authorization"
+    assert "CLAUDE_CODE_OAUTH_TOKEN" not in PRESETS["claude"].launch("", model).env
+    with pytest.raises(Refusal, match="key-header"):
+        add_agent(owner, "bad", TOKEN, preset="codex", key_header="Authorization: Bearer")
+    with pytest.raises(Refusal, match="in clear"):
+        add_agent(owner, "bad", "", preset="codex", model_url="https://models.example/v1?api-key=abc")
+
+
+def test_the_upgrade_keeps_stored_agents_calling_as_they_did(db):
+    stored = {
+        "a": ("claude", "authorization", "/api", "/api", True),
+        "b": ("claude", "x-api-key", "", "", False),
+        "c": ("codex", "authorization", "/api/", "/api/v1", False),
+        "d": ("opencode", "authorization", "/api/v1", "/api/v1", False),
+        "e": ("", "authorization", "", "", False),
+    }
+    host = "https://models.example"
+    for name, (preset, header, path, *_) in stored.items():
+        Agent.objects.create(name=name, preset=preset, key_header=header, model_url=host + path)
+
+    importlib.import_module("ricefactor.builds.migrations.0005_model_addresses").keep_behaviour(apps, None)
+
+    found = [(each.model_url.removeprefix(host), each.is_subscription_token) for each in Agent.objects.all()]
+    assert found == [each[3:] for each in stored.values()]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from executor.agents import outages
 from executor.agents.presets import PRESETS
 from ricefactor.approvals.actions import request_changes
 from ricefactor.approvals.comments import comment
@@ -33,8 +34,10 @@ def put_on_path(name, monkeypatch):
 @pytest.mark.parametrize("name", PRESETS)
 def test_it_finishes_a_task_takes_a_comment_and_revises(name, owner, teammate, repo, monkeypatch):
     put_on_path(name, monkeypatch)
+    monkeypatch.setattr(outages, "SHORTEST_WAIT_SECONDS", 0.01)
     with ScriptedModel() as model:
         add_agent(owner, name, KEY, preset=name, model_url=model.url, model_name=MODELS[name])
+        model.canned = [(status, {"retry-after-ms": "1"}, "{}") for status in (429, 529, 429, 529, 503)]
         model.command = "echo first > notes.txt; env > seen.txt"
         build = request_task(owner, repo, "Write the notes")
         log = "\n".join(build.run.lines.values_list("text", flat=True))

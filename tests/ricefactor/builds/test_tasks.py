@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from executor.agents import outages
 from ricefactor.approvals.actions import approve, request_changes
 from ricefactor.artifacts.amending import Amendment, amend
 from ricefactor.builds.actions import LocalOptions
@@ -182,6 +183,21 @@ def test_nothing_planted_in_git_runs_on_the_host(task, tmp_path):
             git -C $folder config core.fsmonitor 'touch {marker}'; git -C $folder config filter.x.clean 'touch {marker}'
         done; echo '* filter=x' > .gitattributes""")
     assert (build.result.revision.files, marker.exists()) == ([".gitattributes", "file"], False)
+
+
+def test_an_outage_stops_a_task_with_its_cause_and_the_task_can_go_on(task, owner, monkeypatch):
+    monkeypatch.setattr(outages, "LONGEST_OUTAGE_SECONDS", 0.2)
+    code = "import sys, urllib.request as u; u.urlopen(sys.argv[1], bytes([123, 125])).read()"
+    with ScriptedModel() as model:
+        model.status = 529
+        build = task(
+            f"{sys.executable} -c '{code}' $OPENAI_BASE_URL/responses && touch done", model_url=model.url
+        )
+        assert "status 529" in build.failure[1] and "resume later" in build.failure[1]
+        model.status = 200
+        tell(owner, build, "Go on")
+
+    assert made(build, "done") == ""
 
 
 def test_spending_and_time_are_capped_from_outside(task, owner, repo, script):
