@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 
-from recipes.errors import RecipeError, summary
+from executor.text import name_some
+from recipes.errors import RecipeError
 from recipes.model import Level, Recipe, Requirement
 from recipes.parse.bugfix import parse_bugfix
 from recipes.parse.documents import BinaryDocumentError, read_document
@@ -38,7 +39,7 @@ def reader_for(folder: Path) -> Callable[[Path], Recipe] | None:
 def _recipe(folder: Path, documents: dict[str, str], found: Iterable[Requirement], *notices: str) -> Recipe:
     """Return the recipe, with a notice that names the folder's files that are not among its documents."""
     if others := [name for name in _files(folder) if name not in documents]:
-        notices += (f"not read as part of the spec: {summary(others)}",)
+        notices += (f"not read as part of the spec: {name_some(others)}",)
     return Recipe(folder.name, folder, documents, tuple(found), changes_code=True, notices=notices)
 
 
