@@ -96,7 +96,7 @@ def test_the_next_command_of_an_idle_session_never_lands(open_as, site, teammate
 def test_a_step_that_has_waited_asks_again_before_it_acts(
     open_as, site, teammate, monkeypatch, command, html, release
 ):
-    monkeypatch.setattr(hosting, "_LOOK_SECONDS", 60)  # So that only the step itself can notice.
+    monkeypatch.setattr(hosting, "_POLL_SECONDS", 60)  # So that only the step itself can notice.
     session = open_as(teammate)
     script = f"""onclick = oninput = () => {{ document.title = 'acted'; fetch('/order') }};
         setInterval(async () => {{ if ((await fetch('/open')).ok) {release} }}, 100)"""
