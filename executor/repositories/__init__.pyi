@@ -22,6 +22,7 @@ from .network import (
     is_url as is_url,
     split_url as split_url,
 )
+from .refusals import refuses_every_push as refuses_every_push
 from .remote import PushRefusedError as PushRefusedError, Remote as Remote
 from .scratch import remove_tree as remove_tree, scratch_folder as scratch_folder, sweep as sweep
 from .trees import change_between as change_between, find_renames as find_renames

@@ -10,7 +10,7 @@ from executor.repositories import Codebase
 from executor.secret_scan import mask_json
 from executor.text import storable_json
 from ricefactor.accounts.models import User
-from ricefactor.approvals.models import REVIEWABLE, Policy, Proposal, ProposalQuerySet
+from ricefactor.approvals.models import REVIEWABLE, Policy, Proposal, ProposalQuerySet, Status
 from ricefactor.repos.models import Repository
 from ricefactor.runs.models import Run, RunQuerySet
 
@@ -128,6 +128,13 @@ class Artifact(Proposal):
     def touched_paths(self) -> list[str]:
         """A rename on the branch can carry an edit to another path."""
         return list(dict.fromkeys([*self.revision.files, *self.merged_paths]))
+
+    def waiting_reason(self) -> str:
+        """Why its landing does not finish as things are, or "" if it has none or nothing holds that up."""
+        if self.status != Status.APPROVED:
+            return ""
+        run = self.runs.active().filter(queue=LANDING_QUEUE).first()
+        return run.waiting_reason if run else ""
 
     def can_be_recalled(self) -> bool:
         waiting = Q(queue=LANDING_QUEUE, status=Run.Status.QUEUED) | Q(kind="browse")

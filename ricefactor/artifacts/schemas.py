@@ -149,6 +149,7 @@ class ArtifactOut(ProposalOut):
     decisions: list[DecisionOut]
     comments: list[CommentOut]
     error: ErrorDetail | None
+    waiting_reason: str = Field(description="What holds up its landing in the merge queue, if anything.")
     commit: str | None
     reverts: UUID | None
     url: str
@@ -182,6 +183,7 @@ def describe_artifact(artifact: Artifact) -> ArtifactOut:
         decisions=[DecisionOut.of(decision) for decision in standing.decisions],
         comments=[CommentOut.of(comment) for comment in artifact.comments.select_related("author")],
         error=error_of(artifact),
+        waiting_reason=artifact.waiting_reason(),
         commit=artifact.commit or None,
         reverts=artifact.reverts_id,
         url=site_url(artifact.get_absolute_url()),

@@ -92,9 +92,12 @@ def _await_landing(run: Run) -> bool:
     assert run.repository is not None
     landings = run.repository.runs.filter(kind="land", params__branch=run.params["branch"])
     run.refresh_from_db()
+    said = ""
     while run.is_active and (landing := resume(landings)):
         await_run(landing, 1)
         run.refresh_from_db()
+        if not said and (said := run.waiting_reason):
+            click.echo(visible(said), err=True)
     return not run.is_active
 
 

@@ -84,6 +84,7 @@ def answer_with(call: Invocation, proposal: Proposal, *, with_diff: bool = False
         facts += [("repaired", text) for text in revision.repairs] + [
             ("note", text) for text in revision.notes
         ]
+        facts += [("waits", proposal.waiting_reason())]
         if error := error_of(proposal):
             facts.append(("error", f"{error.message} [{error.code}]"))
         diff = revision.diff or ("" if revision.is_patch else bytes(revision.source).decode())

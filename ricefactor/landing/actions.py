@@ -1,5 +1,6 @@
 """Requesting and cancelling a landing, and recording how it ended."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.db import transaction
@@ -15,7 +16,7 @@ from ricefactor.artifacts.models import LANDING_QUEUE, Artifact
 from ricefactor.artifacts.running import EXECUTORS
 from ricefactor.audit.actions import record
 from ricefactor.audit.models import AuditEntry
-from ricefactor.landing.models import Landing, State
+from ricefactor.landing.models import STARVED_AFTER, Landing, State
 from ricefactor.lib.db import advisory_lock
 from ricefactor.lib.errors import Refusal
 from ricefactor.repos.models import Repository
@@ -83,6 +84,26 @@ def mark_stale(artifact: Artifact, error: ExecutorError) -> None:
 
 
 @transaction.atomic
+def record_overtaken(landings: Sequence[Landing], queue: Sequence[Landing]) -> str:
+    """Count a round that these landings lost to someone else's push. Returns the reason if they are starved.
+
+    The audit entry, which sends a notification, is written once for the whole queue.
+    """
+    was_starved = any(landing.waiting_reason for landing in queue)
+    for landing in landings:
+        landing.move_to(State.WAITING, overtaken=landing.overtaken + 1)
+        if landing.overtaken == STARVED_AFTER:
+            landing.log(landing.waiting_reason, "WARN")
+            landing.log.flush()
+    first = next((landing for landing in landings if landing.waiting_reason), None)
+    if first and not was_starved:
+        summary = f"Pushes to {first.branch} keep overtaking {first.artifact}"
+        facts: dict[str, Any] = {"branch": first.branch, "run": first.run_id, "reason": first.waiting_reason}
+        record("landing.starved", None, summary, subject=first.artifact, **facts)
+    return first.waiting_reason if first else ""
+
+
+@transaction.atomic
 def record_refusal(landing: Landing, error: Refusal | ExecutorError) -> None:
     """End a landing that cannot go on. A change that the branch already holds counts as landed."""
     artifact = landing.artifact
@@ -130,6 +151,8 @@ def record_success(landing: Landing, commit: str, approvers: list[str], **detail
 def record_failure(run: Run) -> None:
     """End the landing of a run that was refused, cancelled or lost, and write its audit entry."""
     Landing.objects.filter(run=run).update(state=State.FAILED)
+    if run.result.pop("waiting_reason", None):
+        run.save(update_fields=["result"])
     summary = f"{run.title} failed: {' '.join(run.errors)}"
     _audit(run, Artifact.of_run(run), summary, AuditEntry.Status.FAILURE, code=run.error_code)
 

@@ -6,9 +6,13 @@ from typing import Self
 from django.db import models
 
 from ricefactor.artifacts.models import Artifact
+from ricefactor.lib.dicts import present
 from ricefactor.messaging import wakeups
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
+
+#: A landing is starved once other people's pushes have overtaken it this often.
+STARVED_AFTER = 3
 
 
 class State(models.TextChoices):
@@ -43,6 +47,9 @@ class Landing(models.Model):
     commit_only = models.BooleanField(default=False, help_text="An earlier landing wrote the files.")
     commits = models.JSONField(default=dict, help_text="Each commit that was pushed, with its approvers.")
     pull_request = models.TextField(blank=True, help_text="The pull request's URL, once it is open.")
+    overtaken = models.PositiveIntegerField(
+        default=0, help_text="How often its branch moved between the start of a round and its push."
+    )
 
     objects = LandingQuerySet.as_manager()
 
@@ -57,13 +64,24 @@ class Landing(models.Model):
         """The log of its run."""
         return RunLog(self.run)
 
+    @property
+    def waiting_reason(self) -> str:
+        """Why it does not land although it passes, or "" if it is not starved."""
+        if self.overtaken < STARVED_AFTER or self.state == State.PULL_REQUEST:
+            return ""
+        return (
+            f"It was ready to land {self.overtaken} times, but each time someone had pushed to {self.branch} "
+            "meanwhile, so it had to be merged and checked again. The queue keeps trying. Pause the direct "
+            "pushes, send them through the queue too, or make the required checks quicker."
+        )
+
     def move_to(self, state: State, message: str = "", **fields: object) -> None:
         """Store a new state and these fields, unless it has ended. The API shows it in the run's `result`."""
         fields["state"] = state
         for name, value in fields.items():
             setattr(self, name, value)
-        self.run.result = {"state": state} | (
-            {"pull_request": self.pull_request} if self.pull_request else {}
+        self.run.result = present(
+            state=state, pull_request=self.pull_request, waiting_reason=self.waiting_reason
         )
         Run.objects.active().filter(pk=self.run_id).update(result=self.run.result)
         Landing.objects.active().filter(pk=self.pk).update(**fields)

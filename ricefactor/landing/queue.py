@@ -1,13 +1,14 @@
 """The queue. Each round merges a batch of landings, checks the result, and has the target deliver it.
 
-When a batch fails, the next round takes half of it, until the change to blame is found. All that must
-outlast a crash is in the `Landing` rows, so another worker can take over at any moment.
+When a batch fails its checks or the remote refuses it, the next round takes half of it, until the change to
+blame is found. All that must outlast a crash is in the `Landing` rows, so another worker can take over at
+any moment.
 """
 
 import time
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from django.db import transaction
@@ -15,7 +16,7 @@ from django.utils import timezone
 
 from executor.code import ExecutorError
 from executor.code.git import Position
-from executor.repositories import ForgeUnavailable, PushRefusedError, RemoteError
+from executor.repositories import ForgeUnavailable, PushRefusedError, RemoteError, refuses_every_push
 from executor.text import counted
 from ricefactor.approvals import gate
 from ricefactor.approvals.rulebook import rules
@@ -23,7 +24,7 @@ from ricefactor.artifacts.commits import Merged
 from ricefactor.artifacts.models import Artifact
 from ricefactor.artifacts.requirements import Attempt
 from ricefactor.checks.evidence import required_kinds
-from ricefactor.landing.actions import record_refusal, record_success
+from ricefactor.landing.actions import record_overtaken, record_refusal, record_success
 from ricefactor.landing.follow import follow_remote, merge_or_refuse
 from ricefactor.landing.models import Landing, LandingQuerySet, State
 from ricefactor.landing.requirements import approved_change
@@ -42,6 +43,18 @@ _READ = 1000
 _QUIET_SECONDS = 0.5
 #: The most seconds that a round waits for such a pause.
 _GATHERING_SECONDS = 3.0
+#: How often the same push is tried before its refusal counts, since a remote may fail once by chance.
+_PUSHES = 2
+
+
+@dataclass(frozen=True)
+class _RefusedPush:
+    """A push that did not go through. Only the next round's fetch tells why."""
+
+    onto: str
+    landing_ids: list[int]
+    words: str
+    times: int
 
 
 def process_queue(run: Run, log: RunLog) -> None:
@@ -121,7 +134,8 @@ def _merge(target: Target, tip: Position, landing: Landing, batch: Sequence[Entr
                 target.store_merge(merged)
         gate.require_approved(artifact, landing.digest)  # The merge may touch paths with other reviewers.
     standing = gate.last_standing(artifact)
-    return Entry(landing, merged, standing.approvers, any(check.overridden for check in standing.checks))
+    skips_a_check = any(check.overridden for check in standing.checks)
+    return Entry(landing, merged, standing.approvers, skips_a_check, bool(standing.checks or revision.tree))
 
 
 class Queue:
@@ -130,12 +144,15 @@ class Queue:
     def __init__(self, run: Run, log: RunLog, landings: LandingQuerySet) -> None:
         assert run.repository is not None
         self.repository, self.run, self.log, self.landings = run.repository, run, log, landings.active()
-        #: The trees of the batches that have failed.
-        self.failing: set[str] = set()
+        #: The last landing of each batch that has failed, until the change to blame has left the queue.
+        self.suspects: set[int] = set()
         #: Results that the requirements keep from one round to the next.
         self.known: dict[Any, Any] = {}
-        #: What the remote said each time that it refused a tree on top of a commit.
-        self.refusals: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+        self.refused: _RefusedPush | None = None
+        #: After the remote refuses one change, changes go one at a time until it takes one. Otherwise a
+        #: remote that refuses everything would cost a whole search for each change.
+        self.goes_singly = False
+        self.has_delivered = False
 
     def waiting(self) -> list[Landing]:
         """Return the landings that need work, oldest first."""
@@ -161,13 +178,15 @@ class Queue:
         """Land a batch, refuse a change, or learn that a batch fails. Returns False if nothing waits."""
         target = target_for(self.repository)
         with target.open(f"run {self.run.pk} ({self.run.title})"), suppress(QueueChanged):
-            target.recover(self.landings.exclude(commits={}))
+            target.recover_pushes(self.landings.exclude(commits={}))
             if not (waiting := self.waiting()):
                 return False
             try:
                 tip = target.tip(waiting[0].branch)
             except (Refusal, ExecutorError) as error:
                 self._refuse(waiting, error)
+                return True
+            if self._act_on_refusal(target, tip, waiting):
                 return True
             batch = self._next_batch(target, tip, waiting)
             if batch and self._passes(target, tip, batch):
@@ -208,9 +227,9 @@ class Queue:
             if batch and (entry.skips_a_check or entry.merged.artifact.revision.tree):
                 break
             batch.append(entry)
-            if entry.merged.tree in self.failing:
+            if landing.pk in self.suspects:
                 return batch[: len(batch) // 2 or 1]
-            if len(batch) == target.batch_size or entry.skips_a_check:
+            if len(batch) == target.batch_size or entry.skips_a_check or self.goes_singly:
                 break
         return batch
 
@@ -227,32 +246,60 @@ class Queue:
             if len(batch) == 1:
                 self._refuse(landings, error)
             else:
-                self.log(f"{error} Looking for the change that is to blame.", "WARN")
-                self.failing.add(batch[-1].merged.tree)
-                self.announce(landings, State.SUSPECT)
+                self._suspect(landings, str(error))
             return False
         return True
 
     def _deliver(self, target: Target, tip: Position, batch: Sequence[Entry]) -> None:
-        """A refused push is tried again in the next round, which sees if it arrived or the branch moved."""
-        landings, key = [entry.landing for entry in batch], (tip.commit, batch[-1].merged.tree)
-        if len(self.refusals[key]) > 1:
-            advice = "If the branch is protected, set the policy's landing to pull_request."
-            self._refuse(
-                landings, PushRefusedError(f"{self.refusals.pop(key)[-1]} Its approval holds. {advice}")
-            )
-            return
+        landings = [entry.landing for entry in batch]
         try:
             target.deliver(tip, batch)
+            self.refused, self.goes_singly, self.has_delivered = None, False, True
         except PushRefusedError as error:
             self.log(str(error), "WARN")
-            self.refusals[key].append(str(error))
+            last, ids = self.refused, [landing.pk for landing in landings]
+            times = last.times + 1 if last and last.landing_ids == ids else 1
+            self.refused = _RefusedPush(tip.commit, ids, str(error), times)
         except (RemoteError, ForgeUnavailable):
             raise
         except (Refusal, ExecutorError) as error:
             self._refuse(landings, error)
 
+    def _act_on_refusal(self, target: Target, tip: Position, waiting: Sequence[Landing]) -> bool:
+        """Act on the last refused push, now that a fetch has shown why. Returns True if landings ended."""
+        push = self.refused
+        if push is None or (push.onto == tip.commit and push.times < _PUSHES):
+            return False
+        self.refused = None
+        landings = [landing for landing in waiting if landing.pk in push.landing_ids]
+        if push.onto != tip.commit:
+            if reason := record_overtaken(landings, waiting):
+                self.log(reason, "WARN")
+            return False
+        if len(landings) < len(push.landing_ids):
+            return False  # The change to blame may be one that has left the queue.
+        is_protected = refuses_every_push(push.words, tip.branch)
+        if len(landings) > 1 and not is_protected:
+            self._suspect(landings, push.words)
+            return False
+        advice = [
+            "Its approval holds.",
+            "" if is_protected else "If the remote objects to what it contains, revise it.",
+            "" if self.has_delivered and not is_protected else target.advice_on_refusal,
+        ]
+        for landing in landings:
+            landing.run.result = {"refused": "branch" if is_protected else "change"}
+        self._refuse(landings, PushRefusedError(" ".join(filter(None, [push.words, *advice]))))
+        self.goes_singly = not is_protected
+        return True
+
+    def _suspect(self, landings: Sequence[Landing], why: str) -> None:
+        self.log(f"{why} Looking for the change that is to blame.", "WARN")
+        self.suspects.add(landings[-1].pk)
+        self.announce(landings, State.SUSPECT)
+
     def _refuse(self, landings: Sequence[Landing], error: Refusal | ExecutorError) -> None:
+        self.suspects.clear()
         for landing in landings:
             record_refusal(landing, error)
             if landing.run != self.run:

@@ -108,6 +108,7 @@ def _preparation(artifact: Artifact) -> dict[str, Any]:
         "overlaps": [other.pk for other in artifact.overlaps()],
         "pull_request": (artifact.pull_request or {}).get("url"),
         "error": (error := error_of(artifact)) and error.model_dump(),
+        "waiting_reason": artifact.waiting_reason(),
         "files": revision.files,
         "lines": revision.files and f"+{revision.added} -{revision.removed}",
         "repairs": revision.repairs,

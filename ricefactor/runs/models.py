@@ -78,7 +78,9 @@ class Run(models.Model):
 
     @property
     def waiting_reason(self) -> str:
-        """Why a queued run will not start as things are; empty if it only waits its turn."""
+        """Why the run will not start or finish as things are; empty if it only waits its turn."""
+        if self.is_active and (reason := self.result.get("waiting_reason")):
+            return str(reason)
         if self.status != self.Status.QUEUED or self.queue not in settings.RICEFACTOR_CONCURRENCY:
             return ""
         if timezone.now() - self.created_at < timedelta(

@@ -23,7 +23,7 @@ class RunOut(BaseModel):
     error: ErrorDetail | None
     logs: list[str] = Field(description=f"The last {_LOG_TAIL} lines; /runs/{{id}}/logs has them all.")
     line_count: int
-    waiting_reason: str = Field("", description="Why a queued run cannot start.")
+    waiting_reason: str = Field("", description="Why it cannot start or finish as things are.")
     result: dict[str, Any]
     repo: str | None
     subject_id: UUID | None

@@ -19,6 +19,8 @@ from tests.support.team import Clone, make_origin
 
 AIMS = ("stacking or checking", "pushing", "pushed, not recorded")
 _CHANGES = 3
+# Each push of the teammate sends the queue back to its checks. Without a limit, a busy machine would starve it.
+_PUSHES_A_ROUND = 2
 # Leaves a mark for each push of ours, and lingers so that a kill can find it there.
 _HOOK = """#!/bin/sh
 read old new ref
@@ -32,6 +34,7 @@ class Branch:
     def __init__(self, stage, *, checked):
         self.stage, self.folder, self.checked = stage, stage.folder / "remote", checked
         self.origin, self.titles, self.by_hand = make_origin(self.folder), [], []
+        self.most_by_hand = 0
         for hook, aim in {"pre-receive": AIMS[1], "post-receive": AIMS[2]}.items():
             (self.origin / "hooks" / hook).write_text(_HOOK.format(self.folder / aim))
             (self.origin / "hooks" / hook).chmod(0o755)
@@ -51,6 +54,7 @@ class Branch:
             self.stage.call("POST", f"/artifacts/{artifact['id']}/approve", digest=artifact["digest"])
         for aim in AIMS:
             (self.folder / aim).unlink(missing_ok=True)
+        self.most_by_hand = len(self.by_hand) + _PUSHES_A_ROUND
         return [self.stage.call("POST", f"/artifacts/{each['id']}/runs", mode="apply") for each in made]
 
     def lander(self):
@@ -62,11 +66,10 @@ class Branch:
     def with_a_teammate(self):
         clone, done = Clone(self.origin, self.folder / "teammate"), threading.Event()
 
-        # Each push sends the queue back to its checks, so on a busy machine they need the time to finish.
-        pause = 4 if self.checked else 1.5
-
         def push():
-            for number in itertools.takewhile(lambda _: not done.wait(pause), itertools.count()):
+            for number in itertools.takewhile(lambda _: not done.wait(1.5), itertools.count()):
+                if len(self.by_hand) >= self.most_by_hand:
+                    continue
                 with suppress(AssertionError):  # We were quicker.
                     self.by_hand.append(clone.publish(f"by hand {number}", {"by-hand": f"{number}\n"}))
 

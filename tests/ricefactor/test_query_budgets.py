@@ -26,7 +26,7 @@ def test_one_patch_from_proposal_to_commit(within, api, teammate):
     with within(14):
         client.post(f"/artifacts/{made['id']}/runs", mode="apply", commit=True)
     run = Run.objects.get(kind="apply")
-    with within(42):
+    with within(35):
         execute(run)
     assert run.status == "success"
 

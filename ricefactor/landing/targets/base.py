@@ -35,6 +35,8 @@ class Entry:
     approvers: list[str]
     #: An admin's override lets it land although a required check fails.
     skips_a_check: bool = False
+    #: It has checks or is a refactor, so that time passes between its merge and its delivery.
+    takes_time: bool = False
 
     @property
     def commit_info(self) -> CommitInfo:
@@ -52,6 +54,8 @@ class Target(ABC):
 
     #: The most changes that are checked and delivered together.
     batch_size = 1
+    #: What to try if the remote refuses every push.
+    advice_on_refusal = ""
 
     def __init__(self, repository: Repository) -> None:
         self.repository = repository
@@ -106,6 +110,9 @@ class Target(ABC):
             else:
                 approvers = landing.commits.get(commit) or gate.standing(landing.artifact).approvers
                 record_success(landing, commit, approvers)
+
+    def recover_pushes(self, landings: Iterable[Landing]) -> None:  # noqa: B027
+        """At the start of a round, `recover` the landings whose commits may have been pushed."""
 
     @transaction.atomic(savepoint=False)
     def claim(self, batch: Sequence[Entry], commits: Sequence[str] = ()) -> None:

@@ -130,6 +130,11 @@ class Folder(Target):
             self._save_diff(landing, artifact.revision.change)
         return journal.commit or ""
 
+    def _is_approved_as_before(self, entry: Entry) -> bool:
+        # Nobody can decide on a change whose run has started. Its approval can still expire, or lose out to
+        # a new policy, so the gate is asked again unless this round has asked it only a moment ago.
+        return not entry.takes_time or super()._is_approved_as_before(entry)
+
     def _audit_recovery(self, journal: applier.Recovered) -> None:
         if not journal.landed or journal.conflicts:
             outcome = "had landed" if journal.landed else "was rolled back"

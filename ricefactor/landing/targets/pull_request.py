@@ -40,6 +40,7 @@ class PullRequests(Push):
     """Merges as a push does, but delivers each change to a pull request, which someone else merges."""
 
     batch_size = 1
+    advice_on_refusal = "The repository's credentials must be allowed to push branches named rice-factor/*."
 
     def deliver(self, tip: Position, batch: Sequence[Entry]) -> None:
         """Push the change to our own branch, and open or update its pull request. Safe to repeat."""

@@ -1,6 +1,6 @@
 """Landing by a push to the remote's branch. The push is the commit point, and is never forced."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 
@@ -25,6 +25,7 @@ class Push(Target):
     """Makes one commit for each change of a batch, and pushes them together."""
 
     batch_size: int = 100
+    advice_on_refusal: str = "If the branch is protected, set the policy's landing to pull_request."
 
     @cached_property
     def remote(self) -> Remote:
@@ -79,6 +80,9 @@ class Push(Target):
         for entry, commit in zip(batch, commits, strict=True):
             entry.landing.run.refresh_from_db(fields=["started_at"])
             record_success(entry.landing, commit, entry.approvers)
+
+    def recover_pushes(self, landings: Iterable[Landing]) -> None:
+        self.recover(landings)
 
     def has_landed(self, landing: Landing) -> str | None:
         tip = self.branches.get(landing.branch)
