@@ -7,6 +7,7 @@ from ricefactor.artifacts.models import Artifact
 from ricefactor.builds import actions as builds, tasking
 from ricefactor.builds.models import Build
 from ricefactor.checks import check_evidence, evidence, flags, results, walkthrough_evidence
+from ricefactor.gitserver import rewinds
 from ricefactor.landing import actions as landings, follow, requirements as queued
 from ricefactor.sessions import lifecycle, plans
 from ricefactor.sessions.models import SessionRequest
@@ -16,6 +17,7 @@ RULES = Rulebook(
     prepared=[
         flags.examine,
         amending.flag_undone_edits,
+        rewinds.keep_flag,
         plans.note_missing_grants,
         evidence.queue_all,
         follow.follow_revision,

@@ -10,6 +10,8 @@ from .forges import (
     PullRequest as PullRequest,
     find_forge as find_forge,
 )
+from .hints import hinting as hinting, refuse_mistyped_address as refuse_mistyped_address
+from .history import missing_from as missing_from
 from .merging import (
     merge_change as merge_change,
     merge_commit as merge_commit,

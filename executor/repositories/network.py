@@ -61,7 +61,9 @@ def is_url(text: str) -> bool:
 def split_url(url: str) -> tuple[str, Credentials | None]:
     """A remote's address without any credentials, and those that it held."""
     url = url.strip()
-    if url.isprintable() and "://" not in url and (url.startswith("/") or is_url(url)):
+    # Git would take the user in `user:password@host/path` for a host, and print the password in its error.
+    has_password = re.match(r"[^/@]+:[^/@]+@[^/]+/", url)
+    if url.isprintable() and "://" not in url and (url.startswith("/") or is_url(url)) and not has_password:
         return url, None
     with suppress(ValueError):
         parts = urlsplit(url)

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -79,8 +80,11 @@ class Remote:
         return (self.root / "info" / "attributes").exists()
 
     def default_branch(self) -> str:
-        """The branch that the remote's HEAD named when it was cloned, or else its only one."""
-        named, branches = position(self.root).branch, self.branches()
+        """Ask the remote which branch its HEAD names. If that one does not exist, take its only branch."""
+        result = self._ask(self.root, "ls-remote", "--symref", "--", self.url, "HEAD")
+        self._require(result)
+        found = re.search(r"(?m)^ref: refs/heads/(\S+)\tHEAD$", result.stdout)
+        named, branches = found[1] if found else position(self.root).branch, self.branches()
         return next(iter(branches)) if named not in branches and len(branches) == 1 else named
 
     def branches(self, pattern: str = "") -> dict[str, str]:

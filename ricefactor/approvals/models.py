@@ -39,7 +39,11 @@ class Status(models.TextChoices):
 REVIEWABLE = (Status.PENDING, Status.CHANGES_REQUESTED, Status.APPROVED)
 FINAL = (Status.REJECTED, Status.APPLIED, Status.WITHDRAWN)
 # The status that lists show. A build is "applied" as soon as it starts, so its run's status is shown.
-PROGRESS = Coalesce("build__run__status", "status")
+# A change whose commit has left its branch is shown as "removed".
+PROGRESS = models.Case(
+    models.When(artifact__rewound_at__isnull=False, then=models.Value("removed")),
+    default=Coalesce("build__run__status", "status"),
+)
 # The proposals that lists show as applied. Builds are left out, since only a build's Diff changes files.
 SHOWN_AS_APPLIED = models.Q(status=Status.APPLIED) & ~models.Q(kind="build")
 

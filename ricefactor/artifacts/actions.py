@@ -125,13 +125,14 @@ def submit(
             type=envelope.artifact_type if envelope else "Diff",
             title=_one_line(title),
             description=_description(submission.description or ""),
-            branch=_branch(submission.branch) or repository.branch,
+            branch=_branch(submission.branch),
             status=Status.PREPARING,
             reverts=reverts,
             external_id=storable(str(envelope.id), 200) if envelope and envelope.id else "",
         )
         if artifact.type in CHANGE_TYPES and not submission.origin:
             fetch_if_possible(repository)
+        artifact.branch = artifact.branch or repository.branch  # The fetch may have found a new default.
         outcome = _annotated(prepare_at_once(artifact, revision, submission.change), submission)
     artifact.title = artifact.title or _one_line(_default_title(artifact, envelope, outcome))
     with transaction.atomic():
@@ -226,11 +227,21 @@ def undo(actor: User, artifact: Artifact) -> Artifact:
             raise Refusal("NOT_APPLIED", f"Only an applied change can be undone; this is {artifact.status}.")
         if change is None:
             raise Refusal("NOT_APPLIED", f"“{artifact}” wrote no files here, so there is no diff to reverse.")
+        if done := artifact.landed_undo():
+            raise Refusal(
+                "ALREADY_UNDONE",
+                f"“{artifact}” has already been undone, by {str(done.pk)[:8]}. To bring it back, undo that.",
+            )
         if waiting := artifact.undos.filter(status__in=(*REVIEWABLE, Status.PREPARING)).first():
             return waiting
         reverse = Submission(change=change.reversed())
         if artifact.revision.head:  # It landed as a commit on a remote.
             fetch_if_possible(artifact.repo)
+            artifact.refresh_from_db(fields=["branch", "rewound_at"])
+            if artifact.rewound_at:
+                raise Refusal(
+                    "NOT_APPLIED", f"“{artifact}” is no longer on {artifact.branch}: it was removed."
+                )
             reverse = replace(reverse, branch=artifact.branch)
             if artifact.repo.remote().has(artifact.commit):  # What landed is a merge, which may differ.
                 landed = change_between(artifact.repo.root, f"{artifact.commit}^", artifact.commit)

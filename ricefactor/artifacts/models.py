@@ -33,6 +33,9 @@ class Artifact(Proposal):
     )
     reverts = models.ForeignKey("self", null=True, blank=True, on_delete=models.PROTECT, related_name="undos")
     commit = models.CharField(max_length=64, blank=True, help_text="The commit that its apply made.")
+    rewound_at = models.DateTimeField(
+        null=True, blank=True, editable=False, help_text="When that commit was found gone from its branch."
+    )
 
     description = models.TextField(blank=True)
     author_email = models.CharField(
@@ -128,6 +131,11 @@ class Artifact(Proposal):
     def touched_paths(self) -> list[str]:
         """A rename on the branch can carry an edit to another path."""
         return list(dict.fromkeys([*self.revision.files, *self.merged_paths]))
+
+    def landed_undo(self) -> "Artifact | None":
+        """Return the undo of this change that has landed, unless that was undone or removed in its turn."""
+        landed = self.undos.filter(status=Status.APPLIED, rewound_at=None)
+        return next((undo for undo in landed if not undo.landed_undo()), None)
 
     def waiting_reason(self) -> str:
         """Why its landing does not finish as things are, or "" if it has none or nothing holds that up."""

@@ -191,7 +191,10 @@ def describe_artifact(artifact: Artifact) -> ArtifactOut:
 
 
 def error_of(artifact: Artifact) -> ErrorDetail | None:
-    """Why it is invalid or stale."""
+    """Why it is invalid or stale, or no longer where it landed."""
+    if artifact.rewound_at:
+        message = f"It landed, but a force-push has since removed its commit from {artifact.branch}."
+        return ErrorDetail(code="REMOVED_FROM_BRANCH", message=message)
     if artifact.status == Status.STALE and artifact.stale_code:
         return ErrorDetail(code=artifact.stale_code, message=artifact.stale_reason)
     revision = artifact.revision

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from executor.code import describe_problems
 from executor.code.git import find_root, is_bare
-from executor.repositories import Credentials, is_url
+from executor.repositories import Credentials, is_url, refuse_mistyped_address
 from executor.text import counted
 from ricefactor.approvals.gate import require_approved
 from ricefactor.approvals.models import Policy
@@ -56,6 +56,7 @@ def _credentials(username: str, token_file: TextIO | None, ssh_key: TextIO | Non
 @pass_invocation
 def add(call: Invocation, path: str | None, name: str | None, branch: str, **secrets: Any) -> None:
     """Register a remote by its URL, or the folder of a git checkout by its PATH."""
+    refuse_mistyped_address(path or "")
     place = path if path and is_url(path) else str(Path(path or call.repo or ".").absolute())
     credentials = _credentials(**secrets)
     if name or branch or credentials or is_url(place) or is_bare(Path(place)):
@@ -87,6 +88,7 @@ def move(call: Invocation, name: str, path: str | None, branch: str, **secrets: 
     """Say where the repository NAME is now, or give a remote new credentials. All its settings stay."""
     repository = actions.find_repository(call.actor, name)
     if repository.is_remote:
+        refuse_mistyped_address(path or "")
         url = path if not path or is_url(path) else str(Path(path).absolute())
         remotes.change_remote(
             call.actor, repository, url=url or "", branch=branch, credentials=_credentials(**secrets)

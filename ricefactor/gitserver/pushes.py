@@ -21,6 +21,8 @@ from ricefactor.approvals.models import REVIEWABLE, Status
 from ricefactor.artifacts import actions
 from ricefactor.artifacts.models import Artifact, Revision
 from ricefactor.checks import secrets
+from ricefactor.gitserver import rewinds
+from ricefactor.gitserver.fixes import why_it_needs_a_fix
 from ricefactor.gitserver.packets import Push
 from ricefactor.lib.errors import Forbidden, Invalid, Refusal
 from ricefactor.repos.models import Repository
@@ -39,8 +41,11 @@ class _Commit:
     message: str
 
 
-def propose(actor: User, repository: Repository, push: Push, body: IO[bytes]) -> Artifact:
-    """Create or revise a proposal from a push. Pushing the same commit again returns the same proposal."""
+def propose(actor: User, repository: Repository, push: Push, body: IO[bytes]) -> tuple[Artifact, str]:
+    """Create or revise a proposal from a push. Returns it, and a remark for the pusher if there is one.
+
+    Pushing the same commit again returns the same proposal.
+    """
     branch, commit, options = _read_request(push)
     revised = actions.find_artifact(actor, options["revises"]) if "revises" in options else None
     if revised and revised.repository_id != repository.pk:
@@ -53,7 +58,7 @@ def propose(actor: User, repository: Repository, push: Push, body: IO[bytes]) ->
         known = _proposed_among(repository, branch, commits, revised)
         if commit in known:
             if revised is None:
-                return known[commit].artifact
+                return known[commit].artifact, ""
             raise Refusal(
                 "ALREADY_PROPOSED", f"That commit is already the proposal “{known[commit].artifact}”."
             )
@@ -64,8 +69,17 @@ def propose(actor: User, repository: Repository, push: Push, body: IO[bytes]) ->
         ):
             if options.keys() & {"title", "description"}:
                 actions.describe(actor, revised, options.get("title"), options.get("description"))
-            return revised
-        below = next((each.id for each in commits if each.id in known), None)
+            return revised, ""
+        below, remark = next((each.id for each in commits if each.id in known), None), ""
+        may_be_a_fix = revised is None and "stack" not in options
+        if below and may_be_a_fix and (why := why_it_needs_a_fix(actor, known[below].artifact)):
+            revised = known[below].artifact
+            remark = f"This push revises your proposal, which {why}. To stack on one like it, use: -o stack"
+            added = [each.message.strip() for each in _new_commits(incoming, commit, below, branch, tip)]
+            words = storable("\n\n".join(filter(None, [revised.description, *added[::-1]])), MAX_REMARK)
+            options = {"title": revised.title, "description": words} | options
+            known = _proposed_among(repository, branch, commits, revised)
+            below = next((each.id for each in commits if each.id in known), None)
         base = git_text(incoming, "merge-base", tip, commit)
         if below and (base == git_text(incoming, "merge-base", tip, below)):
             base, commits = below, _new_commits(incoming, commit, below, branch, tip)
@@ -81,9 +95,17 @@ def propose(actor: User, repository: Repository, push: Push, body: IO[bytes]) ->
             "commit_authors": list(dict.fromkeys(each.author for each in commits)),
         }
         change = change_between(incoming, base, commit)
+        removed = rewinds.removed_among(repository, branch, {each.id: each.message for each in commits})
+        if removed:
+            later = git_text(incoming, "rev-list", commit, "--not", tip, *removed).split()
+            commits = [each for each in commits if each.id in later]
     if not change.files:
         raise Refusal("NO_CHANGES", f"These commits leave every file as it is on {branch}.")
-    title, description = _title_and_description(commits[::-1])
+    if brought_back := rewinds.notes_on(removed.values(), change.paths):
+        flags, notes = [*flags, rewinds.FLAG], [*notes, *brought_back]
+    title, description = (
+        _title_and_description(commits[::-1]) if commits else (f"Bring back: {removed[commit]}", "")
+    )
     sent = actions.Submission(
         change=change,
         description=options.get("description", description),
@@ -93,9 +115,9 @@ def propose(actor: User, repository: Repository, push: Push, body: IO[bytes]) ->
         origin=origin,
     )
     if revised is None:
-        return actions.submit(actor, repository, sent, options.get("title", title))
+        return actions.submit(actor, repository, sent, options.get("title", title)), ""
     actions.revise(actor, revised, sent, options.get("title", title))
-    return revised
+    return revised, remark
 
 
 def _read_request(push: Push) -> tuple[str, str, dict[str, str]]:
@@ -107,10 +129,10 @@ def _read_request(push: Push) -> tuple[str, str, dict[str, str]]:
     if not re.fullmatch("[0-9a-f]{40,64}", commit) or not commit.strip("0"):
         raise Invalid("INVALID_REQUEST", "A push cannot delete a proposal. Withdraw it.")
     options = {key: value for key, _, value in (option.partition("=") for option in push.options)}
-    if unknown := options.keys() - {"revises", "title", "description"}:
+    if unknown := options.keys() - {"revises", "stack", "title", "description"}:
         raise Invalid(
             "INVALID_REQUEST",
-            f"There is no push option {min(unknown)}; there are revises, title and description.",
+            f"There is no push option {min(unknown)}; there are revises, stack, title and description.",
         )
     return name.removeprefix(_PREFIX), commit, options
 
@@ -177,7 +199,7 @@ def _proposed_among(
 ) -> dict[str, Revision]:
     """Find the commits that are open or landed proposals, except `revised` and those stacked on it."""
     ids = [commit.id for commit in commits]
-    alive = Q(artifact__status__in=(*REVIEWABLE, Status.STALE, Status.APPLIED))
+    alive = Q(artifact__status__in=(*REVIEWABLE, Status.STALE, Status.APPLIED), artifact__rewound_at=None)
     rows = Revision.objects.filter(
         Q(pushed__in=ids) | Q(head__in=ids), alive, artifact__repository=repository, artifact__branch=branch
     )

@@ -148,19 +148,20 @@ def receive(request: HttpRequest, user: User, repository: Repository) -> HttpRes
             return HttpResponse(b"", "application/x-git-receive-pack-result")
         try:
             with recording_refusals("artifact.push", user, repository=repository):
-                artifact = pushes.propose(user, repository, push, body)
-            reply = _report(push, artifact)
+                artifact, remark = pushes.propose(user, repository, push, body)
+            reply = _report(push, artifact, remark)
         except (Refusal, ExecutorError) as error:
             reply = packets.answer(push, str(error), refusal=error.code)
     return HttpResponse(reply, "application/x-git-receive-pack-result")
 
 
-def _report(push: packets.Push, artifact: Artifact) -> bytes:
+def _report(push: packets.Push, artifact: Artifact, remark: str) -> bytes:
     artifact.refresh_from_db()
     url, error = site_url(artifact.get_absolute_url()), error_of(artifact)
     if error and artifact.status == Status.INVALID:
         return packets.answer(push, f"{error.message}\n  {url}", refusal=error.code)
     lines = [
+        *filter(None, [remark]),
         f"Revision {artifact.revision.number} of “{artifact}” is {artifact.get_status_display().lower()}:",
         f"  {url}",
     ]

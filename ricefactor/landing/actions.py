@@ -66,10 +66,14 @@ def cancel(artifact: Artifact, actor: User) -> None:
     """Take a change out of the merge queue, unless it is being pushed. A BrowserPlan that runs is stopped."""
     if artifact.type == "BrowserPlan":
         artifact.runs.active().update(cancel_requested=True)
+    take_out(artifact, "NOT_NEEDED", f"{actor} took it out of the queue, by a decision or a revision.")
+
+
+def take_out(artifact: Artifact, code: str, why: str) -> None:
+    """End a locked change's landing with this error, if it waits in the merge queue."""
     waiting = artifact.runs.filter(queue=LANDING_QUEUE, status=Run.Status.QUEUED)
     for run in waiting.select_for_update(no_key=True):
-        why = f"{actor} took it out of the queue, by a decision or a revision."
-        fail(run, RunLog(run), "NOT_NEEDED", why)
+        fail(run, RunLog(run), code, why)
 
 
 @transaction.atomic

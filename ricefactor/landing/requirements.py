@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from executor.code import AlreadyAppliedError, Change, StaleChangeError
+from executor.code import AlreadyAppliedError, Change, ConflictError, StaleChangeError
 from executor.code.prepare import prepare_change
 from executor.repositories import Codebase
 from ricefactor.approvals import gate
@@ -38,6 +38,8 @@ def parent_lands_first(landing: Landing, ahead: Collection[Artifact]) -> None:
     parent = landing.artifact.parent
     if parent and parent.status != Status.APPLIED and parent not in ahead:
         raise Refusal("DEPENDENCY_UNMET", f"It is stacked on “{parent}”, which has not landed.")
+    if parent and parent.rewound_at:
+        raise ConflictError(f"It is stacked on “{parent}”, which was removed from {parent.branch}.")
 
 
 def path_rules_hold(codebase: Codebase, merged: Merged) -> None:

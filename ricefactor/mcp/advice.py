@@ -50,6 +50,8 @@ def _for_artifact(artifact: Artifact, feedback: dict[str, Any]) -> str:
         return "It is a document, so there is nothing to run."
     if artifact.status == Status.STALE and artifact.stale_code == "CONFLICT":
         return "It conflicts with its branch; error has the lines. Read the files again, then call revise."
+    if artifact.rewound_at:
+        return "Someone removed it from its branch after it landed. Ask a person before you propose it again."
     step = _ARTIFACT[artifact.status]
     if (edit := artifact.revision).amendment and artifact.status in REVIEWABLE:
         return f"{edit.author} {edit.amendment}. If you revise, start from the diff in read_text. {step}"

@@ -23,6 +23,7 @@ ANNOUNCED = {
     "proposal.approved": (Topic.DECIDED, "approved"),
     "proposal.rejected": (Topic.DECIDED, "rejected"),
     "proposal.changes_requested": (Topic.DECIDED, "sent back for changes"),
+    "branch.rewound": (Topic.FAILED, "was removed from its branch"),
     "landing.starved": (Topic.FAILED, "cannot land while its branch keeps moving"),
 }
 _FAILED_RUNS = {

@@ -8,6 +8,7 @@ from django.apps import AppConfig
 _RECEIVERS = (
     "approvals.policy",
     "landing.targets.pull_request",
+    "landing.branches",
     "builds.receivers",
     "checks.retention",
     "sessions.recording",

@@ -13,7 +13,7 @@ from executor.code.audit import last_entry
 from executor.code.git import find_root, is_bare
 from executor.code.paths import has_room_for_audit, state_dir
 from executor.code.testlock import keep_lock
-from executor.repositories import Credentials, is_url
+from executor.repositories import Credentials, is_url, refuse_mistyped_address
 from executor.text import storable
 from ricefactor.accounts.models import User
 from ricefactor.audit.actions import record
@@ -58,6 +58,7 @@ def register(
 ) -> Repository:
     """Add a working tree by its path, or a remote by its URL or by the path of a bare repository."""
     actor.require_admin("add repositories")
+    refuse_mistyped_address(place)
     if is_url(place) or is_bare(Path(place)):
         return add_remote(actor, name, place, branch, credentials)
     if branch or credentials != NO_CREDENTIALS:

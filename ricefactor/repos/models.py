@@ -22,6 +22,8 @@ from ricefactor.lib.sealing import unseal
 #: Sent with `repository`, `actor` and `old_place`, inside the transaction that points a registration at a
 #: different repository. Another address of the same repository does not send it.
 moved = Signal()
+#: Sent with `repository` after each fetch that succeeded, outside any transaction.
+fetched = Signal()
 
 
 class RepositoryQuerySet(models.QuerySet["Repository"]):
@@ -56,6 +58,11 @@ class Repository(models.Model):
     url = models.CharField("URL", max_length=2000, blank=True)
     branch = models.CharField(
         max_length=255, blank=True, help_text="Where a remote's proposals go by default."
+    )
+    follows_default = models.BooleanField(
+        null=True,
+        editable=False,
+        help_text="Whether `branch` is the remote's default branch. Empty until the remote has been asked.",
     )
     sealed_credentials = models.TextField(blank=True, editable=False)
     test_lock = models.TextField(blank=True, editable=False, help_text="A working tree keeps its own.")

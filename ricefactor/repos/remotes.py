@@ -15,6 +15,7 @@ from executor.code.git import find_root, git_text
 from executor.repositories import (
     Credentials,
     RemoteError,
+    hinting,
     parse_address,
     remove_tree,
     resolve_address,
@@ -29,7 +30,7 @@ from ricefactor.lib.errors import Refusal
 from ricefactor.lib.sealing import seal
 from ricefactor.messaging import wakeups
 from ricefactor.repos.duplicates import require_unregistered
-from ricefactor.repos.models import Repository, moved
+from ricefactor.repos.models import Repository, fetched, moved
 from ricefactor.repos.naming import unused_name, validate
 
 #: Credentials that say to use the server's own git set-up.
@@ -51,9 +52,12 @@ def add_remote(
     validate(repository)
     with scratch_folder(repository.root.parent / "scratch") as folder:
         trial = replace(repository.remote(), root=folder / "trial.git")
-        trial.fetch()
+        with hinting(repository.url):
+            trial.fetch()
         require_unregistered(repository, trial)
-        repository.branch = trial.position(repository.branch or trial.default_branch()).branch
+        default = trial.default_branch()
+        repository.branch = trial.position(repository.branch or default).branch
+        repository.follows_default = repository.branch == default
         with transaction.atomic():
             advisory_lock("repositories")
             validate(repository)
@@ -84,21 +88,24 @@ def change_remote(
         raise Refusal("NOT_A_REMOTE", f"{repository} is a folder; it has no URL or credentials.")
     changed = copy.copy(repository)
     # Credentials are for one host, so they do not follow the repository to another.
-    same_host = not url or parse_address(split_url(url)[0]).host == parse_address(repository.url).host
+    with hinting(url):
+        same_host = not url or parse_address(split_url(url)[0]).host == parse_address(repository.url).host
     kept = repository.credentials if credentials is None and same_host else NO_CREDENTIALS
     _set_address(changed, url or repository.url, credentials or kept)
     validate(changed)
-    changed.remote().fetch()
+    with hinting(changed.url):
+        changed.remote().fetch()
     is_elsewhere = parse_address(changed.url) != parse_address(repository.url)
     if is_elsewhere:
         require_unregistered(changed, changed.remote())
         is_elsewhere = resolve_address(changed.remote()) != resolve_address(repository.remote())
     changed.branch = changed.remote().position(branch).branch
+    changed.follows_default = changed.branch == changed.remote().default_branch()
     with transaction.atomic():
         advisory_lock("repositories")
         validate(changed)
         changed.fetch_error = ""
-        changed.save(update_fields=["url", "branch", "sealed_credentials", "fetch_error"])
+        changed.save(update_fields=["url", "branch", "follows_default", "sealed_credentials", "fetch_error"])
         settings = {"url": changed.url, "branch": changed.branch, "new_credentials": credentials is not None}
         record("repository.changed", actor, f"Changed {repository}", subject=repository, settings=settings)
         if is_elsewhere:
@@ -131,6 +138,7 @@ def fetch(repository: Repository) -> None:
     before, error = repository.fetch_error, ""
     try:
         repository.remote().fetch()
+        fetched.send(Repository, repository=repository)
     except (RemoteError, Refusal) as failure:
         error = storable(str(failure), 2000)
         raise
@@ -159,7 +167,8 @@ def claim_fetch(repository: Repository, seconds: float) -> bool:
 
 
 def _set_address(repository: Repository, url: str, credentials: Credentials) -> None:
-    repository.url, embedded = split_url(url)
+    with hinting(url):
+        repository.url, embedded = split_url(url)
     chosen = embedded if embedded and not credentials.password else credentials
     repository.sealed_credentials = "" if chosen == NO_CREDENTIALS else seal(asdict(chosen))
 

@@ -19,7 +19,7 @@ from tests.support.team import Clone, make_origin
 
 AIMS = ("stacking or checking", "pushing", "pushed, not recorded")
 _CHANGES = 3
-# Each push of the teammate sends the queue back to its checks. Without a limit, a busy machine would starve it.
+# Each push of the teammate restarts a round of the queue. Without a limit, a busy machine would starve it.
 _PUSHES_A_ROUND = 2
 # Leaves a mark for each push of ours, and lingers so that a kill can find it there.
 _HOOK = """#!/bin/sh

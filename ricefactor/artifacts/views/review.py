@@ -79,6 +79,7 @@ def review(request: PageRequest, pk: str) -> HttpResponse:
         .reverse(),
         "runs": artifact.runs.select_related("requested_by").order_by("-created_at")[:_RUNS_SHOWN],
         "undos": artifact.undos.exclude(status__in=[Status.REJECTED, Status.WITHDRAWN]),
+        "can_undo": artifact.status == Status.APPLIED and not (artifact.rewound_at or artifact.landed_undo()),
         "overlaps": artifact.overlaps(),
         "moved_paths": [path for path in artifact.merged_paths if path not in artifact.revision.files],
         "awaits_commit": awaits_commit(artifact),

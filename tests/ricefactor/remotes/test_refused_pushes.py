@@ -65,7 +65,9 @@ def test_a_starved_queue_says_why_and_notifies_once(
         run, change = runs[1], changes[1]
         run.refresh_from_db()
         change.refresh_from_db()
-        places = [signed_in.get(path).text for path in ("/queue/", change.get_absolute_url(), f"/runs/{run.pk}/")]
+        places = [
+            signed_in.get(path).text for path in ("/queue/", change.get_absolute_url(), f"/runs/{run.pk}/")
+        ]
         places += [api(agent).get(path).text for path in (f"/runs/{run.pk}", f"/artifacts/{change.pk}")]
         places += [str(summarize(change)), str(summarize_run(run))]
         told.append({"someone had pushed to main" in text for text in places})

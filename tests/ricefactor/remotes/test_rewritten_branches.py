@@ -1,0 +1,100 @@
+"""The team renames the default branch, or force-pushes a landed change away."""
+
+import shutil
+
+import pytest
+
+from ricefactor.artifacts.actions import undo
+from ricefactor.artifacts.models import Artifact
+from ricefactor.repos.models import Repository
+from ricefactor.repos.remotes import change_remote
+from tests.ricefactor.remotes.conftest import subjects
+from tests.support.refusals import refused
+from tests.support.repos import git
+from tests.support.team import setting
+
+
+def test_proposals_follow_a_renamed_default_branch(edit, land, enqueue, origin, repo, clone, teammate):
+    land(landed := edit(setting(1), title="Landed"))
+    [run] = enqueue(waiting := edit(setting(2), title="Waiting"))
+    git(origin, "branch", "topic")
+    git(origin, "branch", "-m", "main", "trunk")
+    new = edit(setting(3), title="New")
+    for row in (run, waiting, landed):
+        row.refresh_from_db()
+
+    assert [(each.branch, each.status) for each in (new, waiting)] == [("trunk", "pending")] * 2
+    assert run.error_code == "BRANCH_REPLACED" and "now trunk" in waiting.terms_change
+    assert "ref: refs/heads/trunk" in clone.git("ls-remote", "--symref", "origin", "HEAD")
+    assert repo.audit_entries.filter(action="branch.replaced").count() == 1
+    land(waiting, new, undo(teammate, landed))
+    assert subjects(origin, "trunk") == ["Landed", "Waiting", "New", "Undo: Landed"]
+
+
+@pytest.mark.parametrize("moves_head", [True, False])
+def test_a_replaced_default_branch_is_followed(edit, origin, moves_head):
+    git(origin, "branch", "next")
+    git(origin, "update-ref", "-d", "refs/heads/main")
+    if moves_head:
+        git(origin, "symbolic-ref", "HEAD", "refs/heads/next")
+    assert edit(setting(1)).branch == "next"
+
+
+@pytest.mark.parametrize("is_from_an_earlier_release", [False, True])
+def test_a_chosen_branch_is_not_replaced(owner, origin, repo, notice, is_from_an_earlier_release):
+    git(origin, "branch", "develop")
+    change_remote(owner, repo, branch="develop")
+    if is_from_an_earlier_release:
+        Repository.objects.update(follows_default=None)
+        notice()
+    git(origin, "branch", "-D", "develop")
+    notice(repo)
+    assert repo.branch == "develop"
+
+
+def test_a_rewind_is_recorded_and_shown(edit, land, origin, repo, notice, signed_in, api, teammate):
+    land(kept := edit(setting(1)), removed := edit(setting(2)))
+    git(origin, "update-ref", "refs/heads/main", kept.commit)
+    shutil.rmtree(repo.root)
+    notice()
+    notice(kept, removed)
+
+    [entry] = repo.audit_entries.filter(action="branch.rewound")
+    assert (entry.details["commit"], kept.rewound_at) == (removed.commit, None)
+    page = signed_in.get(removed.get_absolute_url()).text
+    assert "Removed from its branch" in page and "/undo/" not in page
+    assert "Removed" in signed_in.get("/?tab=applied").text
+    assert api(teammate).get(f"/artifacts/{removed.pk}").json()["error"]["code"] == "REMOVED_FROM_BRANCH"
+    with refused("NOT_APPLIED"):
+        undo(teammate, removed)
+
+    git(origin, "update-ref", "refs/heads/main", removed.commit)
+    notice(removed)
+    assert removed.rewound_at is None and repo.audit_entries.filter(action="branch.restored").exists()
+
+
+@pytest.mark.parametrize("has", ["the landed commit", "its own commit", "nothing else"])
+def test_a_push_that_brings_a_removed_change_back_is_flagged(clone, land, origin, has):
+    clone.commit("Leak\n\nOld words", {"leak.txt": "oops\n"})
+    land(Artifact.objects.get(pk=clone.propose()))
+    if has != "its own commit":
+        clone.catch_up()
+    git(origin, "update-ref", "refs/heads/main", "main~1")
+    if has != "nothing else":
+        clone.commit("Turn on one", **setting(1))
+    again = Artifact.objects.get(pk=clone.propose())
+
+    assert again.title == ("Bring back: Leak" if has == "nothing else" else "Turn on one")
+    assert (again.status, again.description, again.revision.flags) == ("pending", "", ["removed_change"])
+    assert "leak.txt" in again.revision.files and "“Leak”" in again.revision.notes[0]
+
+
+def test_a_change_is_undone_only_once(edit, land, teammate, signed_in):
+    land(artifact := edit(setting(1)))
+    assert "/undo/" in signed_in.get(artifact.get_absolute_url()).text
+    land(undone := undo(teammate, artifact))
+    assert "/undo/" not in signed_in.get(artifact.get_absolute_url()).text
+    with refused("ALREADY_UNDONE"):
+        undo(teammate, artifact)
+    land(undo(teammate, undone))
+    assert undo(teammate, artifact).status == "pending"
