@@ -139,7 +139,7 @@ class Artifact(Proposal):
 
     def waiting_reason(self) -> str:
         """Why its landing does not finish as things are, or "" if it has none or nothing holds that up."""
-        if self.status != Status.APPROVED:
+        if self.status != Status.APPROVED or not self.revision.head:
             return ""
         run = self.runs.active().filter(queue=LANDING_QUEUE).first()
         return run.waiting_reason if run else ""

@@ -1,7 +1,5 @@
 """An address that does not work comes back with the one that was probably meant."""
 
-import os
-
 import pytest
 
 from executor.code import ExecutorError
@@ -35,7 +33,6 @@ def test_the_guess(typed, meant):
 @pytest.mark.parametrize("typed", ["localhost:8111/a/b", "localhost/a/b", "me:secret@localhost:8111/a/b"])
 def test_adding_gives_the_hint(owner, typed, monkeypatch):
     monkeypatch.setenv("GIT_SSH_COMMAND", "false")
-    monkeypatch.setattr("executor.repositories.network.git_environment", lambda env: {**os.environ, **env})
     with pytest.raises(ExecutorError, match="Did you mean https://localhost") as raised:
         register(owner, "shop", typed)
     assert "secret" not in str(raised.value)

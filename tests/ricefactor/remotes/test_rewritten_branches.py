@@ -8,7 +8,7 @@ from ricefactor.artifacts.actions import undo
 from ricefactor.artifacts.models import Artifact
 from ricefactor.repos.models import Repository
 from ricefactor.repos.remotes import change_remote
-from tests.ricefactor.remotes.conftest import subjects
+from tests.ricefactor.remotes.conftest import process_queue, subjects
 from tests.support.refusals import refused
 from tests.support.repos import git
 from tests.support.team import setting
@@ -20,8 +20,7 @@ def test_proposals_follow_a_renamed_default_branch(edit, land, enqueue, origin, 
     git(origin, "branch", "topic")
     git(origin, "branch", "-m", "main", "trunk")
     new = edit(setting(3), title="New")
-    for row in (run, waiting, landed):
-        row.refresh_from_db()
+    process_queue(run, waiting, landed)
 
     assert [(each.branch, each.status) for each in (new, waiting)] == [("trunk", "pending")] * 2
     assert run.error_code == "BRANCH_REPLACED" and "now trunk" in waiting.terms_change
