@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
+from django.utils.functional import SimpleLazyObject
 
 from executor.code import Change
 from ricefactor.approvals import gate
-from ricefactor.approvals.models import FINAL, REVIEWABLE, Decision, Policy, Status
+from ricefactor.approvals.models import FINAL, REVIEWABLE, Decision, Status
 from ricefactor.artifacts.actions import find_artifact
 from ricefactor.artifacts.models import CHANGE_TYPES, Artifact, Revision
 from ricefactor.artifacts.running import awaits_commit
@@ -58,7 +59,7 @@ def review(request: PageRequest, pk: str) -> HttpResponse:
     context = {
         "last_seen": max((number for number in seen if number < shown.revision.number), default=None),
         "authors": artifact.authors_of(shown.revision) if shown.revision.head else [],
-        "policy": Policy.of(artifact.repo),
+        "policy": SimpleLazyObject(lambda: gate.last_standing(artifact).policy),
         "terms_changed": _terms_ended_an_approval(artifact),
         "can_amend": editable and request.user.can_review,
         "viewed": set(artifact.viewed_files.filter(user=request.user).values_list("fingerprint", flat=True)),
