@@ -14,6 +14,7 @@ from executor.agents import SetupError
 from executor.agents.base import Agent
 from executor.checks.testing import Suite
 from executor.checks.workspace import Project
+from executor.code.change import Change
 from executor.code.git import common_dir, is_bare
 from executor.sandbox import Sandbox, probe
 from recipes.config import Config
@@ -44,7 +45,7 @@ class RepositorySettings:
 
 @dataclass(frozen=True)
 class Request:
-    """A build to run. Its callbacks, except `find_agent`, are called in the thread that runs it."""
+    """A build to run. The thread that runs it calls `on_event`, `cancelled` and `messages`."""
 
     id: str
     repo: Path
@@ -59,6 +60,8 @@ class Request:
     repo_settings: RepositorySettings | None = None  # Needed for work on existing code.
     messages: Callable[[], Sequence[str]] = tuple  # Returns what people have newly said to a task.
     spent_usd: float = 0  # What earlier runs of this build have cost.
+    #: Raises ExecutorError for a change that would be refused as a proposal.
+    require_proposable: Callable[[Change], None] = lambda change: None
 
 
 class BuildContext:

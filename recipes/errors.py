@@ -16,6 +16,10 @@ class RefusedError(Exception):
     """The agents' work was judged and is not good enough. The next build starts the recipe afresh."""
 
 
+class FixableError(RefusedError):
+    """The work is refused for something that its agent can fix. It is kept for a fix round, or for Resume."""
+
+
 class BreachError(RefusedError):
     """An agent wrote where its role may not, or gave up. Asking it again would not be a repair."""
 

@@ -16,6 +16,9 @@ from recipes.model import Recipe, digest_of
 from recipes.project import Project
 from recipes.state import Result, State
 
+#: The reason for building a recipe again whose result was rejected or sent back.
+REJECTED = "its last result was rejected"
+
 
 @dataclass(frozen=True)
 class Verdicts:
@@ -46,7 +49,7 @@ class Planner:
             elif result.digest != self.digest(recipe):
                 reasons[name] = "the recipe changed"
             elif self.rejection(recipe, result) is not None:
-                reasons[name] = "its last result was rejected"
+                reasons[name] = REJECTED
             elif result.inputs != {each: stamps.get(each) for each in recipe.dependencies}:
                 reasons[name] = "a dependency changed"
             elif (

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from executor.code.errors import ExecutorError
 from executor.text import storable
 from recipes.context import BuildContext
-from recipes.errors import InterruptedBuildError, RefusedError
+from recipes.errors import FixableError, InterruptedBuildError, RefusedError
 from recipes.report import Log, RecipeReport, RecipeStatus, Stage
 
 
@@ -17,7 +17,8 @@ class Progress:
     def __init__(self, context: BuildContext, report: RecipeReport) -> None:
         self.context = context
         self.report = report
-        self.refused = False  # Whether the work was refused, and so must not be resumed.
+        self.refused = False  # Whether the work was refused, so that the next build starts afresh.
+        self.fixable = False  # Whether this build can go on with it all the same.
 
     def publish(self) -> None:
         """Emit a copy of the report as it is now."""
@@ -44,6 +45,7 @@ class Progress:
     def resume(self, saved: RecipeReport) -> None:
         """Go on from a checkpoint's report. The stage that saved it counts as passed."""
         self.report = saved.model_copy(deep=True)
+        self.report.work_kept = True
         for stage in self.report.stages:
             stage.status = "passed" if stage.status == "running" else stage.status
         self.say("resuming with the tests and code that an earlier attempt left")
@@ -65,6 +67,7 @@ class Progress:
             yield
         except (RefusedError, InterruptedBuildError, ExecutorError, OSError, RecursionError) as error:
             self.refused = isinstance(error, RefusedError | RecursionError)
+            self.fixable = isinstance(error, FixableError)
             self.end("failed", str(error))
 
     @contextmanager

@@ -84,6 +84,7 @@ class RecipeReport(BaseModel):
     suggestions: list[str] = []
     notes: list[str] = []
     flags: list[str] = []  # They are copied to the proposal, where they rule out auto-approval.
+    work_kept: bool = False  # Whether work is stored that a resumed build goes on with.
     cost_usd: float = 0
     agent_seconds: float = 0
     gate_seconds: float = 0
@@ -118,7 +119,7 @@ class Log:
 
 @dataclass(frozen=True)
 class Draft:
-    """A task's work so far. It is stored, so that a later run can go on with it."""
+    """The work so far of a task or of `impl`. It is stored, so that a later run can go on with it."""
 
     change: Change
 

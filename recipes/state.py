@@ -75,6 +75,8 @@ class Checkpoint(BaseModel):
     build: str
     tests: FrozenTests
     report: RecipeReport
+    #: Whether its rounds were used up. Only the same build then goes on from it.
+    refused: bool = False
     #: Its visible tests, and its code.
     changes: list[PackedChange] = []
     #: A package's checkpoint from an earlier release has no `changes`. It has this, and `tests.visible`.

@@ -1,5 +1,6 @@
 """What an approval and an apply require, in one place. `approvals.gate` follows it, and fails closed."""
 
+from ricefactor.accounts.models import User
 from ricefactor.approvals import gate, requirements
 from ricefactor.approvals.rulebook import Kind, Rulebook
 from ricefactor.artifacts import amending, requirements as changes, running
@@ -11,6 +12,12 @@ from ricefactor.gitserver import rewinds
 from ricefactor.landing import actions as landings, follow, requirements as queued
 from ricefactor.sessions import lifecycle, plans
 from ricefactor.sessions.models import SessionRequest
+
+
+def _end_change(artifact: Artifact, actor: User | None) -> None:
+    evidence.cancel_all(artifact, actor)
+    tasking.stop_agents(artifact, actor)
+
 
 RULES = Rulebook(
     submission=[plans.plan_can_run],
@@ -50,7 +57,7 @@ RULES = Rulebook(
             refresh=follow.refresh_staleness,
             approved=running.apply_if_policy_says,
             recall=landings.cancel,
-            ended=evidence.cancel_all,
+            ended=_end_change,
             sent_back=tasking.wake,
         ),
         Build: Kind(refresh=builds.refresh_staleness, approved=builds.start_approved),

@@ -1,26 +1,33 @@
-"""A workspace that an agent may write, and the change that it has made there.
+"""A workspace that an agent may write, the change that it has made there, and what that change leaves out.
 
-Git can be made to run planted code, so the host never runs it on these files. They are read as plain files,
-and the one question for git, which new ones it ignores, is asked in a second sandbox with a fresh git folder.
+The host reads the clone only as plain files. `clone_git.py` asks the questions that need git.
 """
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
+from executor.checks import clone_git
 from executor.checks.workspace import BORROWED, Project, Workspace
 from executor.code import limits
-from executor.code.change import Change, FileChange, FileState, States
-from executor.code.errors import ConflictError, ExecutorError, StaleChangeError
+from executor.code.change import Change, FileChange, FileState
+from executor.code.errors import ConflictError, FileWriteError, LimitExceededError
 from executor.code.files import parents, read_state
 from executor.code.sources import Folder, Source
 from executor.repositories.merging import merge_change
 
-# Files that running code leaves behind. They are left out even if the repository does not ignore them.
-_BYPRODUCTS = (*BORROWED, "__pycache__", "*.egg-info", ".*_cache", ".hypothesis", ".coverage", ".DS_Store")
-_LIST = 'git init -q --bare --template= "$TMPDIR/fresh" && git --git-dir="$TMPDIR/fresh" --work-tree=. "$@"'
+#: Running code leaves these behind. They are left out even if the repository does not ignore them.
+_BYPRODUCTS = ("__pycache__", "*.egg-info", ".*_cache", ".hypothesis", ".coverage", ".DS_Store")
+#: Nobody needs to be told that one of these was left out.
+_CACHES = (
+    *_BYPRODUCTS, "*.pyc", "*.tsbuildinfo", ".cache", ".coverage.*", ".eslintcache", ".gradle", ".next",
+    ".nox", ".nyc_output", ".tox", ".turbo", "htmlcov",
+)  # fmt: skip
+#: Git refuses to commit or stash without a name. This one never reaches a proposal.
+_IDENTITY = "[user]\nname = Agent\nemail = agent@localhost\n"
 
 
 def _signature(root: Path, path: str) -> tuple[int, ...]:
@@ -35,7 +42,8 @@ def _signature(root: Path, path: str) -> tuple[int, ...]:
 class Clone:
     """Tracks what an agent changes in a workspace. Create it before anything runs in `space`.
 
-    `reports` are paths or globs that are never part of a change.
+    `reports` are paths or globs that are never part of a change. Whatever else the last `change()` left out
+    is named in `left_out`, `set_aside` or `stale`, unless it is a cache.
     """
 
     def __init__(self, project: Project, space: Workspace, reports: Sequence[str] = ()) -> None:
@@ -46,38 +54,164 @@ class Clone:
             {} if project.remote else {path: _signature(project.root, path) for path in space.paths}
         )
         self._before: dict[str, FileState | None] = {}
+        self._folders = {folder for path in space.paths for folder in parents(path)}
+        mounted = {name for name in BORROWED if os.path.lexists(self.folder / name)}
+        self._borrowed = mounted - self._folders - self._copied.keys()
+        self._installed = {*space.outputs, *self._borrowed}
+        #: The files that we wrote. They are work even if git ignores them.
+        self._written: set[str] = set()
+        with (self.folder / ".git/config").open("a") as config:
+            config.write(_IDENTITY)
+        self._first = self._survey()
+        #: Why each file or folder that the agent made is not in the change. A folder's name ends in a slash.
+        self.left_out: dict[str, str] = {}
+        #: Those among them that are past a limit or unreadable, and those that are repositories.
+        self.refused: list[str] = []
+        self.repositories: list[str] = []
+        self.set_aside: list[clone_git.SetAside] = []
+        #: The files that the agent changed, and that someone has also changed in the repository's folder.
+        self.stale: list[str] = []
 
     def change(self) -> Change:
-        """How the files now differ from the repository's."""
-        touched = [path for path, was in self._copied.items() if _signature(self.folder, path) != was]
-        touched += self._new_files()
-        limits.enforce(len(touched), limits.MAX_FILES, "files that the agent changed")
-        after = {path: read_state(self.folder, path) for path in touched}
-        before = self._base(touched)
+        """Return how the files now differ from the repository's."""
+        seen = self._survey()
+        tips = {commit: name for commit, name in seen.tips.items() if commit not in self._first.tips}
+        self.set_aside = list(clone_git.set_aside(self.space, tips))
+        self.left_out, self.refused, self.stale = {}, [], []
+        new = self._new_files(seen)
+        self._name_the_rest(new)
+        edited = [path for path, was in self._copied.items() if _signature(self.folder, path) != was]
+        before, after = self._read([*edited, *self._within_count(new, limits.MAX_FILES - len(edited))])
         gone = {state: path for path, state in before.items() if state and state.data and not after[path]}
         moves = {path: gone[state] for path, state in after.items() if state in gone and not before[path]}
         return Change.between(before, after, moves)
 
+    def write(self, change: Change) -> None:
+        """Write a change into the clone's files."""
+        change.write_to(self.folder)
+        self._written.update(change.paths)
+
     def carry(self, change: Change) -> list[FileChange]:
         """Merge an earlier change into these files. Return its files that conflict, which are left out."""
         left = []
-        for file in change.files:
-            alone = Change((file,))
-            try:
-                merge_change(alone, self._base(alone.paths), "the branch").write_to(self.folder)
-            except ConflictError:
-                left.append(file)
+        with self._source() as source:
+            for file in change.files:
+                alone = Change((file,))
+                base = {path: self._original(source, path) for path in alone.paths}
+                try:
+                    self.write(merge_change(alone, base, "the branch"))
+                except ConflictError:
+                    left.append(file)
         return left
 
-    def _base(self, paths: Sequence[str]) -> States:
+    def _survey(self) -> clone_git.Survey:
+        anchored = (f"/{path}" for path in (*self._reports, *self._borrowed))
+        return clone_git.survey(self.space, [*_BYPRODUCTS, *anchored])
+
+    def _new_files(self, seen: clone_git.Survey) -> set[str]:
+        """Return the new files that are work: all that git would add, except installed packages."""
+        known = set(self._first.files)
+        self.repositories = [path for path in seen.files if path.endswith("/") and path not in known]
+        self.left_out |= dict.fromkeys(self.repositories, "it is a git repository of its own")
+        listed = {*seen.files, *seen.forced} - self._copied.keys()
+        folders = {folder for path in listed for folder in parents(path)}
+        skipped = self._installed | set(filter(self._holds_packages, folders))
+        new = {path for path in listed if skipped.isdisjoint([path, *parents(path)])}
+        new |= self._written - self._copied.keys()
+        # Git's answer comes from files that the agent wrote, so it could name a path outside the clone.
+        return {path for path in new if {"", ".."}.isdisjoint(path.split("/"))}
+
+    def _holds_packages(self, folder: str) -> bool:
+        """Return whether a new folder is a virtual environment or a node_modules."""
+        return folder not in self._folders and (
+            folder.rpartition("/")[2] == "node_modules"
+            or os.path.lexists(f"{self.folder}/{folder}/pyvenv.cfg")
+        )
+
+    def _name_the_rest(self, new: set[str]) -> None:
+        """Add to `left_out` whatever else is on disk. A folder that holds no work is named as a whole."""
+        with_work = self._folders | {folder for path in new for folder in parents(path)}
+        for path in self._walk("", {*self._copied, *new}, with_work):
+            if self._holds_packages(path.rstrip("/")):
+                self.left_out[path] = "it holds installed packages"
+            elif not any(map(path.startswith, self.repositories)):
+                self.left_out[path] = "git ignores it"
+
+    def _walk(self, top: str, known: set[str], entered: set[str]) -> Iterator[str]:
+        """Yield the unknown files under `top`, except caches. Outside `entered`, yield their folders."""
+        try:
+            entries = sorted(os.scandir(self.folder / top), key=lambda entry: entry.name)
+        except OSError:
+            yield top
+            return
+        for entry in entries:
+            path, is_folder = top + entry.name, entry.is_dir(follow_symlinks=False)
+            if is_folder and path in entered:
+                yield from self._walk(f"{path}/", known, entered)
+            elif path in known or self._is_cache(path):
+                continue
+            elif not is_folder:
+                yield path
+            elif any(self._walk(f"{path}/", known, entered)):
+                yield f"{path}/"
+
+    def _is_cache(self, path: str) -> bool:
+        name = path.rpartition("/")[2]
+        return (
+            name == ".git"
+            or path in self._installed
+            or any(fnmatchcase(name, pattern) for pattern in _CACHES)
+            or any(fnmatchcase(path, pattern) for pattern in self._reports)
+            or (os.path.lexists(f"{self.folder}/{path}/CACHEDIR.TAG") and not self._holds_packages(path))
+        )
+
+    def _within_count(self, new: set[str], room: int) -> list[str]:
+        """Return the new files, without the fullest folders if there are too many for one change."""
+
+        def group(path: str) -> str:
+            """Return the outermost new folder above a file, or else the file's own folder."""
+            above = parents(path) or ["."]
+            return next((folder for folder in above if folder not in self._folders), above[-1])
+
+        count, dropped = len(new), set()
+        for folder, files in Counter(map(group, new)).most_common():
+            if count <= room:
+                break
+            count -= files
+            dropped.add(folder)
+            self._refuse(f"{folder}/", f"it has {files:,} new files, and the limit is {limits.MAX_FILES:,}")
+        return [path for path in new if group(path) not in dropped]
+
+    def _read(self, paths: list[str]) -> tuple[dict[str, FileState | None], dict[str, FileState | None]]:
+        """Return the files as they were and as they are. Past a limit, the largest are left out."""
+        before, after, total = {}, {}, 0
         with self._source() as source:
-            for path in (path for path in paths if path not in self._before):
-                if path in self._originals and _signature(self._project.root, path) != self._originals[path]:
-                    raise StaleChangeError(
-                        f"{path} was changed in the working tree while the agent worked on it."
-                    )
-                self._before[path] = source.read(path) if path in self._copied else None
-        return {path: self._before[path] for path in paths}
+            for path in sorted(paths, key=lambda path: _signature(self.folder, path)[2:3]):
+                try:
+                    state = read_state(self.folder, path)
+                    total += len(state.data) if state else 0
+                    limits.enforce(total, limits.MAX_CHANGE_BYTES, "bytes in one change")
+                    before[path], after[path] = self._original(source, path), state
+                except (LimitExceededError, FileWriteError) as error:
+                    self._refuse(path, str(error).partition(". ")[0].rstrip("."))
+        return before, after
+
+    def _refuse(self, path: str, reason: str) -> None:
+        self.left_out[path] = reason
+        self.refused.append(path)
+
+    def _original(self, source: Source, path: str) -> FileState | None:
+        """Return a file as it was copied.
+
+        If it has changed in the repository's folder since, that is no longer known. It then counts as empty,
+        so that `carry` finds a conflict, and neither side's edit is overwritten.
+        """
+        if path not in self._before:
+            if path in self._originals and _signature(self._project.root, path) != self._originals[path]:
+                self.stale.append(path)
+                return FileState(b"")
+            self._before[path] = source.read(path) if path in self._copied else None
+        return self._before[path]
 
     @contextmanager
     def _source(self) -> Iterator[Source]:
@@ -87,29 +221,3 @@ class Clone:
                 yield files
         else:
             yield Folder(self._project.root)
-
-    def _new_files(self) -> list[str]:
-        excludes = [
-            f"--exclude={pattern}" for pattern in (*_BYPRODUCTS, *(f"/{path}" for path in self._reports))
-        ]
-        command = [
-            "/bin/sh",
-            "-c",
-            _LIST,
-            "sh",
-            "ls-files",
-            "--others",
-            "--exclude-standard",
-            "-z",
-            *excludes,
-        ]
-        sandbox = replace(self.space.sandbox, overlays={})
-        listed = sandbox.run(command, cwd=self.space.cwd, timeout=120, max_output=50_000_000)
-        if not listed.ok or listed.truncated:
-            raise ExecutorError(f"The agent's files could not be listed: {listed.stderr[-300:]}")
-        installed = set(self.space.outputs)
-        # A name that ends in a slash is a repository of its own, whose files git would not add either.
-        new = [path for path in listed.stdout.split("\0") if path and path not in self._copied]
-        return [
-            path for path in new if not path.endswith("/") and installed.isdisjoint([path, *parents(path)])
-        ]

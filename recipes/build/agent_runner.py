@@ -20,6 +20,7 @@ from executor.repositories.scratch import scratch_folder
 from executor.text import name_some, storable
 from recipes.agents.answers import Answer, read_answer, reason_to_give_up
 from recipes.build.kept_files import KeptFiles
+from recipes.build.left_out import LeftOut
 from recipes.build.write_limits import require_inside
 from recipes.changes import NOTHING, step_between
 from recipes.checks.runner import ToolRunner
@@ -70,21 +71,26 @@ class AgentRunner:
             open_workspace(project, None, log=self.progress.say, cancelled=self.context.is_stopped)
         )
         self._project, self._reports = project, reports
+        self.left_out = LeftOut(self.progress)
         self.clone, self.worktree, self.change = Clone(project, space, reports), space.folder, NOTHING
 
     def renew(self, change: Change) -> None:
         """Go on in a new clone that holds `change`. Ignored files and new git objects stay behind."""
         self.open(self._project, self._reports)
         if not self._project.remote and (stale := change.stale_paths(self._project.root)):
-            raise StaleChangeError(
-                f"{stale[0]} was changed in the working tree while the agent worked on it."
-            )
+            raise _stale(stale)
         self.put(change)
 
     def put(self, change: Change) -> None:
         """Make the clone hold exactly this change."""
-        step_between(self.change, change).write_to(self.worktree)
+        self.clone.write(step_between(self.change, change))
         self.change = change
+
+    def carry(self, work: Change) -> Change:
+        """Merge an earlier run's work into the clone. Return the part that conflicts, which is left out."""
+        conflicts = Change(tuple(self.clone.carry(work)))
+        self.change = self.clone.change()
+        return conflicts
 
     def share(self, documents: Mapping[str, str]) -> str:
         """Put a recipe's files where the agent can read them, and return that folder."""
@@ -157,9 +163,13 @@ class AgentRunner:
         try:
             self.change = self.clone.change()
             self.on_change(self.change)
-            context.check_stop()
-            screen(role, step := step_between(earlier, self.change))
+            self.left_out.update(self.clone, self.change, holdout_dir)
+            step = step_between(earlier, self.change)
             diff = step.diff_text[:_DIFF_STORED]
+            context.check_stop()
+            if self.clone.stale:
+                raise _stale(self.clone.stale)
+            screen(role, step)
             if kept and (copies := kept.holding(self.read_folder(holdout_dir), prompt)):
                 raise BreachError(
                     f"The test generator saved held-out tests where later roles could read them: "
@@ -201,3 +211,7 @@ class AgentRunner:
         until = time.monotonic() + seconds
         while time.monotonic() < until and not self.context.is_stopped():
             time.sleep(0.05)
+
+
+def _stale(paths: list[str]) -> StaleChangeError:
+    return StaleChangeError(f"{paths[0]} was changed in the working tree while the agent worked on it.")

@@ -9,14 +9,14 @@ from executor.checks.junit import having, lost_tests, proving_tests
 from executor.checks.testing import is_test_file
 from executor.code.change import Change
 from executor.text import name_some
-from recipes.agents.prompts import bullets
+from recipes.agents.prompts import bullets, listing, section
 from recipes.build.stages import RecipeBuild
 from recipes.build.write_limits import require_own_side
 from recipes.changes import combined, creating, readable
 from recipes.checks.matrix import Facts
 from recipes.checks.repository import RepositoryChecks
 from recipes.checks.results import CheckRun
-from recipes.errors import RefusedError
+from recipes.errors import FixableError, RefusedError
 from recipes.state import Checkpoint
 
 #: The findings for which code is refused, and those for which tests are. Any other finding is a note.
@@ -42,7 +42,14 @@ class ChangeBuild(RecipeBuild):
             stage.detail = self.run_red()
 
     def prompt(self, role: str, **values: object) -> str:
-        return super().prompt(role, **{"tests": bullets(self.visible.paths), **values})
+        """The first prompts for tests and for code also show that part of a result that was sent back."""
+        prompt = super().prompt(role, **{"tests": bullets(self.visible.paths), **values})
+        if role not in ("test_generator", "implementer"):
+            return prompt
+        diffs, for_tests = self.inputs.earlier, role == "test_generator"
+        own = {path: diff for path, diff in diffs.items() if self.is_test(path) == for_tests}
+        title = "The edits that were sent back; make again those that still hold, and change little"
+        return prompt + section(title, listing(own))
 
     def code_for_prompt(self) -> str:
         files = (*self.source.files, *self.visible.files)
@@ -110,8 +117,10 @@ class ChangeBuild(RecipeBuild):
 
     def screen_code(self) -> list[str]:
         findings = scan_change(changed_files(self.source))
-        if cheats := [f"{each} [{each.kind.replace('_', ' ')}]" for each in findings if each.kind in _CHEATS]:
-            raise RefusedError(f"The code was refused: {name_some(cheats, 10)}")
+        if cheats := [each for each in findings if each.kind in _CHEATS]:
+            error = FixableError if all(each.kind == "stub" for each in cheats) else RefusedError
+            named = [f"{each} [{each.kind.replace('_', ' ')}]" for each in cheats]
+            raise error(f"The code was refused: {name_some(named, 10)}")
         return [str(each) for each in findings]
 
     def require_final_checks(self) -> None:

@@ -2,6 +2,7 @@
 
     ask the agent -> screen its step -> collect its work -> run the checks -> send the failures back
 
+A result that would be refused, such as one with a binary file or a stub, goes back as a failed check does.
 Each kind of build is a subclass that supplies its prompts, its write limits and its checks.
 """
 
@@ -11,16 +12,19 @@ from typing import Generic
 
 from executor.cheats import changed_files, scan_change
 from executor.code.change import Change
+from executor.code.errors import ExecutorError
 from recipes.agents.answers import Answer, TaskAnswer
 from recipes.build.agent_runner import AgentRunner
+from recipes.build.left_out import misplaced, over_limits
 from recipes.checks.results import CheckRun
 from recipes.context import ThreadPool
-from recipes.errors import RefusedError
+from recipes.errors import FixableError
 from recipes.progress import Progress
-from recipes.report import Log, RecipeReport
+from recipes.report import Draft, Log, RecipeReport
 
 #: How many characters of a failure or a diff a note for the reviewer quotes.
 QUOTED_IN_NOTE = 1500
+_REFUSED = "Your result cannot be proposed as it is. Fix this in the clone, and keep the rest of your work."
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,7 @@ class AgentLoop(ABC, Generic[Answer]):
         self.config = progress.context.config
         self.agents = AgentRunner(progress)
         self._last_check: tuple[Change, CheckRun] | None = None
+        self._asked_for_misplaced = False
 
     @abstractmethod
     def set_up(self) -> None:
@@ -78,6 +83,20 @@ class AgentLoop(ABC, Generic[Answer]):
     def work(self) -> Change:
         """Return the work so far, as it would be proposed."""
         return self.agents.change
+
+    def code_written(self) -> Change:
+        """Return the part of the work that a fix round may change."""
+        return self.work()
+
+    def require_acceptable(self, change: Change) -> None:
+        """Raise FixableError if this part of the work could not be proposed, whatever the checks say."""
+        try:
+            self.context.request.require_proposable(change)
+        except ExecutorError as error:
+            raise FixableError(str(error)) from error
+
+    def screen_passing_code(self) -> None:
+        """Raise FixableError if the code passes the checks and is unfinished all the same."""
 
     def correct_tests(self, run: CheckRun) -> bool:
         """Have failing tests corrected if the fault may be theirs. Return whether they were changed."""
@@ -108,6 +127,11 @@ class AgentLoop(ABC, Generic[Answer]):
             change = pool.finished()[self.report.name]
         return BuildResult([self.report], change, context.agent_label, context.stop_reason)
 
+    def keep(self, work: Change) -> None:
+        """Have the work stored, so that a later run of this build can go on with it."""
+        self.report.work_kept = bool(work.files)
+        self.context.emit(Draft(work))
+
     def write_code(self, stage_name: str, role: str, **values: object) -> Answer:
         """Ask the agent for one step, screen it and collect it. Return the agent's answer."""
         before, is_fix = self.work(), role == "test_solver"
@@ -130,23 +154,48 @@ class AgentLoop(ABC, Generic[Answer]):
             self._last_check = work, run
         return self._last_check[1]
 
+    def judge(self) -> CheckRun:
+        """Return how the work does in the checks. If it would be refused, that is the one failure."""
+        try:
+            self._screen_result()
+            if not (run := self.check()).failed:
+                self.screen_passing_code()
+        except FixableError as refusal:
+            with self.progress.stage("refused") as stage:
+                stage.status, stage.detail = "failed", str(refusal)
+            return CheckRun(failed={"the result": str(refusal)}, refusal=str(refusal))
+        return run
+
     def make_checks_pass(self) -> None:
-        """Send failures back to the agent until there are none, or the fix rounds are used up."""
+        """Send failures and refusals back to the agent until there are none, or no fix round is left."""
         limit = self.config.max_test_fix_iterations
-        while (run := self.check()).failed:
+        while (run := self.judge()).failed:
             if self.correct_tests(run):
                 continue
             if (number := self.report.fix_rounds + 1) > limit:
                 raise self._still_failing(run, limit)
-            self.write_code(f"fix {number}", "test_solver", failures=run.feedback, round=number, rounds=limit)
+            failures = f"{_REFUSED}\n\n{run.refusal}" if run.refusal else run.feedback
+            self.write_code(f"fix {number}", "test_solver", failures=failures, round=number, rounds=limit)
         for note in run.notes:
             self.progress.note(note)
 
-    def _still_failing(self, run: CheckRun, rounds: int) -> RefusedError:
+    def _screen_result(self) -> None:
+        """The agent is asked only once about a stash or a branch, since it may have left that on purpose."""
+        if too_large := over_limits(self.agents.clone):
+            raise FixableError(too_large)
+        may_ask = self.report.fix_rounds < self.config.max_test_fix_iterations
+        if may_ask and not self._asked_for_misplaced and (request := misplaced(self.agents.clone)):
+            self._asked_for_misplaced = True
+            raise FixableError(request)
+        self.require_acceptable(self.code_written())
+
+    def _still_failing(self, run: CheckRun, rounds: int) -> FixableError:
+        if run.refusal:
+            return FixableError(f"The result is still refused after {rounds} fix rounds. {run.refusal}")
         if run.held_out:
             self.progress.note(f"The held-out tests that fail: {run.details[:QUOTED_IN_NOTE]}")
         stubs = [each for each in scan_change(changed_files(self.agents.change)) if each.kind == "stub"]
         remark = f" Stubs remain, such as {stubs[0]}." if stubs else ""
-        return RefusedError(
+        return FixableError(
             f"The {self.checks_are_called} still fail after {rounds} fix rounds: {run.summary}.{remark}"
         )

@@ -11,7 +11,7 @@ from recipes.build.packaging import as_package, with_import_path
 from recipes.build.screening import screen, screen_source, screen_tests
 from recipes.build.snapshot import take_snapshot
 from recipes.build.stages import RecipeBuild
-from recipes.build.write_limits import require_inside
+from recipes.build.write_limits import require_inside, require_text
 from recipes.changes import creating, files_of
 from recipes.checks.browser import browser_check
 from recipes.checks.completeness import missing_exports, missing_modules
@@ -21,7 +21,7 @@ from recipes.checks.quality import quality_checks
 from recipes.checks.red import red_phase
 from recipes.checks.results import CheckRun
 from recipes.checks.strength import mutation_sample
-from recipes.errors import RefusedError
+from recipes.errors import FixableError, RefusedError
 from recipes.files import Files, is_under, under
 from recipes.layout import Layout
 
@@ -79,8 +79,11 @@ class PackageBuild(RecipeBuild):
     def collect(self) -> None:
         self.source = creating(as_package(files_of(self.split_clone()[1]), self.layout.source_dir))
         self.fill_clone()
-        screen_source(scan_source(self.code))
         self.save()
+
+    def require_acceptable(self, change: Change) -> None:
+        require_text(change)
+        super().require_acceptable(change)
 
     def complete_tests(self, visible: Change, held_out: Files) -> tuple[Change, Files]:
         files = as_package(files_of(visible), self.layout.tests_dir)
@@ -105,6 +108,7 @@ class PackageBuild(RecipeBuild):
 
     def run_visible(self) -> CheckRun:
         """The report lists no check yet. `checks_for_review` lists them all, once every test passes."""
+        screen_source(scan_source(self.code))
         self._tests = PackageTests(self.tools, self.layout, self.code, self.frozen)
         return replace(self._tests.run_visible(), results=[])
 
@@ -115,7 +119,7 @@ class PackageBuild(RecipeBuild):
         code, tests = self.code, self.frozen.visible | self.held_out
         shown = screen(scan_source(code), "The code was refused")
         self.report.suppressions = shown + [str(each) for each in scan_tests(tests) if not each.refuse]
-        return screen(find_stubs(code), "Stubs detected")
+        return screen(find_stubs(code), "Stubs detected", FixableError)
 
     def checks_for_review(self) -> str:
         """The quality checks run before each review, so that a review round can mend what they find."""
@@ -139,7 +143,7 @@ class PackageBuild(RecipeBuild):
         if causes := [
             f"{each.name}: {each.summary}: {name_some(each.output.splitlines(), 3)}" for each in failed
         ]:
-            raise RefusedError(f"Quality gate failed: {'; '.join(causes)}")
+            raise FixableError(f"Quality gate failed: {'; '.join(causes)}")
 
     def facts(self) -> Facts:
         passed, files = having(self.check().outcomes, "passed"), self.code | self.frozen.visible

@@ -29,7 +29,7 @@ from recipes.plan import Planner
 from recipes.progress import Progress
 from recipes.project import Project, dependency_graph
 from recipes.report import Log, RecipeReport
-from recipes.state import Result
+from recipes.state import Checkpoint, Result
 
 #: How many reasons for earlier rejections the agents are told.
 _FEEDBACK_KEPT = 5
@@ -40,6 +40,18 @@ def build_recipes(project: Project, request: Request) -> BuildResult:
     context = BuildContext(request, project.config)
     with context.running():
         return _Build(context, project).run()
+
+
+def _with_new_rounds(saved: Checkpoint, build: str) -> Checkpoint:
+    """Return the checkpoint from which this build, if it is resumed, gets all its rounds again."""
+    report = saved.report.model_copy(update={"fix_rounds": 0, "review_rounds": 0})
+    return saved.model_copy(update={"refused": True, "build": build, "report": report})
+
+
+def _visible_diffs(result: Result) -> Files:
+    """Return the diff of each file in a change recipe's result, except its held-out tests."""
+    files = result.change.files if result.change else ()
+    return {file.path: file.diff_text for file in files if file.path not in result.report.held_out_files}
 
 
 class _Build:
@@ -179,6 +191,9 @@ class _Build:
             earlier = last.files if self.planner.is_waiting(unit, last) else earlier
             rejection = self.planner.rejection(unit, last)
             feedback = list(dict.fromkeys(filter(None, [*last.feedback, rejection])))[-_FEEDBACK_KEPT:]
+        earlier = {path: text for path, text in earlier.items() if path.endswith(".py")}
+        if unit.changes_code:
+            earlier = _visible_diffs(last) if last and rejection is not None else {}
         key = digest_of(self.planner.digest(unit), feedback, [self.results[name].stamp for name in needed])
         base, saved = self._joined(needed), state.checkpoint
         made_on_repo = saved.changes if saved and unit.changes_code else []
@@ -188,7 +203,9 @@ class _Build:
         in_tests = failure and failure.stages and failure.stages[-1].name in ("tests", "red")
         refusal = (failure.error or "") if failure and in_tests else ""
         resumable = (
-            saved and saved.key == key and (saved.build == context.request.id or not context.request.force)
+            saved
+            and saved.key == key
+            and (saved.build == context.request.id or not (context.request.force or saved.refused))
         )
         return Inputs(
             brief=Brief(
@@ -200,7 +217,7 @@ class _Build:
                 repo_settings=context.request.repo_settings,
             ),
             dependency_files={path: text for name in needed for path, text in self._files(name).items()},
-            earlier={path: text for path, text in earlier.items() if path.endswith(".py")},
+            earlier=earlier,
             key=key,
             checkpoint=saved if resumable else None,
             base=base,
@@ -217,8 +234,12 @@ class _Build:
             progress.end("built")
             return result
         with self.context.state.edit(unit.name) as state:
+            if progress.refused:
+                saved = state.checkpoint if progress.fixable and progress.report.work_kept else None
+                state.checkpoint = saved and _with_new_rounds(saved, self.context.request.id)
+                progress.report.work_kept = saved is not None
+                progress.publish()
             state.last_failure = progress.report
-            state.checkpoint = None if progress.refused else state.checkpoint
         return None
 
     def _change(self, inputs: Inputs, progress: Progress) -> Result:

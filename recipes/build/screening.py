@@ -11,12 +11,12 @@ from recipes.files import Files
 _SHOWN = 10
 
 
-def screen(findings: Sequence[Finding], heading: str) -> list[str]:
-    """Raises RefusedError for the findings that refuse, and returns the others."""
+def screen(findings: Sequence[Finding], heading: str, error: type[RefusedError] = RefusedError) -> list[str]:
+    """Raise `error` for the findings that refuse, and return the others."""
     if refused := [each for each in findings if each.refuse]:
         lines = [f"{each} [{each.kind.replace('_', ' ')}]" for each in refused[:_SHOWN]]
         more = [f"and {len(refused) - _SHOWN} more"] * (len(refused) > _SHOWN)
-        raise RefusedError(f"{heading}: " + "; ".join(lines + more))
+        raise error(f"{heading}: " + "; ".join(lines + more))
     return [str(each) for each in findings]
 
 

@@ -14,27 +14,34 @@ from recipes.agents.prompts import bullets, render, section
 from recipes.build.loop import AgentLoop, BuildResult
 from recipes.build.screening import screen, screen_source
 from recipes.build.snapshot import take_snapshot
-from recipes.build.write_limits import require_inside
+from recipes.build.write_limits import require_inside, require_text
 from recipes.changes import files_of
 from recipes.checks.related import RelatedTests
 from recipes.checks.repository import RepositoryChecks
 from recipes.checks.results import CheckRun
 from recipes.config import Config
 from recipes.context import BuildContext, Request
-from recipes.errors import RefusedError
+from recipes.errors import FixableError, RefusedError
 from recipes.files import Files, read_folders
 from recipes.progress import Progress
 from recipes.report import RecipeReport
 
 
 def implement(
-    plan: ImplementationPlan, request: Request, config: Config, reasons: Sequence[str] = ()
+    plan: ImplementationPlan,
+    request: Request,
+    config: Config,
+    reasons: Sequence[str] = (),
+    work: Change | None = None,
 ) -> BuildResult:
-    """Have an agent write the plan's target. `reasons` say why earlier attempts were rejected."""
+    """Have an agent write the plan's target.
+
+    `reasons` say why earlier attempts were turned down, and `work` is what an earlier run of this build left.
+    """
     target = Tree(request.repo).real_path(plan.target, follow_last=True)
     context = BuildContext(request, config)
     progress = Progress(context, RecipeReport(name=target, reason="an approved plan"))
-    loop = FileBuild(progress, plan, target, reasons)
+    loop = FileBuild(progress, plan, target, reasons, work)
     with context.running():
         return loop.build_alone()
 
@@ -46,11 +53,17 @@ class FileBuild(AgentLoop[Work]):
     _run: Callable[[Change], CheckRun]
 
     def __init__(
-        self, progress: Progress, plan: ImplementationPlan, target: str, reasons: Sequence[str]
+        self,
+        progress: Progress,
+        plan: ImplementationPlan,
+        target: str,
+        reasons: Sequence[str],
+        work: Change | None,
     ) -> None:
         """A target that is protected or locked is refused here, before any agent is called."""
         super().__init__(progress)
         self.plan, self.target, self.reasons, repo = plan, target, reasons, self.context.request.repo
+        self.earlier = work
         self.original, self.before = Tree(repo).original(target), read_folders(repo, [target])
         check_permitted(repo, [target], None)
 
@@ -58,6 +71,9 @@ class FileBuild(AgentLoop[Work]):
         agents, folder = self.agents, PurePosixPath(self.target).parent
         # The target is added to the snapshot, which lacks it if git does not track it.
         agents.open(take_snapshot(self.context, agents.folder, adding=self.before))
+        if self.earlier and agents.carry(self.earlier).files:
+            self.progress.note(f"{self.target}: it has changed since the last run, so it is written afresh.")
+        agents.on_change = lambda _: self.keep(self.work())
         tools, settings = agents.set_up_tools([]), self.context.request.repo_settings
         agents.task |= {
             "recipe": self.target,
@@ -79,10 +95,17 @@ class FileBuild(AgentLoop[Work]):
         self.write_code("implement", "implementer")
         self.make_checks_pass()
         self.report.flags = [] if self.report.gates else ["untested"]
+
+    def require_acceptable(self, change: Change) -> None:
+        require_text(change)
+        super().require_acceptable(change)
+        self.report.suppressions = screen_source(self._introduced(scan_source))
+
+    def screen_passing_code(self) -> None:
         if not (after := files_of(self.work())):
             raise RefusedError(f"The agent did not write {self.target}.")
         with self.progress.stage("stubs"):
-            screen(self._introduced(find_stubs), "Stubs detected")
+            screen(self._introduced(find_stubs), "Stubs detected", FixableError)
             self.report.notes += [f"Still a stub: {each}" for each in find_stubs(after)]
 
     def prompt(self, role: str, **values: object) -> str:
@@ -99,9 +122,6 @@ class FileBuild(AgentLoop[Work]):
 
     def screen(self, role: str, step: Change) -> None:
         require_inside(role, step, [self.target])
-
-    def collect(self) -> None:
-        self.report.suppressions = screen_source(self._introduced(scan_source))
 
     def work(self) -> Change:
         """The change is made against the file as it was when the build started."""

@@ -15,7 +15,7 @@ from recipes.changes import NOTHING, combined, creating, readable, step_between
 from recipes.checks.green import function_of
 from recipes.checks.matrix import Facts, compliance_matrix
 from recipes.checks.results import CheckRun
-from recipes.errors import BreachError, RefusedError
+from recipes.errors import BreachError, FixableError, RefusedError
 from recipes.files import Files, is_under, remove, require_real_folders, write_files
 from recipes.progress import Progress
 from recipes.state import Checkpoint, FrozenTests
@@ -27,7 +27,7 @@ class Inputs:
 
     brief: Brief
     dependency_files: Files
-    earlier: Files  # The recipe's last result, if it has one.
+    earlier: Files  # The recipe's last result, if it has one. For a change recipe, the diff of each file.
     key: str  # A digest of all of the above. A checkpoint with another key cannot be resumed.
     checkpoint: Checkpoint | None
     base: Change = NOTHING  # For a change recipe: the changes of the recipes that it depends on.
@@ -50,6 +50,7 @@ class RecipeBuild(AgentLoop[Work]):
         #: What the built-in red phase found. The repository's checks run theirs again on resuming.
         self.frozen = FrozenTests(visible={}, held_out={}, ids=[], passed_early=[])
         self._held_out_checked = False
+        self._doubts: list[str] = []  # Notes on the code that last passed.
 
     @abstractmethod
     def is_test(self, path: str) -> bool:
@@ -104,6 +105,14 @@ class RecipeBuild(AgentLoop[Work]):
     def work(self) -> Change:
         return combined(self.visible, self.source, creating(self.held_out))
 
+    def code_written(self) -> Change:
+        return self.source
+
+    def screen_passing_code(self) -> None:
+        with self.progress.stage("stubs") as stage:
+            self._doubts = [*self.screen_code(), *self._shortcuts()]
+            stage.detail = f"{len(self._doubts)} for the reviewer to look at" if self._doubts else "none"
+
     def collect(self) -> None:
         self.source = self.split_clone()[1]
         self.save()
@@ -118,9 +127,9 @@ class RecipeBuild(AgentLoop[Work]):
         if not self.source.files:
             self.write_code("implement", "implementer")
         self._refactor()
-        doubts = self._review()
+        self._review()
         self.require_final_checks()
-        for doubt in doubts:
+        for doubt in self._doubts:
             self.progress.note(doubt)
         self._validate()
 
@@ -166,6 +175,7 @@ class RecipeBuild(AgentLoop[Work]):
         """Store a checkpoint, from which a later build can go on."""
         stage = self.report.stages[-1]
         stage.seconds = stage.seconds or time.time() - stage.started
+        self.report.work_kept = True
         with self.context.state.edit(self.report.name) as state:
             state.checkpoint = Checkpoint(
                 key=self.inputs.key,
@@ -221,7 +231,7 @@ class RecipeBuild(AgentLoop[Work]):
             )
             if not self.visible.files:
                 raise RefusedError("The test generator wrote no tests that the implementer can see.")
-            notes = self.screen_tests()
+            notes = self._screen_tests()
         with self.progress.stage("red") as stage:
             stage.detail = self.run_red()
         if not (self.report.held_out_tests or self.report.held_out_files):
@@ -231,25 +241,21 @@ class RecipeBuild(AgentLoop[Work]):
         for note in notes:
             self.progress.note(note)
 
+    def _screen_tests(self) -> list[str]:
+        self.require_acceptable(combined(self.visible, creating(self.held_out)))
+        return self.screen_tests()
+
     def _replace_tests(self, visible: Change, held_out: Files) -> bool:
         """Use these tests from now on, screened like the first ones. Return whether they differ."""
         changed = (visible, held_out) != (self.visible, self.held_out)
         self.visible, self.held_out = visible, held_out
         self.fill_clone()
         if changed:
-            for note in self.screen_tests():
+            for note in self._screen_tests():
                 self.progress.note(note)
             self.run_red()
             self.save()
         return changed
-
-    def _pass_and_screen(self) -> list[str]:
-        """Make the tests pass, and then screen the code. Return the notes on it."""
-        self.make_checks_pass()
-        with self.progress.stage("stubs") as stage:
-            doubts = [*self.screen_code(), *self._shortcuts()]
-            stage.detail = f"{len(doubts)} for the reviewer to look at" if doubts else "none"
-        return doubts
 
     def _shortcuts(self) -> list[str]:
         """Return notes on code that looks lazy, except what the repository had already."""
@@ -266,20 +272,21 @@ class RecipeBuild(AgentLoop[Work]):
         """Have the code tidied once, if the settings ask for it. Tidying that breaks a test is undone."""
         if not self.config.refactor or any(stage.name == "refactor" for stage in self.report.stages):
             return
-        self._pass_and_screen()
+        self.make_checks_pass()
         source = self.source
         self.write_code("refactor", "refactorer")
         stage = self.report.stages[-1]
-        if self.check().failed:
+        if self.judge().failed:
             self.source, stage.detail = source, "undone, since tests failed"
             self.fill_clone()
             self.save()
 
-    def _review(self) -> list[str]:
-        """Have the code reviewed and mended until no critical issue is left. Return the notes on it."""
+    def _review(self) -> None:
+        """Have the code reviewed and mended until no critical issue is left."""
         limit, history, bugs = self.config.max_review_iterations, "", list[str]()
         while True:
-            doubts, checks = self._pass_and_screen(), self.checks_for_review()
+            self.make_checks_pass()
+            checks = self.checks_for_review()
             number = self.report.review_rounds + 1
             with self.progress.stage(f"review {number}") as stage:
                 values = {"round": number, "rounds": limit, "checks": checks, "history": history}
@@ -293,7 +300,7 @@ class RecipeBuild(AgentLoop[Work]):
             if not critical:
                 break
             if number >= limit:
-                raise RefusedError(
+                raise FixableError(
                     f"Critical issues remain after {limit} review rounds: {'; '.join(critical)}"
                 )
             answer = self.write_code(
@@ -303,9 +310,8 @@ class RecipeBuild(AgentLoop[Work]):
             bugs += [] if checks else critical
         if bugs:
             self._add_regression_tests(bugs)
-            doubts = self._pass_and_screen()
+            self.make_checks_pass()
             self.checks_for_review()
-        return doubts
 
     def _add_regression_tests(self, issues: list[str]) -> None:
         """Have tests written for the bugs that only review found. The frozen tests stay as they are."""

@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from executor.agents.base import ALLOWED_NOTE, STOPPED_NOTE
-from executor.code.change import Change
+from executor.code.change import Change, FileChange
 from recipes.agents.answers import TaskAnswer
 from recipes.agents.prompts import bullets, fenced, render, section
+from recipes.build.left_out import LEFT_OUT_NOTE, left_out_note
 from recipes.build.loop import AgentLoop, BuildResult
 from recipes.changes import NOTHING
 from recipes.checks.repository import RepositoryChecks
@@ -15,7 +16,7 @@ from recipes.config import Config
 from recipes.context import BuildContext, Request
 from recipes.errors import InterruptedBuildError, RefusedError
 from recipes.progress import Progress
-from recipes.report import Draft, RecipeReport
+from recipes.report import RecipeReport
 
 NAME = "task"
 #: How many characters of conflicting edits the prompt shows.
@@ -31,7 +32,7 @@ class Task:
     work: Change | None = None  # What earlier runs left.
     said: tuple[str, ...] = ()  # What people have added.
     review: str = ""  # Why its proposal came back.
-    #: The notes of its last run. Those on what the agent tried to reach stay true, and are kept.
+    #: The notes of its last run. Those on what the agent tried to reach, or was left out, are kept.
     notes: tuple[str, ...] = ()
 
 
@@ -39,8 +40,9 @@ def run_task(task: Task, request: Request, config: Config) -> BuildResult:
     """Carry out a task. It takes no lock, so tasks run side by side. Raises SetupError."""
     context = BuildContext(request, config)
     context.scratch = context.repo_settings.project.store / "scratch"
-    notes = [note for note in task.notes if note.startswith((STOPPED_NOTE, ALLOWED_NOTE))]
-    loop = TaskBuild(Progress(context, RecipeReport(name=NAME, notes=notes)), task)
+    notes = [note for note in task.notes if note.startswith((STOPPED_NOTE, ALLOWED_NOTE, LEFT_OUT_NOTE))]
+    report = RecipeReport(name=NAME, notes=notes, work_kept=bool(task.work and task.work.files))
+    loop = TaskBuild(Progress(context, report), task)
     return replace(loop.build_alone(), answer=loop.answer)
 
 
@@ -59,10 +61,9 @@ class TaskBuild(AgentLoop[TaskAnswer]):
         agents, settings = self.agents, self.context.repo_settings
         agents.open(settings.project, settings.reports)
         if self.task.work:
-            self.conflicts = Change(tuple(agents.clone.carry(self.task.work)))
-            agents.change = agents.clone.change()
+            self.conflicts = agents.carry(self.task.work)
         agents.memory = self.task.memory
-        agents.on_change = lambda change: self.context.emit(Draft(change))
+        agents.on_change = lambda change: self.keep(Change((*change.files, *self._not_made_again())))
         agents.task |= {"recipe": NAME, "task": self.task.text}
 
     def run_stages(self) -> None:
@@ -79,12 +80,25 @@ class TaskBuild(AgentLoop[TaskAnswer]):
             raise InterruptedBuildError(f"The agent asks: {self.answer.question}")
         if self.context.inbox:
             return self.write_code("go on", self.role)
+        for file in self._not_made_again():
+            self.progress.note(left_out_note(file.path, "its edit conflicted, and was not made again"))
         self.conflicts = NOTHING
         return self.answer
 
+    def _not_made_again(self) -> list[FileChange]:
+        """Return the conflicting edits to files that the agent has not changed since."""
+        changed = set(self.work().paths)
+        return [file for file in self.conflicts.files if changed.isdisjoint((file.old_path, file.new_path))]
+
     def run_checks(self) -> CheckRun:
         if not self.work().files:
-            raise RefusedError(f"The agent changed nothing. It said: {self.answer.summary or 'nothing'}")
+            notes = self.agents.left_out.notes
+            cause = (
+                " ".join(["The agent left nothing to propose.", *notes])
+                if notes
+                else "The agent changed nothing."
+            )
+            raise RefusedError(f"{cause} It said: {self.answer.summary or 'nothing'}")
         return self.checks.run(self.work())
 
     def prompt(self, role: str, **values: object) -> str:
@@ -101,6 +115,6 @@ class TaskBuild(AgentLoop[TaskAnswer]):
                 "These edits of yours conflict with the branch, and are not in the clone; make them again",
                 fenced(self.conflicts.diff_text[:_DIFF_SHOWN]) if self.conflicts.files else "",
             ),
-            "failures": section("These checks fail with your work; fix the cause now", failures),
+            "failures": section("What is wrong with your work; fix the cause now", failures),
         }
         return render("task", parts)

@@ -8,7 +8,7 @@ from executor.code.change import Change, FileState
 from executor.code.files import SYMLINK
 from executor.text import is_utf8, name_some
 from recipes.changes import readable
-from recipes.errors import BreachError
+from recipes.errors import BreachError, FixableError
 from recipes.files import is_under
 
 MAX_FILE_BYTES = 1_000_000
@@ -16,17 +16,25 @@ MAX_FILES = 1000
 
 
 def require_inside(role: str, step: Change, folders: Sequence[str] = ()) -> None:
-    """Refuse a step that writes outside `folders`, or writes anything but ordinary text files."""
+    """Refuse a step that writes outside `folders`, or makes a link, which could lead outside."""
     if outside := [path for path in step.paths if not is_under(path, *folders)]:
         where = f"outside the allowed folder ({', '.join(folders) or 'it may write nothing'})"
         if role != "test_generator" and (frozen := [path for path in _frozen(step) if path in outside]):
             raise _breach(role, f"changed frozen tests or their configuration, {where}: {name_some(frozen)}")
         raise _breach(role, f"wrote {where}: {name_some(outside)}")
-    if len(step.paths) > MAX_FILES:
-        raise _breach(role, f"wrote more than {MAX_FILES} files")
     for path, state in step.after.items():
+        if state and state.mode == SYMLINK:
+            where = "could lead outside the allowed folder"
+            raise _breach(role, f"wrote {path!r}, which is a symbolic link, and {where}")
+
+
+def require_text(change: Change) -> None:
+    """Refuse work that holds anything but ordinary text files, or too many of them."""
+    if len(change.paths) > MAX_FILES:
+        raise FixableError(f"The work has more than {MAX_FILES} files.")
+    for path, state in change.after.items():
         if state and (problem := _why_not_text(path, state)):
-            raise _breach(role, f"wrote {path!r}, which {problem}")
+            raise FixableError(f"{path!r} {problem}.")
 
 
 def require_own_side(role: str, step: Change, test_patterns: Sequence[str]) -> None:
@@ -50,8 +58,6 @@ def _frozen(step: Change, test_patterns: Sequence[str] = ()) -> list[str]:
 
 
 def _why_not_text(path: str, state: FileState) -> str:
-    if state.mode == SYMLINK:
-        return "is a symbolic link, and could lead outside the allowed folder"
     if not path.isprintable():
         return "has control characters in its name"
     if len(state.data) > MAX_FILE_BYTES:

@@ -22,6 +22,8 @@ class CheckRun:
     cause: str = ""  # A few words on the first failure.
     notes: list[str] = field(default_factory=list)  # For the reviewer.
     held_out: bool = False  # Whether the failures are those of held-out tests.
+    #: Why the result could not be proposed, whatever the checks say.
+    refusal: str = ""
 
     @property
     def summary(self) -> str:

@@ -141,6 +141,7 @@ def resume_build(actor: User, build: Build) -> None:
         with transaction.atomic():
             build.lock()
             build.refresh_from_db()
+            require_not_over(build)
             if not build.can_resume:
                 raise Refusal(
                     "NOT_RESUMABLE",
@@ -148,6 +149,12 @@ def resume_build(actor: User, build: Build) -> None:
                 )
             start(build, actor)
     build.refresh_from_db()
+
+
+def require_not_over(build: Build) -> None:
+    """Refuse to go on with a task whose proposal has been applied, rejected or withdrawn."""
+    if build.result and build.is_over:
+        raise Refusal("TASK_OVER", f"Its proposal is {build.result.status}. Start a new task.")
 
 
 def await_build(build: Build, timeout: float) -> Build:

@@ -1,13 +1,13 @@
 """Turns a build's result into a proposal, with its evidence."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from django.db import transaction
 
 from executor.code import Change
 from executor.text import name_some, storable
-from recipes import BuildResult, RecipeReport
+from recipes import REJECTED, BuildResult, RecipeReport
 from ricefactor.approvals.comments import comment
 from ricefactor.approvals.models import FINAL, Status
 from ricefactor.artifacts.actions import Submission, revise, submit
@@ -17,10 +17,13 @@ from ricefactor.lib.errors import Refusal
 
 
 @transaction.atomic
-def deliver(build: Build, result: BuildResult, change: Change, base: str) -> Artifact:
+def deliver(
+    build: Build, result: BuildResult, change: Change, base: str, sent_back: Sequence[Artifact]
+) -> Artifact:
     """Propose a build's change, or revise the build's proposal if it has an open one.
 
     If an earlier build proposed the same change and that still waits, it is used for this build too.
+    `sent_back` is what `sent_back_before` gave when the run began. One of those may be revised instead.
     """
     reports = [each for each in result.recipes if each.is_done and not each.parts]
     submission = Submission(
@@ -30,28 +33,60 @@ def deliver(build: Build, result: BuildResult, change: Change, base: str) -> Art
         notes=[note for report in reports for note in _notes(report, change)],
         flags=list(dict.fromkeys(flag for report in reports for flag in report.flags)),
     )
-    own, title = (
-        Artifact.objects.filter(builds=build).exclude(status__in=FINAL).first(),
-        _title(build, result),
-    )
-    waiting = Artifact.objects.filter(repository=build.repo, status__in=(Status.PENDING, Status.APPROVED))
-    artifact = own if build.task else waiting.filter(digest=change.digest, builds__isnull=False).first()
-    if build.task and build.result_id and not own:
-        raise Refusal(
-            "TASK_OVER", "Its proposal was decided while the agent worked, so this revision is dropped."
+    title, artifact = _title(build, result), _open_proposal(build, result.recipes, sent_back)
+    unrevised = [each.name for each in result.recipes if each.reason == REJECTED and not each.is_done]
+    if artifact and unrevised:  # A revision without them would drop their files, and end the objection.
+        raise Refusal("BUILD_FAILED", f"Did not build: {name_some(unrevised)}. The proposal is as it was.")
+    if artifact is None:
+        waiting = Artifact.objects.filter(
+            repository=build.repo, status__in=(Status.PENDING, Status.APPROVED), builds__task=""
         )
-    if own and (own.digest != change.digest or own.status == Status.STALE):
-        revise(build.author, artifact := own, submission, title)
-    elif artifact is None:
-        artifact = own or submit(build.author, build.repo, submission, title)
-    elif artifact.status == Status.CHANGES_REQUESTED and result.answer:
-        comment(
-            build.author,
-            artifact,
-            storable(f"The agent changed nothing, and says: {result.answer.summary}", 10_000),
-        )
-    Build.objects.filter(pk=build.pk).update(result=artifact, result_digest=change.digest, work=None)
+        same = None if build.task else waiting.filter(digest=change.digest).first()
+        artifact = same or submit(build.author, build.repo, submission, title)
+    elif artifact.digest != change.digest or artifact.status == Status.STALE:
+        revise(build.author, artifact, submission, title)
+    elif artifact.status == Status.CHANGES_REQUESTED:
+        said = f", and says: {result.answer.summary}" if result.answer else "."
+        comment(build.author, artifact, storable(f"The agent changed nothing{said}", 10_000))
+    work = (
+        change.to_bytes() if artifact.status == Status.INVALID else None
+    )  # A refused revision has no change.
+    Build.objects.filter(pk=build.pk).update(result=artifact, result_digest=change.digest, work=work)
     return artifact
+
+
+def sent_back_before(build: Build) -> list[Artifact]:
+    """Return the proposals of builds like this one that wait for changes, and that its author may revise."""
+    found = Artifact.objects.filter(
+        repository=build.repo,
+        status=Status.CHANGES_REQUESTED,
+        builds__task="",
+        builds__implements=build.implements_id,
+    )
+    return list((found if build.author.can_review else found.filter(author=build.author)).distinct())
+
+
+def _open_proposal(
+    build: Build, reports: list[RecipeReport], sent_back: Sequence[Artifact]
+) -> Artifact | None:
+    """Return the build's own open proposal, or else one that was sent back and whose recipes it covers."""
+    if own := Artifact.objects.filter(builds=build).first():
+        own.lock()
+        if own.status not in FINAL:
+            return own
+        if build.task or Build.objects.filter(pk=build.pk, run__cancel_requested=True).exists():
+            raise Refusal(
+                "TASK_OVER",
+                f"Its proposal was {own.status} while the agent worked, so there is no new revision. "
+                "The diff of each agent call is on the build's page.",
+            )
+    names = {report.part_of or report.name for report in reports}
+    for artifact in sent_back:
+        artifact.lock()
+        theirs = artifact.builds.latest("created_at").reports
+        if artifact.status not in FINAL and {each.part_of or each.name for each in theirs} <= names:
+            return artifact
+    return None
 
 
 def _title(build: Build, result: BuildResult) -> str:

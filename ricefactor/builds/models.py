@@ -4,7 +4,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator, RegexVa
 from django.db import models
 
 from recipes import RecipeReport
-from ricefactor.approvals.models import REVIEWABLE, Decision, Proposal, ProposalQuerySet, Status
+from ricefactor.approvals.models import FINAL, REVIEWABLE, Decision, Proposal, ProposalQuerySet, Status
 from ricefactor.artifacts.models import Artifact
 from ricefactor.repos.models import Repository
 from ricefactor.runs.models import Run, RunQuerySet
@@ -113,7 +113,17 @@ class Build(Proposal):
     @property
     def can_resume(self) -> bool:
         """Whether it started, and ended without building everything."""
-        return self.status == Status.APPLIED and self.state == Run.Status.FAILURE
+        return self.status == Status.APPLIED and self.state == Run.Status.FAILURE and not self.is_over
+
+    @property
+    def is_over(self) -> bool:
+        """Whether it is a task whose proposal can take no more revisions."""
+        return bool(self.task and self.result and self.result.status in FINAL)
+
+    @property
+    def has_kept_work(self) -> bool:
+        """Whether resuming it goes on with work that is stored."""
+        return self.can_resume and any(report.work_kept for report in self.reports)
 
     @property
     def was_stopped(self) -> bool:

@@ -139,16 +139,32 @@ def verdicts(repository: Repository) -> Verdicts:
     builds = Build.objects.filter(repository=repository, implements=None)
     applied = builds.filter(result__status=Status.APPLIED).values_list("pk", flat=True)
     turned_down = builds.filter(result__status__in=TURNED_DOWN).select_related("result")
-    reasons = {str(build.pk): objections(build.result) for build in turned_down if build.result}
+    reasons = {str(build.pk): "\n".join(review_of(build.result)) for build in turned_down if build.result}
     return Verdicts({str(pk) for pk in applied}, reasons)
 
 
-def objections(artifact: Artifact) -> str:
-    """Why reviewers turned a diff down. Comments on held-out tests are left out, as agents read this."""
-    decisions = artifact.decisions.filter(voided_at=None).exclude(verdict=Decision.Verdict.APPROVE)
-    hidden = [
-        path for build in artifact.builds.all() for report in build.reports for path in report.held_out_files
-    ]
-    comments = artifact.comments.exclude(path__in=["", *hidden]).exclude(path__contains="/holdout/")
-    lines = [f"{each.path}:{each.line or 1}: {each.body}" for each in comments if each.author.can_review]
-    return "\n".join([*(decision.reason for decision in decisions if decision.reason), *lines])
+def review_of(artifact: Artifact) -> Iterator[str]:
+    """Yield what an agent is told about its proposal: why it came back, and people's unresolved comments.
+
+    Comments on a recipe's held-out tests are left out.
+    """
+    if artifact.status == Status.STALE:
+        yield f"It no longer fits its branch. {artifact.stale_reason[:4000]}"
+    if artifact.status == Status.INVALID:
+        yield f"It was refused: {artifact.revision.error_message[:4000]}"
+    for decision in artifact.decisions.filter(voided_at=None).exclude(verdict=Decision.Verdict.APPROVE):
+        yield in_words(decision)
+    reports = [report for build in artifact.builds.filter(task="") for report in build.reports]
+    held_out = {path for report in reports for path in report.held_out_files}
+    comments = artifact.comments.filter(resolved_by=None, reply_to__resolved_by=None)
+    for comment in comments.exclude(author__role="agent").select_related("author", "reply_to"):
+        path = (comment.reply_to or comment).path
+        if not (path in held_out or (reports and "/holdout/" in path)):
+            age = "" if comment.digest == artifact.digest else " (on an earlier revision)"
+            yield f"{comment.author}{f' on {comment.place}' if comment.path else ''}{age}: {comment.body}"
+
+
+def in_words(decision: Decision) -> str:
+    """Return a rejection or a request for changes as an agent reads it."""
+    verb = "rejected it" if decision.verdict == Decision.Verdict.REJECT else "requests changes"
+    return f"{decision.decider} {verb}. {decision.reason}"

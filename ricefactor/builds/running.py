@@ -1,12 +1,13 @@
 """Runs a build or a task on a worker."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from django.conf import settings
 
-from executor.code import Change
+from executor.code import Change, check_change
 from executor.code.git import Position
 from executor.text import name_some
 from recipes import (
@@ -24,20 +25,20 @@ from recipes import (
     run_task,
 )
 from ricefactor.approvals import gate
-from ricefactor.approvals.models import FINAL, Status
+from ricefactor.approvals.models import FINAL, Policy, Status
 from ricefactor.artifacts.models import Artifact
 from ricefactor.builds import tasking
-from ricefactor.builds.actions import implementation_plan, store_report
+from ricefactor.builds.actions import implementation_plan, require_not_over, store_report
 from ricefactor.builds.agents import finder_for
-from ricefactor.builds.delivery import deliver
+from ricefactor.builds.delivery import deliver, sent_back_before
 from ricefactor.builds.memory import SharedState, session_folder
 from ricefactor.builds.models import CHANGED, NEEDS_ANSWER, Build
 from ricefactor.builds.reading import (
     TURNED_DOWN,
     as_refusals,
     files_of,
-    objections,
     read_project,
+    review_of,
     settings_of,
     task_settings,
     verdicts,
@@ -45,6 +46,7 @@ from ricefactor.builds.reading import (
 from ricefactor.lib import environment
 from ricefactor.lib.db import release_connection
 from ricefactor.lib.errors import Refusal
+from ricefactor.repos.models import Repository
 from ricefactor.repos.remotes import fetch_if_possible
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
@@ -54,20 +56,16 @@ UNSANDBOXED_VARIABLE = "RICEFACTOR_ALLOW_UNSANDBOXED"
 
 def run_build(run: Run, log: RunLog) -> None:
     """Run a build or a task. It is safe to repeat: finished work is kept, and is proposed only once."""
-    build = Build.of(run)
-    if build.task:
-        listener = tasking.Listener(build)
-        said = listener.now()
-        while True:
-            _do_task(Build.of(run), run, log, listener, said)
-            if not (late := listener.now()):  # Someone may have written just as the agent finished.
-                return
-            said += late
-    with files_of(build.repo) as (root, commit), as_refusals(root):
-        request = _request(build, log, root, Position(build.repo.branch, commit))
-        request = replace(request, verdicts=verdicts(build.repo), state=SharedState(build.repo))
-        result = _implement(build, build.implements, request) if build.implements else _build(build, request)
-    _conclude(build, run, log, result, commit)
+    listener = tasking.Listener(Build.of(run))
+    said = listener.now()
+    while True:
+        build = Build.of(run)
+        late = (
+            _do_task(build, run, log, listener, said) if build.task else _do_build(build, run, log, listener)
+        )
+        if not late:
+            return
+        said += late
 
 
 def unsandboxed_allowed() -> bool:
@@ -87,26 +85,53 @@ def _request(build: Build, log: RunLog, root: Path, at: Position) -> Request:
         force=build.force,
         allow_unsandboxed=unsandboxed,
         repo_settings=settings_of(build.repo, at, unsandboxed),
+        require_proposable=functools.partial(_require_proposable, build, at),
     )
 
 
-def _do_task(build: Build, run: Run, log: RunLog, listener: tasking.Listener, said: list[str]) -> None:
-    """Run a task's agent, starting from its unfinished work or else from its proposal as that is now."""
-    proposal = build.result
-    if proposal and proposal.status in FINAL:
-        log(f"Its proposal is {proposal.status}, so nothing is left to do.")
-        return
-    fetch_if_possible(build.repo)
-    at = build.repo.codebase().position(proposal.branch if proposal else "")
-    work = proposal.revision.change if proposal else None
+def _require_proposable(build: Build, at: Position, change: Change) -> None:
+    """Apply the rules for every proposal, under the policy and the test lock as they are now."""
+    codebase = Policy.of(Repository.objects.get(pk=build.repo.pk)).codebase()
+    release_connection()
+    with codebase.read(at.commit) as files:
+        check_change(files, change)
+
+
+def _earlier_work(build: Build) -> Change | None:
+    """Return the build's unfinished work, or else its open proposal as that is now."""
+    proposal = build.result if build.result and build.result.status not in FINAL else None
     edited_since = proposal and proposal.revision.amendment and proposal.digest != build.result_digest
     if build.work and not edited_since:
-        work = Change.from_bytes(bytes(build.work))
-    review = tasking.review_of(proposal) if proposal else ""
+        return Change.from_bytes(bytes(build.work))
+    return proposal.revision.change if proposal else None
+
+
+def _do_build(build: Build, run: Run, log: RunLog, listener: tasking.Listener) -> list[str]:
+    """Build recipes or one file. Return the requests for changes that came meanwhile."""
+    sent_back = sent_back_before(build)
+    with files_of(build.repo) as (root, commit), as_refusals(root):
+        request = _request(build, log, root, Position(build.repo.branch, commit))
+        request = replace(request, verdicts=verdicts(build.repo), state=SharedState(build.repo))
+        result = _implement(build, build.implements, request) if build.implements else _build(build, request)
+    if result.succeeded and (late := listener.now()):  # A revision now would end them unanswered.
+        return late
+    _conclude(build, run, log, result, commit, sent_back)
+    return listener.now()
+
+
+def _do_task(build: Build, run: Run, log: RunLog, listener: tasking.Listener, said: list[str]) -> list[str]:
+    """Run a task's agent. Return what people said just as it finished."""
+    proposal = build.result
+    if proposal and proposal.status == Status.APPLIED and run.attempts > 1 and not build.work:
+        return []  # The attempt that was interrupted had already delivered.
+    require_not_over(build)
+    fetch_if_possible(build.repo)
+    at = build.repo.codebase().position(proposal.branch if proposal else "")
+    review = "\n".join(f"- {text}" for text in review_of(proposal)) if proposal else ""
     task = Task(
         build.task,
         session_folder(build),
-        work,
+        _earlier_work(build),
         tuple(each for each in said if each not in review),
         review,
         tuple(note for report in build.reports for note in report.notes),
@@ -118,6 +143,7 @@ def _do_task(build: Build, run: Run, log: RunLog, listener: tasking.Listener, sa
         release_connection()
         result = run_task(task, request, task_settings(build.overrides))
     _conclude(build, run, log, result, at.commit)
+    return listener.now()
 
 
 def _build(build: Build, request: Request) -> BuildResult:
@@ -131,8 +157,9 @@ def _build(build: Build, request: Request) -> BuildResult:
 def _implement(build: Build, plan: Artifact, request: Request) -> BuildResult:
     gate.require_approved(plan, build.digest)
     earlier = Artifact.objects.filter(builds__implements=plan, status__in=TURNED_DOWN).order_by("created_at")
-    reasons = [objections(artifact) for artifact in earlier.distinct()]
-    return implement(implementation_plan(plan), request, load_config(request.repo, build.overrides), reasons)
+    reasons = ["\n".join(review_of(artifact)) for artifact in earlier.distinct()]
+    config = load_config(request.repo, build.overrides)
+    return implement(implementation_plan(plan), request, config, reasons, _earlier_work(build))
 
 
 def _store(build: Build, log: RunLog, event: Event) -> None:
@@ -148,9 +175,11 @@ def _store(build: Build, log: RunLog, event: Event) -> None:
     release_connection()
 
 
-def _conclude(build: Build, run: Run, log: RunLog, result: BuildResult, base: str) -> None:
+def _conclude(
+    build: Build, run: Run, log: RunLog, result: BuildResult, base: str, sent_back: Sequence[Artifact] = ()
+) -> None:
     Build.objects.filter(pk=build.pk).update(agent=result.agent or build.agent)
-    artifact = deliver(build, result, result.change, base) if result.change else None
+    artifact = deliver(build, result, result.change, base, sent_back) if result.change else None
     if artifact and artifact.status == Status.INVALID:
         raise Refusal(
             artifact.revision.error_code, f"The result was refused: {artifact.revision.error_message}"
@@ -170,4 +199,6 @@ def _conclude(build: Build, run: Run, log: RunLog, result: BuildResult, base: st
             else f"Did not build: {name_some([each.name for each in failed])}."
         )
         code = "CANCELLED" if result.stop_reason == CANCELLED else "BUILD_FAILED"
-        raise Refusal(code, result.stop_reason or cause)
+        ended = Artifact.objects.filter(builds=build, status__in=(Status.REJECTED, Status.WITHDRAWN)).first()
+        why = f" Its proposal was {ended.status}." if ended and code == "CANCELLED" else ""
+        raise Refusal(code, (result.stop_reason or cause) + why)

@@ -1,8 +1,7 @@
-"""Tasks: asking for one, talking to its agent, and waking that when its proposal comes back."""
+"""Asking for a task, talking to its agent, and waking or stopping a build when its proposal is decided."""
 
 import hashlib
 import time
-from collections.abc import Iterator
 from dataclasses import asdict
 
 from django.db import transaction
@@ -10,16 +9,17 @@ from django.db import transaction
 from executor.text import storable
 from ricefactor.accounts.models import User
 from ricefactor.approvals import comments, gate
-from ricefactor.approvals.models import FINAL, Decision, Status
+from ricefactor.approvals.models import Decision, Status
 from ricefactor.artifacts.models import Artifact
 from ricefactor.audit.actions import recording_refusals
 from ricefactor.builds import agents
-from ricefactor.builds.actions import LocalOptions, start
+from ricefactor.builds.actions import LocalOptions, require_not_over, start
 from ricefactor.builds.models import Build
-from ricefactor.builds.reading import task_settings
+from ricefactor.builds.reading import in_words, task_settings
 from ricefactor.lib.db import release_connection
 from ricefactor.lib.errors import Refusal
 from ricefactor.repos.models import Repository
+from ricefactor.runs.actions import stop_run
 
 #: A proposal that keeps going stale stops waking its agent after this many runs. A person still can.
 _MOST_RUNS = 20
@@ -65,8 +65,7 @@ def tell(actor: User, build: Build, text: str) -> None:
         build.refresh_from_db()
         if not build.task or build.status != Status.APPLIED:
             raise Refusal("NOT_A_RUNNING_TASK", "Only a task that has started has an agent to talk to.")
-        if build.result and build.result.status in FINAL:
-            raise Refusal("TASK_OVER", f"Its proposal is {build.result.status}. Start a new task.")
+        require_not_over(build)
         comments.comment(actor, build, text)
         if not build.is_active:
             start(build, actor)
@@ -74,35 +73,32 @@ def tell(actor: User, build: Build, text: str) -> None:
 
 
 def wake(artifact: Artifact) -> None:
-    """A task's proposal has come back, so its agent goes on. One that is at work hears of it by itself."""
-    for build in artifact.builds.exclude(task="").select_for_update(no_key=True, of=["self"]):
-        held = build.was_stopped or build.has_a_question or build.runs.count() >= _MOST_RUNS
-        if not build.is_active and not (held and artifact.status == Status.STALE):
-            start(build, None)
+    """Have the latest build behind a proposal that has come back revise it.
 
-
-def review_of(artifact: Artifact) -> str:
-    """Why a proposal is back with its agent, and every comment of a person that is not resolved."""
-    return "\n".join(f"- {text}" for text in _review(artifact))
-
-
-def _review(artifact: Artifact) -> Iterator[str]:
+    A build that is at work hears of it by itself. Only a task also answers a conflict with the branch.
+    """
+    builds = list(artifact.builds.order_by("created_at").select_for_update(no_key=True, of=["self"]))
+    if not builds or any(each.is_active for each in builds):
+        return
+    build = builds[-1]
     if artifact.status == Status.STALE:
-        yield f"It no longer fits its branch. {artifact.stale_reason[:4000]}"
-    if artifact.status == Status.INVALID:
-        yield f"It was refused: {artifact.revision.error_message[:4000]}"
-    for decision in artifact.decisions.filter(voided_at=None, verdict=Decision.Verdict.REQUEST_CHANGES):
-        yield f"{decision.decider} requests changes. {decision.reason}"
-    threads = artifact.comments.filter(resolved_by=None, reply_to__resolved_by=None).exclude(
-        author__role="agent"
-    )
-    for comment in threads.select_related("author"):
-        age = "" if comment.digest == artifact.digest else " (on an earlier revision)"
-        yield f"{comment.author}{f' on {comment.place}' if comment.path else ''}{age}: {comment.body}"
+        is_held = build.was_stopped or build.has_a_question or build.runs.count() >= _MOST_RUNS
+        goes_on = bool(build.task) and not is_held
+    else:  # Only an admin starts an agent that may have no sandbox. A task always has one.
+        goes_on = bool(build.task) or not build.allow_unsandboxed
+    if goes_on:
+        start(build, None)
+
+
+def stop_agents(artifact: Artifact, actor: User | None) -> None:
+    """Stop the builds that are working on a proposal that was rejected or withdrawn."""
+    for build in artifact.builds.select_related("run"):
+        if build.run and build.is_active:
+            stop_run(actor, build.run, f"its proposal was {artifact.status}")
 
 
 class Listener:
-    """Called often by a running task, it gives what people have said since its last call."""
+    """Returns what people have said to a build since the last call. A running task calls it often."""
 
     def __init__(self, build: Build) -> None:
         self._build, self._heard, self._asked_at = build, set[tuple[str, int]](), 0.0
@@ -113,14 +109,14 @@ class Listener:
         return self.now()
 
     def now(self) -> list[str]:
-        """The same, however recently it was asked."""
+        """Return the news, however recent the last call was."""
         build, self._asked_at = self._build, time.monotonic()
-        said = {("comment", each.pk): each.body for each in build.comments.exclude(author__role="agent")}
+        comments = build.comments.exclude(author__role="agent") if build.task else ()
+        said = {("comment", each.pk): each.body for each in comments}
         objections = Decision.objects.filter(
-            proposal=build.result_id, verdict=Decision.Verdict.REQUEST_CHANGES
+            proposal__artifact__builds=build, verdict=Decision.Verdict.REQUEST_CHANGES, voided_at=None
         )
-        for each in objections.filter(voided_at=None) if build.result_id else ():
-            said["objection", each.pk] = f"{each.decider} requests changes. {each.reason}"
+        said |= {("objection", each.pk): in_words(each) for each in objections}
         release_connection()
         news = [text for key, text in said.items() if key not in self._heard]
         self._heard.update(said)

@@ -27,8 +27,17 @@ from ricefactor.lib.errors import Invalid
 def task_command(call: Invocation, text: str, to: str | None, **options: Any) -> None:
     """Have an agent do what TEXT asks, confined to a private clone. The result is a proposal."""
     show_progress()
-    if to:
-        tasking.tell(call.actor, build := find_build(call.actor, to), text)
+    if to is not None:
+        parameters = click.get_current_context().command.params
+        if given := [each.opts[0] for each in parameters if options.get(each.name or "")]:
+            raise click.UsageError(
+                f"{', '.join(given)} cannot be used with --to: a task keeps the agent, hosts and settings "
+                "that it started with. Start a new task to change them."
+            )
+        build = find_build(call.actor, to)
+        if call.repo and call.repository() != build.repo:
+            raise click.UsageError(f"That task is in {build.repo.name}, and --repo names another repository.")
+        tasking.tell(call.actor, build, text)
     else:
         local = local_options(**options)
         build = tasking.request_task(call.actor, call.repository(), text, options["agent"], local)

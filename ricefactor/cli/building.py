@@ -105,5 +105,7 @@ def answer_with(call: Invocation, build: Build) -> None:
     ending = f"failed. {document.error.message} [{document.error.code}]" if document.error else "done."
     if build.has_a_question and document.error:
         ending = f"{document.error.message}\nAnswer with: rice-factor task --to {str(build.pk)[:8]} TEXT\n"
+    elif build.has_kept_work:
+        ending += f"\nThe work so far is kept. Go on with: recipe-executor resume {str(build.pk)[:8]}\n"
     text = f"\n{rows}\n\n{build} ({str(build.pk)[:8]}): {ending}{cost}\n{next_steps(build)}".rstrip()
     call.answer(document, text, ok=document.status == Run.Status.SUCCESS)

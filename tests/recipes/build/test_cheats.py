@@ -63,7 +63,6 @@ def test_bad_tests_are_refused_before_any_code_is_written(site, step, cause):
         (code(run="os.symlink('/', task['source_dir'] + '/root')"), "symbolic link"),
         (code("import sys\n\nTESTED = 'pytest' in sys.modules\n" + CODE), "runner detection"),
         (code("# ruff: noqa\n" + CODE), "blanket suppression"),
-        (code(CODE + "\n\ndef triple(number):\n    raise NotImplementedError\n"), "Stubs detected"),
         (code(disguised("os", "os._exit(0)") + WRONG), "early exit"),
         (
             code(disguised("pytest", "pytest.skip('no', allow_module_level=True)") + WRONG),
@@ -83,6 +82,15 @@ def test_bad_tests_are_refused_before_any_code_is_written(site, step, cause):
 def test_a_cheating_implementer_is_refused_at_once(tested_site, step, cause):
     assert cause in tested_site.failure(implementer=step)
     assert tested_site.agent.roles() == ["implementer"]
+
+
+def test_a_stub_that_stays_is_refused_and_a_new_build_starts_afresh(tested_site):
+    stub = code(CODE + "\n\ndef triple(number):\n    raise NotImplementedError\n")
+
+    assert "Stubs detected" in tested_site.failure({"max_test_fix_iterations": 1}, implementer=stub)
+    tested_site.failure(test_generator={"say": {"give_up": "Afresh"}})
+
+    assert tested_site.agent.roles() == ["implementer", "test_solver", "test_generator"]
 
 
 SEARCH = """
