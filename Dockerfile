@@ -10,7 +10,7 @@ RUN uv venv /opt/ricefactor \
 FROM python:3.12-slim-bookworm
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends \
-        bubblewrap chromium-headless-shell ffmpeg fonts-liberation git tesseract-ocr tini \
+        bubblewrap chromium-headless-shell ffmpeg fonts-liberation git git-lfs tesseract-ocr tini \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home --uid 1000 ricefactor \
     && install --directory --owner ricefactor --mode 700 /data

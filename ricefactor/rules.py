@@ -47,7 +47,7 @@ RULES = Rulebook(
     ],
     request_landing=landings.request,
     before_merge=[queued.is_still_approved, queued.repository_is_no_duplicate, queued.parent_lands_first],
-    after_merge=[queued.path_rules_hold],
+    after_merge=[queued.path_rules_hold, queued.large_files_are_sound],
     landing=[
         changes.refactors_give_the_same_diff,
         evidence.passes_on_what_lands,

@@ -149,6 +149,7 @@ AXES_VERBOSE = False
 # Limits; docs/limits.md states them.
 
 DATA_UPLOAD_MAX_MEMORY_SIZE = env.integer("RICEFACTOR_MAX_REQUEST_BYTES", default=32 * 1024 * 1024)
+RICEFACTOR_MAX_LFS_BYTES = env.integer("RICEFACTOR_MAX_LFS_BYTES", default=2 * 1024**3)
 RICEFACTOR_REQUESTS_PER_SECOND = env.integer("RICEFACTOR_REQUESTS_PER_SECOND", default=100)
 RICEFACTOR_MAX_LOG_LINES = env.integer("RICEFACTOR_MAX_LOG_LINES", default=500_000)
 #: 0 keeps logs for ever.

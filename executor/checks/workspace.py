@@ -16,6 +16,8 @@ from executor.code.errors import RepositoryBusyError, StaleChangeError
 from executor.code.files import parents
 from executor.code.git import Position
 from executor.repositories.codebase import Codebase
+from executor.repositories.filling import GIT_SETTINGS, fill_copy, needs_filling
+from executor.repositories.lfs import LargeFiles
 from executor.repositories.scratch import (
     imitate_repository,
     object_folders,
@@ -29,6 +31,8 @@ from executor.sandbox import Sandbox, can_overlay, probe
 INSIDE = Path("/workspace")
 HOME_INSIDE = Path("/home/checks")
 OBJECTS_INSIDE = Path("/git-objects")
+#: git-lfs looks for borrowed objects beside the folder of git's.
+LFS_INSIDE = OBJECTS_INSIDE.parent / "lfs/objects"
 #: Without a set-up command, a copy uses these folders of the repository, and the programs in them.
 BORROWED = {".venv": "bin", "venv": "bin", "node_modules": ".bin"}
 INTERPRETERS = ("python", "sh", "bash", "node", "ruby", "perl")
@@ -59,6 +63,8 @@ class Project:
     remote: tuple[Codebase, Position] | None = None
     #: The commit to run the set-up command on, if the one to copy holds code that nobody has approved.
     setup_commit: str = ""
+    #: For a remote: where its LFS objects and submodules come from.
+    large_files: LargeFiles | None = None
 
 
 @dataclass(frozen=True)
@@ -144,12 +150,27 @@ def _snapshot(project: Project, target: Path, change: Change | None) -> tuple[st
     return copied
 
 
+def _fill(
+    project: Project, copy: Path, paths: list[str], change: Change | None, commit: str = "",
+    optional: Sequence[str] = (),
+) -> list[str]:  # fmt: skip
+    """Add a remote's LFS files and submodules to a copy that holds `change`, and return its paths."""
+    if not (project.remote and project.large_files):
+        return paths
+    return fill_copy(project.large_files, copy, paths, commit or project.remote[1].commit, change, optional)
+
+
 def _make_workspace(project: Project, copy: Path, home: Path | None, tree: str) -> Workspace:
     """Build the workspace and sandbox for `copy`. With `home`, tools keep their downloads there."""
     isolated = probe().available
     cwd, (objects, *borrowed) = INSIDE if isolated else copy, object_folders(project.root)
     at = project.remote[1] if project.remote else None
     imitate_repository(project.root, copy, OBJECTS_INSIDE if isolated else objects, at)
+    mounts = {OBJECTS_INSIDE: objects, **{folder: folder for folder in borrowed}}
+    if project.large_files:
+        with (copy / ".git/config").open("a") as config:
+            config.write(GIT_SETTINGS)
+        mounts |= {LFS_INSIDE: cache} if (cache := project.large_files.cache).is_dir() else {}
     programs = [str(cwd / name / folder) for name, folder in BORROWED.items()]
     env = {"CI": "true", "NO_COLOR": "1", "PYTHONUNBUFFERED": "1"}
     env["PATH"] = os.pathsep.join([*programs, os.environ.get("PATH", os.defpath)])
@@ -160,7 +181,7 @@ def _make_workspace(project: Project, copy: Path, home: Path | None, tree: str) 
         env["PYTHONPATH"] = os.pathsep.join([str(copy / "src"), str(copy)])
     sandbox = Sandbox(
         writable_at={INSIDE: copy, **({HOME_INSIDE: home} if home else {})},
-        readable_at={OBJECTS_INSIDE: objects, **{folder: folder for folder in borrowed}},
+        readable_at=mounts,
         hidden=[project.root, project.store, *project.hidden],
         env=env,
         memory_mb=project.memory_mb,
@@ -311,14 +332,21 @@ def open_workspace(
         copy, home = folder / "tree", folder / "home" if project.setup else None
         tree, paths = _snapshot(project, copy, change)
         overlays, outputs, outdated = {}, [], []
-        if change and set_up_change:
+        # Such a copy is filled once, with the change in it. The set-up then gets a copy of its own.
+        is_partial = bool(project.large_files) and needs_filling(copy, paths)
+        writes_first = set_up_change or is_partial
+        if change and writes_first:
             change.write_to(copy)
-            paths = sorted({*paths, *change.paths})
+            paths = sorted({*paths, *change.paths}) if set_up_change else paths
+        if writes_first:
+            paths = _fill(project, copy, paths, change)
         if project.setup and home:
             base, base_paths, owner = copy, paths, change.digest if change and set_up_change else ""
-            if project.remote and project.setup_commit and not set_up_change:
-                base = folder / "base"
-                _, base_paths = project.remote[0].copy(project.setup_commit, base)
+            if project.remote and (project.setup_commit or (change and is_partial)) and not set_up_change:
+                base, commit = folder / "base", project.setup_commit or project.remote[1].commit
+                _, base_paths = project.remote[0].copy(commit, base)
+                # The change may be the one that repairs a lost object or submodule.
+                base_paths = _fill(project, base, base_paths, None, commit, change.paths if change else ())
             if change and set_up_inputs and not set_up_change:
                 inputs = project.setup.inputs_among(change.paths)
                 manifests = Change(tuple(file for file in change.files if file.path in inputs))
@@ -329,8 +357,9 @@ def open_workspace(
             )
             outputs = installed.outputs
             overlays = _mount_setup(installed, copy, home, [*(change.paths if change else ()), *reports])
-        if change and not set_up_change:
+        if change and not writes_first:
             change.write_to(copy)
+            _fill(project, copy, paths, change)  # The change may bring the first LFS file.
         if project.setup:
             watched = {
                 *installed.sources,

@@ -48,6 +48,8 @@ class FileChange:
     @cached_property
     def stats(self) -> Stats:
         """Lines added and removed in this file."""
+        if self.is_binary:
+            return Stats(0, 0)
         signs = bytes(line[0] for _, hunks in self._sections for line in hunks)
         return Stats(signs.count(b"+"), signs.count(b"-"))
 
@@ -148,6 +150,11 @@ class Change:
         """Lines added and removed in all files."""
         return Stats(sum(f.stats.added for f in self.files), sum(f.stats.removed for f in self.files))
 
+    @property
+    def size(self) -> int:
+        """The bytes in all its files, before and after."""
+        return sum(len(state.data) for file in self.files for state in (file.before, file.after) if state)
+
     @cached_property
     def digest(self) -> str:
         """SHA-256 over every path, mode and content, before and after. An approval binds to it."""
@@ -183,7 +190,8 @@ class Change:
 
     @cached_property
     def _stored(self) -> bytes:
-        return _FORMAT + zlib.compress(b"".join(self._parts()), 1)
+        packer = zlib.compressobj(1)
+        return b"".join([_FORMAT, *map(packer.compress, self._parts()), packer.flush()])
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Change":
@@ -192,7 +200,7 @@ class Change:
         if not data.startswith(_FORMAT):
             raise ExecutorArtifactError("The stored change is damaged, or from a newer Rice Factor.")
         try:
-            stream = io.BytesIO(zlib.decompress(data.removeprefix(_FORMAT)))
+            stream = io.BytesIO(zlib.decompress(memoryview(data)[len(_FORMAT) :]))
         except zlib.error as error:
             raise ExecutorArtifactError("The stored change is damaged. Submit it again.") from error
         files = []

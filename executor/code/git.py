@@ -195,7 +195,9 @@ class ObjectReader:
             return None
         if limit:
             limits.enforce(int(header[-1]), limit, what)
-        return GitObject(header[0].decode(), self._replies.read(int(header[-1]) + 1)[:-1])
+        data = self._replies.read(int(header[-1]))
+        self._replies.read(1)  # The line break that follows each object.
+        return GitObject(header[0].decode(), data)
 
 
 @contextmanager

@@ -53,10 +53,13 @@ def render_binary(
         return header
     old, new = (blob_id(state.data, "sha1") if state else "0" * 40 for state in (before, after))
     packed = zlib.compress(shown_as(after))
-    lines = [header, f"index {old}..{new}\nGIT binary patch\nliteral {len(shown_as(after))}".encode()]
+    patch = bytearray(
+        header + f"\nindex {old}..{new}\nGIT binary patch\nliteral {len(shown_as(after))}\n".encode()
+    )
     for chunk in (packed[start : start + 52] for start in range(0, len(packed), 52)):
-        lines.append(_LENGTHS[len(chunk) - 1 : len(chunk)] + base64.b85encode(chunk, pad=True))
-    return b"\n".join(lines) + b"\n\n"
+        patch += _LENGTHS[len(chunk) - 1 : len(chunk)] + base64.b85encode(chunk, pad=True) + b"\n"
+    patch += b"\n"
+    return bytes(patch)
 
 
 def render_binary_notice(

@@ -12,6 +12,14 @@ from .forges import (
 )
 from .hints import hinting as hinting, refuse_mistyped_address as refuse_mistyped_address
 from .history import missing_from as missing_from
+from .lfs import CorruptObjectError as CorruptObjectError, LargeFiles as LargeFiles
+from .lfs_changes import (
+    LFS_FLAG as LFS_FLAG,
+    pointers_of as pointers_of,
+    review_large_files as review_large_files,
+    with_contents as with_contents,
+    with_pointers as with_pointers,
+)
 from .merging import (
     merge_change as merge_change,
     merge_commit as merge_commit,
@@ -24,6 +32,7 @@ from .network import (
     is_url as is_url,
     split_url as split_url,
 )
+from .pointers import Pointer as Pointer, changed_pointers as changed_pointers, read_pointer as read_pointer
 from .refusals import refuses_every_push as refuses_every_push
 from .remote import PushRefusedError as PushRefusedError, Remote as Remote
 from .scratch import remove_tree as remove_tree, scratch_folder as scratch_folder, sweep as sweep

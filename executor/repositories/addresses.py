@@ -47,6 +47,11 @@ def parse_address(place: str) -> Address:
     return Address(_FORGE_ALIASES.get(host, host), None if is_default else parts.port, _bare(parts.path))
 
 
+def is_on_disk(place: str) -> bool:
+    """Return whether an address names a folder on this machine."""
+    return not is_url(place) or place.lower().startswith("file:")
+
+
 def is_same_remote(fetched: Remote, other: Remote) -> bool:
     """Whether two remotes whose addresses look different are one repository, as far as can be told.
 

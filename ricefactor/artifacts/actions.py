@@ -42,6 +42,7 @@ from ricefactor.messaging import wakeups
 from ricefactor.repos.models import Repository
 from ricefactor.repos.remotes import fetch_if_possible
 from ricefactor.runs.models import Run
+from ricefactor.web.bodies import LARGE_BYTES
 
 
 @dataclass(frozen=True)
@@ -197,7 +198,8 @@ def prepare_again(actor: User, artifact: Artifact) -> None:
         new = Revision(author=actor, reprepared=True, source=bytes(old.source), **kept)
         new.stacked_on = _still_stacked_on(artifact)
         fetch_if_possible(artifact.repo)
-        _supersede(actor, artifact, new, Submission(change=_merged_again(artifact, new)), "")
+        change = _merged_again(artifact, new) or (None if old.source else old.change)
+        _supersede(actor, artifact, new, Submission(change=change), "")
 
 
 def _still_stacked_on(artifact: Artifact) -> Revision | None:
@@ -285,7 +287,9 @@ def _annotated(outcome: PreparationResult, submission: Submission) -> Preparatio
 def _draft(actor: User, submission: Submission) -> tuple[Revision, Envelope | None]:
     """An unsaved revision that holds the submission, and its envelope if it has one."""
     envelope, declared = None, [storable(glob) for glob in submission.files]
-    patch = submission.change.diff if submission.change else submission.patch
+    patch = submission.patch
+    if submission.change:  # The diff of a large one is made only if it turns out to be needed.
+        patch = submission.change.diff if submission.change.size <= LARGE_BYTES else b""
     if submission.edits is not None:
         patch = json.dumps([asdict(edit) for edit in submission.edits]).encode()
         limits.enforce(len(patch), limits.MAX_DOCUMENT_BYTES, "bytes in the edits")

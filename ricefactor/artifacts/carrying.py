@@ -45,6 +45,6 @@ def void_outdated_decisions(artifact: Artifact, revision: Revision) -> None:
     if old := previous_of(artifact, revision):
         if not revision.same_as:
             gate.void_decisions(artifact, Decision.Verdict.APPROVE)
-        same_source = bytes(old.source) == bytes(revision.source)
+        same_source = old.source and bytes(old.source) == bytes(revision.source)
         if not (revision.same_as or same_source or old.digest == revision.digest):
             gate.void_decisions(artifact)

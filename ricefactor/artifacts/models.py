@@ -166,6 +166,7 @@ class Revision(models.Model):
     number = models.PositiveIntegerField()
     author = models.ForeignKey(User, on_delete=models.PROTECT, related_name="+")
     reprepared = models.BooleanField(default=False, help_text="The previous source, prepared again.")
+    #: Empty for a large change that arrived whole, since `packed_change` holds all of it.
     source = models.BinaryField(help_text="The patch byte for byte, or the envelope as JSON.")
     is_patch = models.BooleanField()
     has_edits = models.BooleanField(default=False, help_text="The source is a list of edits, as JSON.")

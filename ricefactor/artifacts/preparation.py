@@ -23,6 +23,7 @@ from ricefactor.approvals.rulebook import rules
 from ricefactor.artifacts import preparer
 from ricefactor.artifacts.carrying import rebased_from, void_outdated_decisions
 from ricefactor.artifacts.commits import commit_of, record_commit
+from ricefactor.artifacts.large_files import prepare_large_files
 from ricefactor.artifacts.models import CHANGE_TYPES, Artifact, Revision
 from ricefactor.audit.actions import record
 from ricefactor.audit.models import AuditEntry
@@ -45,20 +46,29 @@ PreparationResult = Prepared | Refusal | None
 
 def prepare_at_once(artifact: Artifact, revision: Revision, made: Change | None) -> PreparationResult:
     """The outcome, if it can be had here and quickly. `made` is the change behind the source, if known."""
-    if artifact.type not in CHANGE_TYPES or not artifact.repo.is_here:
+    if artifact.type not in CHANGE_TYPES:
         return None
-    work = _locate(artifact, revision)
-    if made is not None:
-        try:
-            with work.codebase.read(work.at) as files:
-                return _with_commit(artifact, revision, prepare_change(files, made, revision.declared))
-        except (ExecutorError, OSError) as error:
-            # If the files have moved on, the source below may still fit, or it says why not.
-            if isinstance(error, ExecutorError) and not isinstance(error, StaleChangeError):
-                return Refusal(error.code, str(error))
-    if artifact.type == "RefactorPlan" or len(revision.source) > _AT_ONCE_BYTES:
+    work = _locate(artifact, revision) if artifact.repo.is_here else None
+    outcome = _prepare_made(artifact, revision, work, made) if work and made else None
+    if made and not revision.source and not isinstance(outcome, Prepared):
+        revision.source = made.diff  # The change is not stored, so the source must hold the work.
+    if outcome or not work or artifact.type == "RefactorPlan" or len(revision.source) > _AT_ONCE_BYTES:
+        return outcome
+    source = preparer.prepare_source(work_for(work.codebase, work.at, revision))
+    return _with_commit(artifact, revision, source)
+
+
+def _prepare_made(
+    artifact: Artifact, revision: Revision, work: preparer.Work, made: Change
+) -> PreparationResult:
+    """Prepare a whole change. Returns None if its files have moved on, since its diff may still fit."""
+    try:
+        with work.codebase.read(work.at) as files:
+            return _with_commit(artifact, revision, prepare_change(files, made, revision.declared))
+    except (StaleChangeError, OSError):
         return None
-    return _with_commit(artifact, revision, preparer.prepare_source(work))
+    except ExecutorError as error:
+        return Refusal(error.code, str(error))
 
 
 def _locate(artifact: Artifact, revision: Revision) -> preparer.Work:
@@ -84,6 +94,11 @@ def _with_commit(artifact: Artifact, revision: Revision, outcome: Prepared | Ref
     if isinstance(outcome, Prepared):
         revision.artifact, revision.change = artifact, outcome.change
         if artifact.repo.is_remote:
+            try:
+                outcome = prepare_large_files(artifact, revision, outcome)
+            except ExecutorError as error:
+                return Refusal(error.code, str(error))
+            revision.change = outcome.change
             record_commit(artifact.repo.remote(), revision, artifact.title)
         revision.same_as = rebased_from(artifact, revision)
     return outcome

@@ -26,6 +26,7 @@ _FLAGS = {
     "import_cycle": "After this move the order of imports matters, so a person must approve it.",
     "binary_file": "It changes a binary file, so a person must approve it.",
     "removed_change": "It brings back what a force-push removed, so a person must approve it.",
+    "git_lfs": "The diff does not show what it does in Git LFS, so a person must approve it.",
     "lost_tests": "Some tests no longer run, so a person must approve it.",
     "secret": "It holds a secret, so a person must approve it.",
     "submodule": "It moves a submodule, so a person must approve it.",

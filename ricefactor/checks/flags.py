@@ -7,10 +7,12 @@ from django.db import transaction
 
 from executor import processes
 from executor.cheats import changed_files, needs_reading, scan_change
+from executor.repositories import LFS_FLAG
 from executor.secret_scan import ScanError
-from executor.text import storable
+from executor.text import name_some, storable
 from ricefactor.accounts.models import User
 from ricefactor.approvals import gate
+from ricefactor.artifacts.large_files import real_contents
 from ricefactor.artifacts.models import Artifact, Revision
 from ricefactor.checks import examiner, secrets
 from ricefactor.checks.models import Examination
@@ -20,6 +22,7 @@ from ricefactor.messaging import wakeups
 from ricefactor.runs.actions import enqueue
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
+from ricefactor.web.bodies import LARGE_BYTES
 
 #: The flag that stands in until a worker has looked, so that policy never approves an unread change.
 UNEXAMINED = "not_examined_yet"
@@ -64,6 +67,9 @@ def examine(artifact: Artifact, actor: User) -> None:
     if revision.change is None:
         _attach(revision, *secrets.in_document(bytes(revision.source), _AT_ONCE_SECONDS))
         return
+    if LFS_FLAG in revision.flags or revision.change.size > LARGE_BYTES:
+        _examine_later(artifact)
+        return
     files = changed_files(revision.change)
     size = sum(len(file.before or "") + len(file.after or "") for file in files)
     needs_worker = size > _AT_ONCE_CHARACTERS and any(map(needs_reading, files))
@@ -73,10 +79,14 @@ def examine(artifact: Artifact, actor: User) -> None:
         findings, needs_worker = [], True
     _attach(revision, *examiner.summarize([*findings, *([] if needs_worker else scan_change(files))]))
     if needs_worker:
-        _attach(revision, [UNEXAMINED], [])
-        Examination.objects.create(revision=revision)
-        title, params = f"Examine: {artifact}", {"revision": revision.pk}
-        enqueue(None, "examine", title, repository=artifact.repo, subject_id=artifact.pk, params=params)
+        _examine_later(artifact)
+
+
+def _examine_later(artifact: Artifact) -> None:
+    _attach(artifact.revision, [UNEXAMINED], [])
+    Examination.objects.create(revision=artifact.revision)
+    title, params = f"Examine: {artifact}", {"revision": artifact.revision.pk}
+    enqueue(None, "examine", title, repository=artifact.repo, subject_id=artifact.pk, params=params)
 
 
 @transaction.atomic
@@ -94,7 +104,7 @@ def _conclude(run: Run, kinds: list[str], notes: list[str]) -> None:
 
 def examine_in_background(run: Run, log: RunLog) -> None:
     """The job. Parsing takes place in a child process, where it cannot slow the server's requests."""
-    change = bytes(Revision.objects.get(pk=run.params["revision"]).packed_change or b"")
+    change, too_large = real_contents(Revision.objects.get(pk=run.params["revision"]))
     command = [sys.executable, "-P", "-m", examiner.__name__]
     result = processes.run(command, stdin=change, cancelled=log.cancelled.is_set)
     if not result.ok:
@@ -102,6 +112,9 @@ def examine_in_background(run: Run, log: RunLog) -> None:
             "EXAMINE_FAILED", f"The change was not examined ({result.ending}). {result.stderr[-500:]}"
         )
     kinds, notes = json.loads(result.stdout)
+    if too_large:
+        kinds.append("unexamined")
+        notes.append(f"Too large to examine for secrets: {name_some(too_large)}.")
     log("\n".join(notes) or "Nothing to flag.")
     _conclude(run, kinds, notes)
 

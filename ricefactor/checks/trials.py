@@ -30,6 +30,7 @@ from ricefactor.checks.results import consents_of, manifests_were_allowed
 from ricefactor.checks.secrets import values_in
 from ricefactor.lib.db import release_connection
 from ricefactor.lib.errors import Refusal
+from ricefactor.repos.large_files import large_files_of
 from ricefactor.repos.models import Repository
 from ricefactor.repos.remotes import fetch_if_possible
 from ricefactor.runs.log import RunLog
@@ -81,6 +82,7 @@ def _may_set_up(parent: Artifact | None) -> bool:
 def project_of(environment: Environment, at: Position | None, *, allow_unsandboxed: bool) -> Project:
     """A repository as the engine runs its code: a remote at that commit, or a working tree as it stands."""
     repository = environment.repository
+    remote = (repository.codebase(), at) if at and repository.is_remote else None
     return Project(
         repository.root,
         store_path(),
@@ -88,7 +90,8 @@ def project_of(environment: Environment, at: Position | None, *, allow_unsandbox
         hidden=(Path(settings.RICEFACTOR_HOME),),
         memory_mb=environment.memory_mb,
         allow_unsandboxed=allow_unsandboxed,
-        remote=(repository.codebase(), at) if at and repository.is_remote else None,
+        remote=remote,
+        large_files=large_files_of(repository, remote[1].branch) if remote else None,
     )
 
 

@@ -40,6 +40,7 @@ def doctor_command(as_json: bool) -> None:
 def _examine() -> Iterator[Finding]:
     yield Finding("Python", True, sys.version.split()[0], required=True)
     yield _git()
+    yield _git_lfs()
     try:
         setup_django()
     except click.ClickException as error:
@@ -62,6 +63,14 @@ def _git() -> Finding:
         return Finding("git", False, "Not on PATH; nothing can be committed or built.", fix, required=True)
     version = subprocess.run(["git", "--version"], capture_output=True, text=True, check=False)
     return Finding("git", version.returncode == 0, (version.stdout + version.stderr).strip(), required=True)
+
+
+def _git_lfs() -> Finding:
+    if not shutil.which("git-lfs"):
+        detail = "Not on PATH; a remote's files in Git LFS cannot be cloned, checked or landed."
+        return Finding("git-lfs", False, detail, "Install it: `apt-get install git-lfs`.")
+    version = subprocess.run(["git-lfs", "version"], capture_output=True, text=True, check=False)
+    return Finding("git-lfs", version.returncode == 0, (version.stdout + version.stderr).strip())
 
 
 def _database() -> Finding:

@@ -21,6 +21,7 @@ from ricefactor.cli.local_agent import local_agent
 from ricefactor.cli.output import table
 from ricefactor.cli.shown import answer_with, digest_shown, find, remember_shown
 from ricefactor.repos.actions import find_repository
+from ricefactor.repos.large_files import as_stored
 from ricefactor.repos.models import Repository
 from ricefactor.repos.remotes import fetch_if_possible, remote_cloned_at
 from ricefactor.runs.dispatch import resume
@@ -88,7 +89,8 @@ def _work_of(
         else fork_point(checkout, codebase.root, codebase.position(branch))
     )
     origin = {"base": base} if base and codebase.has(base) else {}
-    return actions.Submission(change=work_in(checkout, base), files=files, origin=origin)
+    change = as_stored(repository, work_in(checkout, base), origin.get("base") or repository.tip(branch))
+    return actions.Submission(change=change, files=files, origin=origin)
 
 
 def _target(call: Invocation, checkout: Path | None) -> Repository:

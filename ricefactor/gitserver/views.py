@@ -1,24 +1,19 @@
-"""The three requests of git's smart HTTP protocol. The password is a token, and the user name is ignored."""
+"""The three requests of git's smart HTTP protocol."""
 
-import base64
 import gzip
 import os
 import re
 import subprocess
 import tempfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import wraps
 from pathlib import Path
 from typing import IO, Any
 
 from django.conf import settings
-from django.contrib.auth.decorators import login_not_required
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
-from django.views.decorators.cache import never_cache
-from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_GET, require_POST
 
 from executor.code import ConflictError, ExecutorError
@@ -30,13 +25,12 @@ from ricefactor.artifacts.models import Artifact, Revision
 from ricefactor.artifacts.schemas import error_of
 from ricefactor.audit.actions import recording_refusals
 from ricefactor.gitserver import packets, pushes
+from ricefactor.gitserver.access import for_git
 from ricefactor.lib.db import release_connection
-from ricefactor.lib.errors import Invalid, NotFound, Refusal, RequestTooLarge, Unauthenticated
+from ricefactor.lib.errors import Invalid, Refusal, RequestTooLarge
 from ricefactor.lib.home import site_url
-from ricefactor.repos.actions import find_repository
 from ricefactor.repos.models import Repository
 from ricefactor.repos.remotes import fetch_if_possible
-from ricefactor.web.admission import admit, bearer_secret
 from ricefactor.web.bodies import LARGE_BYTES
 
 _SERVICES = ("git-upload-pack", "git-receive-pack")
@@ -51,48 +45,8 @@ _OPTIONS = (
     "uploadpack.allowFilter=true",
 )
 
-GitView = Callable[[HttpRequest, User, Repository], HttpResponseBase]
 
-
-def _for_git(view: GitView) -> Callable[[HttpRequest, str], HttpResponseBase]:
-    """Authenticate the user and find the repository. Refusals are plain text, which git shows to its user."""
-
-    @csrf_exempt
-    @login_not_required
-    @never_cache
-    @wraps(view)
-    def answer(request: HttpRequest, name: str) -> HttpResponseBase:
-        try:
-            user = admit({"authorization": f"Bearer {_secret(request)}"})
-            repository = find_repository(user, name)
-            if not repository.git_url:
-                raise NotFound(
-                    f"{repository} is a folder. Only a repository that was added by URL is served."
-                )
-            return view(request, user, repository)
-        except Unauthenticated:
-            challenge = {"WWW-Authenticate": 'Basic realm="Rice Factor"'}
-            return HttpResponse(
-                "Give a Rice Factor token as the password.\n", "text/plain", status=401, headers=challenge
-            )
-        except (Refusal, ExecutorError) as error:
-            return HttpResponse(
-                f"{error}\n", "text/plain; charset=utf-8", status=getattr(error, "status", 502)
-            )
-
-    return answer
-
-
-def _secret(request: HttpRequest) -> str:
-    scheme, _, encoded = request.headers.get("Authorization", "").partition(" ")
-    if scheme.lower() != "basic":
-        return bearer_secret(request.headers)
-    with suppress(ValueError):
-        return base64.b64decode(encoded).decode().partition(":")[2]
-    return ""
-
-
-@_for_git
+@for_git
 @require_GET
 def advertise(request: HttpRequest, user: User, repository: Repository) -> HttpResponseBase:
     """List the refs: the remote's current branches, and the proposals."""
@@ -119,7 +73,7 @@ def advertise(request: HttpRequest, user: User, repository: Repository) -> HttpR
     return HttpResponse(heading + listing, f"application/x-{service}-advertisement")
 
 
-@_for_git
+@for_git
 @require_POST
 def upload(request: HttpRequest, user: User, repository: Repository) -> HttpResponseBase:
     """Send the objects that a clone or a fetch asks for."""
@@ -138,7 +92,7 @@ def upload(request: HttpRequest, user: User, repository: Repository) -> HttpResp
     )
 
 
-@_for_git
+@for_git
 @require_POST
 def receive(request: HttpRequest, user: User, repository: Repository) -> HttpResponseBase:
     """Turn a push into a proposal, or refuse it. No branch moves."""

@@ -8,6 +8,7 @@ from executor.repositories import Codebase
 from ricefactor.approvals import gate
 from ricefactor.approvals.models import Status
 from ricefactor.artifacts.commits import Merged
+from ricefactor.artifacts.large_files import flags_after_merge
 from ricefactor.artifacts.models import Artifact
 from ricefactor.landing.models import Landing
 from ricefactor.lib.errors import Refusal
@@ -50,5 +51,14 @@ def path_rules_hold(codebase: Codebase, merged: Merged) -> None:
     declared = revision.declared or getattr(getattr(revision.envelope, "payload", None), "files", None)
     with codebase.read(merged.onto) as files:
         flags = prepare_change(files, merged.change, declared if artifact.type == "Diff" else None).flags
-    if unseen := ", ".join(set(flags) - set(revision.flags)):
+    _require_seen(artifact, flags)
+
+
+def large_files_are_sound(codebase: Codebase, merged: Merged) -> None:
+    """Each Git LFS pointer in the merged change must have its object, and that must pass the same rules."""
+    _require_seen(merged.artifact, flags_after_merge(merged))
+
+
+def _require_seen(artifact: Artifact, flags: Collection[str]) -> None:
+    if unseen := ", ".join(set(flags) - set(artifact.revision.flags)):
         raise StaleChangeError(f"Merged with {artifact.branch}, it has what nobody reviewed: {unseen}.")

@@ -2,11 +2,13 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from tempfile import SpooledTemporaryFile
 from typing import Any
+from urllib.parse import unquote
 
 from django.conf import settings
+from django.core import signing
 from starlette.responses import JSONResponse
 
 from ricefactor.lib.errors import Invalid, RequestTooLarge
@@ -22,13 +24,34 @@ LARGE_BYTES = 1024 * 1024
 #: Room for the largest artifact. Once parsed, a value takes some 25 times its least size in the body.
 MAX_JSON_VALUES = 250_000
 
+_ALLOWANCE = "rice-factor-allowance"
+_ALLOWANCE_SECONDS = 24 * 3600
+
+
+def allow_body(path: str, size: int) -> dict[str, str]:
+    """Return a header that lets a request to this path have a body of `size` bytes, for a view that streams.
+
+    A body is spooled to disk before its sender is known, so a large one needs this proof in advance.
+    """
+    return {_ALLOWANCE: signing.dumps([unquote(path), size], salt=_ALLOWANCE)}
+
+
+def _allowed_bytes(scope: Any) -> int:
+    """Return the size that the request's allowance names, or 0 if it has no valid one."""
+    if signed := dict(scope["headers"]).get(_ALLOWANCE.encode()):
+        with suppress(signing.BadSignature):
+            path, size = signing.loads(signed.decode("latin-1"), salt=_ALLOWANCE, max_age=_ALLOWANCE_SECONDS)
+            return int(size) if path == scope["path"] else 0
+    return 0
+
 
 def bounded(application: Application) -> Application:
     """Refuse a body that is over the limit, reading no further, and have large ones take turns."""
     large = asyncio.Lock()
 
     async def guarded(scope: Any, receive: Receive, send: Send) -> None:
-        limit, size = settings.DATA_UPLOAD_MAX_MEMORY_SIZE, 0
+        allowed, size = _allowed_bytes(scope), 0
+        limit = allowed or settings.DATA_UPLOAD_MAX_MEMORY_SIZE
         turn = AsyncExitStack()
 
         async def counting() -> Message:
@@ -40,7 +63,8 @@ def bounded(application: Application) -> Application:
             if size > limit:
                 raise RequestTooLarge(limit)
             # Only now, with the rest spooled to disk, so that a slow sender holds nobody up.
-            if size > LARGE_BYTES and message["type"] == "http.request" and not message.get("more_body"):
+            is_complete = message["type"] == "http.request" and not message.get("more_body")
+            if size > LARGE_BYTES and is_complete and not allowed:
                 await turn.enter_async_context(large)
             return message
 

@@ -18,6 +18,7 @@ from executor.secret_scan import mask
 from executor.text import storable
 from ricefactor.approvals import gate
 from ricefactor.approvals.models import FINAL, Decision, Policy, Status
+from ricefactor.artifacts.large_files import upload_large_files
 from ricefactor.artifacts.models import Artifact
 from ricefactor.audit.actions import record
 from ricefactor.checks.verdict import verdict_of
@@ -52,6 +53,7 @@ class PullRequests(Push):
             raise Refusal(
                 "BRANCH_EDITED", f"Someone else has pushed to {branch}. Delete that branch, then land again."
             )
+        upload_large_files(entry.merged)
         [commit] = self.remote.commit(tip.commit, [(entry.merged.tree, entry.commit_info)])
         self.claim(batch, [commit])
         _remember(

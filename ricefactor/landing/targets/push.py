@@ -13,6 +13,7 @@ from executor.repositories import Remote
 from executor.text import storable_json
 from ricefactor.approvals import gate
 from ricefactor.artifacts.commits import Merged, merge, stack_base
+from ricefactor.artifacts.large_files import upload_large_files
 from ricefactor.artifacts.models import Artifact
 from ricefactor.landing.actions import record_success
 from ricefactor.landing.models import Landing
@@ -69,6 +70,8 @@ class Push(Target):
             gate.reconsider(artifact)
 
     def deliver(self, tip: Position, batch: Sequence[Entry]) -> None:
+        for entry in batch:
+            upload_large_files(entry.merged)
         commits = self.remote.commit(tip.commit, [(entry.merged.tree, entry.commit_info) for entry in batch])
         with transaction.atomic():
             self.claim(batch, commits)

@@ -3,6 +3,8 @@
 A line is (who, request, body). `{name}` stands for one of the `world` fixture's values.
 """
 
+import hashlib
+
 from tests.ricefactor.access.conftest import PLAN
 from tests.support.repos import PATCH
 
@@ -199,11 +201,15 @@ API = [
     (MEMBERS, "POST /screenshots/{shot}/annotations", NOTE),
 ]
 
+_EMPTY_OBJECT = f"/git/{{remote}}.git/info/lfs/objects/{hashlib.sha256().hexdigest()}/0"
 #: Git's requests, which take a token as the password.
 GIT = [
     (MEMBERS, "GET /git/{remote}.git/info/refs?service=git-upload-pack"),
     (MEMBERS, "POST /git/{remote}.git/git-upload-pack"),
     (MEMBERS, "POST /git/{remote}.git/git-receive-pack"),
+    (MEMBERS, "POST /git/{remote}.git/info/lfs/objects/batch"),
+    (MEMBERS, f"GET {_EMPTY_OBJECT}"),
+    (MEMBERS, f"PUT {_EMPTY_OBJECT}"),
 ]
 
 SOCKETS = [(MEMBERS, "/ws/runs/{run}"), (SIGNED_IN, "/ws/live"), (REVIEWERS, "/ws/sessions/{session}")]
