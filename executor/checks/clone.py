@@ -13,6 +13,7 @@ from pathlib import Path
 from executor.checks import clone_git
 from executor.checks.workspace import BORROWED, Project, Workspace
 from executor.code import limits
+from executor.code.attributes import states_as_added, write_checked_out
 from executor.code.change import Change, FileChange, FileState
 from executor.code.errors import ConflictError, FileWriteError, LimitExceededError
 from executor.code.files import parents, read_state
@@ -82,13 +83,18 @@ class Clone:
         self._name_the_rest(new)
         edited = [path for path, was in self._copied.items() if _signature(self.folder, path) != was]
         before, after = self._read([*edited, *self._within_count(new, limits.MAX_FILES - len(edited))])
+        if self._project.remote:
+            after = states_as_added(self.folder, before, after, self._project.remote[1].commit)
         gone = {state: path for path, state in before.items() if state and state.data and not after[path]}
         moves = {path: gone[state] for path, state in after.items() if state in gone and not before[path]}
         return Change.between(before, after, moves)
 
     def write(self, change: Change) -> None:
         """Write a change into the clone's files."""
-        change.write_to(self.folder)
+        if self._project.remote:
+            write_checked_out(change, self.folder, self._project.remote[1].commit)
+        else:
+            change.write_to(self.folder)
         self._written.update(change.paths)
 
     def carry(self, change: Change) -> list[FileChange]:
@@ -99,7 +105,7 @@ class Clone:
                 alone = Change((file,))
                 base = {path: self._original(source, path) for path in alone.paths}
                 try:
-                    self.write(merge_change(alone, base, "the branch"))
+                    self.write(merge_change(alone, base, "the branch", source))
                 except ConflictError:
                     left.append(file)
         return left

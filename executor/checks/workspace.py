@@ -15,6 +15,7 @@ from executor.code.change import Change
 from executor.code.errors import RepositoryBusyError, StaleChangeError
 from executor.code.files import parents
 from executor.code.git import Position
+from executor.repositories.checkouts import write_change
 from executor.repositories.codebase import Codebase
 from executor.repositories.filling import GIT_SETTINGS, fill_copy, needs_filling
 from executor.repositories.lfs import LargeFiles
@@ -158,6 +159,14 @@ def _fill(
     if not (project.remote and project.large_files):
         return paths
     return fill_copy(project.large_files, copy, paths, commit or project.remote[1].commit, change, optional)
+
+
+def _write(project: Project, change: Change, copy: Path) -> None:
+    """Write a change into a copy. A remote's change holds stored files, which attributes may convert."""
+    if project.remote:
+        write_change(project.root, project.remote[1].commit, change, copy)
+    else:
+        change.write_to(copy)
 
 
 def _make_workspace(project: Project, copy: Path, home: Path | None, tree: str) -> Workspace:
@@ -336,7 +345,7 @@ def open_workspace(
         is_partial = bool(project.large_files) and needs_filling(copy, paths)
         writes_first = set_up_change or is_partial
         if change and writes_first:
-            change.write_to(copy)
+            _write(project, change, copy)
             paths = sorted({*paths, *change.paths}) if set_up_change else paths
         if writes_first:
             paths = _fill(project, copy, paths, change)
@@ -350,7 +359,7 @@ def open_workspace(
             if change and set_up_inputs and not set_up_change:
                 inputs = project.setup.inputs_among(change.paths)
                 manifests = Change(tuple(file for file in change.files if file.path in inputs))
-                manifests.write_to(base)
+                _write(project, manifests, base)
                 base_paths, owner = sorted({*base_paths, *manifests.paths}), manifests.digest
             installed = stack.enter_context(
                 _installed(project, project.setup, base, base_paths, log, cancelled, owner=owner)
@@ -358,7 +367,7 @@ def open_workspace(
             outputs = installed.outputs
             overlays = _mount_setup(installed, copy, home, [*(change.paths if change else ()), *reports])
         if change and not writes_first:
-            change.write_to(copy)
+            _write(project, change, copy)
             _fill(project, copy, paths, change)  # The change may bring the first LFS file.
         if project.setup:
             watched = {

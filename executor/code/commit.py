@@ -26,6 +26,7 @@ from executor.code.git import (
 )
 from executor.code.journal import Journal
 from executor.code.objects import Entry, entries_at, write_tree
+from executor.code.trailers import join_message, split_trailers
 from executor.secret_scan import mask
 from executor.text import name_some, storable
 
@@ -47,22 +48,40 @@ _FALLBACK_IDENTITY = ("-c", "user.name=Rice Factor", "-c", "user.email=rice-fact
 
 @dataclass(frozen=True)
 class CommitInfo:
-    """What the commit says. Each approver and each of `trailers` becomes a git trailer."""
+    """What a commit says. The message's own trailers and those from the other fields form one block."""
 
     message: str
     approved_by: Sequence[str] = ()
     trailers: Mapping[str, str] = field(default_factory=dict)
     #: `Name <address>`; by default the committer.
     author: str = ""
+    co_authors: Sequence[str] = ()
+    #: For a merge commit, its parents after the first.
+    merge_parents: Sequence[str] = ()
 
     def text(self) -> str:
-        """The whole commit message."""
-        pairs = [*(("Approved-by", name) for name in self.approved_by), *self.trailers.items()]
-        trailers = "\n".join(" ".join(f"{key}: {value}".split()) for key, value in pairs)
+        """Return the whole commit message."""
         message = mask(self.message).replace("\r\n", "\n").strip() or "Apply an approved change"
-        message = _END_OF_MESSAGE.sub(" ", quote_trailers(message))
-        text = storable(f"{message}\n\n{trailers}".strip() + "\n")
+        subject, _, body = message.partition("\n\n")
+        body, theirs = split_trailers(body)
+        # A line that has to be escaped is no trailer any more, and would make git skip the whole block.
+        forged = [line for line in theirs if _escape(line) != line]
+        pairs = [
+            *(("Co-authored-by", name) for name in self.co_authors),
+            *(("Approved-by", name) for name in self.approved_by),
+            *self.trailers.items(),
+        ]
+        ours = [" ".join(f"{key}: {value}".split()) for key, value in pairs]
+        paragraphs = map(_escape, (subject, body, "\n".join(forged)))
+        text = storable(
+            join_message(paragraphs, [*(line for line in theirs if line not in forged), *ours]) + "\n"
+        )
         return _CONTROL.sub(lambda found: f"[U+{ord(found[0]):04X}]", text)
+
+
+def _escape(text: str) -> str:
+    """Make sure that no line of an author's text forges one of our trailers, or hides them from git."""
+    return _END_OF_MESSAGE.sub(" ", quote_trailers(text))
 
 
 def quote_trailers(text: str) -> str:
@@ -105,7 +124,7 @@ def read_base(
         entry, staged = head.files.get(path), objects.read(f":0:{path}")
         if not (entry and state):
             differing += [path] if entry or state or (staged and not written) else []
-        elif not index.is_stored_form(entry.id, state.data):
+        elif not index.is_stored_form(root, path, entry.id, state.data):
             differing.append(path)
         elif written:
             continue
@@ -170,7 +189,7 @@ def make_commit(
     command = [
         "commit-tree",
         tree,
-        *(["-p", parent] if parent else []),
+        *(word for each in filter(None, [parent, *info.merge_parents]) for word in ("-p", each)),
         *([] if key is None else [f"-S{key}"]),
     ]
     name, address = parse_author(info.author)

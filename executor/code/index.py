@@ -5,11 +5,13 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
+from executor.code.attributes import as_added, attribute_files
 from executor.code.errors import GitApplyError, RepositoryBusyError
 from executor.code.files import EXECUTABLE, REGULAR, SYMLINK
 from executor.code.git import DURABLY, blob_id, git, git_dir, index_entries
 from executor.code.journal import Journal
 from executor.code.locking import attempts
+from executor.code.sources import Folder
 
 # Our lock is a symbolic link to this name, so it is created atomically and recognised after a crash.
 _OWNER = "held-by-rice-factor"
@@ -57,7 +59,7 @@ def stage(root: Path, journal: Journal, modes: Mapping[str, int]) -> dict[str, s
     contents = {path: state.data for path, state in journal.change.after.items() if state}
     blobs = {path: entry.id for path, entry in index_entries(root, contents, env).items()} if contents else {}
     for path, data in contents.items():
-        if not is_stored_form(blobs.get(path, ""), data):
+        if not is_stored_form(root, path, blobs.get(path, ""), data):
             raise GitApplyError(
                 f"git would not commit {path} as it was reviewed: a filter in .gitattributes or a sparse "
                 "checkout is in the way. Apply without a commit."
@@ -76,9 +78,15 @@ def publish(root: Path, journal: Journal) -> None:
     unlock_index(root)
 
 
-def is_stored_form(blob: str, data: bytes) -> bool:
-    """Whether the blob with this id holds `data`, as it is or with CRLF converted to LF."""
-    return blob in (blob_like(blob, data), blob_like(blob, data.replace(b"\r\n", b"\n")))
+def is_stored_form(root: Path, path: str, blob: str, data: bytes) -> bool:
+    """Return whether the blob holds `data`: as it is, with LF for CRLF, or as attributes convert it.
+
+    What a filter makes of it does not count, since that could be anything.
+    """
+    if blob in (blob_like(blob, data), blob_like(blob, data.replace(b"\r\n", b"\n"))):
+        return True
+    added = as_added({path: data}, attribute_files(Folder(root), [path]), {}, blob)
+    return path in added and blob == blob_like(blob, added[path])
 
 
 def blob_like(other: str, data: bytes) -> str:

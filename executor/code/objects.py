@@ -35,7 +35,7 @@ def entries_at(root: Path, commit: str, paths: Collection[str]) -> dict[str, Ent
 
 def write_tree(root: Path, commit: str, files: Mapping[str, Entry | FileState | None], *options: str) -> str:
     """Store the tree of `commit`, or an empty one, with `files` put in or taken out. Returns its id."""
-    stream = [b"commit %s\nmark :1\ncommitter - <> 0 +0000\ndata 0\n" % _SCRATCH_REF]
+    stream = [b"commit %s\nmark :1\ncommitter - <> 0 +0000\ndata 0\n\n" % _SCRATCH_REF]
     stream += [b"from %s\n" % commit.encode()] if commit else []
     stream += [b"D %s\n" % _quoted(path) for path, file in files.items() if file is None]
     for path, file in files.items():

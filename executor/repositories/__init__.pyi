@@ -3,6 +3,13 @@ from .addresses import (
     parse_address as parse_address,
     resolve_address as resolve_address,
 )
+from .ancestry import (
+    Ancestry as Ancestry,
+    ancestry_of as ancestry_of,
+    history as history,
+    published_tips as published_tips,
+    secrets_in_history as secrets_in_history,
+)
 from .codebase import Codebase as Codebase
 from .forges import (
     Forge as Forge,

@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
 
+from executor.code.change import Prepared
 from executor.code.git import Position
 from executor.code.sources import Source
 
@@ -44,3 +45,6 @@ class Codebase(Protocol):
 
     def copy(self, at: str, target: Path) -> tuple[str, list[str]]:
         """Make a scratch copy that shares nothing with the repository. Returns its fingerprint and paths."""
+
+    def as_stored(self, at: str, prepared: Prepared) -> Prepared:
+        """Return a change that git did not make, with its files in the form in which they are kept here."""

@@ -9,17 +9,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from executor import processes
+from executor.code.attributes import normalize
+from executor.code.change import Prepared
 from executor.code.commit import CommitInfo, make_commit
 from executor.code.errors import ExecutorError
-from executor.code.git import Position, git, git_text, index_entries, object_reader, position
+from executor.code.git import Position, git, git_text, object_reader, position
 from executor.code.sources import Folder, Source
+from executor.repositories.checkouts import check_out
 from executor.repositories.merging import scratch_commit
 from executor.repositories.network import Credentials, InvalidRemoteError, RemoteError, ask_remote, complaint
 from executor.repositories.scratch import imitate_repository, remove_tree, scratch_folder
 from executor.repositories.trees import StoredTree
 from executor.text import name_some
 
-# Checks and refactors must see the very bytes that git stores, and no filter may reach for the network.
+# Refactors must see the very bytes that git stores, and no filter may reach for the network.
 _BYTE_FOR_BYTE = "* -text -filter -ident -working-tree-encoding\n"
 _EVERYTHING = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 
@@ -130,7 +133,7 @@ class Remote:
     @contextmanager
     def checkout(self, at: str) -> Iterator[Source]:
         with scratch_folder(self.root.parent / "scratch") as folder:
-            self.copy(at, folder / "tree")
+            self._copy_as_stored(at, folder / "tree")
             commit = (
                 at if self._kind(at) == "commit" else scratch_commit(self.root, at, self.position().commit)
             )
@@ -146,11 +149,18 @@ class Remote:
 
     def copy(self, at: str, target: Path) -> tuple[str, list[str]]:
         target.mkdir(parents=True)
+        tree = self.fingerprint(at)
+        return tree, check_out(self.root, tree, target)
+
+    def _copy_as_stored(self, at: str, target: Path) -> None:
+        target.mkdir(parents=True)
         env = {"GIT_INDEX_FILE": f"{target}.index", "GIT_WORK_TREE": str(target), "GIT_DIR": str(self.root)}
         git(target, "-c", "core.sparseCheckout=false", "read-tree", "--reset", "-u", at, env=env)
-        paths = list(index_entries(target, env=env))
         os.unlink(env["GIT_INDEX_FILE"])
-        return self.fingerprint(at), paths
+
+    def as_stored(self, at: str, prepared: Prepared) -> Prepared:
+        with self.read(at) as files:
+            return normalize(files, prepared, at)
 
     def commit(self, parent: str, trees: Sequence[tuple[str, CommitInfo]]) -> list[str]:
         """Make a commit of each tree, one on top of the other, and return their ids."""

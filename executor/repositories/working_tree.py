@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
+from executor.code.change import Prepared
 from executor.code.commit import wrong_branch
 from executor.code.errors import RepositoryBusyError
 from executor.code.git import Position, position
@@ -51,3 +52,6 @@ class WorkingTree:
                 return tree, paths
             remove_tree(target)
         raise RepositoryBusyError(f"{self.root} kept changing while it was being copied. Try again.")
+
+    def as_stored(self, at: str, prepared: Prepared) -> Prepared:
+        return prepared  # The files are written as they are, and git converts them when it commits.

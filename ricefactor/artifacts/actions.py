@@ -196,6 +196,7 @@ def prepare_again(actor: User, artifact: Artifact) -> None:
         old = artifact.revision
         kept = {name: getattr(old, name) for name in ("is_patch", "has_edits", "declared", "commit_authors")}
         new = Revision(author=actor, reprepared=True, source=bytes(old.source), **kept)
+        new.merge_parents = old.merge_parents
         new.stacked_on = _still_stacked_on(artifact)
         fetch_if_possible(artifact.repo)
         change = _merged_again(artifact, new) or (None if old.source else old.change)

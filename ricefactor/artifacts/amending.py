@@ -68,6 +68,7 @@ def amend(actor: User, artifact: Artifact, digest: str, amendment: Amendment) ->
         "base": old.base,
         "stacked_on": old.stacked_on,
         "commit_authors": old.commit_authors,
+        "merge_parents": old.merge_parents,
     }
     actions.revise(actor, artifact, actions.Submission(change=change, origin=origin))
     _tell_author(

@@ -3,12 +3,14 @@
 The database holds all that it takes to rebuild a revision's commit, so no machine depends on another's disk.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from executor.code import Change, CommitInfo, ConflictError, make_commit, write_tree
 from executor.code.git import git, git_text
 from executor.repositories import Remote, change_between, merge_commit, scratch_commit
 from ricefactor.approvals.models import FINAL, Status
+from ricefactor.artifacts.merges import parents_to_add, require_published
 from ricefactor.artifacts.models import Artifact, Revision
 
 
@@ -20,6 +22,8 @@ class Merged:
     onto: str
     tree: str
     change: Change
+    #: The commits that it merges and that the branch lacks. They become parents of its commit.
+    parents: Sequence[str] = ()
 
 
 def record_commit(remote: Remote, revision: Revision, title: str) -> None:
@@ -27,9 +31,11 @@ def record_commit(remote: Remote, revision: Revision, title: str) -> None:
     assert revision.change is not None
     tree = write_tree(remote.root, revision.base, revision.change.after)
     pushed = bytes(revision.commit_object or b"")
-    if not pushed.startswith(f"tree {tree}\nparent {revision.base}\nauthor ".encode()):
+    parents = "".join(f"parent {each}\n" for each in (revision.base, *revision.merge_parents))
+    if not pushed.startswith(f"tree {tree}\n{parents}author ".encode()):
         author = revision.artifact.authors_of(revision)[0]
-        made = make_commit(remote.root, tree, revision.base, CommitInfo(title, author=author))
+        info = CommitInfo(title, author=author, merge_parents=revision.merge_parents)
+        made = make_commit(remote.root, tree, revision.base, info)
         revision.commit_object = git(remote.root, "cat-file", "commit", made)
     revision.head = _store(remote, revision)
 
@@ -45,6 +51,7 @@ def commit_of(remote: Remote, revision: Revision) -> str:
             raise ConflictError(
                 f"Its base, {revision.base[:12]}, is no longer in the remote. Prepare it again."
             )
+        require_published(remote, revision)
         write_tree(remote.root, revision.base, revision.change.after)
         _store(remote, revision)
     return revision.head
@@ -53,11 +60,11 @@ def commit_of(remote: Remote, revision: Revision) -> str:
 def merge(remote: Remote, artifact: Artifact, onto: str) -> Merged:
     """The artifact's own change, on top of `onto`. Raises ConflictError."""
     revision = artifact.revision
-    commit = commit_of(remote, revision)
+    commit, parents = commit_of(remote, revision), parents_to_add(remote, revision, artifact.branch)
     if onto == revision.base and revision.change:
-        return Merged(artifact, onto, remote.fingerprint(commit), revision.change)
+        return Merged(artifact, onto, remote.fingerprint(commit), revision.change, parents)
     tree = merge_commit(remote.root, commit, onto, artifact.branch)
-    return Merged(artifact, onto, tree, change_between(remote.root, onto, tree))
+    return Merged(artifact, onto, tree, change_between(remote.root, onto, tree), parents)
 
 
 def stack_base(remote: Remote, artifact: Artifact, tip: str) -> str:

@@ -183,6 +183,9 @@ class Revision(models.Model):
         max_length=64, blank=True, db_index=True, help_text="The commit that was pushed."
     )
     commit_authors = models.JSONField(default=list, blank=True, help_text="As the pushed commits name them.")
+    merge_parents = models.JSONField(
+        default=list, blank=True, help_text="The remote's commits that it merges, and lands with as parents."
+    )
     declared = models.JSONField(
         default=list, blank=True, help_text="The globs that a patch must stay within."
     )

@@ -12,7 +12,7 @@ from pathlib import Path
 from django.db import transaction
 
 from executor import processes
-from executor.code import Change, ExecutorError, Prepared, StaleChangeError
+from executor.code import Change, ConflictError, ExecutorError, Prepared, StaleChangeError
 from executor.code.prepare import prepare_change
 from executor.repositories import Codebase
 from executor.text import storable
@@ -24,6 +24,7 @@ from ricefactor.artifacts import preparer
 from ricefactor.artifacts.carrying import rebased_from, void_outdated_decisions
 from ricefactor.artifacts.commits import commit_of, record_commit
 from ricefactor.artifacts.large_files import prepare_large_files
+from ricefactor.artifacts.merges import with_merged_commits
 from ricefactor.artifacts.models import CHANGE_TYPES, Artifact, Revision
 from ricefactor.audit.actions import record
 from ricefactor.audit.models import AuditEntry
@@ -63,8 +64,14 @@ def _prepare_made(
 ) -> PreparationResult:
     """Prepare a whole change. Returns None if its files have moved on, since its diff may still fit."""
     try:
+        if revision.merge_parents and not made.files:  # A merge may add nothing but history.
+            return _with_commit(artifact, revision, Prepared(made))
         with work.codebase.read(work.at) as files:
-            return _with_commit(artifact, revision, prepare_change(files, made, revision.declared))
+            prepared = prepare_change(files, made, revision.declared)
+        is_stored = revision.pushed or revision.reprepared or revision.amendment or artifact.reverts_id
+        return _with_commit(
+            artifact, revision, prepared if is_stored else work.codebase.as_stored(work.at, prepared)
+        )
     except (StaleChangeError, OSError):
         return None
     except ExecutorError as error:
@@ -91,6 +98,11 @@ def work_for(codebase: Codebase, at: str, revision: Revision) -> preparer.Work:
 
 def _with_commit(artifact: Artifact, revision: Revision, outcome: Prepared | Refusal) -> Prepared | Refusal:
     """Do git's part here, before the transaction that stores the outcome."""
+    if isinstance(outcome, Prepared) and revision.merge_parents:
+        try:
+            outcome = with_merged_commits(artifact.repo.remote(), revision, outcome)
+        except ConflictError as error:
+            return Refusal(error.code, str(error))
     if isinstance(outcome, Prepared):
         revision.artifact, revision.change = artifact, outcome.change
         if artifact.repo.is_remote:

@@ -28,23 +28,27 @@ class Work:
 def prepare_source(work: Work, log: Log = no_log) -> Prepared | Refusal:
     """The change that the source makes, or why it cannot."""
     try:
-        envelope = None if work.is_patch else load_envelope(work.source)
-        is_refactor = envelope and envelope.artifact_type == "RefactorPlan"
-        with (work.codebase.checkout if is_refactor else work.codebase.read)(work.at) as files:
-            if work.has_edits:
-                edits = [Edit(**edit) for edit in json.loads(work.source)]
-                return prepare_change(files, apply_edits(files, edits), work.declared)
-            if envelope is None:
-                return prepare_patch(files, work.source, work.declared)
-            result = prepare(files, envelope, log=log)
-            if work.declared:
-                check_change(files, result.change, work.declared)
-        is_copy = result.tree and files.root != work.codebase.root
-        return replace(result, tree=work.codebase.fingerprint(work.at)) if is_copy else result
+        return work.codebase.as_stored(work.at, _prepare(work, log))
     except ExecutorError as error:
         return Refusal(error.code, str(error))
     except OSError as error:
         return Refusal("IO_ERROR", f"The repository could not be read: {error}")
+
+
+def _prepare(work: Work, log: Log) -> Prepared:
+    envelope = None if work.is_patch else load_envelope(work.source)
+    is_refactor = envelope and envelope.artifact_type == "RefactorPlan"
+    with (work.codebase.checkout if is_refactor else work.codebase.read)(work.at) as files:
+        if work.has_edits:
+            edits = [Edit(**edit) for edit in json.loads(work.source)]
+            return prepare_change(files, apply_edits(files, edits), work.declared)
+        if envelope is None:
+            return prepare_patch(files, work.source, work.declared)
+        result = prepare(files, envelope, log=log)
+        if work.declared:
+            check_change(files, result.change, work.declared)
+    is_copy = result.tree and files.root != work.codebase.root
+    return replace(result, tree=work.codebase.fingerprint(work.at)) if is_copy else result
 
 
 if __name__ == "__main__":

@@ -10,15 +10,16 @@ from typing import IO
 from django.db.models import Q
 
 from executor import processes
-from executor.code import GitApplyError, limits
+from executor.code import GitApplyError, is_trailer, join_message, limits, split_trailers
 from executor.code.git import git, git_command, git_environment, git_text, hash_name
-from executor.repositories import Remote, change_between, scratch_folder
+from executor.repositories import Remote, ancestry_of, change_between, published_tips, scratch_folder
 from executor.secret_scan import mask
 from executor.text import storable
 from ricefactor.accounts.models import User
 from ricefactor.approvals.comments import MAX_REMARK
 from ricefactor.approvals.models import REVIEWABLE, Status
 from ricefactor.artifacts import actions
+from ricefactor.artifacts.merges import squash_notes
 from ricefactor.artifacts.models import Artifact, Revision
 from ricefactor.checks import secrets
 from ricefactor.gitserver import rewinds
@@ -75,14 +76,19 @@ def propose(actor: User, repository: Repository, push: Push, body: IO[bytes]) ->
         if below and may_be_a_fix and (why := why_it_needs_a_fix(actor, known[below].artifact)):
             revised = known[below].artifact
             remark = f"This push revises your proposal, which {why}. To stack on one like it, use: -o stack"
-            added = [each.message.strip() for each in _new_commits(incoming, commit, below, branch, tip)]
-            words = storable("\n\n".join(filter(None, [revised.description, *added[::-1]])), MAX_REMARK)
+            words = _description(
+                revised.description, _new_commits(incoming, commit, below, branch, tip)[::-1]
+            )
             options = {"title": revised.title, "description": words} | options
             known = _proposed_among(repository, branch, commits, revised)
             below = next((each.id for each in commits if each.id in known), None)
         base = git_text(incoming, "merge-base", tip, commit)
         if below and (base == git_text(incoming, "merge-base", tip, below)):
             base, commits = below, _new_commits(incoming, commit, below, branch, tip)
+        removed = rewinds.removed_among(repository, branch, {each.id: each.message for each in commits})
+        ancestry = ancestry_of(incoming, commit, [tip, base], published_tips(remote.root))
+        # Merged commits keep their own words and authors, and an update from the branch says nothing new.
+        commits = [each for each in commits if each.id not in ancestry.kept | ancestry.updates] or commits
         flags, notes = secrets.in_words(
             **{f"message of commit {each.id[:12]}": f"{each.author}\n{each.message}" for each in commits}
         )
@@ -92,14 +98,14 @@ def propose(actor: User, repository: Repository, push: Push, body: IO[bytes]) ->
             "pushed": commit,
             # Others can fetch this commit, so one that holds a secret is not kept but rebuilt.
             "commit_object": None if flags else git(incoming, "cat-file", "commit", commit),
+            "merge_parents": ancestry.parents,
             "commit_authors": list(dict.fromkeys(each.author for each in commits)),
         }
         change = change_between(incoming, base, commit)
-        removed = rewinds.removed_among(repository, branch, {each.id: each.message for each in commits})
         if removed:
             later = git_text(incoming, "rev-list", commit, "--not", tip, *removed).split()
             commits = [each for each in commits if each.id in later]
-    if not change.files:
+    if not (change.files or ancestry.parents):
         raise Refusal("NO_CHANGES", f"These commits leave every file as it is on {branch}.")
     if brought_back := rewinds.notes_on(removed.values(), change.paths):
         flags, notes = [*flags, rewinds.FLAG], [*notes, *brought_back]
@@ -110,7 +116,7 @@ def propose(actor: User, repository: Repository, push: Push, body: IO[bytes]) ->
         change=change,
         description=options.get("description", description),
         branch=branch,
-        notes=notes,
+        notes=[*notes, *squash_notes(ancestry, branch)],
         flags=list(dict.fromkeys(flags)),
         origin=origin,
     )
@@ -216,5 +222,18 @@ def _proposed_among(
 def _title_and_description(commits: list[_Commit]) -> tuple[str, str]:
     """Return the first commit's subject as the title, and the rest of the messages as the description."""
     subject, _, rest = commits[0].message.strip().partition("\n")
-    others = [commit.message.strip() for commit in commits[1:]]
-    return subject, storable("\n\n".join(filter(None, [rest.strip(), *others])), MAX_REMARK)
+    return subject, _description(rest, commits[1:])
+
+
+def _description(start: str, commits: list[_Commit]) -> str:
+    """Add the commits' messages to a text. All trailers go last, since git reads them only there."""
+    text, trailers = split_trailers(start)
+    texts = [text.strip()]
+    for commit in commits:
+        subject, _, body = commit.message.strip().partition("\n")
+        text, own = split_trailers(body)
+        # Without the bullet, a subject such as "fix: a typo" would pass for a trailer.
+        texts.append(f"{'* ' if is_trailer(subject) else ''}{subject}\n{text}".strip())
+        trailers += own
+    room = max(1, MAX_REMARK - len(join_message([], trailers)) - 2)
+    return storable(join_message([storable(join_message(texts, []), room)], trailers), MAX_REMARK)

@@ -21,6 +21,7 @@ from executor.code.git import git, git_command, git_environment, git_text
 from ricefactor.accounts.models import User
 from ricefactor.approvals.models import FINAL, Status
 from ricefactor.artifacts.commits import commit_of
+from ricefactor.artifacts.merges import SQUASHED
 from ricefactor.artifacts.models import Artifact, Revision
 from ricefactor.artifacts.schemas import error_of
 from ricefactor.audit.actions import recording_refusals
@@ -125,6 +126,7 @@ def _report(push: packets.Push, artifact: Artifact, remark: str) -> bytes:
         else []
     )
     lines += [f"It touches the same files as “{other}”." for other in artifact.overlaps()[:5]]
+    lines += [note for note in artifact.revision.notes if note.startswith(SQUASHED)]
     if flags := artifact.revision.flags:
         lines.append(f"It is flagged for its reviewers: {', '.join(flags)}. Its page says why.")
     lines += [error.message] if error else []

@@ -142,7 +142,7 @@ def record_success(landing: Landing, commit: str, approvers: list[str], **detail
     run.result, run.errors, run.error_code = {"commit": commit or None}, [], ""
     if commit:
         log(f"Landed on {landing.branch} as {commit[:12]}, approved by {', '.join(approvers)}.")
-    if not artifact.revision.files:
+    if not (artifact.revision.files or artifact.revision.merge_parents):
         log("There was nothing to change, so nothing was written.")
     else:
         log("Dry run: nothing was written." if is_dry else "Applied.")

@@ -37,7 +37,8 @@ FETCH_SECONDS = 4
 def merge_or_refuse(target: Target, artifact: Artifact, onto: str | None = None) -> Merged:
     """Merge a change. Refuses a conflict, a merge that leaves nothing to do, and one that needs review."""
     merged, reviewed = target.merge(artifact, onto), artifact.revision.change
-    if reviewed and reviewed.files and not merged.change.files:
+    had_effect = (reviewed and reviewed.files) or artifact.revision.merge_parents
+    if had_effect and not (merged.change.files or merged.parents):
         raise AlreadyAppliedError(f"{artifact.branch} already holds this change.")
     if reviewed and not target.policy.keeps_approvals and merged.change.before != reviewed.before:
         changed = [path for path, state in reviewed.before.items() if merged.change.before.get(path) != state]

@@ -47,6 +47,8 @@ def path_rules_hold(codebase: Codebase, merged: Merged) -> None:
     """The merged change must pass the path rules and the test lock, and raise no flag that nobody saw."""
     artifact, revision = merged.artifact, merged.artifact.revision
     if not merged.change.files:
+        if merged.parents:  # It adds nothing but history.
+            return
         raise AlreadyAppliedError("It changes no file.")
     declared = revision.declared or getattr(getattr(revision.envelope, "payload", None), "files", None)
     with codebase.read(merged.onto) as files:

@@ -40,13 +40,12 @@ class Entry:
 
     @property
     def commit_info(self) -> CommitInfo:
-        """The message, trailers and author of its commit."""
+        """The message, trailers, authors and merged parents of its commit."""
         artifact = self.merged.artifact
         author, *co_authors = artifact.commit_authors or [""]
         trailers = {"Proposed-by": artifact.author.username, "Rice-Factor-Artifact": str(artifact.pk)}
-        others = "\n".join(f"Co-authored-by: {name}" for name in co_authors)
-        message = "\n\n".join(filter(None, [artifact.title, artifact.description, others]))
-        return CommitInfo(message, self.approvers, trailers, author)
+        message = f"{artifact.title}\n\n{artifact.description}"
+        return CommitInfo(message, self.approvers, trailers, author, co_authors, self.merged.parents)
 
 
 class Target(ABC):

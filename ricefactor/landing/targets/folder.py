@@ -69,7 +69,7 @@ class Folder(Target):
                 raise StaleChangeError(f"{name_some(changed)} changed")
             with self.codebase.read("") as files:
                 current = {path: files.read(path) for path in change.paths}
-            change = merge_change(change, current, artifact.branch or "the folder")
+                change = merge_change(change, current, artifact.branch or "the folder", files)
         return Merged(artifact, "", "", change)
 
     def has_moved(self, artifact: Artifact) -> bool:

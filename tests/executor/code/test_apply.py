@@ -168,7 +168,7 @@ def add_filter(root):
     ],
 )
 def test_a_refused_commit_changes_nothing(root, monkeypatch, disturb, code):
-    monkeypatch.setattr("executor.code.index._PATIENCE", 0)
+    monkeypatch.setattr("executor.code.index._LOCK_TIMEOUT_SECONDS", 0)
     disturb(root)
 
     def state():
