@@ -15,7 +15,7 @@ def removed_among(repository: Repository, branch: str, messages: Mapping[str, st
 
     A landed commit names its change in a trailer, by which it is known after a rebase too.
     """
-    found = {}
+    found: dict[str, Artifact] = {}
     for artifact in Artifact.objects.filter(repository=repository, branch=branch).exclude(rewound_at=None):
         ids = {
             artifact.commit,
