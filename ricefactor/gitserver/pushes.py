@@ -109,9 +109,10 @@ def propose(actor: User, repository: Repository, push: Push, body: IO[bytes]) ->
         raise Refusal("NO_CHANGES", f"These commits leave every file as it is on {branch}.")
     if brought_back := rewinds.notes_on(removed.values(), change.paths):
         flags, notes = [*flags, rewinds.FLAG], [*notes, *brought_back]
-    title, description = (
-        _title_and_description(commits[::-1]) if commits else (f"Bring back: {removed[commit]}", "")
-    )
+    if commits:
+        title, description = _title_and_description(commits[::-1])
+    else:
+        title, description = f"Bring back: {next(iter(removed.values()))}", ""
     sent = actions.Submission(
         change=change,
         description=options.get("description", description),

@@ -72,18 +72,21 @@ def test_a_rewind_is_recorded_and_shown(edit, land, origin, repo, notice, signed
     assert removed.rewound_at is None and repo.audit_entries.filter(action="branch.restored").exists()
 
 
-@pytest.mark.parametrize("has", ["the landed commit", "its own commit", "nothing else"])
-def test_a_push_that_brings_a_removed_change_back_is_flagged(clone, land, origin, has):
+@pytest.mark.parametrize("has", ["the landed commit", "its own commit", "nothing else", "a merge"])
+def test_a_push_that_brings_a_removed_change_back_is_flagged(clone, colleague, land, origin, has):
     clone.commit("Leak\n\nOld words", {"leak.txt": "oops\n"})
     land(Artifact.objects.get(pk=clone.propose()))
     if has != "its own commit":
         clone.catch_up()
     git(origin, "update-ref", "refs/heads/main", "main~1")
-    if has != "nothing else":
+    if has == "a merge":
+        colleague.publish("By hand", **setting(3))
+        clone.git("pull", "-q", "--no-rebase", "--no-edit")
+    elif has != "nothing else":
         clone.commit("Turn on one", **setting(1))
     again = Artifact.objects.get(pk=clone.propose())
 
-    assert again.title == ("Bring back: Leak" if has == "nothing else" else "Turn on one")
+    assert again.title == ("Bring back: Leak" if has in ("nothing else", "a merge") else "Turn on one")
     assert (again.status, again.description, again.revision.flags) == ("pending", "", ["removed_change"])
     assert "leak.txt" in again.revision.files and "“Leak”" in again.revision.notes[0]
 
