@@ -224,7 +224,7 @@ def needs_reading(file: ChangedFile) -> bool:
     ):
         return True
     before, after = (file.before or "").split("\n"), (file.after or "").split("\n")
-    return len(after) < len(before) or any(map(SUSPECT.search, set(after) - set(before)))
+    return len(after) < len(before) or any(map(SUSPECT.search, Counter(after) - Counter(before)))
 
 
 def _too_large(file: ChangedFile) -> bool:

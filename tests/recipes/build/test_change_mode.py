@@ -72,6 +72,18 @@ def test_only_what_it_introduces_is_judged_and_the_held_out_tests_stay_hidden(ch
     assert (change()[0].status, change()[1], len(site.agent.calls())) == ("skipped", made, 4)
 
 
+def test_a_stub_goes_back_and_a_rebuild_is_shown_the_edits_that_were_sent_back(change, site):
+    stub = {"write": {"calc.py": NEW + "\n\ndef triple(n):\n    raise NotImplementedError\n"}}
+    report, made = change(implementer=stub, test_solver={"write": {"calc.py": NEW}})
+    assert (report.fix_rounds, made.after["calc.py"].data.decode()) == (1, NEW)
+    site.rejected[site.last_id] = "Add it up"
+
+    change(implementer={"say": {"give_up": "Seen"}})
+
+    prompt = site.agent.calls("implementer")[-1]["prompt"]
+    assert ("Add it up" in prompt, "+    return n * 2" in prompt, "7919" in prompt) == (True, True, False)
+
+
 BROKEN = NEW.replace("n // 2", "n / 2")
 EDITED = {"write": {**TESTS, "tests/test_old.py": OLD_TESTS.replace("== 2", "== 2.5")}}
 

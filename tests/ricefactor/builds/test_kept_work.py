@@ -18,7 +18,9 @@ from ricefactor.repos.testlock import lock_tests
 from ricefactor.runs.dispatch import run_inline
 from ricefactor.runs.execution import execute
 from tests.ricefactor.builds.test_tasks import made, script, task
+from tests.support.installation import eventually
 from tests.support.recipes import CODE, HELD_OUT, code, suite, write_recipe
+from tests.support.repos import make_repository
 from tests.support.sandbox import needs_sandbox
 
 __all__ = ["script", "task"]
@@ -207,3 +209,20 @@ def test_options_that_a_message_cannot_change_are_refused(installation):
 
     assert result.returncode == 2
     assert all(name.partition("=")[0] in result.stderr for name in (*options, "--allow-unsandboxed"))
+
+
+def test_rejecting_stops_an_agent_that_is_at_work(installation, tmp_path, script):
+    installation.json("repo", "add", str(make_repository(tmp_path / "project")))
+    body = 'touch new; case "$prompt" in *Slower*) echo at work >&2; sleep 300 ;; esac'
+    installation.json("agent", "add", "slow", "--command", script(body))
+    installation.up()
+    client = installation.client(installation.token("boss", "admin"))
+    url = f"/builds/{client.post('/builds', json={'repo': 'project', 'task': 'Do'}).json()['id']}"
+    artifact = eventually(lambda: client.get(f"{url}?wait=10").json()["artifact"])
+    run = client.post(f"{url}/messages", json={"text": "Slower"}).json()["run"]
+    eventually(lambda: "at work" in client.get(f"/runs/{run}/logs").text)
+
+    client.post(f"/artifacts/{artifact}/reject", json={"reason": "No"})
+
+    assert "Its proposal was rejected" in eventually(lambda: client.get(url).json()["error"])["message"]
+    assert client.post(f"{url}/resume").json()["error"]["code"] == "TASK_OVER"
