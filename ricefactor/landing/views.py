@@ -1,5 +1,6 @@
 """The live page of the remotes' merge queues."""
 
+from django.db.models import Exists, OuterRef
 from django.http import HttpResponse
 from django.shortcuts import render
 
@@ -32,10 +33,13 @@ def queue_page(request: PageRequest) -> HttpResponse:
     for landing in waiting.order_by("run__repository__name", "pk")[:500]:
         row = (landing.run, _LOOKS.get(landing.state, "running"), landing.get_state_display())
         queues.setdefault((landing.run.repository, landing.branch), []).append(row)
-    ended = runs.filter(queue=LANDING_QUEUE).exclude(status__in=Run.ACTIVE).order_by("-created_at")[:_RECENT]
+    ended = runs.filter(queue=LANDING_QUEUE).exclude(status__in=Run.ACTIVE).order_by("-created_at")
+    removed = Landing.objects.filter(
+        run=OuterRef("pk"), state=State.LANDED, artifact__rewound_at__isnull=False
+    )
     context = {
         "queues": [(*key, drivers.get(key), rows) for key, rows in queues.items()],
-        "ended": ended,
+        "ended": ended.annotate(is_removed=Exists(removed))[:_RECENT],
         "has_remotes": Repository.objects.visible_to(request.user).exclude(url="").exists(),
     }
     return render(request, "landing/queue.html", context)

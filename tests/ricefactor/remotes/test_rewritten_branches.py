@@ -62,7 +62,7 @@ def test_a_rewind_is_recorded_and_shown(edit, land, origin, repo, notice, signed
     assert (entry.details["commit"], kept.rewound_at) == (removed.commit, None)
     page = signed_in.get(removed.get_absolute_url()).text
     assert "Removed from its branch" in page and "/undo/" not in page
-    assert "Removed" in signed_in.get("/?tab=applied").text
+    assert all("Removed" in signed_in.get(path).text for path in ("/?tab=applied", "/queue/"))
     assert api(teammate).get(f"/artifacts/{removed.pk}").json()["error"]["code"] == "REMOVED_FROM_BRANCH"
     with refused("NOT_APPLIED"):
         undo(teammate, removed)
