@@ -10,6 +10,8 @@ from .ancestry import (
     published_tips as published_tips,
     secrets_in_history as secrets_in_history,
 )
+from .background import Fetch as Fetch
+from .clones import CloneWitness as CloneWitness
 from .codebase import Codebase as Codebase
 from .forges import (
     Forge as Forge,

@@ -102,7 +102,8 @@ def resolve_address(remote: Remote) -> Address:
 
     def ask(*args: str) -> processes.Result:
         known_hosts = remote.root.with_name("known_hosts")
-        return ask_remote(remote.root.parent, remote.url, remote.credentials, known_hosts, "ls-remote", *args)
+        place = (remote.root.parent, remote.url, remote.credentials, known_hosts)
+        return ask_remote(*place, "ls-remote", *args, brief=True)
 
     url = ask("--get-url", "--", remote.url).stdout.strip() or remote.url
     parts = urlsplit(_with_scheme(url))

@@ -13,7 +13,10 @@ from executor import processes
 from executor.code.errors import ExecutorError
 from executor.code.git import git_command, git_environment
 
+#: Seconds that a transfer may take, once the remote has shown that it answers.
 TIMEOUT_SECONDS = 600
+#: Seconds within which a remote must answer a request that transfers next to nothing.
+ANSWER_SECONDS = 15
 
 _SCHEMES = ("https", "http", "ssh", "git", "file")
 _SCP_LIKE = re.compile(r"(?:[\w.-]+@)?(?:\w[\w.-]*|\[[0-9a-fA-F:]+\]):(?!:|//)\S.*")
@@ -82,13 +85,19 @@ def split_url(url: str) -> tuple[str, Credentials | None]:
 
 
 def ask_remote(
-    root: Path, url: str, credentials: Credentials, known_hosts: Path, *args: str
+    root: Path, url: str, credentials: Credentials, known_hosts: Path, *args: str, brief: bool = False
 ) -> processes.Result:
-    """Run a git command that talks to `url`. What it prints is free of the credentials."""
+    """Run a git command that talks to `url`. What it prints is free of the credentials.
+
+    A `brief` command is stopped after `ANSWER_SECONDS`, even if the remote keeps sending a little.
+    """
     with _access(url, credentials, known_hosts) as (options, env):
         stalled = ("-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=30")
         command = git_command(root, *options, *stalled, "-c", "gc.autoDetach=false", *args)
-        result = processes.run(command, env=git_environment(env | {"LC_ALL": "C"}), timeout=TIMEOUT_SECONDS)
+        # The ceiling keeps git from taking a half-deleted clone for a folder of some repository above it.
+        env |= {"LC_ALL": "C", "GIT_CEILING_DIRECTORIES": str(root.parent)}
+        timeout = ANSWER_SECONDS if brief else TIMEOUT_SECONDS
+        result = processes.run(command, env=git_environment(env), timeout=timeout)
     secret = credentials.password or credentials.username
     return replace(result, stderr=result.stderr.replace(secret, "***") if secret else result.stderr)
 
@@ -96,6 +105,8 @@ def ask_remote(
 def complaint(result: processes.Result) -> str:
     """Why a command failed, in git's words."""
     if result.ending == "timeout":
+        if result.seconds < TIMEOUT_SECONDS:
+            return f"It did not answer within {ANSWER_SECONDS} seconds."
         return f"It did not finish within {TIMEOUT_SECONDS // 60} minutes."
     lines = [
         line.strip() for line in result.stderr.splitlines() if line.strip() and not line.startswith("hint:")

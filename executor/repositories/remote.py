@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from executor import processes
@@ -15,7 +15,9 @@ from executor.code.commit import CommitInfo, make_commit
 from executor.code.errors import ExecutorError
 from executor.code.git import Position, git, git_text, object_reader, position
 from executor.code.sources import Folder, Source
+from executor.repositories.background import Fetch, start_fetch
 from executor.repositories.checkouts import check_out
+from executor.repositories.clones import CloneWitness, has_all_parts, repack_if_needed, throwaway_view
 from executor.repositories.merging import scratch_commit
 from executor.repositories.network import Credentials, InvalidRemoteError, RemoteError, ask_remote, complaint
 from executor.repositories.scratch import imitate_repository, remove_tree, scratch_folder
@@ -25,6 +27,7 @@ from executor.text import name_some
 # Refactors must see the very bytes that git stores, and no filter may reach for the network.
 _BYTE_FOR_BYTE = "* -text -filter -ident -working-tree-encoding\n"
 _EVERYTHING = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+_FETCH_ATTEMPTS = 5
 
 
 class PushRefusedError(ExecutorError):
@@ -54,20 +57,43 @@ class Remote:
     binary_files: Sequence[str] = ()
     #: See `make_commit`. Without one, commits are signed if git's own `commit.gpgSign` says so.
     signing_key: str = ""
+    #: Seconds that a read waits for a fetch that it needs. With None it waits until the fetch has ended.
+    patience: float | None = None
+    #: For a view made by `discarding_objects`: the remote whose clone it shows.
+    original: "Remote | None" = None
 
     def fetch(self) -> None:
-        """Bring the clone up to date. Raises RemoteError."""
-        with self.exclusively():
-            if not self.is_cloned:
-                self._clone()
+        """Bring the clone up to date, even if it is deleted meanwhile. Raises RemoteError."""
+        if self.original:
+            self.original.fetch()
+            return
+        for attempts_left in reversed(range(_FETCH_ATTEMPTS)):
+            witness = CloneWitness(self.root) if self.is_cloned else None
+            try:
+                with self.exclusively():
+                    (self._update if self.is_cloned else self._clone)()
                 return
-            command = ("fetch", "--quiet", "--prune", "--no-write-fetch-head", "--", self.url, *_EVERYTHING)
-            result = self._ask(self.root, *command)
-            if not result.ok and ".lock" in result.stderr:  # A fetch was killed. Only we write these.
-                for left in (*self.root.glob("*.lock"), *self.root.glob("refs/**/*.lock")):
-                    left.unlink(missing_ok=True)
-                result = self._ask(self.root, *command)
-            self._require(result)
+            except (RemoteError, OSError) as error:
+                was_deleted = isinstance(error, OSError) or (witness and witness.saw_deletion())
+                if not (was_deleted and attempts_left):
+                    raise
+
+    def start_fetch(self) -> Fetch:
+        """Fetch on a thread. Callers that ask at the same time share one fetch."""
+        return start_fetch(self.root, self.fetch)
+
+    def fetch_missing(self) -> None:
+        """Fetch because a read needs what the clone lacks. Raises RemoteError if `patience` runs out."""
+        fetch = self.start_fetch()
+        if not fetch.ends_within(self.patience):
+            raise RemoteError(f"{self.url} is being fetched, and has not answered yet. Try again shortly.")
+        fetch.outcome.result()
+
+    @contextmanager
+    def discarding_objects(self) -> Iterator["Remote"]:
+        """Yield a view of the clone for trial merges. The objects that they write are removed afterwards."""
+        with throwaway_view(self.root) as view:
+            yield replace(self, root=view, original=self)
 
     @contextmanager
     def exclusively(self) -> Iterator[None]:
@@ -80,11 +106,11 @@ class Remote:
     @property
     def is_cloned(self) -> bool:
         """Whether this machine has the clone."""
-        return (self.root / "info" / "attributes").exists()
+        return has_all_parts(self.root) and (self.root / "info" / "attributes").exists()
 
     def default_branch(self) -> str:
         """Ask the remote which branch its HEAD names. If that one does not exist, take its only branch."""
-        result = self._ask(self.root, "ls-remote", "--symref", "--", self.url, "HEAD")
+        result = self._ask(self.root, "ls-remote", "--symref", "--", self.url, "HEAD", brief=True)
         self._require(result)
         found = re.search(r"(?m)^ref: refs/heads/(\S+)\tHEAD$", result.stdout)
         named, branches = found[1] if found else position(self.root).branch, self.branches()
@@ -93,7 +119,7 @@ class Remote:
     def branches(self, pattern: str = "") -> dict[str, str]:
         """Each branch's commit, as of the last fetch."""
         if not self.is_cloned:
-            self.fetch()
+            self.fetch_missing()
         form = "--format=%(refname:strip=2) %(objectname)"
         listed = git_text(self.root, "for-each-ref", form, f"refs/heads/{pattern}")
         return dict(line.split(" ") for line in listed.splitlines())
@@ -115,7 +141,7 @@ class Remote:
 
     def choose_base(self, wanted: str, tip: str) -> str:
         if wanted and not self.has(wanted):
-            self.fetch()
+            self.fetch_missing()
         return wanted or tip
 
     def grep_scope(self, at: str) -> str:
@@ -186,22 +212,45 @@ class Remote:
                 f"The remote did not take the push to {branch}. {verdict} {complaint(result)}"
             )
 
+    def _update(self) -> None:
+        options = ("--quiet", "--prune", "--no-write-fetch-head", "--no-auto-gc")
+        command = ("fetch", *options, "--", self.url, *_EVERYTHING)
+        result = self._ask(self.root, *command, brief=True)
+        if result.ending == "timeout":  # Either the remote is silent, or it has much to send.
+            self._require_answer()
+        if result.ending == "timeout" or (not result.ok and ".lock" in result.stderr):
+            # A fetch that was killed leaves its locks behind.
+            for left in (*self.root.glob("*.lock"), *self.root.glob("refs/**/*.lock")):
+                left.unlink(missing_ok=True)
+            result = self._ask(self.root, *command)
+        self._require(result)
+        repack_if_needed(self.root)
+
     def _clone(self) -> None:
-        """Beside its place, so that an interrupted clone is never taken for a whole one."""
-        draft = self.root.with_suffix(".draft")
-        for folder in (draft, self.root):
-            remove_tree(folder)
-        options = ("--quiet", "--bare", "--no-local", "--template=")
-        self._require(self._ask(draft.parent, "clone", *options, "--", self.url, str(draft)))
-        (draft / "info").mkdir(exist_ok=True)
-        (draft / "info" / "attributes").write_text(_BYTE_FOR_BYTE)
-        draft.rename(self.root)
+        """Clone into a scratch folder, so that an interrupted clone is never taken for a whole one."""
+        with scratch_folder(self.root.parent / "scratch") as folder:
+            draft, options = folder / "clone.git", ("--quiet", "--bare", "--no-local", "--template=")
+            try:
+                self._require_answer()
+                self._require(self._ask(folder, "clone", *options, "--", self.url, str(draft)))
+            except RemoteError:
+                folder.stat()  # If the folder was deleted meanwhile, that is the error, and `fetch` repeats.
+                raise
+            (draft / "info").mkdir(exist_ok=True)
+            (draft / "info" / "attributes").write_text(_BYTE_FOR_BYTE)
+            if not self.is_cloned:  # If the lock file was deleted, another process may have been first.
+                remove_tree(self.root)
+                draft.rename(self.root)
+
+    def _require_answer(self) -> None:
+        self._require(self._ask(self.root.parent, "ls-remote", "--heads", "--", self.url, "HEAD", brief=True))
 
     def _kind(self, name: str) -> str:
         return git_text(self.root, "cat-file", "-t", name)
 
-    def _ask(self, folder: Path, *args: str) -> processes.Result:
-        return ask_remote(folder, self.url, self.credentials, self.root.with_name("known_hosts"), *args)
+    def _ask(self, folder: Path, *args: str, brief: bool = False) -> processes.Result:
+        known_hosts = self.root.with_name("known_hosts")
+        return ask_remote(folder, self.url, self.credentials, known_hosts, *args, brief=brief)
 
     def _require(self, result: processes.Result) -> None:
         if not result.ok:

@@ -40,13 +40,13 @@ def record_commit(remote: Remote, revision: Revision, title: str) -> None:
     revision.head = _store(remote, revision)
 
 
-def commit_of(remote: Remote, revision: Revision) -> str:
-    """The revision's commit, which is in the clone afterwards."""
+def commit_of(remote: Remote, revision: Revision, *, may_fetch: bool = True) -> str:
+    """Return the revision's commit, after rebuilding it if the clone lacks it."""
     if not remote.has(revision.head):
         if revision.stacked_on:
-            commit_of(remote, revision.stacked_on)
-        elif not remote.has(revision.base):
-            remote.fetch()
+            commit_of(remote, revision.stacked_on, may_fetch=may_fetch)
+        elif may_fetch and not remote.has(revision.base):
+            remote.fetch_missing()
         if not remote.has(revision.base) or revision.change is None:
             raise ConflictError(
                 f"Its base, {revision.base[:12]}, is no longer in the remote. Prepare it again."
@@ -67,21 +67,41 @@ def merge(remote: Remote, artifact: Artifact, onto: str) -> Merged:
     return Merged(artifact, onto, tree, change_between(remote.root, onto, tree), parents)
 
 
-def stack_base(remote: Remote, artifact: Artifact, tip: str) -> str:
-    """Return the commit that the change would land on: `tip`, plus the open changes it is stacked on."""
-    parent = artifact.parent
-    if parent is None or parent.status == Status.APPLIED:
-        return tip
-    if parent.status in FINAL or not parent.revision.head:
-        raise ConflictError(
-            f"It is stacked on “{parent}”, which is {parent.status}. Make it again without that."
-        )
-    below = stack_base(remote, parent, tip)
-    return (
-        parent.revision.head
-        if below == parent.revision.base and commit_of(remote, parent.revision)
-        else scratch_commit(remote.root, merge(remote, parent, below).tree, below)
-    )
+class Stacks:
+    """Merges changes with one commit of their branch. Each is merged once, however many are on top."""
+
+    def __init__(self, remote: Remote, tip: str) -> None:
+        self._remote, self._tip = remote, tip
+        #: By revision id: the commit that it was merged onto and the resulting tree, or its conflict.
+        self._known: dict[int, tuple[str, str] | ConflictError] = {}
+
+    def merge(self, artifact: Artifact) -> Merged:
+        """Merge the change onto its `base`. Raises ConflictError."""
+        try:
+            merged = merge(self._remote, artifact, self.base(artifact))
+        except ConflictError as error:
+            self._known[artifact.revision.pk] = error
+            raise
+        self._known[artifact.revision.pk] = (merged.onto, merged.tree)
+        return merged
+
+    def base(self, artifact: Artifact) -> str:
+        """Return the commit that the change would land on: the tip, plus the open changes below it."""
+        parent = artifact.parent
+        if parent is None or parent.status == Status.APPLIED:
+            return self._tip
+        if parent.status in FINAL or not parent.revision.head:
+            raise ConflictError(
+                f"It is stacked on “{parent}”, which is {parent.status}. Make it again without that."
+            )
+        if parent.revision.pk not in self._known:
+            self.merge(parent)
+        known = self._known[parent.revision.pk]
+        if isinstance(known, ConflictError):
+            raise known
+        below, tree = known
+        is_as_proposed = below == parent.revision.base
+        return parent.revision.head if is_as_proposed else scratch_commit(self._remote.root, tree, below)
 
 
 def _store(remote: Remote, revision: Revision) -> str:

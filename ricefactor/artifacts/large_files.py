@@ -21,6 +21,7 @@ from executor.text import lines_of
 from ricefactor.approvals.models import FINAL, Policy
 from ricefactor.artifacts.commits import Merged, commit_of
 from ricefactor.artifacts.models import Artifact, Revision
+from ricefactor.lib.slots import slot_lent
 from ricefactor.repos.large_files import StoredObjects, large_files_of
 from ricefactor.repos.models import Repository
 
@@ -63,7 +64,8 @@ def upload_large_files(merged: Merged) -> None:
     """Give the remote the objects of a merged change. This must come before its commit is pushed."""
     repository = merged.artifact.repo
     if added := changed_pointers(repository.root, merged.change, merged.onto, merged.tree).after:
-        large_files_of(repository, merged.artifact.branch).upload(added)
+        with slot_lent(urgent=True):
+            large_files_of(repository, merged.artifact.branch).upload(added)
 
 
 def real_contents(revision: Revision) -> tuple[bytes, list[str]]:

@@ -29,6 +29,7 @@ from ricefactor.artifacts.models import CHANGE_TYPES, Artifact, Revision
 from ricefactor.audit.actions import record
 from ricefactor.audit.models import AuditEntry
 from ricefactor.lib.errors import Refusal
+from ricefactor.repos.clones import repeat_if_clone_is_lost, require_intact_clone
 from ricefactor.repos.remotes import fetch_if_possible
 from ricefactor.runs.actions import enqueue
 from ricefactor.runs.log import RunLog
@@ -49,6 +50,17 @@ def prepare_at_once(artifact: Artifact, revision: Revision, made: Change | None)
     """The outcome, if it can be had here and quickly. `made` is the change behind the source, if known."""
     if artifact.type not in CHANGE_TYPES:
         return None
+
+    def prepare() -> PreparationResult:
+        outcome = _prepare_here(artifact, revision, made)
+        require_intact_clone()
+        return outcome
+
+    require_intact_clone()  # The caller may have read `made` from the clone.
+    return repeat_if_clone_is_lost(artifact.repo, prepare)
+
+
+def _prepare_here(artifact: Artifact, revision: Revision, made: Change | None) -> PreparationResult:
     work = _locate(artifact, revision) if artifact.repo.is_here else None
     outcome = _prepare_made(artifact, revision, work, made) if work and made else None
     if made and not revision.source and not isinstance(outcome, Prepared):
@@ -133,11 +145,14 @@ def settle_or_enqueue(
 
 def prepare_in_background(run: Run, log: RunLog) -> None:
     """The job for refactors, large patches, and repositories that only a worker has."""
+    assert run.repository is not None
+    # This comes before the lock, which a run must not hold while it waits for a remote.
+    bases = Artifact.objects.filter(pk=str(run.subject_id)).values_list("current__base", flat=True)
+    if not run.repository.codebase().has(bases.get()):
+        fetch_if_possible(run.repository)
     with _large if run.params.get("large") else nullcontext():
         artifact = Artifact.of_run(run)
         if _is_awaited(run, artifact):
-            if not artifact.repo.codebase().has(artifact.revision.base):
-                fetch_if_possible(artifact.repo)
             prepared = prepare_in_subprocess(_locate(artifact, artifact.revision), log)
             _settle_if_awaited(run, artifact, _with_commit(artifact, artifact.revision, prepared))
 

@@ -73,9 +73,9 @@ class Survey(BaseModel):
 
 
 @contextmanager
-def files_of(repository: Repository) -> Iterator[tuple[Path, str]]:
+def files_of(repository: Repository, read_seconds: float | None = None) -> Iterator[tuple[Path, str]]:
     """The repository's files on disk, and their commit. A remote's are those of its usual branch."""
-    fetch_if_possible(repository)
+    fetch_if_possible(repository, read_seconds=read_seconds)
     codebase = repository.codebase()
     commit = codebase.position().commit
     with codebase.checkout(commit) as files:
@@ -111,7 +111,7 @@ def survey(repository: Repository, path: str, overrides: dict[str, Any]) -> Surv
 def current_digest(repository: Repository, path: str, overrides: dict[str, Any]) -> str:
     """The digest of the recipes as they are now; empty if they can no longer be read."""
     try:
-        with files_of(repository) as (root, _):
+        with files_of(repository, read_seconds=0) as (root, _):
             return read_project(root, path, overrides).digest
     except Invalid:
         return ""

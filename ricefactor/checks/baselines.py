@@ -8,6 +8,7 @@ from executor.checks import SuiteRun, run_suite
 from executor.text import storable_json
 from ricefactor.checks import trials
 from ricefactor.checks.models import Baseline, Check, Environment
+from ricefactor.repos.clones import require_intact_clone
 from ricefactor.runs.log import RunLog
 
 _KEPT = 100
@@ -30,6 +31,8 @@ def remember(check: Check, tree: str, run: SuiteRun) -> Baseline:
         outcomes=storable_json(run.results.outcomes) if run.results else None,
         flaky=run.flaky,
     )
+    if run.failure:
+        require_intact_clone()
     if run.process.ending == "exited":
         baseline.save()
         kept = Baseline.objects.filter(repository=check.repository).order_by("-pk")

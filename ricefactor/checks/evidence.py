@@ -21,6 +21,7 @@ from ricefactor.checks.models import NOT_NEEDED, Trial
 from ricefactor.checks.schemas import TrialOut
 from ricefactor.lib.errors import Refusal
 from ricefactor.messaging import wakeups
+from ricefactor.repos.clones import require_intact_clone
 from ricefactor.runs.actions import enqueue
 from ricefactor.runs.jobs import job
 from ricefactor.runs.log import RunLog
@@ -147,6 +148,8 @@ class Evidence(ABC, Generic[R]):
 @transaction.atomic
 def finish(result: Trial, *fields: str) -> None:
     """Store a result's outcome and these further fields, and have the gate evaluate the change."""
+    if result.status != Trial.Status.PASSED:
+        require_intact_clone()
     result.artifact.lock()
     result.save(update_fields=["status", "output", "error_code", "tree", "sandboxed", *fields])
     gate.reconsider(Artifact.objects.get(pk=result.artifact_id))  # Reloaded, as its flags may have changed.

@@ -14,7 +14,7 @@ from executor.code import Change
 from executor.code.git import Position
 from executor.sandbox import probe
 from ricefactor.approvals.models import Status
-from ricefactor.artifacts.commits import merge, stack_base
+from ricefactor.artifacts.commits import Stacks, merge
 from ricefactor.artifacts.models import Artifact
 from ricefactor.audit.actions import record
 from ricefactor.audit.models import AuditEntry
@@ -65,7 +65,7 @@ class Subject:
         if (tip := cls.of_branch(artifact.repo, artifact.branch).at) is None:
             return cls(artifact.repo, [artifact], artifact.revision.change)
         remote = artifact.repo.remote()
-        at = Position(artifact.branch, stack_base(remote, artifact, tip.commit))
+        at = Position(artifact.branch, Stacks(remote, tip.commit).base(artifact))
         merged = merge(remote, artifact, at.commit)
         setup_commit = "" if _may_set_up(artifact.parent) else tip.commit
         return cls(artifact.repo, [artifact], merged.change, at, merged.tree, setup_commit)

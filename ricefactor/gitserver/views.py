@@ -7,36 +7,35 @@ import subprocess
 import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 from django.conf import settings
-from django.db.models import Q
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.views.decorators.http import require_GET, require_POST
 
-from executor.code import ConflictError, ExecutorError
-from executor.code.git import git, git_command, git_environment, git_text
+from executor.code import ExecutorError
+from executor.code.git import git, git_command, git_environment
 from ricefactor.accounts.models import User
 from ricefactor.approvals.models import FINAL, Status
-from ricefactor.artifacts.commits import commit_of
 from ricefactor.artifacts.merges import SQUASHED
-from ricefactor.artifacts.models import Artifact, Revision
+from ricefactor.artifacts.models import Artifact
 from ricefactor.artifacts.schemas import error_of
 from ricefactor.audit.actions import recording_refusals
 from ricefactor.gitserver import packets, pushes
 from ricefactor.gitserver.access import for_git
+from ricefactor.gitserver.offers import offer_proposals, proposals_named_in
 from ricefactor.lib.db import release_connection
 from ricefactor.lib.errors import Invalid, Refusal, RequestTooLarge
 from ricefactor.lib.home import site_url
+from ricefactor.repos.clones import repeat_if_clone_is_lost
 from ricefactor.repos.models import Repository
 from ricefactor.repos.remotes import fetch_if_possible
 from ricefactor.web.bodies import LARGE_BYTES
 
 _SERVICES = ("git-upload-pack", "git-receive-pack")
-# Open proposals can always be fetched, and closed ones while they are among this many of the newest.
-_OFFERED = 1000
 _OPTIONS = (
     "-c",
     "receive.advertisePushOptions=true",
@@ -55,17 +54,14 @@ def advertise(request: HttpRequest, user: User, repository: Repository) -> HttpR
     if service not in _SERVICES:
         raise Invalid("INVALID_REQUEST", "Use git itself, version 2 or later.")
     fetch_if_possible(repository)
-    _offer_proposals(repository)
     env = _protocol(request) if service == "git-upload-pack" else {}
-    listing = git(
-        repository.root,
-        *_OPTIONS,
-        service.removeprefix("git-"),
-        "--stateless-rpc",
-        "--advertise-refs",
-        ".",
-        env=env,
-    )
+
+    def list_refs() -> bytes:
+        offer_proposals(repository)
+        command = (service.removeprefix("git-"), "--stateless-rpc", "--advertise-refs", ".")
+        return git(repository.root, *_OPTIONS, *command, env=env)
+
+    listing = repeat_if_clone_is_lost(repository, list_refs)
     heading = (
         b""
         if "version=2" in env.get("GIT_PROTOCOL", "")
@@ -84,9 +80,11 @@ def upload(request: HttpRequest, user: User, repository: Repository) -> HttpResp
     remote = repository.remote()
     # With several servers, the refs may have been listed by another one, whose clone is newer than ours.
     lacking = not remote.is_cloned or (wanted and not remote.has(wanted[0].decode()))
-    if lacking or (settings.REDIS_URL and b"command=ls-refs" in asked):
+    may_be_old = lacking or (settings.REDIS_URL and b"command=ls-refs" in asked)
+    if may_be_old:
         fetch_if_possible(repository)
-        _offer_proposals(repository)
+    if (named := proposals_named_in(asked)) or may_be_old:
+        repeat_if_clone_is_lost(repository, partial(offer_proposals, repository, named))
     release_connection()
     return StreamingHttpResponse(
         _pack(repository.root, asked, _protocol(request)), "application/x-git-upload-pack-result"
@@ -101,9 +99,14 @@ def receive(request: HttpRequest, user: User, repository: Repository) -> HttpRes
         push = packets.read_push(body)
         if not push.updates:  # Before a large push, git sends an empty one to test its credentials.
             return HttpResponse(b"", "application/x-git-receive-pack-result")
+
+        def propose() -> tuple[Artifact, str]:
+            offer_proposals(repository)  # Git leaves out what the refs showed, which a new clone may lack.
+            return pushes.propose(user, repository, push, body)
+
         try:
             with recording_refusals("artifact.push", user, repository=repository):
-                artifact, remark = pushes.propose(user, repository, push, body)
+                artifact, remark = repeat_if_clone_is_lost(repository, propose)
             reply = _report(push, artifact, remark)
         except (Refusal, ExecutorError) as error:
             reply = packets.answer(push, str(error), refusal=error.code)
@@ -132,28 +135,6 @@ def _report(push: packets.Push, artifact: Artifact, remark: str) -> bytes:
     lines += [error.message] if error else []
     lines.append(f"To revise it, push again with: -o revises={artifact.pk}")
     return packets.answer(push, "\n".join(lines), proposal=f"refs/proposals/{artifact.pk}")
-
-
-def _offer_proposals(repository: Repository) -> None:
-    """Create a ref in our clone for each proposal's newest revision, and point HEAD at the default branch."""
-    remote = repository.remote()
-    listed = git_text(remote.root, "for-each-ref", "--format=%(refname) %(objectname)", "refs/proposals")
-    have = dict(line.split(" ") for line in listed.splitlines())
-    changes = Artifact.objects.filter(repository=repository).exclude(current__head="")
-    newest = changes.order_by("-created_at").values("pk")[:_OFFERED]
-    rows = changes.filter(Q(pk__in=newest) | ~Q(status__in=FINAL)).values_list(
-        "pk", "current", "current__head"
-    )
-    commands = []
-    for pk, revision, head in rows:
-        if have.get(f"refs/proposals/{pk}") != head:
-            with suppress(ConflictError):
-                commands.append(
-                    f"update refs/proposals/{pk} {commit_of(remote, Revision.objects.get(pk=revision))}\n"
-                )
-    with remote.exclusively():
-        git(remote.root, "symbolic-ref", "HEAD", f"refs/heads/{repository.branch}")
-        git(remote.root, "update-ref", "--stdin", input="".join(commands).encode())
 
 
 def _protocol(request: HttpRequest) -> dict[str, str]:

@@ -19,6 +19,7 @@ from ricefactor.audit.models import AuditEntry
 from ricefactor.landing.models import STARVED_AFTER, Landing, State
 from ricefactor.lib.db import advisory_lock
 from ricefactor.lib.errors import Refusal
+from ricefactor.repos.clones import require_intact_clone
 from ricefactor.repos.models import Repository
 from ricefactor.runs.actions import enqueue
 from ricefactor.runs.ending import fail, succeed
@@ -79,6 +80,7 @@ def take_out(artifact: Artifact, code: str, why: str) -> None:
 @transaction.atomic
 def mark_stale(artifact: Artifact, error: ExecutorError) -> None:
     """Take a change that no longer fits out of review, and end its approvals. Objections stay."""
+    require_intact_clone()
     artifact.lock()
     if artifact.status in REVIEWABLE:
         artifact.move_to(Status.STALE, stale_code=error.code, stale_reason=storable(str(error), 20_000))
@@ -110,6 +112,7 @@ def record_overtaken(landings: Sequence[Landing], queue: Sequence[Landing]) -> s
 @transaction.atomic
 def record_refusal(landing: Landing, error: Refusal | ExecutorError) -> None:
     """End a landing that cannot go on. A change that the branch already holds counts as landed."""
+    require_intact_clone()
     artifact = landing.artifact
     artifact.lock()
     if isinstance(error, AlreadyAppliedError) and artifact.status == Status.APPROVED:

@@ -14,6 +14,7 @@ from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
 from ricefactor.audit.actions import record
 from ricefactor.audit.models import AuditEntry
 from ricefactor.landing.actions import take_out
+from ricefactor.repos.clones import repeat_if_clone_is_lost, require_intact_clone
 from ricefactor.repos.models import Repository, fetched
 
 #: This many of a repository's latest landed changes are looked for on their branches.
@@ -23,9 +24,13 @@ _WATCHED = 1000
 @receiver(fetched)
 def follow_branches(repository: Repository, **_: Any) -> None:
     """Bring the database in line with the branches that a fetch has just shown."""
-    branches = repository.remote().branches()
-    _follow_default_branch(repository, branches)
-    _follow_rewinds(repository, branches)
+
+    def follow() -> None:
+        branches = repository.remote().branches()
+        _follow_default_branch(repository, branches)
+        _follow_rewinds(repository, branches)
+
+    repeat_if_clone_is_lost(repository, follow)
 
 
 def _follow_default_branch(repository: Repository, branches: dict[str, str]) -> None:
@@ -82,6 +87,7 @@ def _follow_rewinds(repository: Repository, branches: dict[str, str]) -> None:
             repository.remote().fetch()
             tip = repository.remote().branches(branch).get(branch)
             gone, back = differences(branch, tip)
+            require_intact_clone()
             with transaction.atomic():
                 for artifact in applied.filter(branch=branch, commit__in=gone | back).order_by("pk"):
                     _mark(artifact, artifact.commit in gone, tip)

@@ -1,5 +1,6 @@
 """The staleness check: noticing that the files under a change have moved on, and whether it still merges."""
 
+import copy
 from contextlib import suppress
 from functools import partial
 
@@ -22,7 +23,9 @@ from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
 from ricefactor.landing.actions import mark_stale
 from ricefactor.landing.targets import target_for
 from ricefactor.landing.targets.base import Target
+from ricefactor.landing.watchers import start_watcher
 from ricefactor.lib.errors import Refusal
+from ricefactor.repos.clones import repeat_if_clone_is_lost
 from ricefactor.repos.models import Repository
 from ricefactor.repos.remotes import claim_fetch, fetch
 from ricefactor.repos.worker_calls import at_working_tree
@@ -70,11 +73,17 @@ def refresh_staleness(artifact: Artifact) -> None:
         if not artifact.repo.is_remote:
             if _follow_in_folder(artifact.repo, artifact):
                 artifact.refresh_from_db()
-        # Workers keep fetching, so a request waits for the remote only when no worker has fetched lately.
-        elif claim_fetch(artifact.repo, 0.5 if is_inline() else 3 * FETCH_SECONDS):
-            fetch(artifact.repo)
-            follow_remote(artifact.repo)
+        elif not is_inline():
+            # A request never waits for this. Workers keep fetching, so it starts only where there is none.
+            start_watcher(copy.copy(artifact.repo), 3 * FETCH_SECONDS, _fetch_and_follow)
+        elif claim_fetch(artifact.repo, 0.5):
+            _fetch_and_follow(artifact.repo)
             artifact.refresh_from_db()
+
+
+def _fetch_and_follow(repository: Repository) -> None:
+    fetch(repository)
+    follow_remote(repository)
 
 
 @at_working_tree
@@ -84,10 +93,17 @@ def _follow_in_folder(repository: Repository, artifact: Artifact) -> bool:
 
 def follow_remote(repository: Repository) -> None:
     """Check each of a remote's open changes against its branch, as of the last fetch."""
+    repeat_if_clone_is_lost(repository, partial(_follow_all, repository))
+
+
+def _follow_all(repository: Repository) -> None:
     target = target_for(repository)
-    for artifact in _open_changes(repository).defer("current__packed_change").order_by("created_at"):
-        with suppress(RemoteError):
-            _follow(target, artifact)
+    changes = _open_changes(repository).defer("current__packed_change").order_by("created_at")
+    if any(target.has_moved(artifact) for artifact in changes):
+        with target.trial_merges():
+            for artifact in changes:
+                with suppress(RemoteError):
+                    _follow(target, artifact)
 
 
 def follow_revision(artifact: Artifact, actor: User) -> None:

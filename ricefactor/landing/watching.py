@@ -1,53 +1,38 @@
 """Keeping up with remotes: the team's pushes, queues that no run is processing, and pull requests."""
 
-import logging
-from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import F, Q
 from django.utils import timezone
 
-from executor.code import ExecutorError
 from ricefactor.approvals.models import REVIEWABLE
 from ricefactor.artifacts.models import Artifact
 from ricefactor.landing.actions import start_queue
 from ricefactor.landing.follow import FETCH_SECONDS, follow_remote
 from ricefactor.landing.models import Landing, State
 from ricefactor.landing.targets.pull_request import follow_requests
-from ricefactor.lib.db import release_connection
-from ricefactor.lib.errors import Refusal
+from ricefactor.landing.watchers import start_watcher
 from ricefactor.repos.models import Repository
-from ricefactor.repos.remotes import claim_fetch, fetch
+from ricefactor.repos.remotes import fetch
 
 #: A queue whose last run could not finish is tried again after this long.
 _RETRY = timedelta(seconds=8)
-
-logger = logging.getLogger(__name__)
-_watchers = ThreadPoolExecutor(8, thread_name_prefix="watch")
-_busy: set[int] = set()
+#: The most watchers that start in one second. The remotes that have waited longest go first.
+_MOST_STARTED = 16
 
 
 def watch_remotes() -> None:
-    """Check each remote that has open proposals on a thread, so that one which hangs delays no other."""
+    """Start a watcher for each remote that is due, among those with open proposals or a failing fetch."""
     waiting = Artifact.objects.filter(Q(status__in=REVIEWABLE) | Q(pull_request__state="open"))
-    for repository in Repository.objects.exclude(url="").filter(pk__in=waiting.values("repository")):
-        if repository.pk not in _busy:
-            _busy.add(repository.pk)
-            _watchers.submit(_watch, repository)
-
-
-def _watch(repository: Repository) -> None:
-    try:
-        if claim_fetch(repository, FETCH_SECONDS):
-            keep_up_with(repository)
-    except (ExecutorError, Refusal) as error:
-        logger.info("%s is out of reach: %s", repository, error)
-    except Exception:
-        logger.exception("%s could not be followed", repository)
-    finally:
-        _busy.discard(repository.pk)
-        release_connection()
+    watched = Repository.objects.exclude(url="").filter(
+        Q(pk__in=waiting.values("repository")) | ~Q(fetch_error="")
+    )
+    started = 0
+    for repository in watched.order_by(F("fetched_at").asc(nulls_first=True)):
+        started += start_watcher(repository, FETCH_SECONDS, keep_up_with)
+        if started == _MOST_STARTED:
+            return
 
 
 def keep_up_with(repository: Repository, *, patiently: bool = True) -> None:

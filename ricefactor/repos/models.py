@@ -18,12 +18,15 @@ from ricefactor.accounts.models import Role, Token, User
 from ricefactor.lib.errors import Refusal
 from ricefactor.lib.home import site_url
 from ricefactor.lib.sealing import unseal
+from ricefactor.lib.slots import is_command, may_wait
 
 #: Sent with `repository`, `actor` and `old_place`, inside the transaction that points a registration at a
 #: different repository. Another address of the same repository does not send it.
 moved = Signal()
 #: Sent with `repository` after each fetch that succeeded, outside any transaction.
 fetched = Signal()
+#: Seconds that a healthy remote gets to answer, when a request reads its files.
+READ_SECONDS = 2.0
 
 
 class RepositoryQuerySet(models.QuerySet["Repository"]):
@@ -68,6 +71,7 @@ class Repository(models.Model):
     test_lock = models.TextField(blank=True, editable=False, help_text="A working tree keeps its own.")
     fetched_at = models.DateTimeField(null=True, blank=True, editable=False)
     fetch_error = models.TextField(blank=True, editable=False)
+    failing_since = models.DateTimeField(null=True, blank=True, editable=False)
     members = models.ManyToManyField(User, blank=True, related_name="repositories")
     tokens = models.ManyToManyField(Token, blank=True, editable=False, related_name="repositories")
     test_patterns = models.TextField(
@@ -143,7 +147,10 @@ class Repository(models.Model):
     def remote(self, binary_files: Sequence[str] = ()) -> Remote:
         """`codebase`, for what only a remote can do."""
         lock, key = self.test_lock.encode() or None, settings.RICEFACTOR_SIGNING_KEY
-        return Remote(self.url, self.root, self.branch, self.credentials, lock, binary_files, key)
+        patience = None if may_wait() else READ_SECONDS
+        if self.fetch_error and not is_command.is_set():
+            patience = 0
+        return Remote(self.url, self.root, self.branch, self.credentials, lock, binary_files, key, patience)
 
     def tip(self, branch: str = "") -> str:
         """Return the commit at which to read a branch, or "" for a folder, which is read as it stands."""

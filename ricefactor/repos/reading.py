@@ -15,7 +15,7 @@ from executor.code import Source, Tree, matches
 from executor.code.git import Position, git_command, git_environment
 from executor.text import decode_bytes, storable
 from ricefactor.lib.errors import Invalid, NotFound, Refusal
-from ricefactor.repos.models import Repository
+from ricefactor.repos.models import READ_SECONDS, Repository
 from ricefactor.repos.remotes import fetch_if_possible
 from ricefactor.repos.worker_calls import at_working_tree
 
@@ -28,11 +28,17 @@ _MOST_MATCHES = 60
 def _files(repository: Repository, branch: str) -> Iterator[tuple[Source, Position]]:
     if not branch.isprintable():
         raise Invalid("INVALID_REQUEST", "branch: give a branch's name.")
-    fetch_if_possible(repository)
+    fetch_if_possible(repository, read_seconds=READ_SECONDS)
     codebase = repository.codebase()
     at = codebase.position(branch)
     with codebase.read(at.commit) as files:
         yield files, at
+
+
+def _source(repository: Repository, at: Position) -> dict[str, str]:
+    """Return the reply's fields that say which files were read, with a warning if they may be old."""
+    warning = f"The remote is out of reach, so these files may be out of date. {repository.fetch_error}"
+    return at._asdict() | ({"warning": warning} if repository.fetch_error else {})
 
 
 @at_working_tree
@@ -51,7 +57,7 @@ def read_file(repository: Repository, branch: str, path: str, line: int) -> dict
     following = {"next_line": line + len(page)} if line + len(page) <= len(lines) else {}
     return {
         "path": path,
-        **at._asdict(),
+        **_source(repository, at),
         "text": "".join(page),
         "line": line,
         "lines": len(lines),
@@ -65,7 +71,12 @@ def list_files(repository: Repository, branch: str, pattern: str, offset: int) -
     with _files(repository, branch) as (files, at):
         paths = [path for path in files.paths() if not pattern or matches(path, [pattern])]
     following = {"next_offset": offset + _PAGE_PATHS} if offset + _PAGE_PATHS < len(paths) else {}
-    return {**at._asdict(), "files": paths[offset : offset + _PAGE_PATHS], "total": len(paths), **following}
+    return {
+        **_source(repository, at),
+        "files": paths[offset : offset + _PAGE_PATHS],
+        "total": len(paths),
+        **following,
+    }
 
 
 @at_working_tree
@@ -103,4 +114,4 @@ def search_files(repository: Repository, branch: str, text: str, regex: bool, pa
     )
     if result.ending == "timeout" or result.returncode > 1:
         raise Invalid("INVALID_REQUEST", f"The search failed ({result.ending}). {result.stderr[-300:]}")
-    return {**at._asdict(), "matches": found[:_MOST_MATCHES], "more": len(found) > _MOST_MATCHES}
+    return {**_source(repository, at), "matches": found[:_MOST_MATCHES], "more": len(found) > _MOST_MATCHES}

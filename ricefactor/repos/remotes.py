@@ -2,9 +2,10 @@
 
 import copy
 import re
+import threading
 from contextlib import suppress
 from dataclasses import asdict, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from django.db import transaction
@@ -14,6 +15,7 @@ from executor.code import ExecutorError
 from executor.code.git import find_root, git_text
 from executor.repositories import (
     Credentials,
+    Fetch,
     RemoteError,
     hinting,
     parse_address,
@@ -28,6 +30,7 @@ from ricefactor.audit.actions import record
 from ricefactor.lib.db import advisory_lock, release_connection
 from ricefactor.lib.errors import Refusal
 from ricefactor.lib.sealing import seal
+from ricefactor.lib.slots import is_command, may_wait, slot_lent
 from ricefactor.messaging import wakeups
 from ricefactor.repos.duplicates import require_unregistered
 from ricefactor.repos.models import Repository, fetched, moved
@@ -35,6 +38,17 @@ from ricefactor.repos.naming import unused_name, validate
 
 #: Credentials that say to use the server's own git set-up.
 NO_CREDENTIALS = Credentials()
+#: Seconds that a healthy remote gets to answer, when a request proposes a change or comes from git.
+_REQUEST_SECONDS = 5.0
+#: The same, for a remote whose last fetch failed.
+_FAILING_SECONDS = 1.0
+#: After this many seconds, the pages say that a fetch has not ended.
+_SLOW_SECONDS = 10
+#: The pause between fetches of a failing remote is a quarter of the time that it has failed, up to this.
+_LONGEST_PAUSE = timedelta(minutes=1)
+
+#: The ids of the repositories whose fetch no request waits for any more, and that a thread is following.
+_followed: set[int] = set()
 
 
 def add_remote(
@@ -104,8 +118,9 @@ def change_remote(
     with transaction.atomic():
         advisory_lock("repositories")
         validate(changed)
-        changed.fetch_error = ""
-        changed.save(update_fields=["url", "branch", "follows_default", "sealed_credentials", "fetch_error"])
+        changed.fetch_error, changed.failing_since = "", None
+        fields = ["url", "branch", "follows_default", "sealed_credentials", "fetch_error", "failing_since"]
+        changed.save(update_fields=fields)
         settings = {"url": changed.url, "branch": changed.branch, "new_credentials": credentials is not None}
         record("repository.changed", actor, f"Changed {repository}", subject=repository, settings=settings)
         if is_elsewhere:
@@ -133,37 +148,106 @@ def remove_clone(repository: Repository) -> None:
 
 
 def fetch(repository: Repository) -> None:
-    """Bring this machine's clone up to date, and note how that went. Raises RemoteError."""
-    release_connection()
-    before, error = repository.fetch_error, ""
+    """Bring this machine's clone up to date, and note how that went. Raises RemoteError.
+
+    It waits for as long as the fetch takes, and lends its worker slot meanwhile.
+    """
+    with slot_lent():
+        _await_fetch(repository, _start_fetch(repository))
+
+
+def fetch_if_possible(repository: Repository, *, read_seconds: float | None = None) -> None:
+    """Fetch, for work that can go on with the branches as they last were. A folder has nothing to fetch.
+
+    A request gives the remote a few seconds to answer, and the fetch then goes on in the background. One that
+    only reads gives it `read_seconds`, and no time at all if it is known to be failing.
+    """
+    if not repository.is_remote:
+        return
+    is_read, is_failing = read_seconds is not None, bool(repository.fetch_error)
+    is_cloned = repository.remote().is_cloned
+    if may_wait():
+        waits_in_full = is_command.is_set() or not (is_failing and is_cloned)
+    else:
+        waits_in_full = not (is_read or is_failing or is_cloned)
     try:
-        repository.remote().fetch()
-        fetched.send(Repository, repository=repository)
-    except (RemoteError, Refusal) as failure:
-        error = storable(str(failure), 2000)
-        raise
-    finally:
-        repository.fetched_at, repository.fetch_error = timezone.now(), error
-        repository.save(update_fields=["fetched_at", "fetch_error"])
-        if error != before:
-            wakeups.announce(wakeups.CHANGES)
-
-
-def fetch_if_possible(repository: Repository) -> None:
-    """For work that can go on with the branches as they last were. A working tree has nothing to fetch."""
-    if repository.is_remote:
-        try:
+        if waits_in_full:
             fetch(repository)
-        except RemoteError:
-            if not repository.remote().is_cloned:
-                raise
+        elif not is_failing:
+            _fetch_within(repository, _REQUEST_SECONDS if read_seconds is None else read_seconds)
+        elif not is_read:
+            _fetch_within(repository, _FAILING_SECONDS)
+        elif claim_fetch(repository, 0):
+            _fetch_within(repository, 0)
+    except RemoteError:
+        if not repository.remote().is_cloned:
+            raise
 
 
 def claim_fetch(repository: Repository, seconds: float) -> bool:
-    """Whether nobody has fetched for that long. If so, others are told that the caller is about to."""
+    """Return whether nobody has fetched for that long. If so, others are told that the caller is about to.
+
+    The longer a remote has been failing, the longer the pause must be.
+    """
     now = timezone.now()
-    due = Repository.objects.filter(pk=repository.pk).exclude(fetched_at__gt=now - timedelta(seconds=seconds))
+    backoff = min((now - (repository.failing_since or now)) / 4, _LONGEST_PAUSE)
+    pause = max(timedelta(seconds=seconds), backoff)
+    due = Repository.objects.filter(pk=repository.pk).exclude(fetched_at__gt=now - pause)
     return bool(due.update(fetched_at=now))
+
+
+def _start_fetch(repository: Repository) -> Fetch:
+    try:
+        return repository.remote().start_fetch()
+    except Refusal as error:  # The stored credentials cannot be decrypted.
+        _note_outcome(repository, str(error), timezone.now())
+        raise
+
+
+def _fetch_within(repository: Repository, seconds: float) -> None:
+    started = _start_fetch(repository)
+    with slot_lent():
+        has_ended = started.ends_within(seconds)
+    if has_ended:
+        _await_fetch(repository, started)
+    elif repository.pk not in _followed:
+        _followed.add(repository.pk)
+        threading.Thread(target=_follow_fetch, args=(copy.copy(repository), started), daemon=True).start()
+
+
+def _follow_fetch(repository: Repository, started: Fetch) -> None:
+    try:
+        with suppress(RemoteError, Refusal, OSError):
+            _await_fetch(repository, started)
+    finally:
+        _followed.discard(repository.pk)
+        release_connection()
+
+
+def _await_fetch(repository: Repository, started: Fetch) -> None:
+    began = timezone.now()
+    if not started.ends_within(_SLOW_SECONDS) and not repository.fetch_error:
+        slow = f"{repository.url} has not answered a fetch in full for over {_SLOW_SECONDS} seconds."
+        _note_outcome(repository, slow, began)
+        release_connection()
+    try:
+        started.outcome.result()
+        fetched.send(Repository, repository=repository)
+    except (RemoteError, Refusal, OSError) as error:
+        _note_outcome(repository, str(error), began)
+        raise
+    _note_outcome(repository, "", began)
+
+
+def _note_outcome(repository: Repository, error: str, began: datetime) -> None:
+    """Store why a fetch that `began` then has failed, or "" if it has not, and refresh the open pages."""
+    row = Repository.objects.filter(pk=repository.pk, url=repository.url)
+    before, since = row.values_list("fetch_error", "failing_since").first() or ("", None)
+    repository.fetched_at, repository.fetch_error = timezone.now(), storable(error, 2000)
+    repository.failing_since = (since or began) if error else None
+    row.update(**{name: getattr(repository, name) for name in ("fetched_at", "fetch_error", "failing_since")})
+    if repository.fetch_error != before:
+        wakeups.announce(wakeups.CHANGES)
 
 
 def _set_address(repository: Repository, url: str, credentials: Credentials) -> None:

@@ -1,5 +1,6 @@
 """Repositories as the API, the command line and MCP show them."""
 
+from datetime import datetime
 from typing import Any, Self
 
 from pydantic import BaseModel, Field
@@ -17,12 +18,17 @@ class RepositoryOut(BaseModel):
     branch: str | None = Field(None, description="Where its proposals go by default.", **_REMOTES_ONLY)
     git_url: str | None = Field(None, description="Where to clone it from us, and to push.", **_REMOTES_ONLY)
     fetch_error: str | None = Field(None, description="Why it could not be read last time.", **_REMOTES_ONLY)
+    failing_since: datetime | None = Field(
+        None, description="When the fetches began to fail.", **_REMOTES_ONLY
+    )
 
     @classmethod
     def of(cls, repository: Repository) -> Self:
         remote = {"url": repository.url, "branch": repository.branch, "fetch_error": repository.fetch_error}
         known = {name: value or None for name, value in {**remote, "git_url": repository.git_url}.items()}
-        return cls(name=repository.name, path=repository.path, **known)
+        return cls(
+            name=repository.name, path=repository.path, failing_since=repository.failing_since, **known
+        )
 
 
 class LockOut(BaseModel):

@@ -8,6 +8,7 @@ from django.conf import settings
 from django.db import Error as DatabaseError
 from django.utils import timezone
 
+from ricefactor.lib.slots import is_command
 from ricefactor.messaging import wakeups
 from ricefactor.messaging.broker import BrokerDown
 from ricefactor.runs.execution import can_run_here, execute
@@ -15,24 +16,25 @@ from ricefactor.runs.models import Run, RunQuerySet, Worker
 
 PROCESS_QUEUE_TASK = "ricefactor.process_queue"
 
-_inline = False
 _thread = threading.local()
 
 
 def run_inline(enabled: bool = True) -> None:
     """Have this process execute each run that it queues, in the thread that queued it."""
-    global _inline
-    _inline = enabled
+    if enabled:
+        is_command.set()
+    else:
+        is_command.clear()
 
 
 def is_inline() -> bool:
     """Return whether this process is a command that executes its own runs."""
-    return _inline
+    return is_command.is_set()
 
 
 def dispatch(run: Run) -> None:
     """Get a queued run started. Call this after its row is committed."""
-    if _inline and can_run_here(run):
+    if is_inline() and can_run_here(run):
         _execute_in_turn(run)
     else:
         _notify_workers(run.queue)

@@ -3,6 +3,7 @@
 import logging
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 
 from django.db import InterfaceError, OperationalError, transaction
 from django.utils import timezone
@@ -11,6 +12,7 @@ from executor.code import ExecutorError
 from ricefactor.lib.db import release_connection
 from ricefactor.lib.errors import Refusal
 from ricefactor.messaging import wakeups
+from ricefactor.repos.clones import repeat_if_clone_is_lost
 from ricefactor.runs.ending import fail, succeed
 from ricefactor.runs.jobs import job_for
 from ricefactor.runs.leases import abandoned_runs, holding, new_expiry, process_name
@@ -67,7 +69,11 @@ def _give_up_lease(run: Run) -> None:
 def _call_handler(run: Run, log: RunLog) -> None:
     try:
         try:
-            job_for(run.kind).handler(run, log)
+            job = job_for(run.kind)
+            if job.needs_repository and run.repository:
+                repeat_if_clone_is_lost(run.repository, partial(job.handler, run, log), log)
+            else:
+                job.handler(run, log)
         finally:
             log.catch_up()
     except (Refusal, ExecutorError) as error:

@@ -20,6 +20,7 @@ from django.utils import timezone
 
 from ricefactor.lib.db import release_connection
 from ricefactor.lib.memory import collect_if_grown, return_large_blocks
+from ricefactor.lib.slots import Slots
 from ricefactor.messaging import calls, wakeups
 from ricefactor.messaging.celery import app
 from ricefactor.repos import worker_calls
@@ -39,19 +40,23 @@ _POLL_MIN_AGE = timedelta(seconds=1)
 #: Threads beyond one for each slot, so that a full worker still answers calls such as browser commands.
 _SPARE_THREADS = 16
 _THREADS = sum(settings.RICEFACTOR_CONCURRENCY.values()) + _SPARE_THREADS
+#: A run that waits for a remote keeps its thread but not its slot, so the poll may need many more threads.
+_POLL_THREADS = 1000
 
 logger = logging.getLogger(__name__)
 #: The free slots of each worker queue that this worker serves.
-_slots: dict[str, threading.Semaphore] = {}
+_slots: dict[str, Slots] = {}
 #: When this worker last started a run, by worker queue and repository id.
 _last_started: dict[tuple[str, int | None], float] = {}
 _stopping = threading.Event()
 _contact = DatabaseContact()
+_threads = ThreadPoolExecutor(_POLL_THREADS, thread_name_prefix="run")
 
 
 def start_worker(queues: Sequence[str]) -> threading.Thread:
     """Start serving `queues` on background threads. Returns the thread that receives the notices of work."""
-    _slots.update({queue: threading.Semaphore(settings.RICEFACTOR_CONCURRENCY[queue]) for queue in queues})
+    for queue in queues:
+        _slots[queue] = Slots(settings.RICEFACTOR_CONCURRENCY[queue], partial(_start_task, queue))
     repeated = [(_heartbeat, _HEARTBEAT_SECONDS), (_recover_runs, _POLL_SECONDS), *periodic_functions()]
     return_large_blocks()
     wakeups.connect()
@@ -81,14 +86,19 @@ def process_queue(queue: str) -> None:
     _call_safely(_execute_waiting_runs, queue)
 
 
+def _start_task(queue: str) -> None:
+    if not _stopping.is_set():
+        _threads.submit(process_queue.apply, (queue,))
+
+
 def _execute_waiting_runs(queue: str) -> None:
     # Whoever frees a slot looks again, so a run that found every slot taken is not forgotten.
-    while (run := next_run(queue)) and not _stopping.is_set() and _slots[queue].acquire(blocking=False):
+    while (run := next_run(queue)) and not _stopping.is_set() and _slots[queue].try_take():
         _last_started[queue, run.repository_id] = time.monotonic()
         try:
-            execute(run)
+            with _slots[queue].using(run.repository_id):
+                execute(run)
         finally:
-            _slots[queue].release()
             collect_if_grown()
 
 
@@ -96,11 +106,14 @@ def next_run(queue: str) -> Run | None:
     """Return the run that this worker should take next from `queue`, among those that it can execute.
 
     Repositories take turns: the one that has waited longest for a turn goes first, with its oldest run.
+    One whose run is waiting for the remote gets no turn, since its next run would only wait too.
     """
     waiting = Run.objects.filter(status=Run.Status.QUEUED, queue=queue)
     # Whether a run can execute here depends only on its repository and its kind.
     groups = waiting.values_list("repository", "kind").annotate(oldest=Min("created_at")).order_by("oldest")
     for repository, kind, _ in sorted(groups, key=lambda group: _last_started.get((queue, group[0]), 0)):
+        if queue in _slots and _slots[queue].is_lent_by(repository):
+            continue
         group = waiting.filter(repository=repository, kind=kind).select_related("repository", "requested_by")
         if (run := group.order_by("created_at").first()) and can_run_here(run):
             return run
@@ -109,7 +122,7 @@ def next_run(queue: str) -> Run | None:
 
 def _poll() -> None:
     """Look for waiting runs at each wake-up, and every second. This works while Redis is down."""
-    threads, woken = ThreadPoolExecutor(_THREADS, thread_name_prefix="run"), threading.Event()
+    woken = threading.Event()
 
     def start_tasks(min_age: timedelta) -> None:
         waiting = Run.objects.filter(
@@ -117,7 +130,7 @@ def _poll() -> None:
         )
         for queue, count in Counter(waiting.values_list("queue", flat=True)).items():
             for _ in range(min(count, settings.RICEFACTOR_CONCURRENCY[queue])):
-                threads.submit(process_queue.apply, (queue,))
+                _start_task(queue)
 
     with wakeups.listening(wakeups.WORK, woken.set):
         min_age = timedelta(0)

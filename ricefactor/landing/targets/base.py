@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,6 +18,7 @@ from ricefactor.artifacts.models import LANDING_QUEUE, Artifact
 from ricefactor.landing.actions import record_success
 from ricefactor.landing.models import Landing, State
 from ricefactor.lib.errors import Refusal
+from ricefactor.repos.clones import require_intact_clone
 from ricefactor.repos.models import Repository
 from ricefactor.runs.models import Run
 
@@ -81,6 +82,10 @@ class Target(ABC):
     def merge(self, artifact: Artifact, onto: str | None = None) -> Merged:
         """Merge the change with a commit or tree; by default, with what it would land on now."""
 
+    def trial_merges(self) -> AbstractContextManager[None]:
+        """Return a context for merges that nothing will be built on, so that they leave nothing on disk."""
+        return nullcontext()
+
     @abstractmethod
     def has_moved(self, artifact: Artifact) -> bool:
         """Return whether the files under the change may differ from those that it was last merged with."""
@@ -119,6 +124,7 @@ class Target(ABC):
 
         The commits are stored first, so that after a crash the remote can be asked whether they arrived.
         """
+        require_intact_clone()
         for entry in sorted(batch, key=lambda entry: entry.merged.artifact.pk):
             entry.merged.artifact.lock()
         for number, entry in enumerate(batch):

@@ -29,6 +29,7 @@ from ricefactor.landing.targets.push import Push
 from ricefactor.lib.errors import Refusal
 from ricefactor.lib.hidden import spell_out
 from ricefactor.lib.home import site_url
+from ricefactor.lib.slots import slot_lent
 from ricefactor.messaging import wakeups
 from ricefactor.repos.models import Repository, moved
 from ricefactor.runs.ending import fail
@@ -59,10 +60,11 @@ class PullRequests(Push):
         _remember(
             artifact, commits={**known.get("commits", {}), commit: artifact.review_digest}, base=tip.commit
         )
-        self.remote.push(commit, branch, expected=there)
         text = {"title": mask(artifact.title), "body": evidence(artifact, tip)}
-        request = forge.find(branch, tip.branch)
-        request = forge.update(request.number, **text) if request else forge.open(branch, tip.branch, **text)
+        with slot_lent(urgent=True):
+            self.remote.push(commit, branch, expected=there)
+            found = forge.find(branch, tip.branch)
+            request = forge.update(found.number, **text) if found else forge.open(branch, tip.branch, **text)
         with transaction.atomic():
             opened = {"number": request.number, "url": request.url, "title": text["title"]}
             _remember(artifact, **opened, state="open", warned=False, asked=0)
@@ -95,7 +97,8 @@ def follow_requests(repository: Repository, patiently: bool) -> None:
 
 def _follow(forge: Forge, artifact: Artifact, landing: Landing | None, tip: str | None) -> None:
     known = artifact.pull_request or {}
-    request = forge.get(known["number"])
+    with slot_lent(urgent=True):
+        request = forge.get(known["number"])
     _remember(artifact, asked=time.time())
     if request.state == "merged":
         _record_merge(artifact, landing, request)

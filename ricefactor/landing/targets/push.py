@@ -12,12 +12,14 @@ from executor.code.git import Position
 from executor.repositories import Remote
 from executor.text import storable_json
 from ricefactor.approvals import gate
-from ricefactor.artifacts.commits import Merged, merge, stack_base
+from ricefactor.artifacts.commits import Merged, Stacks, merge
 from ricefactor.artifacts.large_files import upload_large_files
 from ricefactor.artifacts.models import Artifact
 from ricefactor.landing.actions import record_success
 from ricefactor.landing.models import Landing
 from ricefactor.landing.targets.base import Entry, Target
+from ricefactor.lib.slots import slot_lent
+from ricefactor.repos.models import Repository
 from ricefactor.repos.remotes import fetch
 from ricefactor.runs.models import Run
 
@@ -27,6 +29,10 @@ class Push(Target):
 
     batch_size: int = 100
     advice_on_refusal: str = "If the branch is protected, set the policy's landing to pull_request."
+
+    def __init__(self, repository: Repository) -> None:
+        super().__init__(repository)
+        self._stacks: dict[str, Stacks] = {}
 
     @cached_property
     def remote(self) -> Remote:
@@ -49,11 +55,20 @@ class Push(Target):
         return Position(branch, commit) if commit else self.remote.position(branch)
 
     def merge(self, artifact: Artifact, onto: str | None = None) -> Merged:
-        if onto is None:
-            if artifact.branch not in self.branches:
-                raise StaleChangeError(f"The remote no longer has the branch {artifact.branch}.")
-            onto = stack_base(self.remote, artifact, self.branches[artifact.branch])
-        return merge(self.remote, artifact, onto)
+        if onto is not None:
+            return merge(self.remote, artifact, onto)
+        if not (tip := self.branches.get(artifact.branch)):
+            raise StaleChangeError(f"The remote no longer has the branch {artifact.branch}.")
+        return self._stacks.setdefault(tip, Stacks(self.remote, tip)).merge(artifact)
+
+    @contextmanager
+    def trial_merges(self) -> Iterator[None]:
+        clone = self.remote
+        with clone.discarding_objects() as self.remote:
+            try:
+                yield
+            finally:
+                self.remote, self._stacks = clone, {}
 
     def has_moved(self, artifact: Artifact) -> bool:
         return artifact.merged_on != self._merge_inputs(artifact)
@@ -79,7 +94,8 @@ class Push(Target):
             runs = Run.objects.filter(pk__in=[entry.landing.run_id for entry in batch])
             runs.update(status=Run.Status.RUNNING, started_at=timezone.now())
         # The commits descend from the expected one, so this forces nothing: it only refuses any other.
-        self.remote.push(commits[-1], tip.branch, expected=tip.commit)
+        with slot_lent(urgent=True):
+            self.remote.push(commits[-1], tip.branch, expected=tip.commit)
         for entry, commit in zip(batch, commits, strict=True):
             entry.landing.run.refresh_from_db(fields=["started_at"])
             record_success(entry.landing, commit, entry.approvers)

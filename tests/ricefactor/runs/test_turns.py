@@ -1,12 +1,11 @@
 """One repository's load is not everyone's."""
 
-import threading
-
 import pytest
 
 from ricefactor.approvals.actions import withdraw
 from ricefactor.artifacts.actions import Submission, revise
 from ricefactor.checks.models import Check
+from ricefactor.lib.slots import Slots
 from ricefactor.repos.actions import add_repository
 from ricefactor.runs import worker
 from ricefactor.runs.dispatch import run_inline
@@ -22,7 +21,7 @@ def executed(monkeypatch):
     runs = []
     job("test-turn", queue="checks")(lambda run, log: runs.append(run))
     job("test-anywhere", queue="checks", needs_repository=False)(lambda run, log: runs.append(run))
-    monkeypatch.setattr(worker, "_slots", {"checks": threading.Semaphore(1)})
+    monkeypatch.setattr(worker, "_slots", {"checks": Slots(1)})
     monkeypatch.setattr(worker, "_last_started", {})
     return runs
 
