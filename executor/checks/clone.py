@@ -18,7 +18,9 @@ from executor.code.change import Change, FileChange, FileState
 from executor.code.errors import ConflictError, FileWriteError, LimitExceededError
 from executor.code.files import parents, read_state
 from executor.code.sources import Folder, Source
+from executor.repositories.lfs_changes import pointers_of, with_contents
 from executor.repositories.merging import merge_change
+from executor.repositories.pointers import Pointer, read_pointer
 
 #: Running code leaves these behind. They are left out even if the repository does not ignore them.
 _BYPRODUCTS = ("__pycache__", "*.egg-info", ".*_cache", ".hypothesis", ".coverage", ".DS_Store")
@@ -92,7 +94,10 @@ class Clone:
     def write(self, change: Change) -> None:
         """Write a change into the clone's files."""
         if self._project.remote:
-            write_checked_out(change, self.folder, self._project.remote[1].commit)
+            commit = self._project.remote[1].commit
+            if large := self._project.large_files:  # A proposal holds pointers for its LFS files.
+                change, _ = with_contents(large, change, pointers_of(large, change, commit))
+            write_checked_out(change, self.folder, commit)
         else:
             change.write_to(self.folder)
         self._written.update(change.paths)
@@ -198,6 +203,8 @@ class Clone:
                     total += len(state.data) if state else 0
                     limits.enforce(total, limits.MAX_CHANGE_BYTES, "bytes in one change")
                     before[path], after[path] = self._original(source, path), state
+                    if state and (old := before[path]) and read_pointer(old) == Pointer.to(state.data):
+                        after[path] = FileState(old.data, state.mode)  # An LFS file with the same contents.
                 except (LimitExceededError, FileWriteError) as error:
                     self._refuse(path, str(error).partition(". ")[0].rstrip("."))
         return before, after

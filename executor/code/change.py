@@ -50,13 +50,12 @@ class FileChange:
         """Lines added and removed in this file."""
         if self.is_binary:
             return Stats(0, 0)
-        signs = bytes(line[0] for _, hunks in self._sections for line in hunks)
-        return Stats(signs.count(b"+"), signs.count(b"-"))
+        return Stats(*(sum(hunks.count(sign) for _, hunks in self._sections) for sign in (b"\n+", b"\n-")))
 
     @property
     def diff(self) -> bytes:
         """This file's part of the canonical diff."""
-        return b"".join(header + b"".join(hunks) for header, hunks in self._sections)
+        return b"".join(part for section in self._sections for part in section)
 
     @property
     def diff_text(self) -> str:
@@ -72,7 +71,7 @@ class FileChange:
         for header, hunks in self._sections:
             text += [
                 os.fsdecode(header),
-                *(line.decode(old if line[:1] == b"-" else new, "replace") for line in hunks),
+                *(line.decode(old if line[:1] == b"-" else new, "replace") for line in io.BytesIO(hunks)),
             ]
         return storable("".join(text))
 
@@ -82,14 +81,14 @@ class FileChange:
         return any(state and b"\0" in state.data for state in (self.before, self.after))
 
     @cached_property
-    def _sections(self) -> list[tuple[bytes, list[bytes]]]:
+    def _sections(self) -> list[tuple[bytes, bytes]]:
         before, after = self.before, self.after
         if before and after and stat.S_IFMT(before.mode) != stat.S_IFMT(after.mode):
             # git spells a change between file and link as a deletion and a creation.
             deletion = FileChange(self.old_path, None, before, None)
             return deletion._sections + FileChange(None, self.new_path, None, after)._sections
         if self.is_binary:
-            return [(render_binary(self.old_path, self.new_path, before, after), [])]
+            return [(render_binary(self.old_path, self.new_path, before, after), b"")]
         hunks = render_hunks(shown_as(before), shown_as(after))
         return [(render_header(self.old_path, self.new_path, before, after), hunks)]
 

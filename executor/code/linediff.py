@@ -4,6 +4,7 @@ Lines that occur once on both sides anchor the match (patience diff), and Myers'
 When the work budget runs out, what remains counts as replaced: a longer diff, but still a true one.
 """
 
+import io
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -27,8 +28,7 @@ class Edit(NamedTuple):
 
 def split_lines(data: bytes) -> list[bytes]:
     """Split after each LF and nowhere else, as git does, keeping the endings."""
-    *lines, rest = data.split(b"\n")
-    return [line + b"\n" for line in lines] + ([rest] if rest else [])
+    return io.BytesIO(data).readlines()
 
 
 def find_edits(old: Sequence[bytes], new: Sequence[bytes]) -> list[Edit]:

@@ -1,6 +1,7 @@
 """Writes one file's change in git's diff format."""
 
 import base64
+import io
 import os
 import re
 import string
@@ -71,22 +72,22 @@ def render_binary_notice(
     return header + (b"\nBinary files %s and %s differ\n" % names if labelled else b"")
 
 
-def render_hunks(before: bytes, after: bytes) -> list[bytes]:
-    """The lines of the hunks that turn `before` into `after`."""
+def render_hunks(before: bytes, after: bytes) -> bytes:
+    """Return the hunks that turn `before` into `after`."""
     old, new = split_lines(before), split_lines(after)
-    lines: list[bytes] = []
+    hunks = io.BytesIO()
     for edits in hunks_of(old, new):
         lead, trail = min(_CONTEXT, edits[0].old_start), min(_CONTEXT, len(old) - edits[-1].old_end)
         at, end = edits[0].old_start - lead, edits[-1].old_end + trail
         new_range = _range(edits[0].new_start - lead, edits[-1].new_end + trail)
-        lines.append(b"@@ -%s +%s @@\n" % (_range(at, end), new_range))
+        hunks.write(b"@@ -%s +%s @@\n" % (_range(at, end), new_range))
         for edit in edits:
-            lines += _mark(b" ", old[at : edit.old_start])
-            lines += _mark(b"-", old[edit.old_start : edit.old_end])
-            lines += _mark(b"+", new[edit.new_start : edit.new_end])
+            hunks.writelines(_mark(b" ", old[at : edit.old_start]))
+            hunks.writelines(_mark(b"-", old[edit.old_start : edit.old_end]))
+            hunks.writelines(_mark(b"+", new[edit.new_start : edit.new_end]))
             at = edit.old_end
-        lines += _mark(b" ", old[at:end])
-    return lines
+        hunks.writelines(_mark(b" ", old[at:end]))
+    return hunks.getvalue()
 
 
 def hunks_of(old: list[bytes], new: list[bytes]) -> list[list[Edit]]:
@@ -106,11 +107,10 @@ def _group(edits: list[Edit]) -> Iterator[list[Edit]]:
         yield group
 
 
-def _mark(sign: bytes, lines: list[bytes]) -> list[bytes]:
-    marked = [sign + line for line in lines]
-    if marked and not marked[-1].endswith(b"\n"):
-        marked[-1] += b"\n\\ No newline at end of file\n"
-    return marked
+def _mark(sign: bytes, lines: list[bytes]) -> Iterator[bytes]:
+    yield from (sign + line for line in lines)
+    if lines and not lines[-1].endswith(b"\n"):
+        yield b"\n\\ No newline at end of file\n"
 
 
 def _range(start: int, end: int) -> bytes:

@@ -1,6 +1,8 @@
 """Artifacts, and the revisions in which they were submitted and prepared."""
 
+from collections.abc import Collection
 from functools import cached_property
+from typing import Any, Self
 
 from django.db import models
 from django.db.models import Q
@@ -13,6 +15,7 @@ from ricefactor.accounts.models import User
 from ricefactor.approvals.models import REVIEWABLE, Policy, Proposal, ProposalQuerySet, Status
 from ricefactor.repos.models import Repository
 from ricefactor.runs.models import Run, RunQuerySet
+from ricefactor.web.bodies import LARGE_BYTES
 
 #: The types that are prepared into a diff.
 CHANGE_TYPES = ("Diff", "ScaffoldPlan", "RefactorPlan")
@@ -210,6 +213,15 @@ class Revision(models.Model):
 
     def __str__(self) -> str:
         return f"revision {self.number}"
+
+    @classmethod
+    def from_db(cls, db: str | None, field_names: Collection[str], values: Collection[Any]) -> Self:
+        """Defer any very large value, unless it alone was asked for. A landing holds many copies of a row."""
+        loaded = dict(zip(field_names, values, strict=True))
+        for name in ("source", "packed_change", "diff") if len(loaded) > 2 else ():
+            if len(loaded.get(name) or "") > LARGE_BYTES:
+                del loaded[name]
+        return super().from_db(db, list(loaded), list(loaded.values()))
 
     def take(self, prepared: Prepared) -> None:
         """Hold what preparing gave. The caller saves it."""

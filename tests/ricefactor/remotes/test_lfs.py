@@ -11,20 +11,24 @@ from django.test import Client
 
 from executor.code import Change, FileState, limits
 from executor.repositories import Pointer, read_pointer
-from ricefactor.approvals.actions import withdraw
+from ricefactor.approvals.actions import request_changes, withdraw
 from ricefactor.approvals.policy import change_policy
 from ricefactor.approvals.schemas import PolicySettings
 from ricefactor.artifacts import large_files
 from ricefactor.artifacts.actions import Submission, submit
+from ricefactor.artifacts.checkouts import work_in
 from ricefactor.artifacts.models import Artifact
+from ricefactor.builds.agents import add_agent
+from ricefactor.builds.tasking import request_task
 from ricefactor.cli.doctor import _git_lfs
 from ricefactor.ops.backup.files import add_files
-from ricefactor.repos.large_files import StoredObjects, large_files_of
-from ricefactor.repos.remotes import add_remote
+from ricefactor.repos.large_files import StoredObjects, as_stored, large_files_of
+from ricefactor.repos.remotes import add_remote, fetch
 from tests.support import secrets
 from tests.support.gitea import gitea
 from tests.support.installation import eventually
 from tests.support.repos import git
+from tests.support.sandbox import needs_sandbox
 from tests.support.services import unavailable
 from tests.support.team import Clone, make_origin
 
@@ -125,6 +129,28 @@ def test_a_patch_is_stored_as_git_would_store_it(edit, land, origin, tmp_path):
     later = Clone(f"file://{origin}", tmp_path / "later")
     assert (later.root / "data/tea.csv").read_bytes() == TABLE
     assert later.git("show", "HEAD:data/tea.csv") in later.git("lfs", "pointer", "--file=data/tea.csv")
+
+
+@needs_sandbox
+def test_an_agent_works_on_the_real_files(owner, repo, tmp_path):
+    (tmp_path / "agent.sh").write_text("grep -qa gong gong.wav && touch gong.wav && echo tea,3 >> tea.csv")
+    add_agent(owner, "scripted", "", command=f"/bin/sh {tmp_path / 'agent.sh'}")
+    build = request_task(owner, repo, "List the teas")
+    build.refresh_from_db()
+    assert build.result.revision.change.after == {"tea.csv": FileState(Pointer.to(TABLE).encode())}
+
+    request_changes(owner, build.result, build.result.review_digest, "Once more")
+    after = Artifact.objects.get().revision.change.after
+    assert after == {"tea.csv": FileState(Pointer.to(TABLE * 2).encode())}
+
+
+def test_a_checkouts_work_is_proposed_with_pointers(repo, policy, agent, tmp_path):
+    policy(binary_files=["*.wav"])
+    (tmp_path / "first/gong.wav").write_bytes(BELL)
+    fetch(repo)
+    work = as_stored(repo, work_in(tmp_path / "first", None), repo.tip())
+    [file] = submit(agent, repo, Submission(change=work)).revision.change.files
+    assert (read_pointer(file.before), read_pointer(file.after)) == (Pointer.to(GONG), Pointer.to(BELL))
 
 
 def test_an_object_that_is_lost_while_it_waits_does_not_land(edit, land, repo, origin, monkeypatch):

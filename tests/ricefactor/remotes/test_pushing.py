@@ -1,11 +1,14 @@
 """Cloning from us and proposing with git itself."""
 
+import random
+
 import pytest
 
 from ricefactor.approvals.actions import approve, reject
 from ricefactor.artifacts.models import Artifact
 from ricefactor.gitserver import pushes
 from ricefactor.repos.testlock import lock_tests
+from ricefactor.web.bodies import LARGE_BYTES
 from tests.ricefactor.access.conftest import picture
 from tests.ricefactor.remotes.conftest import subjects
 from tests.support.refusals import refused
@@ -163,6 +166,21 @@ def test_allowed_images_are_shown_and_need_a_person(clone, policy, land, origin,
     assert git(origin, "rev-parse", "main:img/logo.png").strip() == clone.git(
         "rev-parse", "HEAD:img/logo.png"
     )
+
+
+def test_a_large_change_is_stored_once_and_a_refused_one_keeps_its_work(clone, policy, land, origin):
+    noise = random.Random(1).randbytes(LARGE_BYTES + 1)
+    clone.git("config", "http.postBuffer", "4m")  # The test server cannot read a chunked request.
+    clone.commit("Noise", {"noise.bin": noise})
+    assert "BINARY" in refusal(clone)
+    assert b"GIT binary patch" in bytes(Artifact.objects.get().revision.source)
+
+    policy(binary_files=["*.bin"])
+    artifact = proposed(clone)
+    assert "packed_change" in artifact.revision.get_deferred_fields()
+    assert (bytes(artifact.revision.source), artifact.revision.flags) == (b"", ["binary_file"])
+    land(artifact)
+    assert git(origin, "rev-parse", "main^{tree}").strip() == clone.git("rev-parse", "HEAD^{tree}")
 
 
 def test_a_submodule_pointer_needs_a_person(clone, policy, land, origin):
