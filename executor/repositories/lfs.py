@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Protocol
 
+from executor.code.attributes import temporary_repository
 from executor.code.errors import ExecutorError, file_errors
 from executor.code.files import FileState
 from executor.code.git import git_paths, git_text, object_reader
@@ -17,7 +18,7 @@ from executor.code.objects import write_tree
 from executor.repositories.addresses import is_on_disk
 from executor.repositories.merging import SCRATCH_IDENTITY
 from executor.repositories.network import ask_remote, complaint
-from executor.repositories.pointers import Pointer, empty_repository
+from executor.repositories.pointers import Pointer
 from executor.repositories.remote import PushRefusedError, Remote
 from executor.repositories.scratch import locked, scratch_folder
 from executor.text import name_some
@@ -126,7 +127,7 @@ class LargeFiles:
         self.cache.mkdir(parents=True, exist_ok=True)
         with locked(self.cache, fcntl.LOCK_EX):  # A client that asks again waits for the first download.
             wanted = {each for each in wanted if not self.is_cached(each)}
-            return self._transfer(wanted, "fetch", "origin", "main") if wanted else ""
+            return self._transfer(wanted, "fetch", "origin", "HEAD") if wanted else ""
 
     def require(self, files: Mapping[str, Pointer]) -> None:
         """Bring the objects of these paths into the cache, or raise an error that names the missing ones."""
@@ -172,8 +173,9 @@ class LargeFiles:
         remote = self.remote
         settings = [*_SETTINGS, f"remote.origin.url={remote.url}", *self._addresses()]
         options = [word for setting in settings for word in ("-c", setting)]
-        with empty_repository() as folder:
-            (folder / "lfs").symlink_to(self.cache.parent)
+        with temporary_repository({}) as temporary:
+            folder = temporary.root
+            (folder / ".git/lfs").symlink_to(self.cache.parent)
             files = {f"{each.oid}-{each.size}": FileState(each.encode()) for each in pointers}
             tree = write_tree(folder, "", files or {"none": FileState(b"")})
             commit = git_text(folder, "commit-tree", "-m", "Objects", tree, env=SCRATCH_IDENTITY)

@@ -1,17 +1,15 @@
 """Git LFS pointers: the small text files that git stores in place of large ones."""
 
 import hashlib
-import os
 import re
-import tempfile
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
+from executor.code.attributes import ATTRIBUTES, temporary_repository
 from executor.code.change import Change, States
 from executor.code.files import EXECUTABLE, REGULAR, FileState, parents
-from executor.code.git import git, hash_name, object_reader
+from executor.code.git import object_reader
 from executor.code.objects import entries_at, tree_entries
 
 #: The modes of the files that git passes through a filter.
@@ -62,35 +60,22 @@ def read_pointer(state: FileState | None) -> Pointer | None:
 
 def is_attributes_file(path: str) -> bool:
     """Return whether git reads attributes from this path."""
-    return path.rpartition("/")[2] == ".gitattributes"
-
-
-@contextmanager
-def empty_repository(algorithm: str = "sha1") -> Iterator[Path]:
-    """Yield a temporary bare repository, whose HEAD is the branch main."""
-    with tempfile.TemporaryDirectory(prefix="ricefactor-") as folder:
-        options = ("--quiet", "--bare", "--template=", "--initial-branch=main")
-        git(Path(folder), "init", *options, f"--object-format={algorithm}")
-        yield Path(folder)
+    return path.rpartition("/")[2] == ATTRIBUTES
 
 
 def tracked_paths(root: Path, tree: str, paths: Collection[str]) -> set[str]:
     """Return those of the paths to which the attributes in `tree` give the LFS filter."""
-    names = {f"{folder}/.gitattributes".lstrip("/") for path in paths for folder in ("", *parents(path))}
+    names = {f"{folder}/{ATTRIBUTES}".lstrip("/") for path in paths for folder in ("", *parents(path))}
     entries = entries_at(root, tree, names) if names else {}
-    if not (blobs := [entry.id for name, entry in entries.items() if name in names]):
+    blobs = {name: entry.id for name, entry in entries.items() if name in names and entry.mode in FILE_MODES}
+    if not blobs:
         return set()
     with object_reader(root) as objects:
-        if not any(found and b"lfs" in found.data for found in map(objects.read, blobs)):
-            return set()
-    # Our clone turns every filter off, so the question is put to a repository that borrows its objects.
-    with empty_repository(hash_name(root)) as plain:
-        env = {"GIT_OBJECT_DIRECTORY": str(root / "objects"), "GIT_ATTR_NOSYSTEM": "1"}
-        git(plain, "read-tree", tree, env=env)
-        command = ("-c", f"core.attributesFile={os.devnull}", "check-attr", "--cached", "-z", "--stdin")
-        asked = b"".join(os.fsencode(path) + b"\0" for path in paths)
-        fields = os.fsdecode(git(plain, *command, "filter", input=asked, env=env)).split("\0")
-    return {path for path, value in zip(fields[::3], fields[2::3], strict=False) if value == "lfs"}
+        attributes = {name: found.data for name, blob in blobs.items() if (found := objects.read(blob))}
+    if not any(b"lfs" in data for data in attributes.values()):
+        return set()
+    with temporary_repository(attributes) as repository:
+        return {path for path, values in repository.values(paths, "filter").items() if values == ["lfs"]}
 
 
 def pointers_at(root: Path, tree: str) -> dict[str, Pointer]:
