@@ -12,6 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from executor.code import limits
 from executor.code.errors import ExecutorArtifactError
 from executor.code.files import SUBMODULE, FileState, create_file, make_room, read_state, remove_file
 from executor.code.render import render_binary, render_binary_notice, render_header, render_hunks, shown_as
@@ -59,11 +60,14 @@ class FileChange:
 
     @property
     def diff_text(self) -> str:
-        """`diff` for display. Each side is read in its own encoding."""
+        """`diff` for display. Each side is read in its own encoding, and a huge one is left out."""
         if self.is_binary:
             return storable(
                 os.fsdecode(render_binary_notice(self.old_path, self.new_path, self.before, self.after))
             )
+        if (size := sum(len(hunks) for _, hunks in self._sections)) > limits.MAX_PATCH_BYTES:
+            header = os.fsdecode(render_header(self.old_path, self.new_path, self.before, self.after))
+            return storable(f"{header}This file's diff has {size:,} bytes. Download the diff to see it.\n")
         if is_utf8(diff := self.diff):
             return storable(diff.decode())
         old, new = (encoding_of(state.data) if state else "utf-8" for state in (self.before, self.after))

@@ -4,7 +4,7 @@ import zlib
 import pytest
 from hypothesis import given, settings, strategies as st
 
-from executor.code.change import Change
+from executor.code.change import Change, FileState
 from executor.code.errors import ExecutorArtifactError
 from executor.code.linediff import find_edits
 from tests.executor.code.support import Link, Script, change_of, snapshot, states, write
@@ -89,3 +89,11 @@ def test_unrelated_repetitive_files_get_a_true_diff():
     chance = random.Random(2)
     old, new = ([b"%d" % chance.randrange(40) for _ in range(3_000)] for _ in range(2))
     assert patched(old, new, find_edits(old, new)) == new
+
+
+def test_a_huge_diff_is_left_out_of_the_text_but_not_of_the_patch(monkeypatch):
+    monkeypatch.setattr("executor.code.limits.MAX_PATCH_BYTES", 100)
+    change = Change.between({"a": None, "b": None}, {"a": FileState(b"long\n" * 50), "b": FileState(b"x\n")})
+    assert "+long" not in change.diff_text and "Download the diff" in change.diff_text
+    assert "+x" in change.diff_text and change.diff.count(b"+long\n") == 50
+    assert change.stats == (51, 0)
