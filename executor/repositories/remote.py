@@ -166,6 +166,8 @@ class Remote:
             imitate_repository(
                 self.root, folder / "tree", self.root / "objects", Position(self.branch, commit)
             )
+            (folder / "tree/.git/info").mkdir(exist_ok=True)
+            (folder / "tree/.git/info/attributes").write_text(_BYTE_FOR_BYTE)
             source = _Checkout(folder / "tree", self.binary_files)
             source.lock = self.test_lock
             yield source

@@ -1,6 +1,5 @@
 """Merges, checkouts and new files follow `.gitattributes` as plain git does, and run no program."""
 
-import os
 import random
 import subprocess
 
@@ -11,6 +10,7 @@ from executor.checks.workspace import Project, open_workspace
 from executor.code import Change, CommitInfo, ConflictError, FileState
 from executor.code.apply import apply_change
 from executor.code.sources import Folder
+from executor.code.worktree import tree_fingerprint
 from executor.repositories import Remote, change_between, merge_change, merge_commit
 from executor.repositories.checkouts import write_change
 from tests.support.repos import git, make_repository
@@ -82,7 +82,7 @@ def merge_with_git(root, commit, *options):
     return None if done.returncode else git(root, "write-tree").strip()
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 16))))
+@pytest.mark.parametrize("seed", range(16))
 def test_random_histories_merge_and_check_out_as_with_git(seed, tmp_path):
     rng = random.Random(seed)
     files = {name: "$Id$\n$Format:%H$\n" + "".join(f"{name} {n}\n" for n in range(20)) for name in NAMES}
@@ -134,6 +134,8 @@ def test_attributes_run_no_program_that_this_machine_has_set_up(tmp_path, monkey
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "config"))
     with pytest.raises(ConflictError):
         merge_commit(remote.root, remote.branches()["theirs"], "main", "main")
+    with remote.checkout(remote.position().commit) as files:
+        tree_fingerprint(files.root)
     remote.copy("main", tmp_path / "copy")
     assert (tmp_path / "copy/a").read_bytes() == b"3\r\n" and not (tmp_path / "ran").exists()
 
