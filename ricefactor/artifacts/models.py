@@ -215,13 +215,15 @@ class Revision(models.Model):
         return f"revision {self.number}"
 
     @classmethod
-    def from_db(cls, db: str | None, field_names: Collection[str], values: Collection[Any]) -> Self:
+    def from_db(
+        cls, db: str | None, field_names: Collection[str], values: Collection[Any], **more: Any
+    ) -> Self:
         """Defer any very large value, unless it alone was asked for. A landing holds many copies of a row."""
         loaded = dict(zip(field_names, values, strict=True))
         for name in ("source", "packed_change", "diff") if len(loaded) > 2 else ():
             if len(loaded.get(name) or "") > LARGE_BYTES:
                 del loaded[name]
-        return super().from_db(db, list(loaded), list(loaded.values()))
+        return super().from_db(db, list(loaded), list(loaded.values()), **more)
 
     def take(self, prepared: Prepared) -> None:
         """Hold what preparing gave. The caller saves it."""
