@@ -1,6 +1,7 @@
 """What the team does to a remote's branches: replacing the default one, and removing what has landed."""
 
 from collections import defaultdict
+from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
@@ -14,11 +15,23 @@ from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
 from ricefactor.audit.actions import record
 from ricefactor.audit.models import AuditEntry
 from ricefactor.landing.actions import take_out
+from ricefactor.landing.watchers import start_watcher
 from ricefactor.repos.clones import repeat_if_clone_is_lost, require_intact_clone
 from ricefactor.repos.models import Repository, fetched
+from ricefactor.repos.remotes import fetch
 
 #: This many of a repository's latest landed changes are looked for on their branches.
 _WATCHED = 1000
+#: For this long after a landing, its remote is fetched every `_IDLE_SECONDS` even if no proposal is open.
+_LATELY = timedelta(days=7)
+_IDLE_SECONDS = 60
+
+
+def watch_idle_remotes() -> None:
+    """Fetch the remotes on which something has lately landed, so that a force-push does not go unseen."""
+    landed = Artifact.objects.filter(status=Status.APPLIED, updated_at__gt=timezone.now() - _LATELY)
+    for repository in Repository.objects.exclude(url="").filter(pk__in=landed.values("repository")):
+        start_watcher(repository, _IDLE_SECONDS, fetch)
 
 
 @receiver(fetched)

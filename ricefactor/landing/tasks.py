@@ -2,6 +2,7 @@
 
 from ricefactor.landing import queue
 from ricefactor.landing.actions import record_failure
+from ricefactor.landing.branches import watch_idle_remotes
 from ricefactor.landing.follow import sweep_for_stale
 from ricefactor.landing.targets.folder import recover_repositories
 from ricefactor.landing.watching import watch_remotes
@@ -15,3 +16,4 @@ periodic(seconds=5)(recover_repositories)
 periodic(seconds=10)(mark_working_trees)
 periodic(seconds=10)(sweep_for_stale)
 periodic(seconds=1)(watch_remotes)
+periodic(seconds=10)(watch_idle_remotes)

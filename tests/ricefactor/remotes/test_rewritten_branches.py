@@ -6,9 +6,11 @@ import pytest
 
 from ricefactor.artifacts.actions import undo
 from ricefactor.artifacts.models import Artifact
+from ricefactor.landing.branches import watch_idle_remotes
 from ricefactor.repos.models import Repository
 from ricefactor.repos.remotes import change_remote
 from tests.ricefactor.remotes.conftest import process_queue, subjects
+from tests.support.installation import eventually
 from tests.support.refusals import refused
 from tests.support.repos import git
 from tests.support.team import setting
@@ -89,6 +91,14 @@ def test_a_push_that_brings_a_removed_change_back_is_flagged(clone, colleague, l
     assert again.title == ("Bring back: Leak" if has in ("nothing else", "a merge") else "Turn on one")
     assert (again.status, again.description, again.revision.flags) == ("pending", "", ["removed_change"])
     assert "leak.txt" in again.revision.files and "“Leak”" in again.revision.notes[0]
+
+
+def test_a_rewind_is_noticed_while_nothing_is_open(edit, land, origin, repo, transactional_db):
+    land(edit(setting(1)))
+    git(origin, "update-ref", "refs/heads/main", "main~1")
+    Repository.objects.update(fetched_at=None)
+    watch_idle_remotes()
+    eventually(repo.audit_entries.filter(action="branch.rewound").exists)
 
 
 def test_a_change_is_undone_only_once(edit, land, teammate, signed_in):
