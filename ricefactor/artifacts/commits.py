@@ -51,7 +51,7 @@ def commit_of(remote: Remote, revision: Revision, *, may_fetch: bool = True) -> 
             raise ConflictError(
                 f"Its base, {revision.base[:12]}, is no longer in the remote. Prepare it again."
             )
-        require_published(remote, revision)
+        require_published(remote, revision, may_fetch=may_fetch)
         write_tree(remote.root, revision.base, revision.change.after)
         _store(remote, revision)
     return revision.head

@@ -13,10 +13,10 @@ from ricefactor.artifacts.models import Revision
 SQUASHED = "Squashed:"
 
 
-def require_published(remote: Remote, revision: Revision) -> None:
+def require_published(remote: Remote, revision: Revision, *, may_fetch: bool = True) -> None:
     """Refuse a merge of commits that have left the remote, since landing it would publish them again."""
-    if not all(map(remote.has, revision.merge_parents)):
-        remote.fetch()
+    if may_fetch and not all(map(remote.has, revision.merge_parents)):
+        remote.fetch_missing()
     for parent in revision.merge_parents:
         if not remote.has(parent) or history(remote.root, [parent], published_tips(remote.root), "-1"):
             raise ConflictError(
