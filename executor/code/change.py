@@ -66,8 +66,8 @@ class FileChange:
                 os.fsdecode(render_binary_notice(self.old_path, self.new_path, self.before, self.after))
             )
         if (size := sum(len(hunks) for _, hunks in self._sections)) > limits.MAX_PATCH_BYTES:
-            header = os.fsdecode(render_header(self.old_path, self.new_path, self.before, self.after))
-            return storable(f"{header}This file's diff has {size:,} bytes. Download the diff to see it.\n")
+            names = os.fsdecode(render_header(self.old_path, self.new_path, self.before, self.after))
+            return storable(f"{names}This file's diff has {size:,} bytes. Download the diff to see it.\n")
         if is_utf8(diff := self.diff):
             return storable(diff.decode())
         old, new = (encoding_of(state.data) if state else "utf-8" for state in (self.before, self.after))
