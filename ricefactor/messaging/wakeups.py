@@ -19,7 +19,7 @@ from ricefactor.messaging.relay import EVERYTHING, Relay
 
 #: The topic for anything that a dashboard page may show.
 CHANGES = "changes"
-#: The topic that tells a worker to look for waiting runs, where no Redis carries Celery's messages.
+#: The topic for any run that has been queued, where no Redis carries Celery's messages.
 WORK = "work"
 _LOOK_SECONDS = 60.0
 _LOOK_SECONDS_WITHOUT_RELAY = 0.5
@@ -28,6 +28,11 @@ _listeners: dict[str, set[Callable[[], object]]] = {}
 _lock = threading.Lock()
 _relay: Relay | None = None
 _connected = False
+
+
+def work_in(queue: str) -> str:
+    """Return the topic that is like `WORK`, but for the runs of one worker queue."""
+    return f"{WORK}:{queue}"
 
 
 def connect() -> None:

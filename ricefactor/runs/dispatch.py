@@ -54,7 +54,7 @@ def _notify_workers(queue: str) -> None:
     A failure here only delays the run, because workers also poll the database.
     """
     if not settings.REDIS_URL:
-        wakeups.announce(wakeups.WORK)
+        wakeups.announce(wakeups.WORK, wakeups.work_in(queue))
         return
     from ricefactor.messaging.celery import send_task  # Celery is slow to load, and most commands need none.
 

@@ -10,6 +10,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from datetime import timedelta
 from functools import partial
 
@@ -37,11 +38,9 @@ _POLL_SECONDS = 1.0
 _HEARTBEAT_SECONDS = 4.0
 #: The poll ignores younger runs, because the command that queued one may be about to execute it.
 _POLL_MIN_AGE = timedelta(seconds=1)
-#: Threads beyond one for each slot, so that a full worker still answers calls such as browser commands.
-_SPARE_THREADS = 16
-_THREADS = sum(settings.RICEFACTOR_CONCURRENCY.values()) + _SPARE_THREADS
-#: A run that waits for a remote keeps its thread but not its slot, so the poll may need many more threads.
-_POLL_THREADS = 1000
+#: Slots limit the runs, and threads start only when needed. A run that waits for a remote keeps its thread
+#: but not its slot, and calls such as browser commands must still find one.
+_THREADS = 1000
 
 logger = logging.getLogger(__name__)
 #: The free slots of each worker queue that this worker serves.
@@ -50,7 +49,7 @@ _slots: dict[str, Slots] = {}
 _last_started: dict[tuple[str, int | None], float] = {}
 _stopping = threading.Event()
 _contact = DatabaseContact()
-_threads = ThreadPoolExecutor(_POLL_THREADS, thread_name_prefix="run")
+_threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="run")
 
 
 def start_worker(queues: Sequence[str]) -> threading.Thread:
@@ -121,25 +120,21 @@ def next_run(queue: str) -> Run | None:
 
 
 def _poll() -> None:
-    """Look for waiting runs at each wake-up, and every second. This works while Redis is down."""
-    woken = threading.Event()
+    """Look at a worker queue at each wake-up for it, and at all every second. This works without Redis."""
+    with ExitStack() as stack:
+        for queue in _slots:
+            stack.enter_context(wakeups.listening(wakeups.work_in(queue), partial(_start_task, queue)))
+        _call_safely(_start_waiting_runs, timedelta(0))
+        _repeat(_start_waiting_runs, _POLL_SECONDS)
 
-    def start_tasks(min_age: timedelta) -> None:
-        waiting = Run.objects.filter(
-            status=Run.Status.QUEUED, queue__in=list(_slots), created_at__lte=timezone.now() - min_age
-        )
-        for queue, count in Counter(waiting.values_list("queue", flat=True)).items():
-            for _ in range(min(count, settings.RICEFACTOR_CONCURRENCY[queue])):
-                _start_task(queue)
 
-    with wakeups.listening(wakeups.WORK, woken.set):
-        min_age = timedelta(0)
-        while not _stopping.is_set():
-            _call_safely(start_tasks, min_age)
-            min_age = _POLL_MIN_AGE
-            if woken.wait(_POLL_SECONDS):
-                woken.clear()
-                min_age = timedelta(0)
+def _start_waiting_runs(min_age: timedelta = _POLL_MIN_AGE) -> None:
+    waiting = Run.objects.filter(
+        status=Run.Status.QUEUED, queue__in=list(_slots), created_at__lte=timezone.now() - min_age
+    )
+    for queue, count in Counter(waiting.values_list("queue", flat=True)).items():
+        for _ in range(min(count, settings.RICEFACTOR_CONCURRENCY[queue])):
+            _start_task(queue)
 
 
 def _recover_runs() -> None:

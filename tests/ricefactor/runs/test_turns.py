@@ -8,7 +8,7 @@ from ricefactor.checks.models import Check
 from ricefactor.lib.slots import Slots
 from ricefactor.repos.actions import add_repository
 from ricefactor.runs import worker
-from ricefactor.runs.dispatch import run_inline
+from ricefactor.runs.dispatch import dispatch, run_inline
 from ricefactor.runs.execution import execute
 from ricefactor.runs.jobs import job
 from ricefactor.runs.models import LogLine, Run
@@ -49,6 +49,24 @@ def test_runs_that_cannot_execute_here_hold_up_no_others(repo, executed):
 
     assert executed == possible
     assert set(Run.objects.filter(status="queued")) == set(left)
+
+
+def test_without_redis_a_queued_run_wakes_only_its_own_worker_queue(
+    repo, settings, monkeypatch, django_capture_on_commit_callbacks
+):
+    def queue_a_run(*_):
+        with django_capture_on_commit_callbacks(execute=True):
+            dispatch(queued(repo))
+
+    settings.REDIS_URL, started = "", []
+    run_inline(False)
+    monkeypatch.setattr(worker, "_slots", {"checks": Slots(1), "code": Slots(1)})
+    monkeypatch.setattr(worker, "_start_task", started.append)
+    monkeypatch.setattr(worker, "_repeat", queue_a_run)
+
+    worker._poll()
+
+    assert started == ["checks"]
 
 
 def test_superseded_checks_are_not_run(repo, propose, agent):
