@@ -90,6 +90,25 @@ def _overlay_works(program: str) -> bool:
         return processes.run(trial, timeout=30).ok
 
 
+def can_keep_overlay_writes(parent: Path) -> bool:
+    """Whether `Sandbox.overlay_writes` may name folders in `parent`. Not every file system can hold them."""
+    with tempfile.TemporaryDirectory(dir=parent) as folder:
+        (lower := Path(folder, "lower")).mkdir()
+        overlay = _overlay(lower, lower, Path(folder, "written"))
+        trial = [*ISOLATION, "--ro-bind", "/", "/", *overlay, "/bin/sh", "-c", ':> "$0/x"', str(lower)]
+        return processes.run([shutil.which("bwrap") or "bwrap", *trial], timeout=30).ok
+
+
+def _overlay(source: Path, path: Path, writes: Path | None) -> list[str]:
+    """Return the options that show `source` at `path`. What is written there goes to `writes`, or is lost."""
+    if writes is None:
+        return ["--overlay-src", str(source), "--tmp-overlay", str(path)]
+    work = writes.with_name(f"{writes.name}.work")  # The kernel needs an empty folder beside it.
+    for folder in (writes, work):
+        folder.mkdir(exist_ok=True)
+    return ["--overlay-src", str(source), "--overlay", str(writes), str(work), str(path)]
+
+
 class _Mount(NamedTuple):
     """One mount in the sandbox: a folder of the host, or an empty folder if `source` is None."""
 
@@ -164,6 +183,8 @@ class Sandbox:
     writable_at: Mapping[Path, Path] = field(default_factory=dict)
     readable_at: Mapping[Path, Path] = field(default_factory=dict)
     overlays: Mapping[Path, Path] = field(default_factory=dict)
+    #: For some of the `overlays`: the folder of the host that keeps what is written there.
+    overlay_writes: Mapping[Path, Path] = field(default_factory=dict)
     # A cache keyed by PATH. Copies made with `replace` share it, so a job finds the toolchains once.
     _views: dict[str, _View] = field(default_factory=dict, repr=False, compare=False)
 
@@ -247,8 +268,8 @@ class Sandbox:
         options += ["--proc", "/proc", "--dev", "/dev", *size, "--tmpfs", "/dev/shm"]
         sealed = ["/dev", "/"]
         for path, (source, writable, overlay) in layers.items():
-            if overlay:
-                options += ["--overlay-src", str(source), "--tmp-overlay", str(path)]
+            if overlay and source:
+                options += _overlay(source, path, self.overlay_writes.get(path))
             elif source is not None:
                 options += ["--bind" if writable else "--ro-bind", str(source), str(path)]
             elif writable:

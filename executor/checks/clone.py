@@ -11,6 +11,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from executor.checks import clone_git
+from executor.checks.installed_writes import InstalledWrites
 from executor.checks.workspace import BORROWED, Project, Workspace
 from executor.code import limits
 from executor.code.attributes import states_as_added, write_checked_out
@@ -21,13 +22,14 @@ from executor.code.sources import Folder, Source
 from executor.repositories.lfs_changes import pointers_of, with_contents
 from executor.repositories.merging import merge_change
 from executor.repositories.pointers import Pointer, read_pointer
+from executor.text import name_some
 
 #: Running code leaves these behind. They are left out even if the repository does not ignore them.
 _BYPRODUCTS = ("__pycache__", "*.egg-info", ".*_cache", ".hypothesis", ".coverage", ".DS_Store")
 #: Nobody needs to be told that one of these was left out.
 _CACHES = (
     *_BYPRODUCTS, "*.pyc", "*.tsbuildinfo", ".cache", ".coverage.*", ".eslintcache", ".gradle", ".next",
-    ".nox", ".nyc_output", ".tox", ".turbo", "htmlcov",
+    ".nox", ".nyc_output", ".tox", ".turbo", ".vite", ".vite-temp", ".vitest", "htmlcov",
 )  # fmt: skip
 #: Git refuses to commit or stash without a name. This one never reaches a proposal.
 _IDENTITY = "[user]\nname = Agent\nemail = agent@localhost\n"
@@ -43,14 +45,14 @@ def _signature(root: Path, path: str) -> tuple[int, ...]:
 
 
 class Clone:
-    """Tracks what an agent changes in a workspace. Create it before anything runs in `space`.
+    """Tracks what an agent changes in a workspace. Create it first, and run commands in its own `space`.
 
     `reports` are paths or globs that are never part of a change. Whatever else the last `change()` left out
     is named in `left_out`, `set_aside` or `stale`, unless it is a cache.
     """
 
     def __init__(self, project: Project, space: Workspace, reports: Sequence[str] = ()) -> None:
-        self.space, self.folder = space, space.folder
+        self.folder = space.folder
         self._project, self._reports = project, reports
         self._copied = {path: _signature(self.folder, path) for path in space.paths}
         self._originals = (
@@ -61,6 +63,8 @@ class Clone:
         mounted = {name for name in BORROWED if os.path.lexists(self.folder / name)}
         self._borrowed = mounted - self._folders - self._copied.keys()
         self._installed = {*space.outputs, *self._borrowed}
+        self._installed_writes = InstalledWrites(space, self._installed)
+        self.space = self._installed_writes.space
         #: The files that we wrote. They are work even if git ignores them.
         self._written: set[str] = set()
         with (self.folder / ".git/config").open("a") as config:
@@ -147,6 +151,9 @@ class Clone:
                 self.left_out[path] = "it holds installed packages"
             elif not any(map(path.startswith, self.repositories)):
                 self.left_out[path] = "git ignores it"
+        for path, files in self._installed_writes.files(self._has_cache_name).items():
+            if lost := [file for file in files if file not in new]:
+                self.left_out[path] = f"it is installed, so the edits to {name_some(lost)} would not last"
 
     def _walk(self, top: str, known: set[str], entered: set[str]) -> Iterator[str]:
         """Yield the unknown files under `top`, except caches. Outside `entered`, yield their folders."""
@@ -167,13 +174,16 @@ class Clone:
                 yield f"{path}/"
 
     def _is_cache(self, path: str) -> bool:
-        name = path.rpartition("/")[2]
         return (
-            name == ".git"
-            or path in self._installed
-            or any(fnmatchcase(name, pattern) for pattern in _CACHES)
-            or any(fnmatchcase(path, pattern) for pattern in self._reports)
+            path in self._installed
+            or self._has_cache_name(path)
             or (os.path.lexists(f"{self.folder}/{path}/CACHEDIR.TAG") and not self._holds_packages(path))
+        )
+
+    def _has_cache_name(self, path: str) -> bool:
+        name = path.rpartition("/")[2]
+        return any(fnmatchcase(name, pattern) for pattern in (".git", *_CACHES)) or any(
+            fnmatchcase(path, pattern) for pattern in self._reports
         )
 
     def _within_count(self, new: set[str], room: int) -> list[str]:

@@ -9,6 +9,7 @@ from dataclasses import replace
 import pytest
 
 from executor.checks import workspace
+from executor.checks.clone import Clone
 from executor.checks.setup import Setup, SetupFailedError
 from executor.checks.workspace import Project, open_workspace
 from executor.code.errors import StaleChangeError
@@ -53,6 +54,23 @@ def test_nothing_done_to_the_copy_lasts(project):
     output(project, f"echo x >> a.txt; echo x > {project.root}/a.txt; rm -rf /git-objects/*; chmod 0 src")
     assert tree_fingerprint(project.root) == before
     git(project.root, "fsck")
+    assert list((project.store / "scratch").iterdir()) == []
+
+
+@pytest.mark.parametrize("overlay", [True, False])
+def test_a_clone_names_what_was_written_among_the_set_ups_files(project, monkeypatch, overlay):
+    if not overlay:
+        monkeypatch.setattr(workspace, "can_overlay", lambda: False)
+    project = replace(project, setup=Setup("mkdir deps other && touch deps/old deps/same other/same made"))
+    command = "echo x | tee deps/old deps/new made; mkdir other/__pycache__; touch other/__pycache__/x"
+    with open_workspace(project, None) as space:
+        clone = Clone(project, space)
+        assert (clone.change().paths, clone.left_out) == ([], {})
+        assert clone.space.run(command, timeout=60, log=lambda line: None, cancelled=lambda: False).ok
+
+        assert (clone.change().paths, sorted(clone.left_out)) == ([], ["deps", "made"])
+        assert "deps/new, deps/old would not last" in clone.left_out["deps"]
+    assert output(project, "cat deps/*") == ""
     assert list((project.store / "scratch").iterdir()) == []
 
 
