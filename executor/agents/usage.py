@@ -14,10 +14,13 @@ from executor.agents.provider_tools import GEMINI, MESSAGES, Api
 _CACHE_READ = 0.1
 _CACHE_WRITE = 1.25
 _CACHE_WRITE_FOR_AN_HOUR = 2
-#: Older models give a smaller discount for reading the cache. The first pattern that matches decides.
-_OLDER_CACHE_READS = (
+#: The models with another price for reading the cache, from the price list of LiteLLM 1.115. The first
+#: pattern that matches decides.
+_OTHER_CACHE_READS = (
     (re.compile(r"gpt-4o|\bo1\b|\bo3-mini"), 0.5),
     (re.compile(r"gpt-4\.1|\bo[34]\b|\bcodex-mini-latest|gemini-(1\.5|2\.0)"), 0.25),
+    (re.compile(r"gpt-6\.[1-3]\b|gemini-4-|claude-(sonnet|opus)-5[-.]5\b"), 0.05),
+    (re.compile(r"claude-(fable|mythos)-5[-.][12]\b"), 0.025),
 )
 
 
@@ -60,7 +63,7 @@ def usage_of(api: Api, events: list[dict[str, Any]]) -> Usage | None:
                 # A stream repeats its counts as running totals, so the largest is the final one.
                 for name, number in _numbers(part.get("usage") or part.get("usageMetadata")):
                     counts[name] = max(counts[name], number)
-    cache_read = next((share for older, share in _OLDER_CACHE_READS if older.search(model)), _CACHE_READ)
+    cache_read = next((share for names, share in _OTHER_CACHE_READS if names.search(model)), _CACHE_READ)
     read = _anthropic if api is MESSAGES else _gemini if api is GEMINI else _openai
     usage = read(counts, cache_read)
     return usage if usage.input or usage.output else None

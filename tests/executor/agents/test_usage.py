@@ -50,6 +50,12 @@ def billed(api, answer):
         (MESSAGES, {"usage": MESSAGE | WRITES}, (190 + 250 + 200, 50)),
         (MESSAGES, {"usage": MESSAGE | {"iterations": ITERATIONS}}, (5190, 250)),
         (MESSAGES, {"usage": MESSAGE, "content": [{"input": {"output_tokens": 99999}}]}, (190, 50)),
+        (RESPONSES, {"model": "o3-2025-04-16", "usage": RESPONSE}, (325, 50)),
+        (RESPONSES, {"model": "o3-mini", "usage": RESPONSE}, (550, 50)),
+        (RESPONSES, {"model": "gpt-6.1-sol", "usage": RESPONSE}, (145, 50)),
+        (MESSAGES, {"model": "claude-opus-5-5", "usage": MESSAGE}, (145, 50)),
+        (MESSAGES, {"model": "claude-fable-5-1", "usage": MESSAGE}, (122.5, 50)),
+        (MESSAGES, {"model": "claude-fable-5-20260101", "usage": MESSAGE}, (190, 50)),
         (CHAT, {"usage": None}, None),
     ],
 )
