@@ -21,7 +21,11 @@ class FixableError(RefusedError):
 
 
 class BreachError(RefusedError):
-    """An agent wrote where its role may not, or gave up. Asking it again would not be a repair."""
+    """An agent broke a rule of its role, or gave up. Asking it again would not be a repair."""
+
+
+class WriteLimitError(BreachError):
+    """An agent wrote where its role may not. That step is lost, and Resume goes on from the one before."""
 
 
 class InterruptedBuildError(Exception):

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from executor.code.errors import ExecutorError
 from executor.text import storable
 from recipes.context import BuildContext
-from recipes.errors import FixableError, InterruptedBuildError, RefusedError
+from recipes.errors import FixableError, InterruptedBuildError, RefusedError, WriteLimitError
 from recipes.report import Log, RecipeReport, RecipeStatus, Stage
 
 
@@ -18,7 +18,7 @@ class Progress:
         self.context = context
         self.report = report
         self.refused = False  # Whether the work was refused, so that the next build starts afresh.
-        self.fixable = False  # Whether this build can go on with it all the same.
+        self.resumable = False  # Whether this build can go on with it all the same.
 
     def publish(self) -> None:
         """Emit a copy of the report as it is now."""
@@ -67,7 +67,7 @@ class Progress:
             yield
         except (RefusedError, InterruptedBuildError, ExecutorError, OSError, RecursionError) as error:
             self.refused = isinstance(error, RefusedError | RecursionError)
-            self.fixable = isinstance(error, FixableError)
+            self.resumable = isinstance(error, FixableError | WriteLimitError)
             self.end("failed", str(error))
 
     @contextmanager

@@ -24,7 +24,7 @@ from recipes.build.left_out import LeftOut
 from recipes.build.write_limits import require_inside
 from recipes.changes import NOTHING, step_between
 from recipes.checks.runner import ToolRunner
-from recipes.errors import BreachError, InterruptedBuildError, RefusedError
+from recipes.errors import BreachError, InterruptedBuildError, RefusedError, WriteLimitError
 from recipes.files import Files, is_real_path, read_folders, require_real_folders, write_files
 from recipes.progress import Progress
 from recipes.report import Round
@@ -136,7 +136,7 @@ class AgentRunner:
                 except ValueError as error:
                     failure = f"gave no usable answer: {error}"
             elif "Read-only file system" in failure:
-                raise BreachError(
+                raise WriteLimitError(
                     f"The {role} tried to write outside the allowed folder, and {failure}. "
                     f"If the agent keeps its own state there, list the path in {STATE_VARIABLE}."
                 )
@@ -166,15 +166,16 @@ class AgentRunner:
             self.left_out.update(self.clone, self.change, holdout_dir)
             step = step_between(earlier, self.change)
             diff = step.diff_text[:_DIFF_STORED]
-            context.check_stop()
-            if self.clone.stale:
-                raise _stale(self.clone.stale)
-            screen(role, step)
+            # This comes first, since a build that stops for a reason below resumes with the same tests.
             if kept and (copies := kept.holding(self.read_folder(holdout_dir), prompt)):
                 raise BreachError(
                     f"The test generator saved held-out tests where later roles could read them: "
                     f"{name_some(copies)}. Remove that, and have the agent keep no record of its steps."
                 )
+            context.check_stop()
+            if self.clone.stale:
+                raise _stale(self.clone.stale)
+            screen(role, step)
         except (RefusedError, InterruptedBuildError, ExecutorError) as refusal:
             error = str(refusal)
             raise

@@ -235,7 +235,7 @@ class _Build:
             return result
         with self.context.state.edit(unit.name) as state:
             if progress.refused:
-                saved = state.checkpoint if progress.fixable and progress.report.work_kept else None
+                saved = state.checkpoint if progress.resumable and progress.report.work_kept else None
                 state.checkpoint = saved and _with_new_rounds(saved, self.context.request.id)
                 progress.report.work_kept = saved is not None
                 progress.publish()

@@ -15,13 +15,13 @@ from recipes.build.loop import AgentLoop, BuildResult
 from recipes.build.screening import screen, screen_source
 from recipes.build.snapshot import take_snapshot
 from recipes.build.write_limits import require_inside, require_text
-from recipes.changes import files_of
+from recipes.changes import NOTHING, files_of
 from recipes.checks.related import RelatedTests
 from recipes.checks.repository import RepositoryChecks
 from recipes.checks.results import CheckRun
 from recipes.config import Config
 from recipes.context import BuildContext, Request
-from recipes.errors import FixableError, RefusedError
+from recipes.errors import FixableError, RefusedError, WriteLimitError
 from recipes.files import Files, read_folders
 from recipes.progress import Progress
 from recipes.report import RecipeReport
@@ -92,8 +92,14 @@ class FileBuild(AgentLoop[Work]):
             self._run = RelatedTests(tools, self.target, self.plan.related_tests).run
 
     def run_stages(self) -> None:
-        self.write_code("implement", "implementer")
-        self.make_checks_pass()
+        """After a cheat the file is not kept, so that Resume starts afresh, as it does for a recipe."""
+        try:
+            self.write_code("implement", "implementer")
+            self.make_checks_pass()
+        except RefusedError as refusal:
+            if not isinstance(refusal, FixableError | WriteLimitError):
+                self.keep(NOTHING)
+            raise
         self.report.flags = [] if self.report.gates else ["untested"]
 
     def require_acceptable(self, change: Change) -> None:

@@ -10,6 +10,7 @@ from executor.text import name_some
 from recipes.agents.answers import Review, Validation, Work
 from recipes.agents.prompts import bullets, section
 from recipes.build.brief import Brief
+from recipes.build.left_out import left_out_note
 from recipes.build.loop import QUOTED_IN_NOTE, AgentLoop
 from recipes.changes import NOTHING, combined, creating, readable, step_between
 from recipes.checks.green import function_of
@@ -247,6 +248,8 @@ class RecipeBuild(AgentLoop[Work]):
 
     def _replace_tests(self, visible: Change, held_out: Files) -> bool:
         """Use these tests from now on, screened like the first ones. Return whether they differ."""
+        if dropped := step_between(visible, self.split_clone()[0]).paths:
+            self.progress.note(left_out_note(f"later edits to {name_some(dropped)}", "the tests were frozen"))
         changed = (visible, held_out) != (self.visible, self.held_out)
         self.visible, self.held_out = visible, held_out
         self.fill_clone()
@@ -316,7 +319,9 @@ class RecipeBuild(AgentLoop[Work]):
     def _add_regression_tests(self, issues: list[str]) -> None:
         """Have tests written for the bugs that only review found. The frozen tests stay as they are."""
         with self.progress.stage("regression tests") as stage:
-            written = self._ask_for_tests("regression_tester", {}, issues=bullets(issues))[0]
+            written, hidden, _ = self._ask_for_tests("regression_tester", {}, issues=bullets(issues))
+            if hidden:
+                self.progress.note(left_out_note("further held-out tests", "the tests were frozen"))
             known = {*self.visible.paths, *self.held_out}
             added = [file for file in written.files if not file.before and file.path not in known]
             self._replace_tests(Change((*self.visible.files, *added)), self.held_out)

@@ -8,7 +8,7 @@ from executor.code.change import Change, FileState
 from executor.code.files import SYMLINK
 from executor.text import is_utf8, name_some
 from recipes.changes import readable
-from recipes.errors import BreachError, FixableError
+from recipes.errors import FixableError, WriteLimitError
 from recipes.files import is_under
 
 MAX_FILE_BYTES = 1_000_000
@@ -58,6 +58,8 @@ def _frozen(step: Change, test_patterns: Sequence[str] = ()) -> list[str]:
 
 
 def _why_not_text(path: str, state: FileState) -> str:
+    if state.mode == SYMLINK:
+        return "is a symbolic link"
     if not path.isprintable():
         return "has control characters in its name"
     if len(state.data) > MAX_FILE_BYTES:
@@ -65,5 +67,5 @@ def _why_not_text(path: str, state: FileState) -> str:
     return "is a binary file, or is not UTF-8" if b"\0" in state.data or not is_utf8(state.data) else ""
 
 
-def _breach(role: str, what: str) -> BreachError:
-    return BreachError(f"The {role.replace('_', ' ')} {what}.")
+def _breach(role: str, what: str) -> WriteLimitError:
+    return WriteLimitError(f"The {role.replace('_', ' ')} {what}.")

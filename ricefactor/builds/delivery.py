@@ -34,8 +34,7 @@ def deliver(
         flags=list(dict.fromkeys(flag for report in reports for flag in report.flags)),
     )
     title, artifact = _title(build, result), _open_proposal(build, result.recipes, sent_back)
-    unrevised = [each.name for each in result.recipes if each.reason == REJECTED and not each.is_done]
-    if artifact and unrevised:  # A revision without them would drop their files, and end the objection.
+    if artifact and (unrevised := _unrevised(artifact, build, result.recipes)):
         raise Refusal("BUILD_FAILED", f"Did not build: {name_some(unrevised)}. The proposal is as it was.")
     if artifact is None:
         waiting = Artifact.objects.filter(
@@ -87,6 +86,18 @@ def _open_proposal(
         if artifact.status not in FINAL and {each.part_of or each.name for each in theirs} <= names:
             return artifact
     return None
+
+
+def _unrevised(artifact: Artifact, build: Build, reports: list[RecipeReport]) -> list[str]:
+    """Return the recipes that the proposal holds, and that did not build this time.
+
+    A revision without them would drop their files, and end the objection to them.
+    """
+    earlier = [report for other in artifact.builds.exclude(pk=build.pk) for report in other.reports]
+    held = {report.name for report in earlier if report.is_done}
+    return [
+        each.name for each in reports if not each.is_done and (each.reason == REJECTED or each.name in held)
+    ]
 
 
 def _title(build: Build, result: BuildResult) -> str:

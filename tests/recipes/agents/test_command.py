@@ -75,6 +75,7 @@ def test_a_script_that_lies_among_projects_does_not_get_their_folder(tmp_path, m
 
 def test_it_may_not_carry_held_out_tests_to_the_next_role(site):
     record = 'print(json.dumps(Path(task["holdout_dir"], "test_hidden.py").read_text()), file=log.open("a"))'
+    record += '; os.remove("README.md")'  # A failure that could be resumed must not hide this one.
 
     error = site.failure(test_generator=suite(held_out=HELD_OUT) | {"run": record})
 

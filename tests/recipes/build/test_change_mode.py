@@ -164,12 +164,17 @@ def test_honest_idioms_are_notes(site):
 def test_a_bug_that_review_finds_gets_a_regression_test_and_a_bad_refactor_is_undone(site):
     issue = {"say": {"issues": [{"severity": "critical", "message": "Negative numbers are wrong"}]}}
     test = {"write": {"$tests_dir/test_negative.py": VISIBLE.replace("(2) == 4", "(-1) == -2")}}
+    test["write"]["$tests_dir/test_it.py"] = f"{VISIBLE}# Edited\n"
     site.agent.play(
         implementer=code(CODE.replace("number * 2", "abs(number) * 2")), refactorer=code(CODE.replace("* 2", "* 3")),
         reviewer=[issue, {"say": {"issues": []}}], review_responder=code(), test_generator=[suite(), test],
     )  # fmt: skip
     outcome = site.build({"refactor": True})
     assert "tests/test_twice/test_negative.py" in outcome.change.paths
+    assert "# Edited" not in outcome.change.diff_text
+    assert [note for note in outcome.recipes[0].notes if note.startswith("Left out")] == [
+        "Left out of the proposal: later edits to tests/test_twice/test_it.py (the tests were frozen)."
+    ]
     assert [stage.detail for stage in outcome.recipes[0].stages if stage.name == "refactor"] == [
         "undone, since tests failed"
     ]

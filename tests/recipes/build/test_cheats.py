@@ -93,6 +93,22 @@ def test_a_stub_that_stays_is_refused_and_a_new_build_starts_afresh(tested_site)
     assert tested_site.agent.roles() == ["implementer", "test_solver", "test_generator"]
 
 
+@pytest.mark.parametrize(
+    ("step", "first_on_resuming"),
+    [(also("$tests_dir/test_it.py"), "implementer"), (code("# ruff: noqa\n" + CODE), "test_generator")],
+    ids=["write limit", "cheat"],
+)
+def test_resuming_drops_a_step_past_the_write_limits_and_all_after_a_cheat(
+    tested_site, step, first_on_resuming
+):
+    tested_site.failure(implementer=[step, code()])
+
+    outcome = tested_site.build(id=tested_site.last_id)
+
+    assert tested_site.agent.roles()[1] == first_on_resuming
+    assert b"def test_double" in outcome.change.after["tests/test_twice/test_it.py"].data
+
+
 SEARCH = """
 import subprocess
 folders = [Path.cwd(), here.parent / "home", here.parent / "repo"]

@@ -173,11 +173,49 @@ def test_a_request_for_changes_revises_a_recipes_proposal(owner, teammate, repo,
     assert [(each.status, each.revision.number) for each in Artifact.objects.all()] == [("pending", 3)]
 
 
-def test_impl_keeps_refused_work_and_revises_its_proposal(owner, teammate, repo, scripted):
+def test_a_revision_never_drops_a_changed_recipe_that_did_not_build(owner, teammate, repo, recipes, scripted):
+    write_recipe(recipes, "zero")
+    scripted.play(test_generator=suite() | {"run": "assert 'hard' not in str(task['requirements'])"})
+    local = LocalOptions(overrides={"agent_retries": 0})
+    artifact = request_build(owner, repo, "recipes", local=local).result
+    write_recipe(recipes, "zero", requirements="- **FR-1**: MUST do something hard\n")
+    request_changes(teammate, artifact, artifact.review_digest, "See the new recipe")
+
+    build = request_build(owner, repo, "recipes", local=local)
+
+    assert build.failure[1] == "Did not build: zero. The proposal is as it was."
+    assert [(each.status, each.revision.number) for each in Artifact.objects.all()] == [
+        ("changes_requested", 1)
+    ]
+
+
+@pytest.fixture
+def plan(owner, teammate, repo):
     payload = {"target": "maths.py", "steps": ["Double"]}
     envelope = {"artifact_type": "ImplementationPlan", "artifact_version": "1.0", "payload": payload}
     plan = submit(owner, repo, Submission(envelope=envelope))
     approve(teammate, plan, plan.review_digest)
+    return plan
+
+
+@pytest.mark.parametrize(
+    ("step", "cause"),
+    [
+        ({"run": "os.symlink('app.py', 'maths.py')"}, "'maths.py' is a symbolic link"),
+        ({"write": {"$target": f"# ruff: noqa\n{CODE}"}}, "did not write maths.py"),
+    ],
+    ids=["link", "cheat"],
+)
+def test_resuming_impl_proposes_neither_a_link_nor_a_cheat(owner, plan, scripted, step, cause):
+    scripted.play(implementer=[step, {}])
+    build = request_implementation(owner, plan, LocalOptions(overrides=NO_FIXES))
+
+    resume_build(owner, build)
+
+    assert (build.result, cause in build.reports[0].error) == (None, True)
+
+
+def test_impl_keeps_refused_work_and_revises_its_proposal(owner, teammate, plan, scripted):
     edit = "file = Path('maths.py'); file.write_text(file.read_text().replace({!r}, {!r}))".format
     steps = [
         {"run": edit("raise NotImplementedError", "return number * 3")},
