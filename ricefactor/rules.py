@@ -46,7 +46,12 @@ RULES = Rulebook(
         changes.dependencies_are_met,
     ],
     request_landing=landings.request,
-    before_merge=[queued.is_still_approved, queued.repository_is_no_duplicate, queued.parent_lands_first],
+    before_merge=[
+        queued.is_still_approved,
+        queued.repository_is_no_duplicate,
+        queued.parent_lands_first,
+        queued.merge_adds_only_listed_commits,
+    ],
     after_merge=[queued.path_rules_hold, queued.large_files_are_sound],
     landing=[
         changes.refactors_give_the_same_diff,

@@ -7,6 +7,7 @@ from executor.repositories import change_between, merge_change, merge_commit
 from ricefactor.approvals import gate
 from ricefactor.approvals.models import Decision, Policy
 from ricefactor.artifacts.commits import commit_of
+from ricefactor.artifacts.merges import unlisted_commits
 from ricefactor.artifacts.models import Artifact, Revision
 
 
@@ -23,7 +24,10 @@ def rebased_from(artifact: Artifact, revision: Revision) -> list[str]:
     if not (old and old.change and new and Policy.of(artifact.repo).keeps_approvals):
         return []
     rebased = rebase(old, revision)
-    return [old.digest, *old.same_as] if rebased and rebased.after == new.after else []
+    if not rebased or rebased.after != new.after:
+        return []
+    brings_more = old.merge_parents and unlisted_commits(artifact.repo.remote(), old, [revision.base])
+    return [] if brings_more else [old.digest, *old.same_as]
 
 
 def rebase(old: Revision, new: Revision) -> Change | None:

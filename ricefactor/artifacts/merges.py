@@ -1,5 +1,6 @@
 """Proposals that merge another branch: what their reviewers are told, and what must still hold to land."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from executor.code import ConflictError, Prepared
@@ -31,6 +32,15 @@ def parents_to_add(remote: Remote, revision: Revision, branch: str) -> list[str]
     return [
         each for each in revision.merge_parents if not remote.contains(remote.position(branch).commit, each)
     ]
+
+
+def unlisted_commits(remote: Remote, revision: Revision, onto: Sequence[str]) -> list[str]:
+    """Return the commits that the merge would add to the history of `onto`, but that its notes do not list.
+
+    Those were in its base, and have left the branch since, as after a force-push.
+    """
+    listed = history(remote.root, revision.merge_parents, [revision.base])
+    return [each for each in history(remote.root, revision.merge_parents, onto) if each not in listed]
 
 
 def with_merged_commits(remote: Remote, revision: Revision, prepared: Prepared) -> Prepared:

@@ -5,10 +5,12 @@ from collections.abc import Collection
 from executor.code import AlreadyAppliedError, Change, ConflictError, StaleChangeError
 from executor.code.prepare import prepare_change
 from executor.repositories import Codebase
+from executor.text import name_some
 from ricefactor.approvals import gate
 from ricefactor.approvals.models import Status
-from ricefactor.artifacts.commits import Merged
+from ricefactor.artifacts.commits import Merged, commit_of
 from ricefactor.artifacts.large_files import flags_after_merge
+from ricefactor.artifacts.merges import unlisted_commits
 from ricefactor.artifacts.models import Artifact
 from ricefactor.landing.models import Landing
 from ricefactor.lib.errors import Refusal
@@ -41,6 +43,22 @@ def parent_lands_first(landing: Landing, ahead: Collection[Artifact]) -> None:
         raise Refusal("DEPENDENCY_UNMET", f"It is stacked on “{parent}”, which has not landed.")
     if parent and parent.rewound_at:
         raise ConflictError(f"It is stacked on “{parent}”, which was removed from {parent.branch}.")
+
+
+def merge_adds_only_listed_commits(landing: Landing, ahead: Collection[Artifact]) -> None:
+    """A merge commit may add no commit to the branch's history that its reviewers were not shown."""
+    artifact, revision = landing.artifact, landing.artifact.revision
+    if not revision.merge_parents:
+        return
+    remote = artifact.repo.remote()
+    commit_of(remote, revision)
+    merged_ahead = [parent for each in ahead for parent in each.revision.merge_parents]
+    if unlisted := unlisted_commits(remote, revision, [artifact.repo.tip(artifact.branch), *merged_ahead]):
+        raise ConflictError(
+            f"Its merge would also bring {name_some([each[:12] for each in unlisted])} into "
+            f"{artifact.branch}, which its reviewers were not shown. A force-push may have removed that "
+            "from the branch. Make the merge again on the branch as it is now."
+        )
 
 
 def path_rules_hold(codebase: Codebase, merged: Merged) -> None:

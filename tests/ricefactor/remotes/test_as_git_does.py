@@ -135,6 +135,36 @@ class TestMerges:
         actions.prepare_again(agent, artifact)
         assert "no longer on a branch" in artifact.revision.error_message
 
+    @pytest.mark.parametrize("is_pushed_again", [False, True])
+    def test_a_commit_that_was_removed_after_the_approval_does_not_come_back(
+        self, release, clone, colleague, land, origin, teammate, is_pushed_again
+    ):
+        tip = git(origin, "rev-parse", "main").strip()
+        removed = colleague.publish("Regretted", {"leak.txt": "x\n"})
+        colleague.git("branch", "--force", "release", removed)
+        release("Only for the release", {"version.txt": "1.1\n"})
+        self.merge(clone, "--strategy=ours")
+        artifact = proposed(clone)
+        approve(teammate, artifact, artifact.review_digest)
+        git(origin, "update-ref", "refs/heads/main", tip)
+        if is_pushed_again:
+            self.merge(clone, "--strategy=ours")
+            revised = proposed(clone, f"revises={artifact.pk}")
+            assert revised.status == "pending" and "Regretted" in revised.revision.notes[0]
+        else:
+            [run] = land(artifact)
+            assert (artifact.status, git(origin, "rev-parse", "main").strip()) == ("stale", tip)
+            assert removed[:12] in run.errors[0]
+
+    def test_a_merge_lands_in_one_batch_with_the_merge_below_it(self, release, clone, land, origin):
+        release("Bump to 1.1", {"version.txt": "1.1\n"})
+        self.merge(clone)
+        lower, merged = proposed(clone), release("Bump to 1.2", {"version.txt": "1.2\n"})
+        clone.git("fetch", "-q")
+        clone.git("merge", "-q", "--no-ff", "-m", "Take more", "origin/release")
+        assert [run.status for run in land(lower, proposed(clone))] == ["success"] * 2
+        assert parents(origin)[1:] == [merged]
+
     def test_an_update_from_the_branch_is_like_a_rebase(self, clone, colleague, teammate, land, origin):
         clone.commit("Ours", **setting(1))
         artifact = proposed(clone)
