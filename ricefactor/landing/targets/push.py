@@ -104,7 +104,8 @@ class Push(Target):
         self.recover(landings)
 
     def has_landed(self, landing: Landing) -> str | None:
-        tip = self.branches.get(landing.branch)
+        # If the default branch was renamed after the push, the change has the new name.
+        tip = self.branches.get(landing.branch) or self.branches.get(landing.artifact.branch)
         return next((commit for commit in landing.commits if tip and self.remote.contains(tip, commit)), None)
 
     def _merge_inputs(self, artifact: Artifact) -> str:

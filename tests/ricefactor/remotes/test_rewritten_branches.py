@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from executor.repositories import PushRefusedError, Remote
 from ricefactor.artifacts.actions import undo
 from ricefactor.artifacts.models import Artifact
 from ricefactor.landing.branches import watch_idle_remotes
@@ -30,6 +31,20 @@ def test_proposals_follow_a_renamed_default_branch(edit, land, enqueue, origin, 
     assert repo.audit_entries.filter(action="branch.replaced").count() == 1
     land(waiting, new, undo(teammate, landed))
     assert subjects(origin, "trunk") == ["Landed", "Waiting", "New", "Undo: Landed"]
+
+
+def test_a_push_that_arrived_just_before_the_rename_is_recorded(edit, land, origin, monkeypatch):
+    push = Remote.push
+
+    def push_and_lose_the_answer(*args, **options):
+        push(*args, **options)
+        git(origin, "branch", "-m", "main", "trunk")
+        raise PushRefusedError("The connection was closed.")
+
+    monkeypatch.setattr(Remote, "push", push_and_lose_the_answer)
+    [run] = land(artifact := edit(setting(1)))
+    assert (run.status, artifact.status) == ("success", "applied")
+    assert artifact.commit == git(origin, "rev-parse", "trunk").strip()
 
 
 @pytest.mark.parametrize("moves_head", [True, False])
