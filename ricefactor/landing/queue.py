@@ -91,16 +91,12 @@ def dry_run(run: Run, log: RunLog) -> None:
     queue, artifact = Queue(run, log, Landing.objects.none()), Artifact.of_run(run)
     landing = Landing(artifact=artifact, run=run, digest=run.params["digest"], branch=artifact.branch)
     landing.makes_commit, landing.log = run.params["commit"], log
-    landings = [landing]
-    while (parent := landings[0].artifact.parent) and (waiting := parent.landings.active().first()):
-        landings.insert(0, waiting)
     target = target_for(queue.repository)
     with target.open(f"run {run.pk} ({run.title})"):
         try:
             tip = target.tip(landing.branch)
-            batch: list[Entry] = []
-            for each in landings:
-                batch.append(_merge(target, tip, each, batch))
+            batch = _merge_those_below(target, tip, artifact)
+            batch.append(_merge(target, tip, landing, batch))
             queue.check(target, tip, batch)
             gate.require_approved(Artifact.of_run(run), landing.digest)  # A flaky pass can end an approval.
             target.rehearse(batch[-1])
@@ -110,6 +106,19 @@ def dry_run(run: Run, log: RunLog) -> None:
         for file in batch[-1].merged.change.files:
             log(f"Would change {file.path}")
         record_success(landing, "", batch[-1].approvers)
+
+
+def _merge_those_below(target: Target, tip: Position, artifact: Artifact) -> list[Entry]:
+    """Merge the waiting landings that a change is stacked on. Their refusals are no verdict on the change."""
+    parent = artifact.parent
+    if not (parent and (landing := parent.landings.active().first())):
+        return []
+    batch = _merge_those_below(target, tip, parent)
+    try:
+        return [*batch, _merge(target, tip, landing, batch)]
+    except (Refusal, ExecutorError) as error:
+        why = f"It is stacked on “{parent}”, which could not be tried. {error}"
+        raise Refusal("DEPENDENCY_UNMET", why) from None
 
 
 def _merge(target: Target, tip: Position, landing: Landing, batch: Sequence[Entry]) -> Entry:

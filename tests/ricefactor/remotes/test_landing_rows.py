@@ -10,8 +10,10 @@ from ricefactor.approvals.actions import approve
 from ricefactor.artifacts.running import start_run
 from ricefactor.landing.models import Landing
 from ricefactor.runs.actions import cancel_run
+from ricefactor.runs.dispatch import resume, run_inline
 from ricefactor.runs.models import Run
 from tests.ricefactor.remotes.conftest import process_queue, subjects
+from tests.ricefactor.remotes.test_pushing import proposed
 from tests.support.team import setting
 
 
@@ -44,3 +46,28 @@ def test_a_dry_run_meets_the_requirements_of_a_landing(check, edit, colleague, t
 
     run.refresh_from_db()
     assert (run.kind, run.error_code, Landing.objects.count()) == ("dry_run", "CHECK_FAILED", 0)
+
+
+@pytest.mark.parametrize("is_on_the_branch", [False, True])
+def test_a_dry_run_of_a_stacked_change_succeeds_only_if_it_was_tried(
+    clone, enqueue, colleague, teammate, is_on_the_branch
+):
+    clone.commit("Lower", **setting(1))
+    lower = proposed(clone)
+    clone.commit("Upper", {"upper.txt": "x\n"})
+    upper = proposed(clone)
+    enqueue(lower)
+    approve(teammate, upper, upper.review_digest)
+    run_inline(False)
+    try:
+        run = start_run(teammate, upper, ExecutionMode.DRY_RUN)
+    finally:
+        run_inline()
+    if is_on_the_branch:
+        colleague.publish("The same, by hand", **setting(1))
+
+    resume(Run.objects.filter(pk=run.pk))
+
+    run.refresh_from_db()
+    expected = ("failure", "DEPENDENCY_UNMET") if is_on_the_branch else ("success", "")
+    assert (run.status, run.error_code) == expected
