@@ -17,7 +17,7 @@ from executor.code.git import git_paths, git_text, object_reader
 from executor.code.objects import write_tree
 from executor.repositories.addresses import is_on_disk
 from executor.repositories.merging import SCRATCH_IDENTITY
-from executor.repositories.network import ask_remote, complaint
+from executor.repositories.network import RemoteError, ask_remote, complaint
 from executor.repositories.pointers import Pointer
 from executor.repositories.remote import PushRefusedError, Remote
 from executor.repositories.scratch import locked, scratch_folder
@@ -121,9 +121,14 @@ class LargeFiles:
                     self.store.save(pointer, file)
 
     def fetch(self, pointers: Collection[Pointer]) -> str:
-        """Bring as many of the objects into the cache as can be had. Return why the others could not."""
+        """Bring as many of the objects into the cache as can be had. Return why the others could not.
+
+        Raises RemoteError if the remote is down, and at once if that is already known.
+        """
         if not (wanted := {each for each in pointers if not self._restore(each)}):
             return ""
+        if self.remote.patience == 0:
+            raise RemoteError(f"{self.remote.url} is out of reach, so its Git LFS objects cannot be fetched.")
         self.cache.mkdir(parents=True, exist_ok=True)
         with locked(self.cache, fcntl.LOCK_EX):  # A client that asks again waits for the first download.
             wanted = {each for each in wanted if not self.is_cached(each)}

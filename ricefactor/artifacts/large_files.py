@@ -53,11 +53,11 @@ def flags_after_merge(merged: Merged) -> list[str]:
     if not merged.tree:  # A folder's files are on disk, and its own git stores them.
         return []
     pointers = changed_pointers(merged.artifact.repo.root, merged.change, merged.onto, merged.tree)
-    return (
-        review_large_files(_large_files(merged.artifact), merged.change, pointers).flags
-        if any(pointers)
-        else []
-    )
+    if not any(pointers):
+        return []
+    large = _large_files(merged.artifact)
+    with slot_lent():  # The objects may have to be downloaded.
+        return review_large_files(large, merged.change, pointers).flags
 
 
 def upload_large_files(merged: Merged) -> None:

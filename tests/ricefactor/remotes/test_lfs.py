@@ -10,7 +10,7 @@ import pytest
 from django.test import Client
 
 from executor.code import Change, FileState, limits
-from executor.repositories import Pointer, read_pointer
+from executor.repositories import LargeFiles, Pointer, RemoteError, read_pointer
 from ricefactor.approvals.actions import request_changes, withdraw
 from ricefactor.approvals.policy import change_policy
 from ricefactor.approvals.schemas import PolicySettings
@@ -24,6 +24,7 @@ from ricefactor.cli.doctor import _git_lfs
 from ricefactor.ops.backup.files import add_files
 from ricefactor.repos.large_files import StoredObjects, as_stored, large_files_of
 from ricefactor.repos.remotes import add_remote, fetch
+from ricefactor.runs.dispatch import run_inline
 from tests.support import secrets
 from tests.support.gitea import gitea
 from tests.support.installation import eventually
@@ -166,6 +167,22 @@ def test_an_object_that_is_lost_while_it_waits_does_not_land(edit, land, repo, o
     withdraw(kept.author, kept)
     large_files.remove_unused_objects()
     assert not StoredObjects(repo.pk).has(Pointer.to(b"kept"))
+
+
+def test_a_proposal_does_not_wait_for_the_objects_of_a_failing_remote(agent, land, repo, origin, monkeypatch):
+    away, transfers = origin.rename(origin.with_name("away")), []
+    with pytest.raises(RemoteError):
+        fetch(repo)
+    deletion = Change.between({"gong.wav": FileState(Pointer.to(GONG).encode())}, {"gong.wav": None})
+    with monkeypatch.context() as patch:
+        patch.setattr(LargeFiles, "_transfer", lambda *args: transfers.append(args) or "")
+        run_inline(False)  # As in a server, since a command does wait.
+        artifact = submit(agent, repo, Submission(change=deletion))
+        run_inline()
+    assert (artifact.status, transfers) == ("pending", [])
+
+    away.rename(origin)
+    assert "binary file in Git LFS" in land(artifact)[0].errors[0]
 
 
 def test_without_git_lfs_the_cause_is_named(edit, check, monkeypatch):
