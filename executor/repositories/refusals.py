@@ -3,11 +3,19 @@
 import re
 
 #: How forges say that this account may push nothing to a branch. A protected branch can also refuse a
-#: single commit, for a file that it changes or for being a merge, and those words are left out.
+#: single commit, for a file that it changes or for being a merge, and those words are left out. The phrases
+#: are whole, since a hook may quote a commit's title.
 _ABOUT_THE_BRANCH = (
-    r"protected branch(?!.*merge commit)",
-    r"through a (pull|merge) request",
+    # Gitea and GitLab
+    r"not allowed to push (code )?to (protected branch|this project)",
+    r"user permission denied for writing",
+    # GitHub, with branch protection and with rulesets
+    r"GH006: Protected branch update failed(?!.*merge commit)",
+    r"changes must be made through (a pull request|the merge queue)",
+    r"cannot update this protected ref",
+    r"required status check.{0,200} (is|are) expected",
     r"permission to \S+ denied",
+    # Git itself
     r"returned error: 403",
 )
 
