@@ -8,6 +8,7 @@ from typing import Any
 from executor.agents import SetupError
 from executor.code.change import Change
 from executor.code.errors import TestsLockedError
+from executor.code.sources import Folder
 from executor.code.testlock import read_lock
 from executor.code.tree import Tree
 from executor.repositories.merging import merge_change
@@ -152,11 +153,11 @@ class _Build:
 
     def _joined(self, names: Iterable[str]) -> Change:
         """Return the changes of these recipes that the repository lacks, merged into one."""
-        joined = NOTHING
+        joined, source = NOTHING, Folder(self.context.request.repo)
         for name in (name for name in self.units if name in names and name in self.waiting):
             if change := self.results[name].change:
                 now = {**change.before, **joined.after}
-                joined = combined(joined, merge_change(change, now, "another recipe"))
+                joined = combined(joined, merge_change(change, now, "another recipe", source))
         return joined
 
     def _reuse(self, progress: Progress, result: Result) -> None:

@@ -84,6 +84,18 @@ def test_a_stub_goes_back_and_a_rebuild_is_shown_the_edits_that_were_sent_back(c
     assert ("Add it up" in prompt, "+    return n * 2" in prompt, "7919" in prompt) == (True, True, False)
 
 
+def test_two_recipes_that_add_to_a_union_file_are_joined(change, site):
+    write_recipe(site.recipes, "again", mode="change")
+    write_files(site.repo, {".gitattributes": "NEWS merge=union\n", "NEWS": "first\n"})
+    git(site.repo, "add", ".")
+    _, made = change(
+        test_generator={"write": {"tests/test_$recipe.py": VISIBLE.replace("$package", "$recipe")}},
+        implementer={"write": {"$recipe.py": CODE, "NEWS": "first\n$recipe\n"}},
+        validator={"cite": ["tests/test_$recipe.py::test_double"]},
+    )
+    assert sorted(made.after["NEWS"].data.split()) == [b"again", b"first", b"twice"]
+
+
 BROKEN = NEW.replace("n // 2", "n / 2")
 EDITED = {"write": {**TESTS, "tests/test_old.py": OLD_TESTS.replace("== 2", "== 2.5")}}
 
