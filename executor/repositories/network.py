@@ -117,6 +117,19 @@ def complaint(result: processes.Result) -> str:
     return said
 
 
+def push_complaint(result: processes.Result) -> str:
+    """Say why a push failed. The remote's own words come first, since lists show only the start."""
+    verdict = " ".join(line.rpartition("\t")[2] for line in result.stdout.splitlines() if line[:1] == "!")
+    if not verdict:
+        return complaint(result)
+    said = re.sub(
+        r"(?:^| )(?:remote:(?= |$)|error: failed to push some refs to '[^']*')", "", complaint(result)
+    )
+    return (
+        f"It said: “{said.strip()}” Git reported: {verdict}." if said.strip() else f"Git reported: {verdict}."
+    )
+
+
 @contextmanager
 def _access(
     url: str, credentials: Credentials, known_hosts: Path

@@ -19,7 +19,14 @@ from executor.repositories.background import Fetch, start_fetch
 from executor.repositories.checkouts import check_out
 from executor.repositories.clones import CloneWitness, has_all_parts, repack_if_needed, throwaway_view
 from executor.repositories.merging import scratch_commit
-from executor.repositories.network import Credentials, InvalidRemoteError, RemoteError, ask_remote, complaint
+from executor.repositories.network import (
+    Credentials,
+    InvalidRemoteError,
+    RemoteError,
+    ask_remote,
+    complaint,
+    push_complaint,
+)
 from executor.repositories.scratch import imitate_repository, remove_tree, scratch_folder
 from executor.repositories.trees import StoredTree
 from executor.text import name_some
@@ -207,12 +214,7 @@ class Remote:
         options = ("--porcelain", "--no-follow-tags", "--no-signed", f"--force-with-lease={name}:{expected}")
         result = self._ask(self.root, "push", *options, "--", self.url, f"{commit}:{name}")
         if not result.ok:
-            verdict = " ".join(
-                line.rpartition("\t")[2] for line in result.stdout.splitlines() if line[:1] == "!"
-            )
-            raise PushRefusedError(
-                f"The remote did not take the push to {branch}. {verdict} {complaint(result)}"
-            )
+            raise PushRefusedError(f"The remote did not take the push to {branch}. {push_complaint(result)}")
 
     def _update(self) -> None:
         options = ("--quiet", "--prune", "--no-write-fetch-head", "--no-auto-gc")

@@ -162,6 +162,11 @@ class Artifact(Proposal):
         return self.runs.active().filter(params__mode="apply").exclude(stopped).exists()
 
 
+def flag_label(flag: str) -> str:
+    """Return a flag's name as it reads in a sentence."""
+    return "Git LFS" if flag == "git_lfs" else flag.replace("_", " ")
+
+
 class Revision(models.Model):
     """One submission of an artifact, and what preparing it gave. It does not change once prepared."""
 
@@ -224,6 +229,10 @@ class Revision(models.Model):
             if len(loaded.get(name) or "") > LARGE_BYTES:
                 del loaded[name]
         return super().from_db(db, list(loaded), list(loaded.values()), **more)
+
+    @property
+    def flag_labels(self) -> list[str]:
+        return [flag_label(flag) for flag in self.flags]
 
     def take(self, prepared: Prepared) -> None:
         """Hold what preparing gave. The caller saves it."""

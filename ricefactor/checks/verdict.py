@@ -8,8 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 from uuid import UUID
 
+from django.utils.text import capfirst
+
 from executor.text import name_some
-from ricefactor.artifacts.models import Artifact
+from ricefactor.artifacts.models import Artifact, flag_label
 from ricefactor.checks.evidence import Evidence, kinds
 from ricefactor.checks.finding import Finding
 from ricefactor.checks.flags import LOST_TESTS, UNEXAMINED
@@ -53,5 +55,5 @@ def findings(flags: list[str], gathered: Mapping[Evidence[Any], list[Any]]) -> l
 def _of_flags(flags: list[str]) -> Iterator[Finding]:
     if UNEXAMINED in flags:
         yield Finding("running", "Examining", "The diff is being read for weakened tests.", "notices")
-    if names := [flag.replace("_", " ") for flag in flags if flag not in (UNEXAMINED, LOST_TESTS)]:
-        yield Finding("warning", "Flagged", name_some(names).capitalize(), "notices")
+    if names := [flag_label(flag) for flag in flags if flag not in (UNEXAMINED, LOST_TESTS)]:
+        yield Finding("warning", "Flagged", capfirst(name_some(names)), "notices")

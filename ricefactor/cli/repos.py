@@ -121,7 +121,9 @@ def policy(call: Invocation, settings: tuple[str, ...]) -> None:
     try:
         wanted = PolicySettings.model_validate(given)
     except ValidationError as error:
-        raise Invalid("INVALID_REQUEST", describe_problems(error)) from None
+        needs_list = any(problem["type"] == "list_type" for problem in error.errors())
+        advice = """ Write a list as JSON, as in: binary_files='["*.png"]'""" if needs_list else ""
+        raise Invalid("INVALID_REQUEST", describe_problems(error) + advice) from None
     shown = PolicySettings.of(
         change_policy(call.actor, repository, wanted) if given else Policy.of(repository)
     )

@@ -144,7 +144,7 @@ def record_success(landing: Landing, commit: str, approvers: list[str], **detail
         Landing.objects.filter(pk=landing.pk).update(state=State.LANDED)
     run.result, run.errors, run.error_code = {"commit": commit or None}, [], ""
     if commit:
-        log(f"Landed on {landing.branch} as {commit[:12]}, approved by {', '.join(approvers)}.")
+        log(f"Landed “{artifact}” on {landing.branch} as {commit[:12]}, approved by {', '.join(approvers)}.")
     if not (artifact.revision.files or artifact.revision.merge_parents):
         log("There was nothing to change, so nothing was written.")
     else:

@@ -95,7 +95,7 @@ def test_a_file_is_cloned_pushed_checked_and_landed(clone, policy, check, land, 
     assert (Clone(f"file://{origin}", tmp_path / "later").root / "bell.wav").read_bytes() == BELL
 
 
-def test_pointers_do_not_get_round_the_rules(clone, policy, monkeypatch):
+def test_pointers_do_not_get_round_the_rules(clone, policy, signed_in, monkeypatch):
     for files in ({"bell.wav": BELL}, {"gong.wav": None}, {"gong.wav": "now text\n"}):
         clone.catch_up()
         clone.commit("Binary", files)
@@ -111,6 +111,7 @@ def test_pointers_do_not_get_round_the_rules(clone, policy, monkeypatch):
     clone.commit("A token", {"keys.csv": f"token = {secrets.TOKEN}\n"})
     artifact = proposed(clone)
     assert (artifact.status, artifact.revision.flags) == ("pending", ["git_lfs", "secret"])
+    assert "Look closely: Git LFS; secret." in signed_in.get(artifact.get_absolute_url()).text
 
     monkeypatch.setattr(limits, "MAX_FILE_BYTES", 1000)
     clone.catch_up()

@@ -24,7 +24,10 @@ def test_only_the_refused_changes_fail(add, land, origin):
     runs = land(*changes)
     assert subjects(origin) == ["first", "last"]
     assert [run.error_code for run in runs] == ["", "PUSH_REFUSED", "PUSH_REFUSED", ""]
-    assert "No dumps, please" in runs[1].errors[0] and "protected" not in runs[1].errors[0]
+    assert (
+        runs[1].errors[0].startswith("The remote did not take the push to main. It said: “No dumps, please”")
+    )
+    assert "protected" not in runs[1].errors[0]
     assert changes[1].status == "approved"
 
 
