@@ -137,6 +137,10 @@ def submit(
         outcome = _annotated(prepare_at_once(artifact, revision, submission.change), submission)
     artifact.title = artifact.title or _one_line(_default_title(artifact, envelope, outcome))
     with transaction.atomic():
+        if reverts:  # Someone else may have asked for the same undo while this one was prepared.
+            advisory_lock(f"undo {reverts.pk}")
+            if waiting := _waiting_undo(reverts):
+                return waiting
         with suppress(ValueError):
             advisory_lock(str(wanted := uuid.UUID(artifact.external_id)))
             if not Proposal.objects.filter(pk=wanted).exists():
@@ -235,7 +239,7 @@ def undo(actor: User, artifact: Artifact) -> Artifact:
                 "ALREADY_UNDONE",
                 f"“{artifact}” has already been undone, by {str(done.pk)[:8]}. To bring it back, undo that.",
             )
-        if waiting := artifact.undos.filter(status__in=(*REVIEWABLE, Status.PREPARING)).first():
+        if waiting := _waiting_undo(artifact):
             return waiting
         reverse = Submission(change=change.reversed())
         if artifact.revision.head:  # It landed as a commit on a remote.
@@ -250,6 +254,10 @@ def undo(actor: User, artifact: Artifact) -> Artifact:
                 landed = change_between(artifact.repo.root, f"{artifact.commit}^", artifact.commit)
                 reverse = replace(reverse, change=landed.reversed(), origin={"base": artifact.commit})
     return submit(actor, artifact.repo, reverse, f"Undo: {artifact}", artifact)
+
+
+def _waiting_undo(artifact: Artifact) -> Artifact | None:
+    return artifact.undos.filter(status__in=(*REVIEWABLE, Status.PREPARING)).first()
 
 
 def _supersede(actor: User, artifact: Artifact, revision: Revision, sent: Submission, title: str) -> None:

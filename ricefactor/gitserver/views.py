@@ -24,6 +24,7 @@ from ricefactor.artifacts.merges import SQUASHED
 from ricefactor.artifacts.models import Artifact
 from ricefactor.artifacts.schemas import error_of
 from ricefactor.audit.actions import recording_refusals
+from ricefactor.checks.flags import UNEXAMINED
 from ricefactor.gitserver import packets, pushes
 from ricefactor.gitserver.access import for_git
 from ricefactor.gitserver.offers import offer_proposals, proposals_named_in
@@ -130,7 +131,7 @@ def _report(push: packets.Push, artifact: Artifact, remark: str) -> bytes:
     )
     lines += [f"It touches the same files as “{other}”." for other in artifact.overlaps()[:5]]
     lines += [note for note in artifact.revision.notes if note.startswith(SQUASHED)]
-    if flags := artifact.revision.flags:
+    if flags := [flag for flag in artifact.revision.flags if flag != UNEXAMINED]:
         lines.append(f"It is flagged for its reviewers: {', '.join(flags)}. Its page says why.")
     lines += [error.message] if error else []
     lines.append(f"To revise it, push again with: -o revises={artifact.pk}")

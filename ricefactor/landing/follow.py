@@ -42,6 +42,11 @@ def merge_or_refuse(target: Target, artifact: Artifact, onto: str | None = None)
     merged, reviewed = target.merge(artifact, onto), artifact.revision.change
     had_effect = (reviewed and reviewed.files) or artifact.revision.merge_parents
     if had_effect and not (merged.change.files or merged.parents):
+        if artifact.revision.removed and not artifact.revision.added:
+            raise AlreadyAppliedError(
+                f"Merging this into {artifact.branch} changes nothing. Either its lines are gone already, or "
+                "merge=union keeps them: then remove them in a new change on the latest commit."
+            )
         raise AlreadyAppliedError(f"{artifact.branch} already holds this change.")
     if reviewed and not target.policy.keeps_approvals and merged.change.before != reviewed.before:
         changed = [path for path, state in reviewed.before.items() if merged.change.before.get(path) != state]

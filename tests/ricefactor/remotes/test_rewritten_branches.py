@@ -9,7 +9,7 @@ from ricefactor.artifacts.actions import undo
 from ricefactor.artifacts.models import Artifact
 from ricefactor.landing.branches import watch_idle_remotes
 from ricefactor.repos.models import Repository
-from ricefactor.repos.remotes import change_remote
+from ricefactor.repos.remotes import change_remote, fetch_if_possible
 from tests.ricefactor.remotes.conftest import process_queue, subjects
 from tests.support.installation import eventually
 from tests.support.refusals import refused
@@ -114,6 +114,26 @@ def test_a_rewind_is_noticed_while_nothing_is_open(edit, land, origin, repo, tra
     Repository.objects.update(fetched_at=None)
     watch_idle_remotes()
     eventually(repo.audit_entries.filter(action="branch.rewound").exists)
+
+
+def test_two_undos_at_once_make_one_proposal(edit, land, teammate, monkeypatch):
+    land(artifact := edit(setting(1)))
+
+    def let_another_overtake(repository):
+        monkeypatch.setattr("ricefactor.artifacts.actions.fetch_if_possible", fetch_if_possible)
+        undo(teammate, artifact)
+
+    monkeypatch.setattr("ricefactor.artifacts.actions.fetch_if_possible", let_another_overtake)
+    assert undo(teammate, artifact) == artifact.undos.get()
+
+
+def test_an_undo_that_a_union_merge_cancels_says_so(edit, land, teammate, colleague):
+    colleague.publish("Start a log", {".gitattributes": "log merge=union\n", "log": "old\n"})
+    land(artifact := edit({"path": "log", "old": "old\n", "new": "ours\nold\n"}))
+    land(edit({"path": "log", "old": "old\n", "new": "later\nold\n"}))
+    undone = undo(teammate, artifact)
+    undone.refresh_from_db()
+    assert undone.status == "stale" and "merge=union keeps them" in undone.stale_reason
 
 
 def test_a_change_is_undone_only_once(edit, land, teammate, signed_in):
