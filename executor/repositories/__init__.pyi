@@ -32,6 +32,7 @@ from .lfs_changes import (
 from .merging import (
     merge_change as merge_change,
     merge_commit as merge_commit,
+    merge_driver as merge_driver,
     scratch_commit as scratch_commit,
 )
 from .network import (

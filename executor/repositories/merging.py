@@ -93,7 +93,7 @@ def merge_change(change: Change, current: States, branch: str, source: Source | 
         elif not (now and file.before and file.after) or in_the_way or file.is_binary:
             remarks.append(f"{file.path} was added, removed or replaced on {branch} too.")
         else:
-            driver = _merge_driver(source, file.path)
+            driver = merge_driver(source, file.path)
             data, clean = _merge_file(file.before.data, now.data, file.after.data, driver)
             mode = now.mode if file.before.mode == file.after.mode else file.after.mode
             if not clean:
@@ -105,7 +105,7 @@ def merge_change(change: Change, current: States, branch: str, source: Source | 
     return Change(tuple(files))
 
 
-def _merge_driver(source: Source | None, path: str) -> str:
+def merge_driver(source: Source | None, path: str) -> str:
     """Return the file's `merge` attribute, as `git check-attr` words it."""
     if not (source and (attributes := attribute_files(source, [path]))):
         return "unspecified"

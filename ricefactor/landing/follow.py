@@ -1,6 +1,7 @@
 """The staleness check: noticing that the files under a change have moved on, and whether it still merges."""
 
 import copy
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -14,7 +15,7 @@ from executor.code import (
     LimitExceededError,
     StaleChangeError,
 )
-from executor.repositories import RemoteError
+from executor.repositories import RemoteError, merge_driver
 from executor.text import name_some
 from ricefactor.accounts.models import User
 from ricefactor.approvals.models import REVIEWABLE
@@ -42,16 +43,21 @@ def merge_or_refuse(target: Target, artifact: Artifact, onto: str | None = None)
     merged, reviewed = target.merge(artifact, onto), artifact.revision.change
     had_effect = (reviewed and reviewed.files) or artifact.revision.merge_parents
     if had_effect and not (merged.change.files or merged.parents):
-        if artifact.revision.removed and not artifact.revision.added:
-            raise AlreadyAppliedError(
-                f"Merging this into {artifact.branch} changes nothing. Either its lines are gone already, or "
-                "merge=union keeps them: then remove them in a new change on the latest commit."
+        if reviewed and artifact.revision.removed and _merges_by_union(target, merged.onto, reviewed.paths):
+            raise StaleChangeError(
+                f"Merging this into {artifact.branch} changes nothing. Either the lines that it removes are "
+                "gone already, or merge=union keeps them: then remove them in a new change."
             )
         raise AlreadyAppliedError(f"{artifact.branch} already holds this change.")
     if reviewed and not target.policy.keeps_approvals and merged.change.before != reviewed.before:
         changed = [path for path, state in reviewed.before.items() if merged.change.before.get(path) != state]
         raise StaleChangeError(f"{name_some(changed or merged.change.paths)} changed")
     return merged
+
+
+def _merges_by_union(target: Target, at: str, paths: Sequence[str]) -> bool:
+    with target.codebase.read(at) as files:
+        return any(merge_driver(files, path) == "union" for path in paths)
 
 
 def _follow(target: Target, artifact: Artifact) -> bool:

@@ -136,6 +136,14 @@ def test_an_undo_that_a_union_merge_cancels_says_so(edit, land, teammate, collea
     assert undone.status == "stale" and "merge=union keeps them" in undone.stale_reason
 
 
+def test_a_removal_that_a_union_merge_cancels_does_not_count_as_landed(edit, land, colleague):
+    colleague.publish("Start a log", {".gitattributes": "log merge=union\n", "log": "wrong\nold\n"})
+    removal = edit({"path": "log", "old": "wrong\n", "new": ""})
+    run = land(edit({"path": "log", "old": "wrong\n", "new": "later\nwrong\n"}), removal)[1]
+    removal.refresh_from_db()
+    assert (run.status, removal.status) == ("failure", "stale")
+
+
 def test_a_change_is_undone_only_once(edit, land, teammate, signed_in):
     land(artifact := edit(setting(1)))
     assert "/undo/" in signed_in.get(artifact.get_absolute_url()).text
