@@ -13,7 +13,18 @@ from ricefactor.repos.models import Repository
 from tests.support.repos import make_repository
 
 MODELS = [model for model in apps.get_models() if model.__module__.startswith("ricefactor.")]
-HISTORY = ["AuditEntry", "Chain", "Decision", "Comment", "Proposal", "Artifact", "Revision", "Run", "LogLine"]
+HISTORY = [
+    "AuditEntry",
+    "Chain",
+    "Decision",
+    "Comment",
+    "Proposal",
+    "Artifact",
+    "Revision",
+    "Run",
+    "LogLine",
+    "Landing",
+]
 
 
 @pytest.fixture
