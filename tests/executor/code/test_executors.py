@@ -8,6 +8,7 @@ import pytest
 from executor import code
 from executor.code import AuditLogger, DiffExecutor, ExecutionMode, ScaffoldExecutor
 from executor.code.apply import LIBRARY_PREFIX, apply_change
+from executor.code.errors import UndeclaredFileError
 from executor.code.paths import APPROVALS_PATH
 from tests.executor.code.patch.samples import NEW, OLD, PATCH
 from tests.executor.code.support import change_of, repository, write
@@ -92,7 +93,7 @@ def test_a_stored_diff_is_held_to_its_target(tmp_path):
     write(
         tmp_path, {"dock.py": OLD, "audit/diffs/1.diff": PATCH, "audit/diffs/_index.json": json.dumps(index)}
     )
-    with pytest.raises(code.UndeclaredFileError):
+    with pytest.raises(UndeclaredFileError):
         DiffExecutor().execute(tmp_path / "audit/diffs/1.diff", tmp_path, ExecutionMode.APPLY)
 
 
