@@ -161,7 +161,7 @@ def main() -> None:
         print(f"  {side:26} mean {mean:5.1f} ms, median {median:5.1f} ms")
     by_git, by_api, by_api_large, _ = map(sum, seconds.values())
     print(f"Identical tree: {'yes' if identical else 'NO'}")
-    print(f"API against git: {by_api / by_git:.2f} (target: at most 6)")
+    print(f"API against git: {by_api / by_git:.2f}")
     print(f"Ten times the files: {by_api_large / by_api:.2f} (target: at most 1.5)")
     raise SystemExit(0 if identical else 1)
 

@@ -71,7 +71,7 @@ def waiters(folder: Path, installation: Installation, api: Api) -> None:
         threading.Thread(target=wait, args=(identifier, number / 10), daemon=True).start()
     time.sleep(20)
     share = share_of_a_core()
-    print(f"100 waiting agents: {share - idle:.1%} of a core (target: at most 5%), {share:.1%} in all")
+    print(f"100 waiting agents: {share - idle:.1%} of a core, {share:.1%} in all")
     busy = inbox()
     assert not ended, ended[0]
     times = f"{busy * 1e3:.0f} against {alone * 1e3:.0f} ms"

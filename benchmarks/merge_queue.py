@@ -50,7 +50,7 @@ def together(folder: Path, api: Api) -> None:
     seconds, runs = land(api, approved(api, "together", [setting(number) for number in range(12)]))
     assert all(run["status"] == "success" for run in runs)
     print(
-        f"12 changes land in {seconds:.1f} s: {seconds / CHECK_SECONDS:.2f} checks' time (target: at most 3)"
+        f"12 changes land in {seconds:.1f} s: {seconds / CHECK_SECONDS:.2f} checks' time (target: at most 2)"
     )
 
 

@@ -75,7 +75,7 @@ def overhead() -> None:
             assert build["artifact"], build
             api(f"/artifacts/{build['artifact']}/checks?wait=60")
     print("Seconds:", *(f"{each:.2f}" for each in seconds))
-    print(f"Overhead: {1 - 10 / statistics.median(seconds):.1%} of a task (target: at most 10%)")
+    print(f"Overhead: {1 - 10 / statistics.median(seconds):.1%} of a task")
 
 
 def rebuild(api: Api, agent: ScriptedAgent, root: Path, commit: str, subject: Subject) -> tuple[bool, bool]:
