@@ -17,6 +17,7 @@ from .project_file import (
 )
 from .project_reading import read_project_file as read_project_file
 from .runtime import disk_limit_mb as disk_limit_mb
+from .selecting import Selectable as Selectable, run_selected as run_selected
 from .serve import AppNotServedError as AppNotServedError
 from .setup import Setup as Setup, SetupFailedError as SetupFailedError
 from .testing import (

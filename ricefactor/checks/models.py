@@ -297,10 +297,8 @@ class Environment(models.Model):
         own = [
             getattr(self, name) for name in ("setup_command", "serve_command") if name not in self.from_file
         ]
-        return [
-            *own,
-            *self.repository.checks.filter(file=None, detected=False).values_list("command", flat=True),
-        ]
+        checks = self.repository.checks.filter(file=None, detected=False).values_list("command", "select")
+        return [*own, *(command for commands in checks for command in commands if command)]
 
 
 class NamedSetting(models.Model):
