@@ -101,6 +101,7 @@ class PolicyAdmin(ActionAdmin):
             {"fields": ["apply_on_approval", "commit_on_approval", "landing"]},
         ),
         ("Forge", {"fields": ["follow_pull_requests", "issue_agent", "forge", "forge_url"]}),
+        ("Challenger", {"fields": ["challenger", "challenger_blocks", "challenger_max_cost_usd"]}),
         (
             "Auto-approval",
             {"fields": ["auto_approve_paths", "auto_approve_max_lines", "auto_approve_needs_checks"]},

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, Self, TypeVar, cast
 
 from django.core.exceptions import ValidationError
-from django.core.validators import MinValueValidator, RegexValidator
+from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
 from django.db.models.functions import Coalesce
 from django.utils import timezone
@@ -21,6 +21,8 @@ from ricefactor.repos.models import Repository, access_filter
 from ricefactor.runs.models import Run
 
 P = TypeVar("P", bound="Proposal")
+#: The dollars that the challenger may spend on one proposal, unless the policy says otherwise.
+CHALLENGER_COST_USD = 5.0
 
 
 class Status(models.TextChoices):
@@ -403,6 +405,26 @@ class Policy(models.Model):
     )
     apply_on_approval = models.BooleanField(default=False, help_text="Apply a change once it is approved.")
     commit_on_approval = models.BooleanField(default=False, help_text="Also commit what is applied that way.")
+    challenger = models.SlugField(
+        blank=True,
+        db_index=False,
+        db_default="",
+        help_text="The named agent that tries to break each change with new tests.",
+    )
+    challenger_blocks = models.BooleanField(
+        "findings block approval",
+        default=False,
+        db_default=False,
+        help_text="Approval waits for the challenger, and is refused while a finding is open.",
+    )
+    challenger_max_cost_usd = models.FloatField(
+        "cost limit (dollars)",
+        default=CHALLENGER_COST_USD,
+        db_default=CHALLENGER_COST_USD,
+        blank=True,
+        validators=[MinValueValidator(0.01), MaxValueValidator(10_000)],
+        help_text="The most that the challenger may spend on one proposal, over all its revisions.",
+    )
     auto_approve_paths = models.TextField(
         blank=True,
         help_text="Approve without a person when every touched file matches one of these globs, one a line.",
@@ -451,6 +473,7 @@ class Policy(models.Model):
 
     def clean(self) -> None:
         self.landing = self.landing or self.Landing.PUSH
+        self.challenger_max_cost_usd = self.challenger_max_cost_usd or CHALLENGER_COST_USD
         if self.landing == self.Landing.PULL_REQUEST and self.repository_id and not self.repository.is_remote:
             raise ValidationError(
                 {"landing": "Only a repository that was added by URL can take pull requests."}

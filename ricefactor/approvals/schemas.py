@@ -9,7 +9,15 @@ from django.forms import model_to_dict
 from pydantic import BaseModel, ConfigDict, Field
 
 from executor.text import lines_of
-from ricefactor.approvals.models import Comment, Decision, Policy, Proposal, Status, review_digest
+from ricefactor.approvals.models import (
+    CHALLENGER_COST_USD,
+    Comment,
+    Decision,
+    Policy,
+    Proposal,
+    Status,
+    review_digest,
+)
 
 
 def _progress(proposal: Proposal) -> str:
@@ -145,6 +153,9 @@ class PolicySettings(BaseModel):
     forge_url: str = ""
     follow_pull_requests: bool = False
     issue_agent: str = ""
+    challenger: str = Field("", description="The named agent that tries to break each change.")
+    challenger_blocks: bool = False
+    challenger_max_cost_usd: float = Field(CHALLENGER_COST_USD, allow_inf_nan=False)
     keep_approvals: bool = False
     binary_files: list[str] = []
 
