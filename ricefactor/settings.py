@@ -232,7 +232,7 @@ if REDIS_URL:
 #: How many runs of each queue one worker executes at once.
 RICEFACTOR_CONCURRENCY = {
     queue: env.integer(f"RICEFACTOR_{queue.upper()}_CONCURRENCY", default=slots)
-    for queue, slots in {"code": 4, "checks": 2, "browser": 12, "builds": 4, "detect": 1}.items()
+    for queue, slots in {"code": 4, "checks": 2, "browser": 12, "builds": 4, "detect": 1, "faults": 1}.items()
 }
 
 _log_level = env.choice("RICEFACTOR_LOG_LEVEL", "WARNING", ("DEBUG", "INFO", "WARNING", "ERROR"))

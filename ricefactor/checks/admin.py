@@ -15,6 +15,7 @@ from ricefactor.checks.models import (
     Consent,
     Environment,
     Examination,
+    Planting,
     Walkthrough,
 )
 from ricefactor.dashboard.admin import ActionAdmin, ReadOnlyAdmin, acting_user
@@ -103,4 +104,4 @@ class ConsentAdmin(ReadOnlyAdmin):
 admin.site.register(Examination, ReadOnlyAdmin)
 
 
-admin.site.register([Baseline, BranchFile], ReadOnlyAdmin)
+admin.site.register([Baseline, BranchFile, Planting], ReadOnlyAdmin)

@@ -48,9 +48,10 @@ class Evidence(ABC, Generic[R]):
     uses_serve_command = False
     #: How often it may run at one landing, in a folder whose files keep changing meanwhile.
     landing_rounds = 1
+    worker_queue = "checks"
 
     def __init__(self) -> None:
-        job(self.run_kind, queue="checks", on_failure=self.abandon)(self.execute)
+        job(self.run_kind, queue=self.worker_queue, on_failure=self.abandon)(self.execute)
 
     @abstractmethod
     def planned(self, artifact: Artifact) -> list[R]:

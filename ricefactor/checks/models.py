@@ -22,6 +22,7 @@ from ricefactor.accounts.models import User
 from ricefactor.approvals.models import REVIEWABLE
 from ricefactor.approvals.standing import CheckSummary
 from ricefactor.artifacts.models import Artifact, Revision
+from ricefactor.checks.planting_report import Mutants, Survivor
 from ricefactor.checks.reports import Report, Verdict
 from ricefactor.repos.models import Repository
 from ricefactor.runs.models import Run
@@ -34,9 +35,12 @@ NOT_NEEDED = "NOT_NEEDED"
 NEEDS_CONSENT = "NEEDS_CONSENT"
 #: The error code of a check whose command ran and failed.
 CHECK_FAILED = "CHECK_FAILED"
+#: The error code of evidence that needs a check to pass first.
+NO_PASSING_CHECK = "NO_PASSING_CHECK"
 #: Why a trial ended with no result, by its error code.
 _NOT_RUN = {
     NOT_NEEDED: "it was no longer needed",
+    NO_PASSING_CHECK: "the tests do not pass as they are",
     NEEDS_CONSENT: "no reviewer has given its set-up the network",
     "INVALID_PROJECT_FILE": "the project file cannot be read",
     "CANCELLED": "it was cancelled",
@@ -375,6 +379,13 @@ class Check(NamedSetting):
         validators=[validate_report_path],
         help_text="The Cobertura, LCOV or Go report that it writes. Added lines that no test ran are marked.",
     )
+    fault_budget = models.PositiveIntegerField(
+        "time for planted faults (seconds)",
+        null=True,
+        blank=True,
+        validators=[MaxValueValidator(86_400)],
+        help_text="0 plants none. Empty: three times what the check takes, from 1 to 30 minutes.",
+    )
 
     class Meta:
         ordering = ["pk"]
@@ -387,6 +398,11 @@ class Check(NamedSetting):
     def suite(self) -> Suite:
         """What to run, and which reports to read."""
         return Suite(self.command, self.timeout, self.junit, self.coverage)
+
+    @property
+    def plants_faults(self) -> bool:
+        """Whether faults are planted to try its tests."""
+        return bool(self.select) and self.fault_budget != 0
 
     def new_result(self, artifact: Artifact) -> "CheckResult":
         """Return an unsaved, queued result of this check for the change."""
@@ -443,6 +459,8 @@ class Trial(models.Model):
         FAILED = "failed"
 
     ACTIVE = (Status.QUEUED, Status.RUNNING)
+    #: Whether it follows the first verdict. The proof's status and headline then do not wait for it.
+    is_advisory = False
     #: The status of the recheck that is to replace it. Only `Evidence.shown` reads it.
     recheck_status: str | None = None
 
@@ -683,6 +701,48 @@ class FileTrial(Trial):
     def notes(self) -> list[str]:
         tried = [f"{each['name']}: {each['summary']}" for each in self.tried]
         return [self.output, *(each["summary"] for each in self.alterations), *tried]
+
+
+class Planting(Trial):
+    """The faults that were planted in a change. Its status is `passed` if they were, whatever they showed."""
+
+    is_advisory = True
+
+    artifact = models.ForeignKey(Artifact, on_delete=models.PROTECT, related_name="plantings")
+    mutants = models.JSONField(default=dict, blank=True, help_text="A `Mutants` for each check, by name.")
+
+    @property
+    def by_check(self) -> dict[str, Mutants]:
+        """The `mutants` field, parsed."""
+        return {name: Mutants.model_validate(each) for name, each in self.mutants.items()}
+
+    @property
+    def caught(self) -> int:
+        """How many faults a test noticed."""
+        return sum(each.caught for each in self.by_check.values())
+
+    @property
+    def survivors(self) -> list[Survivor]:
+        """The faults that no test noticed."""
+        return [fault for each in self.by_check.values() for fault in each.survived]
+
+    @property
+    def not_tried(self) -> int:
+        """How many faults have no result."""
+        return sum(each.not_tried for each in self.by_check.values())
+
+    @property
+    def outcome(self) -> str:
+        """For one that ran: "unnoticed", "incomplete", "caught" or "nothing_to_plant"."""
+        if self.status != self.Status.PASSED:
+            return super().outcome
+        if self.survivors or self.not_tried:
+            return "unnoticed" if self.survivors else "incomplete"
+        return "caught" if self.caught else "nothing_to_plant"
+
+    @property
+    def notes(self) -> list[str]:
+        return [self.output, *(f"{each.path}:{each.line}: {each.sentence}" for each in self.survivors)]
 
 
 class Examination(models.Model):

@@ -87,18 +87,21 @@ def summary_of(artifact: Artifact, warnings: Sequence[Finding] = ()) -> Summary:
     if blocking := [each for each in results if each.blocks]:
         headline = f"{counted(len(blocking), 'required check')} did not pass"
         return Summary("failed", headline, found, sections, results)
-    if not all(each.is_complete for each in results):
+    first = [each for each in results if each.required or not each.is_advisory]
+    if not all(each.is_complete for each in first):
         return Summary("running", "The checks are running", found, sections, results)
     headline = (
         "The required checks pass" if any(each.required for each in results) else "No check is required"
     )
-    if all(isinstance(each, Comparison) and each.required for each in results):
+    if all(isinstance(each, Comparison) and each.required for each in first):
         headline = "The walkthroughs pass"
     if any(each.overridden_by_id for each in results):
         headline = "A required check was overridden"
     if not revision.files:
         headline += " with no change"
-    if count := sum(each.status != "passed" for each in found):
+    later = {kind.key for kind in gathered if kind.model.is_advisory}
+    settled = [each for each in found if not (each.status == "running" and each.anchor in later)]
+    if count := sum(each.status != "passed" for each in settled):
         headline += f", and {counted(count, 'point')} {'needs' if count == 1 else 'need'} a look"
     return Summary("passed", headline, found, sections, results)
 

@@ -151,12 +151,20 @@ def _prove(
             installation.create_database()
             from ricefactor.checks.summary import summary_of
             from ricefactor.prove import reports
-            from ricefactor.prove.proof import prove
+            from ricefactor.prove.proof import Proof, prove
+
+            def show_first_verdict(proof: Proof) -> None:
+                summary = summary_of(proof.artifact, proof.warnings)
+                for line in reports.verdict_lines(summary):
+                    progress.say(line)
+                if report:
+                    report.update(summary, proof.notes)
 
             own += [folder / name for name in reports.NAMES] + ([markdown.resolve()] if markdown else [])
             proof = prove(
                 root, base, installation, progress,
                 own_files=own, unsandboxed=unsandboxed, pages=pages, is_request=bool(job and job.head),
+                on_verdict=show_first_verdict,
             )  # fmt: skip
             summary = summary_of(proof.artifact, proof.warnings)
             page = reports.write_reports(proof, summary, folder, progress.lines)

@@ -93,8 +93,8 @@ def worker_command(queues: str) -> None:
         raise click.BadParameter(
             f"{', '.join(unknown)}: choose from {', '.join(known)}.", param_hint="--queues"
         )
-    if "checks" in chosen and "detect" not in chosen:  # Tests are tried where the checks will run.
-        chosen.append("detect")
+    if "checks" in chosen:  # These run a project's tests too, so they need the same machine.
+        chosen += [queue for queue in ("detect", "faults") if queue not in chosen]
     with reporting_refusals(as_json=False):
         if not settings.REDIS_URL:
             raise Refusal("NO_BROKER", "REDIS_URL is not set, so `rice-factor up` has its own worker inside.")

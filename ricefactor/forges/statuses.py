@@ -30,7 +30,7 @@ def proof_status(summary: Summary, url: str = "") -> CommitStatus:
 def deciding(results: Sequence[Trial]) -> list[Trial]:
     """Return the results that the proof status waits for: the required ones, or all if no check is."""
     has_required = any(each.required and isinstance(each, CheckResult | Comparison) for each in results)
-    return [each for each in results if each.required or not has_required]
+    return [each for each in results if each.required or not (has_required or each.is_advisory)]
 
 
 def _proof(summary: Summary) -> tuple[State, str]:

@@ -65,6 +65,11 @@ class JobReport:
             running = Summary("running", "The checks are running", [], [])
             self._post(status(PROOF_STATUS, "pending", running.headline), self._body(running))
 
+    def update(self, summary: Summary, notes: Sequence[str]) -> None:
+        """Post the first verdict, while the job goes on with evidence that the status does not wait for."""
+        if self._job.head and self._job.token:
+            self._post(proof_status(summary), self._body(summary, notes))
+
     def finish(self, summary: Summary, notes: Sequence[str]) -> None:
         """Post the verdict."""
         self._end(proof_status(summary), self._body(summary, notes))

@@ -33,6 +33,10 @@ class Progress:
         self._latest = ""
         self._print(line)
 
+    def say(self, line: str) -> None:
+        """Print a line of a verdict, with no time before it."""
+        self._print(without_colours(line))
+
     def detail(self, text: str) -> None:
         """Show output of a command."""
         for line in without_colours(text).splitlines():

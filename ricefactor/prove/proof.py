@@ -5,7 +5,7 @@ A copy of the base commit is registered as a folder, and the checkout's work is 
 
 import json
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -30,6 +30,7 @@ from ricefactor.approvals.models import Policy, Status
 from ricefactor.artifacts.models import Artifact, Revision
 from ricefactor.artifacts.preparation import settle_or_enqueue
 from ricefactor.checks import baselines, checking, configuration, proving, trials
+from ricefactor.checks.evidence import kinds
 from ricefactor.checks.finding import Finding
 from ricefactor.checks.models import Baseline, CheckResult, Consent, Environment, store_path
 from ricefactor.checks.summary import result_line
@@ -38,6 +39,7 @@ from ricefactor.prove.installation import Installation
 from ricefactor.prove.progress import Progress
 from ricefactor.repos.actions import add_repository
 from ricefactor.repos.models import Repository
+from ricefactor.runs.actions import stop_run
 from ricefactor.runs.execution import execute
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
@@ -57,11 +59,13 @@ class Proof:
 def prove(
     root: Path, base: Base, installation: Installation, progress: Progress,
     *, own_files: Sequence[Path], unsandboxed: bool, pages: bool, is_request: bool = False,
+    on_verdict: Callable[[Proof], None] = lambda proof: None,
 ) -> Proof:  # fmt: skip
     """Run all evidence on the checkout's work. `own_files` are our reports, which are left out of it.
 
     With `pages`, only the walkthroughs run, and each is required. With `is_request`, the work is a pull
-    request, so its own project file is never used.
+    request, so its own project file is never used. If advisory evidence is still to come when the checks
+    and walkthroughs are in, `on_verdict` gets the proof so far.
     """
     settings.RICEFACTOR_PROVEN_CHECKOUT = root
     whole = copy_base(root, base.commit, installation.base)
@@ -110,12 +114,19 @@ def prove(
     branch = position(root).branch
     title = f"{root.name}{'' if branch == 'HEAD' else f', {branch}'}, against {start}"
     artifact = _submit(actor, repository, prepared, title)
+
+    def so_far() -> Proof:
+        return Proof(Artifact.objects.get(pk=artifact.pk), warnings, notes + setting.notes)
+
     try:
         _run_evidence(artifact, setting.attempts, progress)
     finally:
         _save_baselines(kept)
+    if Run.objects.active().exists():
+        on_verdict(so_far())
+        _run_advisory(artifact, progress)
     clean_store(store_path())
-    return Proof(Artifact.objects.get(pk=artifact.pk), warnings, notes + setting.notes)
+    return so_far()
 
 
 @transaction.atomic
@@ -144,7 +155,10 @@ def _run_evidence(artifact: Artifact, attempts: Mapping[str, Attempt], progress:
     logging.getLogger("executor.browser").setLevel(logging.CRITICAL)  # The verdict names a step that fails.
     post_save.connect(show_status, CheckResult)
     try:
-        queued = Run.objects.filter(status=Run.Status.QUEUED).order_by("created_at")
+        advisory = [kind.run_kind for kind in kinds() if kind.model.is_advisory]
+        queued = (
+            Run.objects.filter(status=Run.Status.QUEUED).exclude(kind__in=advisory).order_by("created_at")
+        )
         while run := queued.filter(kind="check").first() or queued.first():
             progress.step(run.title.removesuffix(f": {artifact}"))
             if run.kind == "check" and not artifact.revision.files:
@@ -153,6 +167,18 @@ def _run_evidence(artifact: Artifact, attempts: Mapping[str, Attempt], progress:
                 execute(run)
     finally:
         post_save.disconnect(show_status, CheckResult)
+
+
+def _run_advisory(artifact: Artifact, progress: Progress) -> None:
+    """Execute the runs that follow the first verdict. An interrupt skips them, and the verdict stands."""
+    queued = Run.objects.filter(status=Run.Status.QUEUED).order_by("created_at")
+    try:
+        while run := queued.first():
+            progress.step(run.title.removesuffix(f": {artifact}"))
+            execute(run)
+    except KeyboardInterrupt:
+        while run := queued.first():
+            stop_run(None, run, "the proof was interrupted")
 
 
 def _check_unchanged(run: Run, attempts: Mapping[str, Attempt]) -> None:

@@ -97,13 +97,22 @@ def _walkthrough(comparison: Comparison, folder: Path) -> dict[str, Any]:
     return {"comparison": comparison, "steps": steps}
 
 
-def screen(summary: Summary, page: Path) -> str:
-    """Return the verdict for a terminal. The lists share the lines that the findings leave."""
-    width = max(60, shutil.get_terminal_size((110, _SCREEN_LINES)).columns)
+def _width() -> int:
+    return max(60, shutil.get_terminal_size((110, _SCREEN_LINES)).columns)
+
+
+def verdict_lines(summary: Summary) -> list[str]:
+    """Return the headline and the findings, for a terminal."""
     lines = [_marked(summary.status, summary.headline, bold=True)]
     for each in summary.findings:
-        detail = one_line(each.detail, max(10, width - len(each.label) - 6))
+        detail = one_line(each.detail, max(10, _width() - len(each.label) - 6))
         lines.append(f"  {_marked(each.status, each.label)}{': ' if detail else ''}{detail}")
+    return lines
+
+
+def screen(summary: Summary, page: Path) -> str:
+    """Return the verdict for a terminal. The lists share the lines that the findings leave."""
+    lines, width = verdict_lines(summary), _width()
     sections = [each for each in summary.sections if each.needs_look]
     for position, section in enumerate(sections):
         room = (_SCREEN_LINES - 2 - len(lines)) // (len(sections) - position)

@@ -96,7 +96,7 @@ def proof_of(artifact: Artifact) -> dict[str, Any]:
         "concerns": [finding for finding in findings if finding.status != "passed"],
         "uncovered": json.dumps({quote(path): lines for path, lines in uncovered.items()}),
         "is_open": bool(trials) and artifact.status in REVIEWABLE and not artifact.has_started(),
-        "is_busy": any(trial.is_active and trial.pk for trial in trials),
+        "is_busy": any(trial.is_active and trial.pk and not trial.is_advisory for trial in trials),
         "lacks_sandbox": any(trial.error_code == NO_SANDBOX for trial in trials),
         "setup_inputs": stale_dependencies(artifact) if trials else [],
     }
