@@ -1,0 +1,264 @@
+"""Faults in expressions: another operator, constant or function."""
+
+import re
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from executor.code.refactor.syntax import ancestors, field, kind_of, parent_of, parts_of
+from executor.mutation.edits import Edit, Rank, replace
+from executor.mutation.languages import (
+    BINARY,
+    BOOLEANS,
+    CALLS,
+    COLLECTIONS,
+    FUNCTIONS,
+    IFS,
+    JAVASCRIPT,
+    MEMBERS,
+    NUMBERS,
+    PYTHON,
+    RETURNS,
+    STRINGS,
+    TERNARIES,
+    Language,
+    words,
+)
+from executor.mutation.nodes import (
+    arguments,
+    bare,
+    binding,
+    call_around,
+    callee,
+    container,
+    last_name,
+    name_words,
+    operands,
+    operator_of,
+    statements,
+    text,
+)
+
+_BOUNDARIES = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
+_REVERSED = {"<": ">", "<=": ">", ">": "<", ">=": "<"}
+_LOGIC = {"and": "or", "or": "and", "&&": "||", "||": "&&", "??": "&&"}
+_EQUALITY = {
+    "==": "!=", "!=": "==", "===": "!==", "!==": "===", "is": "is not", "is not": "is", "in": "not in",
+    "not in": "in",
+}  # fmt: skip
+_ARITHMETIC = {
+    "+": "-", "-": "+", "*": "/", "/": "*", "//": "*", "%": "*", "**": "*", "<<": ">>", ">>": "<<", "&": "|",
+    "+=": "-=", "-=": "+=", "*=": "/=", "/=": "*=", "//=": "*=", "|=": "&=", "&=": "|=",
+}  # fmt: skip
+#: Conditions that can be negated without parentheses.
+_SIMPLE = CALLS | MEMBERS | words("identifier subscript subscript_expression index_expression")
+#: Methods whose string argument decides what they do.
+_STRING_METHODS = re.compile(
+    r"(?i)(starts|ends)_?with|has(pre|suf)fix|r?split|join|includes|contains|indexof"
+)
+#: Calls in which a number is a limit or a hint that rarely shows in the result.
+_LOOSE_NUMBERS = words(
+    "split rsplit splitn SplitN setTimeout setInterval read recv wait join stringify ParseInt ParseUint "
+    "ParseFloat FormatFloat from_secs from_millis alloc allocUnsafe channel sync_channel Replace"
+)
+
+
+def expression_faults(node: Node, language: Language) -> Iterator[Edit]:
+    """The faults that this node can take, apart from those in its parts."""
+    kind = node.type
+    if kind in BINARY:
+        yield from _operation(node, language)
+    elif kind in ("not_operator", "unary_operator", "unary_expression"):
+        yield from _sign(node)
+    elif kind in ("update_expression", "inc_statement", "dec_statement"):
+        yield from _step(node)
+    elif kind == "range_expression" and len(parts_of(node)) == 2:
+        dots = node.children[1]
+        yield replace(dots, ".." if text(dots) == "..=" else "..=", Rank.BOUNDARY, node)
+    elif kind in BOOLEANS:
+        yield from _boolean(node)
+    elif kind in NUMBERS:
+        yield from _number(node)
+    elif kind in STRINGS:
+        yield from _string(node)
+    elif kind == "regex":
+        yield from _anchors(node)
+    elif kind in CALLS:
+        yield from _call(node, language)
+    if (condition := _condition_of(node)) and condition.type in _SIMPLE:
+        yield from _negated(condition, language)
+
+
+def _operation(node: Node, language: Language) -> Iterator[Edit]:
+    operator, sides = operator_of(node), operands(node)
+    if operator is None or len(sides) < 2:
+        return
+    symbol = " ".join(text(operator).split())
+    if symbol in _BOUNDARIES:
+        if _same_at_boundary(node, sides):
+            yield replace(operator, _REVERSED[symbol], Rank.NEGATION, node)
+        else:
+            yield replace(operator, _BOUNDARIES[symbol], Rank.BOUNDARY, node)
+    elif symbol in _LOGIC:
+        # JavaScript refuses `??` beside `&&` without parentheses.
+        chained = any(text(operator_of(each)) == "??" for each in (parent_of(node), *parts_of(node)))
+        if not chained and text(sides[0]) != text(sides[1]):
+            yield replace(operator, _LOGIC[symbol], Rank.LOGIC, node)
+    elif symbol in _EQUALITY and (symbol != "in" or language is PYTHON):
+        yield replace(operator, _EQUALITY[symbol], Rank.NEGATION, node)
+    elif symbol in _ARITHMETIC and not _is_concatenation(node):
+        neutral = ("0", "0.0") if symbol[0] in "+-<>" else ("1", "1.0", "-1")
+        if text(sides[1]) not in neutral or symbol == "&":
+            yield replace(operator, _ARITHMETIC[symbol], Rank.ARITHMETIC, node)
+
+
+def _is_concatenation(node: Node) -> bool:
+    """Whether the operation is on text or lists, where another operator only crashes."""
+    stack = [node]
+    while stack:
+        if (part := stack.pop()).type in STRINGS | COLLECTIONS:
+            return True
+        stack += operands(part) if part.type in BINARY else []
+    return False
+
+
+def _same_at_boundary(comparison: Node, sides: list[Node]) -> bool:
+    """Whether both branches give the same result for equal sides, as in a maximum, a clamp or `abs`."""
+    branch, compared = container(comparison), {text(side) for side in sides}
+    if branch is None or branch.type not in IFS | TERNARIES:
+        return False
+    taken = parts_of(branch)[0] if branch.type == "conditional_expression" else field(branch, "consequence")
+    if len(found := statements(taken)) != 1:
+        return False
+    name, value = binding(found[0])
+    if found[0].type in RETURNS:
+        value = bare(next(iter(parts_of(found[0])), None))
+    result = text(value or bare(found[0]))
+    if "0" in compared and result.startswith("-") and result[1:] in compared:
+        return True
+    if result not in compared:
+        return False
+    if name:
+        return {name, result} == compared
+    # The other branch, or the code that follows, must give the other side.
+    (other,) = compared - {result} or {result}
+    if branch.type == "conditional_expression":
+        rest = parts_of(branch)[2:]
+    else:
+        block = (
+            branch.parent if kind_of(branch.parent) != "expression_statement" else parent_of(branch).parent
+        )
+        rest = statements(field(branch, "alternative")) or statements(block)[-1:]
+    endings = [re.sub(r"^return\s+|;$", "", text(each)) for each in rest]
+    return any(
+        ending in (other, f"-{other}")
+        or re.search(rf"(else \{{|:|else) {re.escape(other)}( \}}|\))?$", ending)
+        for ending in endings
+    )
+
+
+def _sign(node: Node) -> Iterator[Edit]:
+    sign, operand = node.children[0], node.children[-1]
+    if text(sign) in ("!", "not") or (text(sign) == "-" and operand.type not in NUMBERS):
+        shown = _head(operand)
+        yield Edit(node.start_byte, shown.end_byte, _up_to(operand, shown), Rank.NEGATION, node)
+
+
+def _negated(condition: Node, language: Language) -> Iterator[Edit]:
+    shown = _head(condition)
+    after = language.negation + _up_to(condition, shown)
+    yield Edit(condition.start_byte, shown.end_byte, after, Rank.NEGATION, condition)
+
+
+def _head(node: Node) -> Node:
+    """The expression if it is short, and else as much of its start as names it."""
+    while (len(source := text(node)) > 40 or "\n" in source) and node.children:
+        node = node.children[0]
+    return node
+
+
+def _up_to(node: Node, head: Node) -> str:
+    return (node.text or b"")[: head.end_byte - node.start_byte].decode(errors="replace")
+
+
+def _condition_of(node: Node) -> Node | None:
+    if node.type == "conditional_expression":
+        return bare(parts_of(node)[1])
+    if node.type == "if_clause":
+        return bare(parts_of(node)[0])
+    if node.type in IFS | TERNARIES or node.type in ("while_statement", "while_expression"):
+        return bare(field(node, "condition"))
+    return None
+
+
+def _step(node: Node) -> Iterator[Edit]:
+    # A loop that counts the wrong way only hangs, which is slow to find out.
+    if kind_of(node.parent) not in ("for_statement", "for_clause"):
+        for sign in (child for child in node.children if child.type in ("++", "--")):
+            yield replace(sign, "--" if sign.type == "++" else "++", Rank.ARITHMETIC, node)
+
+
+def _boolean(node: Node) -> Iterator[Edit]:
+    if not kind_of(container(node)).startswith(("while_", "boolean_literal")):
+        flipped = {"true": "false", "false": "true", "True": "False", "False": "True"}[text(node)]
+        yield replace(node, flipped, Rank.CONSTANT, container(node))
+
+
+def _number(node: Node) -> Iterator[Edit]:
+    number = re.fullmatch(r"(0|[1-9][\d_]{0,14}?)(\.\d+)?(n|_?[iuf](?:\d+|size))?", text(node))
+    signed = parent_of(node) if kind_of(node.parent) in ("unary_operator", "unary_expression") else node
+    if not number or last_name(callee(call_around(signed))) in _LOOSE_NUMBERS or _is_ordering(signed):
+        return
+    if kind_of(node.parent) != "field_expression":  # Rust's `pair.0`
+        after = f"{int(number[1].replace('_', '')) + 1}{number[2] or ''}{number[3] or ''}"
+        yield replace(node, after, Rank.CONSTANT, container(signed))
+
+
+def _is_ordering(number: Node) -> bool:
+    """Whether this is the -1 or 1 of a comparison function, where only the sign matters."""
+    if text(number) not in ("1", "-1") or kind_of(container(number)) not in RETURNS | TERNARIES:
+        return False
+    function = next((each for each in ancestors(number) if each.type in FUNCTIONS), None)
+    name = text(field(function, "name")) or (callee(call_around(function)) if function else "")
+    return bool(re.search(r"(?i)cmp|compar|sort", name))
+
+
+def _string(node: Node) -> Iterator[Edit]:
+    """Empties a string that is data. One with a space between words is taken for a message."""
+    plain = re.fullmatch(r"""([rb]?(["']))((?:(?!\2).)*)\2""", text(node))
+    parent = container(node)
+    if not plain or parent is None or re.search(r"\w[,.:]? +\S", plain[3]):
+        return
+    name, value = binding(parent)
+    if value == node:
+        decides = not re.search(r"\b(encoding|errors|name|title|label|url|reason)$", name_words(name))
+    else:
+        decides = parent.type in RETURNS | TERNARIES | BINARY or parent.type in (
+            "switch_case",
+            "expression_case",
+        )
+        decides |= bool(_STRING_METHODS.fullmatch(last_name(callee(call_around(node)))))
+    if decides:
+        yield replace(node, f"{plain[1]}{'' if plain[3] else 'x'}{plain[2]}", Rank.STRING, parent)
+
+
+def _anchors(node: Node) -> Iterator[Edit]:
+    """Lets a regular expression match in the middle of the text."""
+    source = text(node)
+    if re.match(r"/\^(?!\(*\.[*+])", source):
+        yield replace(node, "/" + source[2:], Rank.CONSTANT)
+    elif end := re.search(r"(?<!\\)(?<!\.[*+])(?<!\.[*+]\))\$(/[a-z]*)$", source):
+        yield replace(node, source[: end.start()] + end[1], Rank.CONSTANT)
+
+
+def _call(node: Node, language: Language) -> Iterator[Edit]:
+    function, name = field(node, "function"), last_name(callee(node))
+    if function is None or not name:
+        return
+    named = function.children[-1] if function.children else function
+    if name in language.opposites and text(named) == name:
+        yield replace(named, language.opposites[name], Rank.FUNCTION, function)
+    elif name in language.adjustments and function.type in MEMBERS and len(function.children) >= 3:
+        copies = language is JAVASCRIPT and name == "slice" and [*map(text, arguments(node))] in ([], ["0"])
+        if not copies and kind_of(node.parent) != "expression_statement":
+            yield Edit(function.children[-2].start_byte, node.end_byte, "", Rank.FUNCTION, node)
