@@ -13,6 +13,7 @@ import ricefactor
 PACKAGES = [
     "executor",
     "recipes",
+    "recipes.challenges",
     *(
         f"executor.{path.parent.name}"
         for path in Path(import_module("executor").__file__).parent.glob("*/__init__.pyi")

@@ -17,6 +17,13 @@ from executor.code.git import git
 
 STATE_VARIABLE = "RICEFACTOR_AGENT_STATE"
 _INTERPRETER = re.compile(r"python|(ba|da|z)?sh$|node|deno|bun|ruby|perl|php|uv$")
+_PRIVATE = re.compile("SECRET|TOKEN|PASS|KEY|URL|STORAGE|CREDENTIAL|DSN|OIDC|WEBHOOK")
+
+
+def passed_variables() -> dict[str, str]:
+    """Return our own environment variables that an agent gets: those whose names suggest no secret."""
+    own = {name: value for name, value in os.environ.items() if name.startswith("RICEFACTOR_")}
+    return {name: value for name, value in own.items() if not _PRIVATE.search(name)}
 
 
 def parse_command(command: str) -> tuple[str, ...]:

@@ -27,7 +27,7 @@ from executor.text import name_some
 #: Running code leaves these behind. They are left out even if the repository does not ignore them.
 _BYPRODUCTS = ("__pycache__", "*.egg-info", ".*_cache", ".hypothesis", ".coverage", ".DS_Store")
 #: Nobody needs to be told that one of these was left out.
-_CACHES = (
+CACHES = (
     *_BYPRODUCTS, "*.pyc", "*.tsbuildinfo", ".cache", ".coverage.*", ".eslintcache", ".gradle", ".next",
     ".nox", ".nyc_output", ".tox", ".turbo", ".vite", ".vite-temp", ".vitest", "htmlcov",
 )  # fmt: skip
@@ -35,7 +35,7 @@ _CACHES = (
 _IDENTITY = "[user]\nname = Agent\nemail = agent@localhost\n"
 
 
-def _signature(root: Path, path: str) -> tuple[int, ...]:
+def signature(root: Path, path: str) -> tuple[int, ...]:
     """Return values that change whenever the file does. Unlike mtime, ctime cannot be set back."""
     try:
         found = os.lstat(f"{root}/{path}")
@@ -60,9 +60,9 @@ class Clone:
     def __init__(self, project: Project, space: Workspace, reports: Sequence[str] = ()) -> None:
         self.folder = space.folder
         self._project, self._reports = project, reports
-        self._copied = {path: _signature(self.folder, path) for path in space.paths}
+        self._copied = {path: signature(self.folder, path) for path in space.paths}
         self._originals = (
-            {} if project.remote else {path: _signature(project.root, path) for path in space.paths}
+            {} if project.remote else {path: signature(project.root, path) for path in space.paths}
         )
         self._before: dict[str, FileState | None] = {}
         self._folders = _folders_above(space.paths)
@@ -92,7 +92,7 @@ class Clone:
         self.set_aside = list(clone_git.set_aside(self.space, tips))
         self.left_out, self.refused, self.stale = {}, [], []
         new = self._new_files(seen)
-        edited = [path for path, was in self._copied.items() if _signature(self.folder, path) != was]
+        edited = [path for path, was in self._copied.items() if signature(self.folder, path) != was]
         setup = self._project.setup if self._project.registries else None
         self._name_the_rest(new, is_reinstalled=bool(setup and setup.inputs_among([*edited, *new])))
         before, after = self._read([*edited, *self._within_count(new, limits.MAX_FILES - len(edited))])
@@ -193,7 +193,7 @@ class Clone:
 
     def _has_cache_name(self, path: str) -> bool:
         name = path.rpartition("/")[2]
-        return any(fnmatchcase(name, pattern) for pattern in (".git", *_CACHES)) or any(
+        return any(fnmatchcase(name, pattern) for pattern in (".git", *CACHES)) or any(
             fnmatchcase(path, pattern) for pattern in self._reports
         )
 
@@ -218,7 +218,7 @@ class Clone:
         """Return the files as they were and as they are. Past a limit, the largest are left out."""
         before, after, total = {}, {}, 0
         with self._source() as source:
-            for path in sorted(paths, key=lambda path: _signature(self.folder, path)[2:3]):
+            for path in sorted(paths, key=lambda path: signature(self.folder, path)[2:3]):
                 try:
                     state = read_state(self.folder, path)
                     total += len(state.data) if state else 0
@@ -241,7 +241,7 @@ class Clone:
         so that `carry` finds a conflict, and neither side's edit is overwritten.
         """
         if path not in self._before:
-            if path in self._originals and _signature(self._project.root, path) != self._originals[path]:
+            if path in self._originals and signature(self._project.root, path) != self._originals[path]:
                 self.stale.append(path)
                 return FileState(b"")
             self._before[path] = source.read(path) if path in self._copied else None

@@ -1,8 +1,6 @@
 """Runs an agent in a private clone, one step at a time, and records what each step changed."""
 
 import json
-import os
-import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
@@ -11,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from executor.agents.base import Call, Reply
-from executor.agents.command import STATE_VARIABLE
+from executor.agents.command import STATE_VARIABLE, passed_variables
 from executor.checks.clone import Clone
 from executor.checks.registries import with_index_settings
 from executor.checks.workspace import Project, open_workspace
@@ -34,8 +32,6 @@ from recipes.report import Refused, Round
 Screen = Callable[[str, Change], None]
 
 UNSANDBOXED = "Generated code and the agent ran with no sandbox, so held-out tests were not out of reach."
-#: Our own variables are passed on to the agent, unless their name matches this.
-_PRIVATE = re.compile("SECRET|TOKEN|PASS|KEY|URL|STORAGE|CREDENTIAL|DSN|OIDC|WEBHOOK")
 #: How many characters of a step's diff are stored.
 _DIFF_STORED = 500_000
 
@@ -191,14 +187,12 @@ class AgentRunner:
         context, space, task_file = self.context, self.clone.space, self.folder / "task.json"
         self.make_folder(str(self.task["source_dir"]))
         task_file.write_text(json.dumps({"role": role, **self.task, **extra}, indent=2))
-        own = {name: value for name, value in os.environ.items() if name.startswith("RICEFACTOR_")}
-        env = {name: value for name, value in own.items() if not _PRIVATE.search(name)}
         registries, granted = self._project.registries, context.granted_hosts
         sandbox = with_index_settings(space.sandbox) if registries or granted else space.sandbox
         sandbox = replace(
             sandbox,
             readable=[*sandbox.readable, *self._readable, task_file],
-            env={**sandbox.env, **env, "RICEFACTOR_TASK": str(task_file)},
+            env={**sandbox.env, **passed_variables(), "RICEFACTOR_TASK": str(task_file)},
         )
         for host in granted:
             self.progress.note(f"A person allowed the agent to reach {host}.")

@@ -1,3 +1,4 @@
+from .judging import reproduce as reproduce
 from .results import (
     DROP_REASONS as DROP_REASONS,
     Challenge as Challenge,
@@ -5,4 +6,5 @@ from .results import (
     Finding as Finding,
     Rerun as Rerun,
 )
+from .running import challenge as challenge
 from .target import Target as Target, TargetCheck as TargetCheck

@@ -23,11 +23,7 @@ class TargetCheck:
 
 @dataclass(frozen=True)
 class Target:
-    """What `challenge` and `reproduce` work on.
-
-    `challenge(agent, request, target, seconds=, budget_usd=, known=)` returns a `Challenge`, and
-    `reproduce(finding, target)` a `Rerun`. Both let an error from `TargetCheck.open` through.
-    """
+    """What `challenge` and `reproduce` work on. Both raise the error if the first copy cannot be opened."""
 
     change: Change
     checks: Sequence[TargetCheck]
