@@ -18,6 +18,7 @@ _REFUSALS = re.compile(
             # Node points at the source, unlike for JSON.parse. Its TAP reporter puts `# ` in front.
             r"^(?:# )?\S+\.[cm]?[jt]sx?:\d+\n.*\n[#\s]*\^+\s*\n(?:#?\s*\n)?(?:# )?SyntaxError: ",
             r"SyntaxError \[ERR_(?:INVALID|UNSUPPORTED)_TYPESCRIPT_SYNTAX\]",
+            r"\b(?:wrapSafe|compileSourceTextModule|moduleStrategy) \(node:internal/",
             r"Exception during run: (?:\S+ )?SyntaxError\b",
             # Babel and Jest; esbuild, Oxc, Rollup and Vite; SWC.
             r"SyntaxError: \S+\.[cm]?[jt]sx?: .*\(\d+:\d+\)",

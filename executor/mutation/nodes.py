@@ -102,6 +102,11 @@ def statements(node: Node | None) -> list[Node]:
     return [node]
 
 
+def is_go_error(node: Node) -> bool:
+    """Whether a result looks like an error that is not nil."""
+    return bool(re.match(r"err$|errors\.|fmt\.Errorf|(\w+\.)?[eE]rr[A-Z]|&\w+Error\{", text(node)))
+
+
 def operator_of(node: Node) -> Node | None:
     """The operator of an operation; the first, in a chain of comparisons."""
     return field(node, "operator") or field(node, "operators")

@@ -6,8 +6,8 @@ from tree_sitter import Node
 
 from executor.cheats.changes import TEST_PATH
 from executor.code.refactor.syntax import field, kind_of, parts_of
-from executor.mutation.languages import ARGUMENTS, CALLS, FUNCTIONS, IFS, NUMBERS, TERNARIES, words
-from executor.mutation.nodes import binding, callee, last_name, name_words, statements, text
+from executor.mutation.languages import ARGUMENTS, CALLS, FUNCTIONS, IFS, LITERALS, NUMBERS, TERNARIES, words
+from executor.mutation.nodes import binding, callee, is_go_error, last_name, name_words, statements, text
 
 _OTHER_FILES = re.compile(
     r"(^|/)(node_modules|vendor|third_party|testdata|__mocks__|__fixtures__|benches)/"
@@ -25,7 +25,7 @@ _TYPES_AND_IMPORTS = words(
 )
 _LOGGING = re.compile(
     r"(^|\.)_*(\w*[lL]ogger|LOGGER|[sk]?log|LOG|Log|logging|logrus|console|warnings|tracing|metrics|statsd|span"
-    r"|getLogger)(\(\))?\.[\w.()]+$"
+    r"|getLogger|deprecate)(\(\))?\.[\w.()]+$"
     r"|(^|\.)_*(debug|info|warn|warning|exception|critical|trace|deprecate|emitWarning|(Debug|Info|Warn|Log)f?)$"
     r"|^(print|pprint|e?println|eprint|dbg|error|fmt\.Print\w*|traceback\.print\w+)$"
     r"|(^|\.)_*(log|warn)(_[a-z]|[A-Z])\w*$|(^|\.)stderr\.write$"
@@ -33,7 +33,7 @@ _LOGGING = re.compile(
 _MATHEMATICS = re.compile(r"(^|\.)(c?math|Math|np|numpy|torch)\.")
 #: Calls about types, imports, assertions, capacity and waiting.
 _INERT_CALLS = re.compile(
-    r"(^|\.)(TypeVar|ParamSpec|NewType|TypedDict|NamedTuple|namedtuple|require|import|import_module|Symbol"
+    r"(^|\.)(TypeVar|ParamSpec|NewType|TypedDict|NamedTuple|namedtuple|require|import|import_module|Symbol(\.for)?"
     r"|getLogger|assert\w*|invariant|captureStackTrace|with_capacity\w*|reserve(_exact)?|shrink_to_fit|Grow"
     r"|make|New(Reader|Writer)Size|[sS]leep|settimeout|lru_cache|_|n?gettext\w*)$"
 )
@@ -54,6 +54,7 @@ _ENVIRONMENT = re.compile(
     r"TYPE_CHECKING|__name__\s*==|==\s*__name__|require\.main|import\.meta\.(main|vitest|hot)|NODE_ENV|__DEV__"
     r"|sys\.(version_info|platform)|os\.name\b|process\.platform|runtime\.GOOS|cfg!|captureStackTrace"
 )
+_EXPORT = re.compile(r"(module\.)?exports\b")
 _TEST_ATTRIBUTE = re.compile(r"#!?\[(cfg\((all\(|any\()?test\b|(\w+::)*(rs)?test\b|bench\b|.*mutants::skip)")
 _FOR_DEBUGGING = words("__repr__ __hash__ __del__ __rich_repr__ GoString size_hint")
 _OPT_OUT = re.compile(r"pragma: no (mutate|cover)")
@@ -80,8 +81,10 @@ def is_noise(node: Node) -> bool:
     kind = node.type
     if kind in _TYPES_AND_IMPORTS or (node.parent and field(node.parent, "superclasses") == node):
         return True
+    if kind in LITERALS and _accompanies_failure(node):
+        return True
     if kind in CALLS:
-        return _is_logging(node) or bool(_INERT_CALLS.search(callee(node)))
+        return is_logging(node) or bool(_INERT_CALLS.search(callee(node)))
     if kind in ARGUMENTS:
         return bool(_FAILURES.search(callee(node.parent)))
     if kind in ("expression_statement", "defer_statement"):
@@ -101,7 +104,8 @@ def is_noise(node: Node) -> bool:
     return _is_idle_binding(node)
 
 
-def _is_logging(call: Node) -> bool:
+def is_logging(call: Node) -> bool:
+    """Whether a call logs, warns or prints."""
     name = callee(call)
     # `log(x)` is a logarithm if its value is used.
     if last_name(name) == "log" and kind_of(call.parent) == "expression_statement":
@@ -112,7 +116,7 @@ def _is_logging(call: Node) -> bool:
 def _only_logs(block: Node | None) -> bool:
     found = statements(block)
     return bool(found) and all(
-        (each.type in CALLS and _is_logging(each)) or (each.type in IFS and _is_idle_branch(each))
+        (each.type in CALLS and is_logging(each)) or (each.type in IFS and _is_idle_branch(each))
         for each in found
     )
 
@@ -123,6 +127,15 @@ def _is_idle_branch(node: Node) -> bool:
         return True
     branches = [field(node, "consequence"), *node.children_by_field_name("alternative")]
     return node.type in IFS and all(map(_only_logs, branches))
+
+
+def _accompanies_failure(value: Node) -> bool:
+    """Whether this is the `0` of Go's `return 0, err`, which no caller may use."""
+    results = value.parent
+    if results is None or results.type != "expression_list" or kind_of(results.parent) != "return_statement":
+        return False
+    last = parts_of(results)[-1]
+    return last != value and (text(last) == "false" or is_go_error(last))
 
 
 def _is_rust_test(node: Node) -> bool:
@@ -138,9 +151,13 @@ def _is_idle_binding(node: Node) -> bool:
     name, value = binding(node)
     if value is None or value.type in FUNCTIONS:
         return False
-    if re.fullmatch(r"_|__\w+__", name) or "TypeAlias" in text(field(node, "type")):
+    if re.fullmatch(r"_|__\w+__|TYPE_CHECKING", name) or "TypeAlias" in text(field(node, "type")):
         return True
-    if re.search(r"\biota\b", text(value)) or _MESSAGE_NAMES.search(name_words(name)):
+    if _EXPORT.match(name) and value.type in ("identifier", "object"):
+        return True
+    if re.search(r"\biota\b|^(await )?(require|import)\(", text(value)) or _MESSAGE_NAMES.search(
+        name_words(name)
+    ):
         return True
     return bool(_TUNING_NAMES.search(name_words(name))) and _is_fixed_amount(value)
 

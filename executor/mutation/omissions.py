@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from executor.code.refactor.syntax import ancestors, field, kind_of, parent_of, parts_of
+from executor.code.refactor.syntax import ancestors, descendants, field, kind_of, parent_of, parts_of
 from executor.mutation.edits import Edit, Rank, replace
 from executor.mutation.languages import (
     ASSIGNMENTS,
@@ -24,8 +24,10 @@ from executor.mutation.languages import (
     RETURNS,
     RUST,
     Language,
+    words,
 )
-from executor.mutation.nodes import arguments, bare, binding, callee, operator_of, statements, text
+from executor.mutation.nodes import arguments, bare, binding, callee, is_go_error, statements, text
+from executor.mutation.noise import is_logging, is_noise
 
 #: Calls whose absence a test cannot be expected to see: clean-up, locks and caches.
 _HOUSEKEEPING = re.compile(
@@ -33,6 +35,8 @@ _HOUSEKEEPING = re.compile(
     r"|clear(timeout|interval)|freeze|setprototypeof|super|seek)$"
 )
 _CACHE = re.compile(r"(?i)cache|memo(?!ry)")
+_LISTS = words("list set array dictionary object")
+_INTERPOLATIONS = words("interpolation template_substitution")
 _EMPTY = {
     GO.name: {r"u?int\d*|float\d+": "0", "string": '""', r"error|\[\].+|map\[.+": "nil"},
     RUST.name: {
@@ -64,10 +68,19 @@ def omission_faults(node: Node, language: Language) -> Iterator[Edit]:
             if not tail.type.endswith(("_statement", "_declaration")) and tail.type not in RETURNS:
                 yield from _result(tail, node, language)
     yield from _item(node)
-    if kind in ("assignment", "variable_declarator") and (value := binding(node)[1]):
-        is_alias = language is PYTHON and not _function_of(node) and value.type not in CALLS
-        if value.type not in LITERALS | FUNCTIONS and not is_alias and not _CACHE.search(text(node)):
-            yield replace(value, language.no_value, Rank.VALUE, node)
+    if kind in ("assignment", "variable_declarator"):
+        yield from _value(node, language)
+
+
+def _value(node: Node, language: Language) -> Iterator[Edit]:
+    """Leaves a variable without its value."""
+    name, value = binding(node)
+    if value is None or value.type in LITERALS | FUNCTIONS | COLLECTIONS or _CACHE.search(text(node)):
+        return
+    # At a module's top level, this may be an alias of a type. Unpacking nothing only crashes.
+    is_alias = language is PYTHON and not _function_of(node) and value.type not in CALLS
+    if not is_alias and re.fullmatch(r"[\w.$]+", name) and not is_noise(value):
+        yield replace(value, language.no_value, Rank.VALUE, node)
 
 
 def _function_of(node: Node) -> Node | None:
@@ -96,13 +109,10 @@ def _statement(node: Node, language: Language) -> Iterator[Edit]:
             return
         if _CACHE.search(called) and not re.search(r"(?i)clear|del|pop|remove|invalidate|evict", called):
             return
-    elif (
-        _CACHE.search(name)
-        or (node.type in BINARY and value is None)
-        or (node.type == "assignment" and (value is None or not _overwrites(node, name)))
-    ):
+    elif _CACHE.search(name) or (node.type in BINARY and value is None) or text(value) == "undefined":
         return
-    yield from _removed(whole, language)
+    if node.type != "assignment" or (value and _overwrites(node, name)):
+        yield from _removed(whole, language)
 
 
 def _overwrites(assignment: Node, name: str) -> bool:
@@ -112,14 +122,13 @@ def _overwrites(assignment: Node, name: str) -> bool:
         return "[" in name
     if kind_of(field(assignment, "left")) != "identifier":
         return kind_of(field(assignment, "left")) in ("attribute", "subscript")
-    uses_itself = re.search(rf"(?<![\w.]){re.escape(name)}\b(?!=)", text(field(assignment, "right")))
-    is_parameter = re.search(rf"[(,]\s*{re.escape(name)}\b", text(field(function, "parameters")))
-    return bool(uses_itself or is_parameter)
+    earlier = (field(assignment, "right"), field(function, "parameters"))
+    return any(text(each) == name for part in earlier if part for each in descendants(part, "identifier"))
 
 
 def _without_keyword(node: Node, value: Node, rank: Rank) -> Iterator[Edit]:
     """Computes the value of a `return` or `raise`, and forgets to use it."""
-    if head := re.match(r"(new |await )?[A-Za-z_][\w.]*", text(value), re.ASCII):
+    if head := re.match(r"(?!(function|async|class)\b)(new |await )?[A-Za-z_][\w.]*", text(value), re.ASCII):
         yield Edit(node.start_byte, value.start_byte + head.end(), head[0], rank)
 
 
@@ -151,12 +160,12 @@ def _return(node: Node, language: Language) -> Iterator[Edit]:
     function, parts = _function_of(node), parts_of(node)
     if function is None or not parts:
         return
-    if language is GO:
-        results = parts_of(parts[0])
-        if len(results) > 1:
-            if text(results[-1]) == "err" or re.match(r"errors\.|fmt\.Errorf|Err[A-Z]", text(results[-1])):
-                yield replace(results[-1], "nil", Rank.RESULT, node)
-            return
+    if language is GO and len(results := parts_of(parts[0])) > 1:
+        if is_go_error(results[-1]):
+            yield replace(results[-1], "nil", Rank.RESULT, node)
+        return
+    if language is RUST and callee(parts[0]) == "Err":
+        yield from _removed(node, language)
     value = bare(parts[0]) or parts[0]
     edits = list(_result(value, function, language, node))
     yield from edits
@@ -167,7 +176,10 @@ def _return(node: Node, language: Language) -> Iterator[Edit]:
 
 def _result(value: Node, function: Node, language: Language, context: Node | None = None) -> Iterator[Edit]:
     declared = text(field(function, "return_type") or field(function, "result")).lstrip(": ")
-    if value.type in LITERALS or text(value) == "NotImplemented" or _CACHE.search(text(value)):
+    is_constant = value.type in LITERALS and not any(descendants(value, *_INTERPOLATIONS))
+    if is_constant or text(value) == "NotImplemented" or _CACHE.search(text(value)):
+        return
+    if value.type in CALLS and is_logging(value):
         return
     if re.fullmatch(r"None|NoReturn|Never|void|never|undefined|Promise<void>", declared):
         return
@@ -185,16 +197,10 @@ def _item(node: Node) -> Iterator[Edit]:
     parent, value = node.parent, binding(node)[1]
     if node.type in ("keyword_argument", "keyed_element"):
         # A constant may well be the default, written out.
-        if value is None or value.type in LITERALS or re.search(r"\{\}$", text(value)):
-            return
-    elif (
-        kind_of(parent) not in ("list", "set", "array", "dictionary", "object")
-        or node.is_extra
-        or kind_of(value) in NOTHING
-        or (node.type in COLLECTIONS and not parts_of(node))
-    ):
-        return
-    if operator_of(node) or _CACHE.search(text(node)):
+        matters = value is not None and value.type not in LITERALS and not text(value).endswith("{}")
+    else:
+        matters = kind_of(parent) in _LISTS and kind_of(value) not in NOTHING
+    if not matters or _CACHE.search(text(node)) or (value and is_noise(value)):
         return
     following = node.next_sibling
     if following and following.type == ",":

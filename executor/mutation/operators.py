@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from executor.code.refactor.syntax import ancestors, field, kind_of, parent_of, parts_of
+from executor.mutation.boundaries import same_at_boundary
 from executor.mutation.edits import Edit, Rank, replace
 from executor.mutation.languages import (
     BINARY,
@@ -35,7 +36,6 @@ from executor.mutation.nodes import (
     name_words,
     operands,
     operator_of,
-    statements,
     text,
 )
 
@@ -56,6 +56,8 @@ _SIMPLE = CALLS | MEMBERS | words("identifier subscript subscript_expression ind
 _STRING_METHODS = re.compile(
     r"(?i)(starts|ends)_?with|has(pre|suf)fix|r?split|join|includes|contains|indexof"
 )
+#: Functions that give text, and variables that hold it.
+_TEXT = re.compile(r"_|n?gettext|str|String|format|fmt|template|join|repeat|to_?[sS]tring|Sprintf")
 #: Calls in which a number is a limit or a hint that rarely shows in the result.
 _LOOSE_NUMBERS = words(
     "split rsplit splitn SplitN setTimeout setInterval read recv wait join stringify ParseInt ParseUint "
@@ -79,10 +81,10 @@ def expression_faults(node: Node, language: Language) -> Iterator[Edit]:
         yield from _boolean(node)
     elif kind in NUMBERS:
         yield from _number(node)
+    elif kind == "regex" or (kind in STRINGS and _is_pattern(node)):
+        yield from _pattern(node)
     elif kind in STRINGS:
         yield from _string(node)
-    elif kind == "regex":
-        yield from _anchors(node)
     elif kind in CALLS:
         yield from _call(node, language)
     if (condition := _condition_of(node)) and condition.type in _SIMPLE:
@@ -95,7 +97,7 @@ def _operation(node: Node, language: Language) -> Iterator[Edit]:
         return
     symbol = " ".join(text(operator).split())
     if symbol in _BOUNDARIES:
-        if _same_at_boundary(node, sides):
+        if same_at_boundary(node):
             yield replace(operator, _REVERSED[symbol], Rank.NEGATION, node)
         else:
             yield replace(operator, _BOUNDARIES[symbol], Rank.BOUNDARY, node)
@@ -114,47 +116,15 @@ def _operation(node: Node, language: Language) -> Iterator[Edit]:
 
 def _is_concatenation(node: Node) -> bool:
     """Whether the operation is on text or lists, where another operator only crashes."""
+    while text(operator_of(node)) == "+" and text(operator_of(parent_of(node))) in ("+", "+="):
+        node = parent_of(node)
     stack = [node]
     while stack:
-        if (part := stack.pop()).type in STRINGS | COLLECTIONS:
+        part = stack.pop()
+        if part.type in STRINGS | COLLECTIONS or _TEXT.fullmatch(last_name(callee(part) or text(part))):
             return True
         stack += operands(part) if part.type in BINARY else []
     return False
-
-
-def _same_at_boundary(comparison: Node, sides: list[Node]) -> bool:
-    """Whether both branches give the same result for equal sides, as in a maximum, a clamp or `abs`."""
-    branch, compared = container(comparison), {text(side) for side in sides}
-    if branch is None or branch.type not in IFS | TERNARIES:
-        return False
-    taken = parts_of(branch)[0] if branch.type == "conditional_expression" else field(branch, "consequence")
-    if len(found := statements(taken)) != 1:
-        return False
-    name, value = binding(found[0])
-    if found[0].type in RETURNS:
-        value = bare(next(iter(parts_of(found[0])), None))
-    result = text(value or bare(found[0]))
-    if "0" in compared and result.startswith("-") and result[1:] in compared:
-        return True
-    if result not in compared:
-        return False
-    if name:
-        return {name, result} == compared
-    # The other branch, or the code that follows, must give the other side.
-    (other,) = compared - {result} or {result}
-    if branch.type == "conditional_expression":
-        rest = parts_of(branch)[2:]
-    else:
-        block = (
-            branch.parent if kind_of(branch.parent) != "expression_statement" else parent_of(branch).parent
-        )
-        rest = statements(field(branch, "alternative")) or statements(block)[-1:]
-    endings = [re.sub(r"^return\s+|;$", "", text(each)) for each in rest]
-    return any(
-        ending in (other, f"-{other}")
-        or re.search(rf"(else \{{|:|else) {re.escape(other)}( \}}|\))?$", ending)
-        for ending in endings
-    )
 
 
 def _sign(node: Node) -> Iterator[Edit]:
@@ -230,7 +200,9 @@ def _string(node: Node) -> Iterator[Edit]:
     if not plain or parent is None or re.search(r"\w[,.:]? +\S", plain[3]):
         return
     name, value = binding(parent)
-    if value == node:
+    if value == node and not plain[3] and parent.type.endswith(("_parameter", "_pattern")):
+        decides = False  # An empty default is there for the type's sake.
+    elif value == node:
         decides = not re.search(r"\b(encoding|errors|name|title|label|url|reason)$", name_words(name))
     else:
         decides = parent.type in RETURNS | TERNARIES | BINARY or parent.type in (
@@ -242,13 +214,31 @@ def _string(node: Node) -> Iterator[Edit]:
         yield replace(node, f"{plain[1]}{'' if plain[3] else 'x'}{plain[2]}", Rank.STRING, parent)
 
 
-def _anchors(node: Node) -> Iterator[Edit]:
-    """Lets a regular expression match in the middle of the text."""
-    source = text(node)
-    if re.match(r"/\^(?!\(*\.[*+])", source):
-        yield replace(node, "/" + source[2:], Rank.CONSTANT)
-    elif end := re.search(r"(?<!\\)(?<!\.[*+])(?<!\.[*+]\))\$(/[a-z]*)$", source):
-        yield replace(node, source[: end.start()] + end[1], Rank.CONSTANT)
+def _is_pattern(string: Node) -> bool:
+    call = call_around(string)
+    is_first = arguments(call)[:1] == [string]
+    return is_first and bool(re.fullmatch(r"re\.(?!escape)\w+|regexp\.\w*Compile|Regex\.new", callee(call)))
+
+
+def _pattern(node: Node) -> Iterator[Edit]:
+    """Changes a flag of a regular expression, or lets it match in the middle of the text."""
+    literal = re.fullmatch(r"""(/|r?b?["'`])(.+)(/|["'`])([a-z]*)""", text(node))
+    if not literal:
+        return
+    opening, pattern, closing, flags = literal.groups()
+
+    def edit(offset: int, length: int, after: str) -> Edit:
+        start = node.end_byte + offset if offset < 0 else node.start_byte
+        return Edit(start, start + length, after, Rank.CONSTANT, node, quote_context=True)
+
+    if "i" in flags and re.search(r"(?<!\\)[a-z]", pattern) and not re.search("[A-Z]-[A-Z]", pattern):
+        yield edit(-len(flags) - 1, len(flags) + 1, closing + flags.replace("i", ""))
+    # Python's `match` and `fullmatch` have anchors of their own, and a compiled pattern may be for either.
+    called = callee(call_around(node))
+    if re.match(r"\^(?!\(*\.[*+])", pattern) and not re.fullmatch(r"re\.(compile|match|fullmatch)", called):
+        yield edit(0, len(opening) + 1, opening)
+    if re.search(r"(?<!\\)(?<!\.[*+])(?<!\.[*+]\))\$$", pattern) and called != "re.fullmatch":
+        yield edit(-len(flags) - 2, 2, closing)
 
 
 def _call(node: Node, language: Language) -> Iterator[Edit]:
