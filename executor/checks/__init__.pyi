@@ -1,5 +1,6 @@
 from . import differences as differences, faults as faults, walk as walk
 from .edited_tests import EditedTests as EditedTests
+from .fault_runs import PassedCheck as PassedCheck
 from .junit import (
     Outcomes as Outcomes,
     having as having,
@@ -7,6 +8,12 @@ from .junit import (
     proving_tests as proving_tests,
 )
 from .located_yaml import ProjectFileError as ProjectFileError
+from .planting import (
+    Planted as Planted,
+    default_budget as default_budget,
+    plant_faults as plant_faults,
+    source_files as source_files,
+)
 from .project_file import (
     PROJECT_FILE as PROJECT_FILE,
     CheckSettings as CheckSettings,

@@ -100,6 +100,8 @@ class CheckSettings(_Settings):
     coverage: ReportPath = ""
     required: bool = True
     timeout: int = Field(default=600, ge=1, le=86_400)
+    #: The seconds to spend on planted faults. With none, it depends on how long the check takes.
+    fault_budget: int | None = Field(default=None, ge=0, le=86_400)
 
     @model_validator(mode="before")
     @classmethod

@@ -153,7 +153,7 @@ def coverage_of(
     found = AddedLines({}, {}, [])
     languages = {PurePosixPath(path).suffix for path in lines}
     for file in shown.files:
-        if not (file.after and (added := _added_lines(file))):
+        if not (file.after and (added := added_lines(file))):
             continue
         if file.path not in lines:
             if PurePosixPath(file.path).suffix in languages and not is_test_file(file.path, patterns):
@@ -171,7 +171,8 @@ def coverage_of(
     return found
 
 
-def _added_lines(file: FileChange) -> list[int]:
+def added_lines(file: FileChange) -> list[int]:
+    """The numbers of the lines that the change adds to a file."""
     before, after = (split_lines(state.data) if state else [] for state in (file.before, file.after))
     edits = [] if file.is_binary else find_edits(before, after)
     return [index + 1 for edit in edits for index in range(edit.new_start, edit.new_end)]

@@ -48,6 +48,8 @@ HOME_PROGRAMS = ("node_modules/.bin", "go/bin")
 #: Our scripts that make a test runner write a report. Commands find them in $RICEFACTOR_REPORTERS.
 REPORTERS = Path(__file__).resolve().with_name("reporters")
 INTERPRETERS = ("python", "sh", "bash", "node", "ruby", "perl")
+#: Where Linux shares the processors between sessions first, a command's own session must give way too.
+_BE_NICE = '{ echo "$0" >/proc/self/autogroup; } 2>/dev/null; exec nice -n "$0" "$@"'
 SETUP_SECONDS = 1800
 SETUP_KEPT_SECONDS = 14 * 24 * 3600
 
@@ -105,6 +107,8 @@ class Workspace:
     reopen: Callable[[], AbstractContextManager["Workspace"]] | None = None
     #: As in `Project`.
     trusted_commands: Sequence[str] | None = None
+    #: How far commands give way to other processes, from 0 to 19.
+    niceness: int = 0
 
     @property
     def folder(self) -> Path:
@@ -145,8 +149,9 @@ class Workspace:
         self, command: str, *, timeout: float, log: Callable[[str], None], cancelled: Callable[[], bool]
     ) -> processes.Result:
         """Run a shell command at the top of the copy. The log and `output` get no colour codes."""
+        nice = ["/bin/sh", "-c", _BE_NICE, str(self.niceness)] if self.niceness else []
         result = self.sandbox_for(command).run(
-            ["/bin/sh", "-c", command],
+            [*nice, "/bin/sh", "-c", command],
             cwd=self.cwd,
             timeout=timeout,
             on_line=lambda _, line: log(without_colours(line)),

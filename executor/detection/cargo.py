@@ -34,6 +34,7 @@ def find_cargo(files: Files, jobs: Sequence[Job]) -> Iterator[Subproject]:
                 setup,
                 CheckSettings(
                     command=in_folder(folder, f"{_NEXTEST} {each}"),
+                    select=_select(folder, f"{_NEXTEST} {each}"),
                     junit=join(folder, "target/nextest/ricefactor/junit.xml"),
                 ),
                 tools | {"cargo-nextest": "*"},
@@ -41,9 +42,15 @@ def find_cargo(files: Files, jobs: Sequence[Job]) -> Iterator[Subproject]:
             )
             for each in options
         ]
-        plain = CheckSettings(command=in_folder(folder, " ".join(["cargo test", *common])))
+        test = " ".join(["cargo test", *common])
+        plain = CheckSettings(command=in_folder(folder, test), select=_select(folder, test))
         note = "`cargo test` writes no report, so single tests are not followed."
         yield Subproject("rust", folder, [*guesses, Guess(source, setup, plain, tools, notes=[note])])
+
+
+def _select(folder: str, command: str) -> str:
+    """Cargo runs targets, so each file stands for the target that holds its tests."""
+    return 'sh "$RICEFACTOR_REPORTERS/cargo_targets.sh" {files} | ' + in_folder(folder, f"xargs -0 {command}")
 
 
 def _version(files: Files, folder: str) -> str:

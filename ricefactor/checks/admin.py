@@ -15,7 +15,6 @@ from ricefactor.checks.models import (
     Consent,
     Environment,
     Examination,
-    Planting,
     Walkthrough,
 )
 from ricefactor.dashboard.admin import ActionAdmin, ReadOnlyAdmin, acting_user
@@ -104,4 +103,4 @@ class ConsentAdmin(ReadOnlyAdmin):
 admin.site.register(Examination, ReadOnlyAdmin)
 
 
-admin.site.register([Baseline, BranchFile, Planting], ReadOnlyAdmin)
+admin.site.register([Baseline, BranchFile], ReadOnlyAdmin)

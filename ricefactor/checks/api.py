@@ -38,7 +38,7 @@ def save_check(request: ApiRequest, name: str, body: schemas.CheckDefinition) ->
     """Add a check, or change the one of that name. Admins only."""
     repository = find_repository(request.auth, name)
     # A program that knows nothing of reports does not switch them off.
-    kept = {"junit", "coverage", "select"} - body.model_fields_set
+    kept = {"junit", "coverage", "select", "fault_budget"} - body.model_fields_set
     configuration.save_check(request.auth, repository, **body.model_dump(exclude=kept))
     return RepositoryChecks.of(repository)
 

@@ -8,7 +8,7 @@ from typing import Any
 from executor.text import counted, name_some
 from ricefactor.artifacts.models import Artifact
 from ricefactor.checks import checking
-from ricefactor.checks.evidence import Evidence
+from ricefactor.checks.evidence import Evidence, kinds
 from ricefactor.checks.finding import Finding
 from ricefactor.checks.models import Check, CheckResult
 from ricefactor.checks.schemas import CheckResultOut
@@ -40,10 +40,17 @@ class Checks(Evidence[CheckResult]):
         if (result := CheckResult.objects.get(run=run)).status == CheckResult.Status.FAILED:
             raise Refusal(result.error_code, result.output.rpartition("\n")[2])
         log("Passed.")
+        _announce_end(run)
 
     def abandon(self, run: Run) -> None:
         super().abandon(run)
         checking.abandon_proof(run)
+        _announce_end(run)
+
+    def retire(self, artifact: Artifact, name: str) -> None:
+        super().retire(artifact, name)
+        for kind in kinds():
+            kind.checks_were_replaced(artifact)
 
     def findings(self, results: list[CheckResult]) -> list[Finding]:
         return [*_of_checks(results), *_of_tests(results)]
@@ -76,6 +83,12 @@ class Checks(Evidence[CheckResult]):
                 tests = result.tests and _tests_for_agent(Tests.model_validate(result.tests), proven)
                 gaps = ("uncovered", "unmeasured", "problems", "outdated")
                 entry |= present(tests=tests, **{key: getattr(result, key) for key in gaps})
+
+
+def _announce_end(run: Run) -> None:
+    artifact = Artifact.objects.get(pk=str(run.subject_id))
+    for kind in kinds():
+        kind.check_has_ended(artifact)
 
 
 def _tests_for_agent(tests: Tests, proven: bool) -> dict[str, Any]:

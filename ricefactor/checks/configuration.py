@@ -18,7 +18,7 @@ from ricefactor.approvals.models import REVIEWABLE, Status
 from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
 from ricefactor.audit.actions import record
 from ricefactor.checks.evidence import Evidence, kind_for, kinds
-from ricefactor.checks.models import Check, CheckResult, Comparison, Environment, Walkthrough
+from ricefactor.checks.models import Check, CheckResult, Comparison, Environment, Planting, Walkthrough
 from ricefactor.checks.passwords import sealed
 from ricefactor.lib.errors import Invalid, NotFound, Refusal
 from ricefactor.messaging import wakeups
@@ -85,8 +85,10 @@ def save_check(actor: User, repository: Repository, name: str, **values: Any) ->
     changed = update_row(check, values) | ({"detected"} if was_hidden else set())
 
     def adjust(artifact: Artifact) -> None:
-        if changed - {"required"}:
+        if changed - {"required", "fault_budget"}:
             kind_for(CheckResult).queue(actor, artifact, name)
+        elif "fault_budget" in changed:
+            kind_for(Planting).queue(actor, artifact)
         artifact.check_results.filter(name=name, current=True).update(required=check.required)
 
     if changed:

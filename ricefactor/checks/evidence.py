@@ -72,6 +72,15 @@ class Evidence(ABC, Generic[R]):
     def tell_agent(self, results: list[R], reply: dict[str, Any]) -> None:
         """Add details to an MCP reply, whose `checks` already lists the results that the gate reads."""
 
+    def complete(self, results: list[R], proof: dict[str, Any]) -> None:
+        """Add details to the API's proof, which already has each kind's list."""
+
+    def checks_were_replaced(self, artifact: Artifact) -> None:
+        """React to a check that is to run again, or is gone. The caller holds the change's lock."""
+
+    def check_has_ended(self, artifact: Artifact) -> None:
+        """React to the end of a check's run. It may be called more than once for one run."""
+
     def arrange(self, results: list[R]) -> list[R]:
         """Prepare one change's stored results for showing."""
         return results

@@ -70,6 +70,9 @@ def _of_check(name: str, old: Check, new: CheckSettings) -> Iterator[Alteration]
     for field, (words, matters) in _FIELDS.items():
         if (before := getattr(old, field)) != (after := getattr(new, field)):
             yield _difference(f"{words} of the check {name}", before, after, matters and bool(before))
+    if old.fault_budget != new.fault_budget:
+        before, after = ("" if each is None else f"{each} s" for each in (old.fault_budget, new.fault_budget))
+        yield _difference(f"the time for planted faults of the check {name}", before, after, after == "0 s")
 
 
 def _of_walkthroughs(row: BranchFile, new: ProjectFile) -> Iterator[Alteration]:

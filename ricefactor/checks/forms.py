@@ -39,7 +39,7 @@ class CheckForm(forms.ModelForm[Check]):
 
     class Meta:
         model = Check
-        fields = ["name", "command", "select", "junit", "coverage", "timeout", "required"]
+        fields = ["name", "command", "select", "junit", "coverage", "timeout", "fault_budget", "required"]
         widgets = {"command": _code(2, "python -m pytest"), "select": _code(1, "python -m pytest {files}")}
 
 

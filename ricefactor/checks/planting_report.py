@@ -2,6 +2,8 @@
 
 from pydantic import BaseModel, Field
 
+from executor.mutation import describe_fault
+
 
 class Survivor(BaseModel):
     """A fault with which every check that covers its line still passed."""
@@ -9,17 +11,17 @@ class Survivor(BaseModel):
     path: str
     line: int = Field(description="As in the diff.")
     before: str
-    after: str = Field(description="Empty if the fault removes `before`.")
+    after: str = Field(description="Empty, or Python's `pass`, if the fault removes `before`.")
 
     @property
-    def change(self) -> str:
-        """What the fault does, as the end of a sentence."""
-        return f"is `{self.after}`" if self.after else "is removed"
+    def is_removal(self) -> bool:
+        """Whether nothing takes the place of `before`."""
+        return self.after in ("", "pass")
 
     @property
     def sentence(self) -> str:
         """The note for its line."""
-        return f"No test fails if `{self.before}` {self.change}"
+        return f"No test fails if {describe_fault(self.before, self.after)}"
 
 
 class Mutants(BaseModel):

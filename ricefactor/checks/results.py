@@ -49,7 +49,10 @@ def proof_of(artifact: Artifact, wait: float = 0) -> dict[str, Any]:
     if wait:
         wakeups.wait_until(artifact.pk, is_complete, wait)
     artifact.refresh_from_db()
-    lists = {kind.key: list(map(kind.schema.model_validate, rows)) for kind, rows in gather(artifact).items()}
+    gathered = gather(artifact)
+    lists = {kind.key: list(map(kind.schema.model_validate, rows)) for kind, rows in gathered.items()}
+    for kind, rows in gathered.items():
+        kind.complete(rows, lists)
     return {"digest": artifact.review_digest, **lists}
 
 

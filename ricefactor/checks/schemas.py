@@ -7,6 +7,7 @@ from uuid import UUID
 from pydantic import BaseModel, ConfigDict, Field
 
 from ricefactor.checks.models import BranchFile, Check, Consent, Environment, Walkthrough
+from ricefactor.checks.planting_report import Mutants
 from ricefactor.checks.reports import Report, Verdict
 from ricefactor.checks.suite_report import Tests
 from ricefactor.repos.models import Repository
@@ -24,6 +25,9 @@ class CheckDefinition(_FromRow):
     timeout: int = Field(600, description="Seconds.")
     junit: str = Field("", exclude_if=not_, description="The JUnit XML that it writes: a path or a glob.")
     coverage: str = Field("", exclude_if=not_, description="The Cobertura, LCOV or Go report that it writes.")
+    fault_budget: int | None = Field(
+        None, exclude_if=lambda value: value is None, description="Seconds for planted faults. 0 plants none."
+    )
 
 
 class WalkthroughDefinition(_FromRow):
@@ -119,6 +123,17 @@ class CheckResultOut(TrialOut):
     unmeasured: list[str] = Field(description="Changed source files that every coverage report leaves out.")
     outdated: list[str] = Field(description="Changed files that the set-up depends on, and did not see.")
     problems: list[str] = Field(description="What is not known, such as a report that is missing.")
+    mutants: Mutants | None = Field(None, description="Its planted faults. Null unless they were planted.")
+    is_planting: bool = Field(False, description="`mutants` is to come.")
+
+
+class PlantingOut(TrialOut):
+    status: str = Field(
+        description="`passed` means only that it ran. The faults are in each check's `mutants`."
+    )
+    outcome: str = Field(
+        description="Once it has ended: `caught`, `unnoticed`, `incomplete`, `nothing_to_plant` or `not_run`."
+    )
 
 
 class Alteration(BaseModel):

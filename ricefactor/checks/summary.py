@@ -15,7 +15,8 @@ from executor.text import counted, storable, without_colours
 from ricefactor.artifacts.models import Artifact
 from ricefactor.checks.check_evidence import uncovered_by_all
 from ricefactor.checks.finding import Finding
-from ricefactor.checks.models import CheckResult, Comparison, FileTrial, Trial
+from ricefactor.checks.models import CheckResult, Comparison, FileTrial, Planting, Trial
+from ricefactor.checks.planting_evidence import untried
 from ricefactor.checks.results import gather
 from ricefactor.checks.suite_report import Tests
 from ricefactor.checks.verdict import findings_as_run
@@ -35,6 +36,8 @@ _OPENINGS = (
     "The coverage report leaves out",
     "The checks ran with the set-up from before the change to",
     "The diff is being read for weakened tests.",
+    "Would the tests notice?",
+    "A test failed with each.",
 )
 
 
@@ -121,6 +124,7 @@ def _sections(results: Sequence[Trial], notes: Sequence[str]) -> Iterator[Sectio
     # The failing tests of these checks say more than the output would.
     explained = [each for each in checks if each.tests and each.tests["failed"]]
     failed = [each for each in results if each.status == "failed" and each not in explained]
+    failed = [each for each in failed if not isinstance(each, Planting)]  # The verdict says why.
     yield Section("Output", [Item(each.label, each.output) for each in failed])
     yield Section("Lost tests", [Item(name) for tests in reports for name in tests.lost])
     yield Section("Flaky tests", [Item(name) for tests in reports for name in tests.flaky])
@@ -138,6 +142,12 @@ def _sections(results: Sequence[Trial], notes: Sequence[str]) -> Iterator[Sectio
     yield Section(
         "Files with untested lines", [Item(f"{path}: {_ranges(lines)}") for path, lines in untested]
     )
+    for planting in (each for each in results if isinstance(each, Planting)):
+        unnoticed = [Item(f"{each.path}:{each.line}: {each.sentence}") for each in planting.survivors]
+        yield Section("Unnoticed faults", unnoticed)
+        limits = [f"{count} not tried, as {reason}." for reason, count in untried(planting).items()]
+        limits += dict.fromkeys(note for each in planting.by_check.values() for note in each.notes)
+        yield Section("About the planted faults", list(map(Item, limits)), bool(planting.not_tried))
     pages = [
         Item(f"{each.name}, {step.label}: {'; '.join(step.changes) or 'it looks different'}")
         for each in results

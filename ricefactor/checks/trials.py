@@ -124,9 +124,7 @@ def project_of(environment: Environment, at: Position | None, *, allow_unsandbox
 
 
 @contextmanager
-def workspace(
-    subject: Subject, log: RunLog, change: Change | None, check: Check | None = None
-) -> Iterator[Workspace]:
+def workspace(subject: Subject, log: RunLog, change: Change | None, *checks: Check) -> Iterator[Workspace]:
     """A scratch copy with the subject's change, a part of it, or none. Refuses where it may not run."""
     sandbox = probe()
     environment, consents = subject.environment, [consents_of(each) for each in subject.artifacts]
@@ -158,7 +156,7 @@ def workspace(
         set_up_inputs=whole
         and bool(environment.setup)
         and any(map(manifests_were_allowed, subject.artifacts)),
-        reports=[path for path in (check.junit, check.coverage) if path] if check else [],
+        reports=[path for check in checks for path in (check.junit, check.coverage) if path],
     )
     with ExitStack() as stack:
         space = stack.enter_context(opened())

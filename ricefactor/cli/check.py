@@ -112,6 +112,9 @@ for _command in (detect_command, adopt_command, delegate_command):
 )
 @click.option("--timeout", type=int, default=600, show_default=True, help="Seconds.")
 @click.option("--select", metavar="COMMAND", help="Runs only the test files that are put in for {files}.")
+@click.option(
+    "--fault-budget", type=int, metavar="SECONDS", help="The time for planted faults. 0 plants none."
+)
 @click.option("--junit", metavar="PATH", help="The JUnit XML that it writes, to follow each test.")
 @click.option("--coverage", metavar="PATH", help="The Cobertura, LCOV or Go coverage report that it writes.")
 @pass_invocation

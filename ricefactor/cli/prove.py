@@ -41,6 +41,13 @@ _NOT_TRIED = 2
     type=click.Path(file_okay=False, path_type=Path),
     help="The folder for the reports and pictures; by default one in your cache folder.",
 )
+@click.option(
+    "--fault-budget",
+    type=click.IntRange(0, 86_400),
+    metavar="SECONDS",
+    envvar="RICEFACTOR_FAULT_BUDGET",
+    help="The time for each check's planted faults. 0 plants none.",
+)
 @click.option("--unsandboxed", is_flag=True, help="Where there is no sandbox, run the code without one.")
 @click.option("--verbose", is_flag=True, help="Print the commands' output, as happens in CI.")
 def prove_command(
@@ -50,6 +57,7 @@ def prove_command(
     as_json: bool,
     markdown: Path | None,
     output: Path | None,
+    fault_budget: int | None,
     unsandboxed: bool,
     verbose: bool,
 ) -> None:
@@ -70,7 +78,7 @@ def prove_command(
             )
         status = _prove(
             base or "", markdown, output, progress, read_job() if post else None,
-            as_json=as_json, unsandboxed=unsandboxed, pages=pages,
+            as_json=as_json, unsandboxed=unsandboxed, pages=pages, fault_budget=fault_budget,
         )  # fmt: skip
     except (Refusal, ExecutorError) as error:
         _give_up(error.code, str(error), as_json)
@@ -129,7 +137,7 @@ def _reporting(job: Job, progress: Progress) -> Iterator["JobReport"]:
 
 def _prove(
     revision: str, markdown: Path | None, output: Path | None, progress: Progress, job: Job | None,
-    *, as_json: bool, unsandboxed: bool, pages: bool,
+    *, as_json: bool, unsandboxed: bool, pages: bool, fault_budget: int | None,
 ) -> int:  # fmt: skip
     root = find_root(given if isinstance(given := inherited("repo"), Path) else Path.cwd())
     with private_installation(root, progress.step) as installation:
@@ -164,7 +172,7 @@ def _prove(
             proof = prove(
                 root, base, installation, progress,
                 own_files=own, unsandboxed=unsandboxed, pages=pages, is_request=bool(job and job.head),
-                on_verdict=show_first_verdict,
+                on_verdict=show_first_verdict, fault_budget=fault_budget,
             )  # fmt: skip
             summary = summary_of(proof.artifact, proof.warnings)
             page = reports.write_reports(proof, summary, folder, progress.lines)

@@ -59,7 +59,7 @@ class Proof:
 def prove(
     root: Path, base: Base, installation: Installation, progress: Progress,
     *, own_files: Sequence[Path], unsandboxed: bool, pages: bool, is_request: bool = False,
-    on_verdict: Callable[[Proof], None] = lambda proof: None,
+    on_verdict: Callable[[Proof], None] = lambda proof: None, fault_budget: int | None = None,
 ) -> Proof:  # fmt: skip
     """Run all evidence on the checkout's work. `own_files` are our reports, which are left out of it.
 
@@ -96,6 +96,8 @@ def prove(
         actor, repository, root, change, installation, progress, pages=pages, is_request=is_request
     )
     warnings = list(setting.warnings)
+    if fault_budget is not None:
+        repository.checks.update(fault_budget=fault_budget)
     if pages:
         repository.checks.all().delete()
         repository.walkthroughs.update(required=True)

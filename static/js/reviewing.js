@@ -1,7 +1,7 @@
 // What a reviewer does to a diff besides commenting: marks files as viewed, edits lines, and drops parts.
-// It also marks the lines that no test ran.
+// It also marks the lines that no test ran, and those with a planted fault that no test noticed.
 import { confirmed } from "./controls.js";
-import { fetchLines, findLine } from "./diff.js";
+import { fetchLines, findLine, loadLine } from "./diff.js";
 import { on } from "./dom.js";
 import { complain, send } from "./send.js";
 
@@ -24,6 +24,24 @@ function markUncovered() {
     for (const line of lines) findLine({ path, side: "new", line })?.classList.add("uncovered");
   }
 }
+
+function markUnnoticed() {
+  diff.querySelectorAll(".fault-note").forEach((note) => note.remove());
+  const code = (textContent) => Object.assign(document.createElement("code"), { textContent });
+  const faults = JSON.parse(document.querySelector("[data-unnoticed]")?.dataset.unnoticed ?? "[]");
+  for (const { path, line, before, after } of faults) {
+    const note = Object.assign(document.createElement("div"), { className: "fault-note" });
+    note.append("No test fails if ", code(before), " is ", after ? code(after) : "removed");
+    findLine({ path, side: "new", line })?.querySelector(":scope > code").after(note);
+  }
+}
+
+on("click", "[data-fault-line]", async (link, event) => {
+  event.preventDefault();
+  const row = await loadLine({ path: link.dataset.faultPath, side: "new", line: Number(link.dataset.faultLine) });
+  if (row) row.closest(".file").open = true;
+  (row ?? diff).scrollIntoView({ block: "center" });
+});
 
 function offerDropping() {
   for (const header of amendUrl ? diff.querySelectorAll("[data-hunk]:not(:has([data-drop]))") : []) {
@@ -80,10 +98,11 @@ on("click", "[data-edit]", async (button) => {
 });
 
 if (diff) {
-  for (const update of [markUncovered, offerDropping]) {
+  for (const update of [markUncovered, markUnnoticed, offerDropping]) {
     diff.addEventListener("diff:loaded", update);
     update();
   }
   document.addEventListener("live:updated", markUncovered);
+  document.addEventListener("live:updated", markUnnoticed);
   countViewed();
 }

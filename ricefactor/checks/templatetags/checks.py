@@ -17,11 +17,12 @@ from ricefactor.checks import detecting, starting, verdict
 from ricefactor.checks.check_evidence import uncovered_by_all
 from ricefactor.checks.evidence import kind_for
 from ricefactor.checks.finding import Finding
-from ricefactor.checks.models import NO_SANDBOX, Check, CheckResult, Environment, Trial, Walkthrough
+from ricefactor.checks.models import NO_SANDBOX, Check, CheckResult, Environment, Planting, Trial, Walkthrough
 from ricefactor.checks.project_files import follow_if_possible
 from ricefactor.checks.reports import ComparedStep, Report
 from ricefactor.checks.results import gather, stale_dependencies
 from ricefactor.dashboard.views import is_live_refresh
+from ricefactor.lib.hidden import spell_out
 from ricefactor.repos.models import Repository
 from ricefactor.repos.remotes import awaits_clone
 
@@ -80,6 +81,18 @@ def ranges(numbers: list[int]) -> str:
     """Line numbers, with runs shortened: 3-5, 9."""
     runs = ([number for _, number in run] for _, run in groupby(enumerate(numbers), lambda at: at[1] - at[0]))
     return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+
+
+@register.filter
+def line_notes(result: Planting) -> str:
+    """The unnoticed faults as JSON, for the script that puts each on its line of the diff."""
+    return json.dumps(
+        [
+            {"path": quote(each.path), "line": each.line, "before": spell_out(each.before)}
+            | {"after": "" if each.is_removal else spell_out(each.after)}
+            for each in result.survivors
+        ]
+    )
 
 
 @register.simple_tag
