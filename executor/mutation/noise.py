@@ -35,7 +35,7 @@ _MATHEMATICS = re.compile(r"(^|\.)(c?math|Math|np|numpy|torch)\.")
 _INERT_CALLS = re.compile(
     r"(^|\.)(TypeVar|ParamSpec|NewType|TypedDict|NamedTuple|namedtuple|require|import|import_module|Symbol(\.for)?"
     r"|getLogger|assert\w*|invariant|captureStackTrace|with_capacity\w*|reserve(_exact)?|shrink_to_fit|Grow"
-    r"|make|New(Reader|Writer)Size|[sS]leep|settimeout|lru_cache|_|n?gettext\w*)$"
+    r"|make|New(Reader|Writer)Size|[sS]leep|settimeout|lru_cache|_|\w*gettext\w*)$"
 )
 #: Calls whose arguments are an error's message.
 _FAILURES = re.compile(

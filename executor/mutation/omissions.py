@@ -122,13 +122,23 @@ def _overwrites(assignment: Node, name: str) -> bool:
         return "[" in name
     if kind_of(field(assignment, "left")) != "identifier":
         return kind_of(field(assignment, "left")) in ("attribute", "subscript")
-    earlier = (field(assignment, "right"), field(function, "parameters"))
-    return any(text(each) == name for part in earlier if part for each in descendants(part, "identifier"))
+    if any(
+        re.match(rf"\W*{re.escape(name)}\b", text(each)) for each in parts_of(field(function, "parameters"))
+    ):
+        return True
+    uses = (
+        each
+        for each in descendants(field(assignment, "right") or assignment, "identifier")
+        if text(each) == name
+    )
+    return any(each not in (field(each.parent, "attribute"), field(each.parent, "name")) for each in uses)
 
 
 def _without_keyword(node: Node, value: Node, rank: Rank) -> Iterator[Edit]:
     """Computes the value of a `return` or `raise`, and forgets to use it."""
-    if head := re.match(r"(?!(function|async|class)\b)(new |await )?[A-Za-z_][\w.]*", text(value), re.ASCII):
+    if head := re.match(
+        r"(?!(function|async|class)\b)(new |await )?[A-Za-z_][\w.]*+(?![\"'])", text(value), re.ASCII
+    ):
         yield Edit(node.start_byte, value.start_byte + head.end(), head[0], rank)
 
 

@@ -56,8 +56,13 @@ _SIMPLE = CALLS | MEMBERS | words("identifier subscript subscript_expression ind
 _STRING_METHODS = re.compile(
     r"(?i)(starts|ends)_?with|has(pre|suf)fix|r?split|join|includes|contains|indexof"
 )
+#: Functions whose result is of the same kind as their first argument.
+_WRAPPING = re.compile(
+    r"abs|round|sorted|reversed|(copy\.)?deepcopy|Math\.(abs|round|trunc)|math\.(Abs|Round)|structuredClone"
+    r"|encodeURIComponent|(html|re)\.escape|shlex\.quote|strings\.TrimSpace"
+)
 #: Functions that give text, and variables that hold it.
-_TEXT = re.compile(r"_|n?gettext|str|String|format|fmt|template|join|repeat|to_?[sS]tring|Sprintf")
+_TEXT = re.compile(r"_|\w*gettext|str|String|format|fmt|template|join|repeat|to_?[sS]tring|Sprintf")
 #: Calls in which a number is a limit or a hint that rarely shows in the result.
 _LOOSE_NUMBERS = words(
     "split rsplit splitn SplitN setTimeout setInterval read recv wait join stringify ParseInt ParseUint "
@@ -221,7 +226,7 @@ def _is_pattern(string: Node) -> bool:
 
 
 def _pattern(node: Node) -> Iterator[Edit]:
-    """Changes a flag of a regular expression, or lets it match in the middle of the text."""
+    """Takes a flag or an anchor from a regular expression, or else lets it match only empty text."""
     literal = re.fullmatch(r"""(/|r?b?["'`])(.+)(/|["'`])([a-z]*)""", text(node))
     if not literal:
         return
@@ -239,6 +244,7 @@ def _pattern(node: Node) -> Iterator[Edit]:
         yield edit(0, len(opening) + 1, opening)
     if re.search(r"(?<!\\)(?<!\.[*+])(?<!\.[*+]\))\$$", pattern) and called != "re.fullmatch":
         yield edit(-len(flags) - 2, 2, closing)
+    yield replace(node, f"{opening}^${closing}{flags}", Rank.STRING)
 
 
 def _call(node: Node, language: Language) -> Iterator[Edit]:
@@ -248,6 +254,8 @@ def _call(node: Node, language: Language) -> Iterator[Edit]:
     named = function.children[-1] if function.children else function
     if name in language.opposites and text(named) == name:
         yield replace(named, language.opposites[name], Rank.FUNCTION, function)
+    elif _WRAPPING.fullmatch(callee(node)) and (given := arguments(node)) and given[0].type in _SIMPLE:
+        yield replace(node, text(given[0]), Rank.FUNCTION)
     elif name in language.adjustments and function.type in MEMBERS and len(function.children) >= 3:
         copies = language is JAVASCRIPT and name == "slice" and [*map(text, arguments(node))] in ([], ["0"])
         if not copies and kind_of(node.parent) != "expression_statement":

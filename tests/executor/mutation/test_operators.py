@@ -41,6 +41,9 @@ def price(é, n: Literal[1], *, timeout=30) -> int:
     same = n * 1  ==> `1` is `2`
     label = "a b" + é  ==> `"a b" + é` is `None`
     word = é.strip()  ==> `.strip()` is removed
+    away = abs(n)  ==> `abs(n)` is `n`
+    today = date.today()  ==> `date.today()` is `None`
+    word = fix(word)  ==> `word = fix(word)` is removed
     found = any(flags)  ==> `any` is `all`
     for each in items:
         if each.hidden:  ==> `each.hidden` is `not each.hidden`
@@ -69,6 +72,7 @@ type Mode = 1 | true;
 interface Shape { sides: 3 }
 enum Colour { Red = 1 }
 const HEX = /^[a-f]+/i;  ==> `/^[a-f]+/i` is `/^[a-f]+/`
+const GAP = /\s+/g;  ==> `/\s+/g` is `/^$/g`
 export function price(n: number, list: Array<0>, name = ""): number {
   console.log(n + 1);
   debug("n is %d", n * 2);
