@@ -1,6 +1,7 @@
 """Test proof and before-and-after comparison, through the API of a real server.
 
     python -m benchmarks.proof time
+    python -m benchmarks.proof faults
     python -m benchmarks.proof fixes CLONE_OF_CLICK
     python -m benchmarks.proof pages
     python -m benchmarks.proof app CLONE_OF_FLASK
@@ -8,6 +9,9 @@
 time: a pytest run of five seconds, on a change that has a proving test. The command is timed alone, and the
 proposal from submission to its status and to its whole proof. The first proposal, which runs the base, is
 left out.
+
+faults: a pytest suite of 20 files that take a second each, and a change to ten functions in ten modules. It is
+proposed with planting off, with tests that catch all ten faults, and with tests that miss one of them.
 
 fixes: the ten newest commits with "fix" in their message that change both source and tests. Each is proposed
 on its parent. Its proving tests must be those that pass on the commit and fail on the parent with the
@@ -27,6 +31,7 @@ import subprocess
 import sys
 import time
 from base64 import b64encode
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -75,6 +80,40 @@ def timing() -> None:
     first, whole = map(statistics.median, zip(*rows[1:], strict=True))
     print(f"First verdict: {first:.2f} times the command (target: at most 1.2)")
     print(f"Whole proof: {whole:.2f} times (target: at most 2.3)")
+
+
+def faults() -> None:
+    rule = "def allows_{0}(size):\n    return size >= {0}\n"
+    slow = "import time\nfrom rule_{0} import *\n\n\ndef test_slow():\n    time.sleep(1)\n"
+    files = {f"src/rule_{n}.py": "# Rules\n" for n in range(10, 30)}
+    files |= {f"tests/test_rule_{n}.py": slow.format(n) for n in range(10, 30)}
+    command = f"{PYTEST} --junitxml=j.xml"
+    with server() as (folder, _, api):
+        api("/repos", name="rules", path=str(make_repository(folder / "rules", files)), detect=False)
+        for label, budget, weak in (("Off", 0, 0), ("All caught", None, 0), ("One missed", None, 19)):
+            check = {"command": command, "select": f"{command} {{files}}", "junit": "j.xml"}
+            api("/repos/rules/checks", name="tests", fault_budget=budget, **check)
+            edits = []
+            for n in range(10, 20):
+                test = f"def test_rule():\n    assert allows_{n}({n + (n == weak)})\n\n\ndef test_slow"
+                edits.append({"path": f"src/rule_{n}.py", "old": "# Rules\n", "new": rule.format(n)})
+                edits.append({"path": f"tests/test_rule_{n}.py", "old": "def test_slow", "new": test})
+            began = time.perf_counter()
+            artifact = api("/artifacts", repo="rules", edits=edits, title=label)
+            while api(f"/artifacts/{artifact['id']}?wait=60")["checks"][0]["status"] != "passed":
+                time.sleep(0.05)
+            verdict = time.perf_counter() - began
+            while (result := (proof := proof_of(api, artifact))["checks"][0])["is_planting"]:
+                pass
+            print(f"{label}: the first verdict after {verdict / result['seconds']:.2f} times the check")
+            for planting in proof["plantings"]:
+                run = api(f"/runs/{planting['run_id']}?wait=60")
+                start, end = (datetime.fromisoformat(run[key]) for key in ("created_at", "finished_at"))
+                ratio = (end - start).total_seconds() / result["seconds"]
+                print(
+                    f"  {planting['output']} {ratio:.2f} times its {result['seconds']:.1f} s (target: at most 3)"
+                )
+            api(f"/artifacts/{artifact['id']}/reject", reason="Measured.")
 
 
 def passing(root: Path, files: list[str]) -> set[str]:
@@ -154,4 +193,5 @@ def app(source: Path) -> None:
 
 
 if __name__ == "__main__":
-    {"time": timing, "fixes": fixes, "pages": pages, "app": app}[sys.argv[1]](*map(Path, sys.argv[2:]))
+    commands = {"time": timing, "faults": faults, "fixes": fixes, "pages": pages, "app": app}
+    commands[sys.argv[1]](*map(Path, sys.argv[2:]))
