@@ -1,5 +1,6 @@
 """Deciding whether the tests notice one fault, so that neither chance nor a hidden copy gives the answer."""
 
+import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from executor.mutation import Fault, did_not_compile
 
 #: A run hangs once it has taken this many times as long as it does without the fault, and these seconds more.
 HANG_FACTOR, HANG_SECONDS = 3, 4.0
+#: On a busy machine it gets up to this many times as long.
+_MOST_CROWDING = 4
 #: How many more test files are tried together, after the likeliest one.
 _MORE_FILES = 4
 FLAKY = "a test is flaky"
@@ -84,7 +87,7 @@ class Judge:
         """Whether the files pass without a fault. Further guesses must also be quicker than the check."""
         if (check, files) not in self._seconds:
             quickest = min((s for (c, f), s in self._seconds.items() if c is check and f and s), default=0)
-            limit = max(check.seconds / 3, 2 * quickest) if quickest else self._limit(check, ())
+            limit = max(check.seconds / 3, 2 * quickest) if quickest else check.suite.timeout
             run = self._runs.run(check, files, {}, limit)
             self._seconds[check, files] = None if run.failure else run.process.seconds
             if run.failure and run.process.ending == "exited":
@@ -93,7 +96,9 @@ class Judge:
 
     def _limit(self, check: PassedCheck, files: _Files) -> float:
         usual = self._seconds.get((check, files)) or check.seconds
-        return min(check.suite.timeout, HANG_FACTOR * usual + HANG_SECONDS)
+        # At the lowest priority, a run may only be waiting for its turn.
+        crowding = min(max(os.getloadavg()[0] / (os.cpu_count() or 1), 1), _MOST_CROWDING)
+        return min(check.suite.timeout, (HANG_FACTOR * usual + HANG_SECONDS) * crowding)
 
     def _with(self, check: PassedCheck, files: _Files, fault: Fault) -> SuiteRun:
         altered = {fault.path: fault.apply(self._sources[fault.path])}
@@ -145,7 +150,7 @@ class Judge:
 
     def _passes_again(self, check: PassedCheck, files: _Files) -> bool:
         """Run the files without a fault once more. On a machine that is now busier, they get more time."""
-        run = self._runs.run(check, files, {}, self._limit(check, files))
+        run = self._runs.run(check, files, {}, check.suite.timeout)
         if not run.failure:
             self._steady.add((check, files))
             self._seconds[check, files] = max(run.process.seconds, self._seconds.get((check, files)) or 0)
@@ -160,11 +165,11 @@ class Judge:
         broken = {fault.path: b"raise RuntimeError\n" if is_python else b"throw new Error();\n"}
         for files in self._selections(check, fault)[:1]:
             is_usable = self._is_usable(check, files)
-            if is_usable and self._runs.run(check, files, broken, self._limit(check, files)).failure:
+            if is_usable and self._runs.run(check, files, broken, check.suite.timeout).failure:
                 return True
         if not (check.select or check.suite.junit):
             return False
-        run = self._runs.run(check, (), broken, self._limit(check, ()))
+        run = self._runs.run(check, (), broken, check.suite.timeout)
         # A type checker that runs before the tests reads the source, whatever the tests load.
         is_compiled = fault.path.endswith((".go", ".rs"))
         return bool(run.failure and (is_compiled or run.has_report or not check.suite.junit))

@@ -1,11 +1,14 @@
 """The dashboard as people use it: Chromium against `rice-factor up`."""
 
+import json
 import subprocess
 import sys
 
 from playwright.sync_api import expect
 
+from tests.support.planting import RUN, RUNNER
 from tests.support.repos import PATCH, git, new_file_patch
+from tests.support.sandbox import needs_sandbox
 
 
 def button(page, name):
@@ -122,3 +125,17 @@ def test_the_log_resumes_without_gaps_after_the_server_restarts(site, page):
     expect(page.locator(".log-line").last).to_have_text(f"<line> {total}")
     expect(page.locator(".log-line").last).to_be_in_viewport()
     assert page.locator(".log-line").all_text_contents() == [f"<line> {n}" for n in range(1, total + 1)]
+
+
+@needs_sandbox
+def test_an_unnoticed_fault_appears_on_its_line(site, page):
+    check = {"command": f"{RUN} test_shop.py", "select": f"{RUN} {{files}}", "fault_budget": 600}
+    files = {"run.py": RUNNER, "my shop.py": "# Rules\n", "test_shop.py": "exec(open('my shop.py').read())\n"}
+    root = site.add_repository({**files, ".rice-factor.yaml": json.dumps({"checks": {"tests": check}})})
+    edit = {"path": "my shop.py", "old": "# Rules\n", "new": "def adult(age):\n    return age >= 18\n"}
+    made = site.agent.post("/artifacts", json={"repo": root.name, "title": "Add a rule", "edits": [edit]})
+    page.goto(f"{site.url}/artifacts/{made.raise_for_status().json()['id']}/")
+    page.get_by_role("link", name="my shop.py:2").click()
+    note = page.locator('.line:has(> .gutter[data-new="2"]) > .fault-note')
+    expect(note).to_have_text("No test fails if >= is >")
+    expect(note).to_be_in_viewport()
