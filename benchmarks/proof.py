@@ -10,8 +10,8 @@ time: a pytest run of five seconds, on a change that has a proving test. The com
 proposal from submission to its status and to its whole proof. The first proposal, which runs the base, is
 left out.
 
-faults: a pytest suite of 20 files that take a second each, and a change to ten functions in ten modules. It is
-proposed with planting off, with tests that catch all ten faults, and with tests that miss one of them.
+faults: a pytest suite of 20 files that take a second each, and a change to ten functions in ten modules.
+It is proposed with planting off, with tests that catch all ten faults, and with tests that miss one of them.
 
 fixes: the ten newest commits with "fix" in their message that change both source and tests. Each is proposed
 on its parent. Its proving tests must be those that pass on the commit and fail on the parent with the
@@ -110,9 +110,7 @@ def faults() -> None:
                 run = api(f"/runs/{planting['run_id']}?wait=60")
                 start, end = (datetime.fromisoformat(run[key]) for key in ("created_at", "finished_at"))
                 ratio = (end - start).total_seconds() / result["seconds"]
-                print(
-                    f"  {planting['output']} {ratio:.2f} times its {result['seconds']:.1f} s (target: at most 3)"
-                )
+                print(f"  {planting['output']} {ratio:.2f} times its {result['seconds']:.1f} s (target: 3)")
             api(f"/artifacts/{artifact['id']}/reject", reason="Measured.")
 
 

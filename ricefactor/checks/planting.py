@@ -1,7 +1,7 @@
 """Planting a proposal's faults on a worker, once its checks are in."""
 
 from executor.checks import PassedCheck, Planted, default_budget, plant_faults
-from executor.text import counted, storable_json
+from executor.text import storable_json
 from ricefactor.approvals.models import REVIEWABLE
 from ricefactor.artifacts.models import Artifact
 from ricefactor.checks import trials
@@ -72,8 +72,6 @@ def _stored(planted: Planted) -> Mutants:
 
 
 def _tally(result: Planting) -> str:
-    if not (total := result.caught + len(result.survivors) + result.not_tried):
-        return NOTHING_TO_PLANT
     counts = {"caught": result.caught, "unnoticed": len(result.survivors), "not tried": result.not_tried}
     parts = [f"{count} {words}" for words, count in counts.items() if count]
-    return f"Of {counted(total, 'fault')}: {', '.join(parts)}."
+    return f"{', '.join(parts)}." if parts else NOTHING_TO_PLANT

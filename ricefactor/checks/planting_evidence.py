@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from django.db import transaction
+from django.utils.text import capfirst
 
 from executor.checks import source_files
-from executor.text import counted
+from executor.text import counted, name_some
 from ricefactor.accounts.models import User
 from ricefactor.approvals import gate
 from ricefactor.approvals.models import REVIEWABLE
@@ -94,17 +95,8 @@ class Plantings(Evidence[Planting]):
                     yield Finding("running", "Planting faults", "Would the tests notice?")
             elif result.why_not_run and result.error_code not in (NO_PASSING_CHECK, NOT_NEEDED):
                 yield Finding("warning", "No faults planted", f"{result.why_not_run.capitalize()}.")
-            elif survivors := result.survivors:
-                first = survivors[0]
-                detail = f"{first.path}:{first.line}: {first.sentence}. {result.output}".replace("`", "")
-                yield Finding("warning", f"{counted(len(survivors), 'fault')} unnoticed", detail)
-            elif result.not_tried:
-                causes = "; ".join(untried(result))
-                detail = f"{result.caught} caught. Not tried, as {causes}."
-                yield Finding("warning", f"{counted(result.not_tried, 'fault')} not tried", detail)
-            elif result.caught:
-                label = f"{counted(result.caught, 'planted fault')} caught"
-                yield Finding("passed", label, "A test failed with each.")
+            else:
+                yield from _of_faults(result)
 
     def tell_agent(self, results: list[Planting], reply: dict[str, Any]) -> None:
         for result in results:
@@ -126,6 +118,18 @@ class Plantings(Evidence[Planting]):
             for check in (each for each in proof["checks"] if each.name in result.mutants):
                 check.is_planting = result.is_active
                 check.mutants = result.by_check[check.name] if result.status == "passed" else None
+
+
+def _of_faults(result: Planting) -> Iterator[Finding]:
+    if places := [f"{each.path}:{each.line}" for each in result.survivors]:
+        detail = f"The tests still pass with a fault planted at {name_some(places)}"
+        yield Finding("warning", f"{counted(len(places), 'fault')} unnoticed", detail)
+    if result.not_tried:
+        causes = "; ".join(untried(result))
+        yield Finding("warning", f"{counted(result.not_tried, 'fault')} not tried", capfirst(causes))
+    if result.outcome == "caught":
+        label = f"{counted(result.caught, 'planted fault')} caught"
+        yield Finding("passed", label, "A test failed with each.")
 
 
 def untried(result: Planting) -> Counter[str]:

@@ -38,6 +38,7 @@ _OPENINGS = (
     "The diff is being read for weakened tests.",
     "Would the tests notice?",
     "A test failed with each.",
+    "The tests still pass with a fault planted at",
 )
 
 

@@ -1,6 +1,7 @@
 """Planting faults, with a test runner that starts at once. Neither chance nor a cache may give the answer."""
 
 import shlex
+import subprocess
 import sys
 
 import pytest
@@ -17,6 +18,7 @@ from executor.checks import (
 )
 from executor.checks.likely_tests import LikelyTests
 from executor.checks.selecting import select_command
+from executor.checks.workspace import REPORTERS
 from executor.code import Change
 from executor.code.change import FileChange, FileState
 from tests.support.planting import RUN, RUNNER, at_normal_priority
@@ -221,3 +223,16 @@ def test_the_likeliest_file(tmp_path, source, text, tests, likeliest):
     found = LikelyTests(root, [source, *tests], [source]).for_line(source, 2)
     assert found[0] == list(tests)[likeliest]
     assert not set(found) & set(list(tests)[2:])
+
+
+def test_cargo_runs_the_targets_that_hold_the_files(tmp_path):
+    files = {"Cargo.toml": "", "src/lib.rs": "", "cli/Cargo.toml": "", "cli/src/run.rs": ""}
+    root = make_repository(tmp_path / "repo", {**files, "tests/till.rs": "", "src/tests/unit.rs": ""})
+
+    def targets(*paths):
+        command = ["sh", REPORTERS / "cargo_targets.sh", *paths]
+        return set(subprocess.check_output(command, cwd=root, text=True).split("\0")[:-1])
+
+    assert targets("tests/till.rs") == {"--test=till"}
+    assert targets("src/tests/unit.rs", "src/lib.rs") == {"--lib", "--bins"}
+    assert targets("cli/src/run.rs") == {"--bins"}
