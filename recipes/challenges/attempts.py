@@ -100,6 +100,8 @@ class Runner:
             found = self._from_report(check, reader, declared, results, run, with_change=with_change)
         else:
             found = self._from_output(check, reader, declared, run, with_change=with_change)
+        if with_change and space.outdated and found.outcome(WHOLE_FILE) == "unloaded":
+            found = Attempt("", doubt="it cannot be loaded, and the change's dependencies are not installed")
         return replace(found, output=output, touched=sorted(touched))
 
     def _run(self, space: Workspace, check: TargetCheck, path: str = "") -> SuiteRun:

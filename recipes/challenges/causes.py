@@ -29,6 +29,8 @@ _ASSERTION = re.compile(
 )
 #: A file and line in a traceback: Python's form, and everyone else's.
 _FRAME = re.compile(r'File "([^"\n]+)", line \d+|(?<![^\s(\'])(?:file://)?([^\s():\'"]+\.[a-z]{1,4}):\d+')
+#: Node says where a failed test is declared before it says where the error was raised.
+_TEST_LOCATION = re.compile(r"^ *(location: |test at ).*", re.MULTILINE)
 _CODE_FRAME = re.compile(r"^\s*>?\s*(\d+\s*\|)?\s*")
 _INSTALLED = re.compile(r"(^|/)(node_modules|site-packages|dist-packages)/")
 _LAUNCHERS = ("manage.py", "runtests.py")
@@ -77,7 +79,7 @@ class Reader:
         """Return the repository's file that is nearest to where the error was raised."""
         if self.path.endswith(".go"):  # What a test logged before a panic has its file and line too.
             message = message[max(message.find("panic: "), 0) :]
-        shown = (found[1] or found[2] for found in _FRAME.finditer(message))
+        shown = (found[1] or found[2] for found in _FRAME.finditer(_TEST_LOCATION.sub("", message)))
         frames = [file for file in map(self._resolve, shown) if file and not file.endswith(_LAUNCHERS)]
         return frames[-1 if self.path.endswith(".py") else 0] if frames else ""
 

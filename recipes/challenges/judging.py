@@ -141,6 +141,9 @@ def reproduce(finding: Finding, target: Target) -> Rerun:
     runner = Runner(target)
     try:
         check, attempt = _first_attempt(runner, checks, finding.test, finding.source)
+        if finding.test.endswith(".go") and attempt.outcome(WHOLE_FILE) == "unloaded":
+            finding = _renamed(finding)
+            attempt = runner.attempt(check, finding.test, finding.source, with_change=True)
         result = _state_of(finding, attempt)
         for _ in range(_runs(finding.source) - 1 if result.state == "passes" else 0):
             again = _state_of(finding, runner.attempt(check, finding.test, finding.source, with_change=True))
@@ -149,6 +152,13 @@ def reproduce(finding: Finding, target: Target) -> Rerun:
     except CancelledError:
         return Rerun("unknown", problem="The run was cancelled.")
     return result
+
+
+def _renamed(finding: Finding) -> Finding:
+    """Give Go tests other names, since the author may have copied them into another file of the package."""
+    source = re.sub(r"^func (Test\w*)\(", r"func \1_Finding(", finding.source, flags=re.MULTILINE)
+    names = [re.sub(r"::(Test\w*)", r"::\1_Finding", name, count=1) for name in finding.names]
+    return replace(finding, source=source, names=names)
 
 
 def _state_of(finding: Finding, attempt: Attempt) -> Rerun:

@@ -60,10 +60,12 @@ def challenge(
             target.log(f"The claim for {each.test or 'no test'} is {verdict}.")
     except CancelledError:
         return replace(result, ending="cancelled", problem=_CANCELLED)
-    except ExecutorError as error:  # The money is spent, so the caller must still learn the cost.
-        return replace(
-            result, ending="failed", problem=storable(f"The challenger's tests could not be run. {error}")
-        )
+    except ExecutorError as error:  # The caller must still learn the cost, and what was found so far.
+        if not any(isinstance(each, Finding) for each in judged):
+            problem = storable(f"The challenger's tests could not be run. {error}")
+            return replace(result, ending="failed", problem=problem)
+        for test in tests[len(judged) :]:
+            judged.append(test if isinstance(test, Dropped) else test[0].dropped("not_run", str(error)))
     return replace(
         result,
         findings=[each for each in judged if isinstance(each, Finding)],
@@ -101,6 +103,8 @@ def _ask(
             reply = agent.run(call)
         except SetupError as error:
             reply = Reply("", failure=f"could not start. {error}")
+        if reply.cost_usd > budget_usd:
+            notes.append(f"The challenger spent ${reply.cost_usd:.2f}, past its limit of ${budget_usd:.2f}.")
         result = Challenge(
             "finished", cost_usd=reply.cost_usd, notes=notes, prompt=storable(call.prompt),
             answer=storable(reply.text[-_ANSWER_KEPT:]),

@@ -25,9 +25,10 @@ _READS = re.compile(
     r"|exists(Sync)?|is_?file|l?stat(Sync)?|getsize|getmtime)!?\(|\b(grep|cat|sha\d+sum|md5sum)\b"
 )
 _IMPORTS = re.compile(r"""\b(from|import|require|mock)\s*\(?\s*["'][^"']*["']""")
-_GIT_STATE = re.compile(
-    r"""\bgit\W{1,8}(diff|status|log|show|stash|blame|ls-files|rev-parse)\b|["'/]\.git\b"""
+_GIT_QUESTION = re.compile(
+    r"\bgit\W{1,8}(diff|status|log|show|stash|blame|ls-files|rev-parse|grep|cat-file)\b"
 )
+_STARTS_PROGRAMS = re.compile(r"subprocess|child_process|os/exec|os\.(system|popen)|Command::|^#!")
 _OWN_REPOSITORY = re.compile(r"""\bgit\b.{0,40}\binit\b""")
 
 _LITERAL = r'(?:true|false|null|undefined|-?[\d.]+|"[^"]*")'
@@ -73,10 +74,12 @@ def _inspection(source: str, change: Change) -> str:
     # These stand for a source file. A variable that is given one is added.
     marks = [r"\w\.__file__", *(rf"(?<![\w.-]){re.escape(name)}\b" for name in names)]
     has_own_repository = _OWN_REPOSITORY.search(source)
+    marks += [] if has_own_repository else [r"""["'/]\.git\b"""]
+    may_ask_git = _STARTS_PROGRAMS.search(source) and not has_own_repository
     for line in map(str.strip, source.splitlines()):
         if line.startswith(("#", "//", "*", "/*")):
             continue
-        if _INTROSPECTION.search(line) or (_GIT_STATE.search(line) and not has_own_repository):
+        if _INTROSPECTION.search(line) or (may_ask_git and _GIT_QUESTION.search(line)):
             return line
         if re.search("|".join(marks), _IMPORTS.sub("", line)):
             if _READS.search(line):

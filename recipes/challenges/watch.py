@@ -3,12 +3,17 @@
 import os
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from executor.checks import clone_git
 from executor.checks.clone import CACHES, signature
 from executor.checks.workspace import BORROWED, Workspace
 from executor.code.change import Change
 from executor.code.files import parents
+
+
+def _is_folder(path: Path) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)
 
 
 class Watch:
@@ -19,14 +24,15 @@ class Watch:
         paths = {*space.paths, *(change.paths if change else ())}
         #: The project's files in this copy.
         self.files = {path for path in paths if os.path.lexists(space.folder / path)}
+        # A submodule may be listed as its folder, which a new cache in it would change.
+        self._folders = {path for path in paths if _is_folder(space.folder / path)}
         self._signatures = {path: signature(space.folder, path) for path in paths}
 
     def written(self) -> list[str]:
         """Return the project's files that were written or removed, even if they were put back."""
         now = self._space.folder
         changed = (path for path, was in self._signatures.items() if signature(now, path) != was)
-        # A submodule is listed as its folder, which a new cache in it changes.
-        return sorted(path for path in changed if self._counts(path) and not (now / path).is_dir())
+        return sorted(path for path in changed if self._counts(path) and path not in self._folders)
 
     def created(self) -> list[str]:
         """Return the new files that git does not ignore."""
