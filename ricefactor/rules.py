@@ -8,6 +8,7 @@ from ricefactor.artifacts.models import Artifact
 from ricefactor.builds import actions as builds, agents, tasking
 from ricefactor.builds.models import Build
 from ricefactor.checks import (
+    auto_approval,
     check_evidence,
     evidence,
     file_evidence,
@@ -15,6 +16,7 @@ from ricefactor.checks import (
     planting_evidence,
     project_files,
     results,
+    rewritten,
     walkthrough_evidence,
 )
 from ricefactor.forges import ci, issue_text, merging, polling, reviewers, steps
@@ -44,6 +46,7 @@ RULES = Rulebook(
     ],
     evidence=[
         check_evidence.Checks(),
+        rewritten.RewrittenTests(),
         walkthrough_evidence.Walkthroughs(),
         file_evidence.ProjectFileChanges(),
         planting_evidence.Plantings(),
@@ -57,6 +60,8 @@ RULES = Rulebook(
         reviewers.strangers_need_a_person,
         changes.pull_request_is_as_read,
         results.checks_must_pass,
+        rewritten.rewritten_tests_need_a_person,
+        auto_approval.evidence_is_shown,
         ci.required_ci_must_pass,
         requirements.no_objections,
         requirements.required_reviewers,

@@ -46,6 +46,8 @@ class Case:
     assertions: list[Assertion]
     skipped: bool = False
     rows: int = 0
+    #: The numbers of its lines, with those of its decorators or attributes.
+    lines: range = field(default=range(0), compare=False)
 
 
 @dataclass(frozen=True)
@@ -124,6 +126,7 @@ def python_inventory(module: Module) -> Inventory:
                 and any(not marks.isdisjoint(ast.walk(part)) for part in _surroundings(module, test))
             ),
             rows=_rows(module, test),
+            lines=range([*test.decorator_list, test][0].lineno, (test.end_lineno or test.lineno) + 1),
         )
         for name, test in tests_in(module).items()
     ]

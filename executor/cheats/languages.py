@@ -95,9 +95,12 @@ def _case(name: str, node: Node, body: Node, *, skipped: bool) -> Case:
         inner.type == "literal_element" and inner.named_children[0].type == "literal_value"
         for inner in _below(body)
     )
-    return Case(
-        name, _line(node), _text(body), _assertions(body), skipped or any(map(SKIP_INSIDE.match, calls)), rows
-    )
+    first = node
+    while (previous := first.prev_named_sibling) and previous.type == "attribute_item":
+        first = previous
+    skipped = skipped or any(map(SKIP_INSIDE.match, calls))
+    lines = range(_line(first), node.end_point[0] + 2)
+    return Case(name, _line(node), _text(body), _assertions(body), skipped, rows, lines)
 
 
 def _script_cases(root: Node) -> Iterator[Case]:

@@ -1,5 +1,6 @@
 from . import differences as differences, faults as faults, walk as walk
 from .edited_tests import EditedTests as EditedTests
+from .expectations import Rewrite as Rewrite
 from .fault_runs import PassedCheck as PassedCheck
 from .junit import (
     Outcomes as Outcomes,
@@ -8,6 +9,7 @@ from .junit import (
     proving_tests as proving_tests,
 )
 from .located_yaml import ProjectFileError as ProjectFileError
+from .old_tests import OldTests as OldTests
 from .planting import (
     Planted as Planted,
     default_budget as default_budget,
@@ -31,6 +33,7 @@ from .testing import (
     Suite as Suite,
     SuiteRun as SuiteRun,
     coverage_of as coverage_of,
+    is_test_file as is_test_file,
     only_tests as only_tests,
     run_suite as run_suite,
 )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import PurePosixPath
 
-from executor.cheats.inventory import python_inventory
+from executor.cheats.inventory import Case, python_inventory
 from executor.cheats.languages import GRAMMARS, Source
 from executor.cheats.syntax import Module
 from executor.code.change import States
@@ -15,14 +15,19 @@ from executor.text import decode_bytes
 def declared_tests(files: States) -> Iterator[tuple[str, str]]:
     """The name and body of each test in the files whose language we can parse."""
     for path, state in files.items():
-        suffix = PurePosixPath(path).suffix
-        with suppress(SyntaxError, ValueError, RecursionError):
-            if state and suffix == ".py":
-                cases = python_inventory(Module(path, decode_bytes(state.data))).cases
-                yield from ((case.name.rpartition(".")[2], case.body) for case in cases)
-            elif state and suffix in GRAMMARS:
-                cases = Source(path, decode_bytes(state.data)).inventory().cases
-                yield from ((case.name, case.body) for case in cases)
+        for case in cases_in(path, decode_bytes(state.data)) if state else ():
+            yield case.name.rpartition(".")[2] if path.endswith(".py") else case.name, case.body
+
+
+def cases_in(path: str, text: str) -> list[Case]:
+    """The tests that one file declares. It has none if it cannot be parsed."""
+    suffix = PurePosixPath(path).suffix
+    with suppress(SyntaxError, ValueError, RecursionError):
+        if suffix == ".py":
+            return python_inventory(Module(path, text)).cases
+        if suffix in GRAMMARS:
+            return Source(path, text).inventory().cases
+    return []
 
 
 def names_in_source(reported: str) -> set[str]:

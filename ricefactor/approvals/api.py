@@ -6,7 +6,8 @@ from ninja import Router
 
 from ricefactor.approvals import actions
 from ricefactor.approvals.models import Policy, Proposal, Status
-from ricefactor.approvals.policy import change_policy
+from ricefactor.approvals.policy import change_policy, read_settings
+from ricefactor.approvals.preview import Preview, preview
 from ricefactor.approvals.schemas import PolicySettings, ProposalOut
 from ricefactor.lib.schemas import Page
 from ricefactor.repos.actions import find_repository
@@ -35,3 +36,10 @@ def get_policy(request: ApiRequest, name: str) -> PolicySettings:
 def patch_policy(request: ApiRequest, name: str, body: PolicySettings) -> PolicySettings:
     """Change the settings that are given. Admins only."""
     return PolicySettings.of(change_policy(request.auth, find_repository(request.auth, name), body))
+
+
+@router.post("/repos/{name}/policy/preview", response=Preview, tags=["Repositories"])
+def preview_policy(request: ApiRequest, name: str, body: PolicySettings) -> Preview:
+    """Which of the last 100 proposals these settings would have approved. Nothing is saved. Admins only."""
+    repository = find_repository(request.auth, name)
+    return preview(request.auth, repository, *read_settings(request.auth, body))

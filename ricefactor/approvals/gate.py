@@ -1,7 +1,7 @@
 """The one place that decides whether a proposal is approved and may run. When in doubt, it refuses."""
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from ricefactor.accounts.models import User
@@ -22,6 +22,8 @@ _WHY_NOT = {
     Status.APPLIED: ("ALREADY_APPLIED", "It was already applied."),
     Status.WITHDRAWN: ("WITHDRAWN", "Its author withdrew it."),
 }
+#: These requirements wait for the forge's latest word, of which no history is kept. A replay skips them.
+_NOT_KEPT = ("CI_PENDING", "HEAD_NOT_READ")
 
 
 def refusal_for(proposal: Proposal, verb: str) -> Refusal:
@@ -44,6 +46,20 @@ def standing(proposal: Proposal) -> Standing:
         current.unmet += list(requirement(current))
     proposal.cached_standing = current
     return current
+
+
+def replay(past: Proposal, policy: Policy) -> str:
+    """Return why `policy` would not have approved one of a proposal's `replays` by itself, or "" if it would.
+
+    Nobody had decided on it yet, but earlier objections count. This writes nothing.
+    """
+    then = Standing(past, policy, [], checks_of(past), set())
+    for requirement in rules().approval:
+        then.unmet += [item for item in requirement(then) if item.code not in _NOT_KEPT]
+    if reason := then.why_not_automatic:
+        return reason
+    objected = _objections(past).filter(created_at__lt=past.replayed_at).exists()
+    return "A person had rejected it or sent it back." if objected else ""
 
 
 def last_standing(proposal: Proposal) -> Standing:
@@ -153,13 +169,15 @@ def _bars_auto_approval(proposal: Proposal) -> bool:
     The policy approves a digest only once, so an expired approval stays expired. An objection also holds
     against the same change sent again as a new proposal.
     """
-    objected = Q(verdict__in=[Decision.Verdict.REQUEST_CHANGES, Decision.Verdict.REJECT])
-    approved_by_rule = Q(user=None, digest=proposal.digest, voided_at=None)
-    same_digest = Decision.objects.filter(proposal__repository=proposal.repository_id, digest=proposal.digest)
-    return (
-        proposal.decisions.filter(approved_by_rule | objected).exists()
-        or same_digest.filter(objected).exists()
-    )
+    approved_by_rule = proposal.decisions.filter(user=None, digest=proposal.digest, voided_at=None)
+    return approved_by_rule.exists() or _objections(proposal).exists()
+
+
+def _objections(proposal: Proposal) -> QuerySet[Decision]:
+    """The rejections and requests for changes that this proposal, or another with its diff, has ever had."""
+    same_diff = Q(proposal__repository=proposal.repository_id, digest=proposal.digest)
+    verdicts = [Decision.Verdict.REQUEST_CHANGES, Decision.Verdict.REJECT]
+    return Decision.objects.filter(Q(proposal=proposal.pk) | same_diff, verdict__in=verdicts)
 
 
 def conclude(proposal: Proposal, current: Standing, actor: User | None) -> None:

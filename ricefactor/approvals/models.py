@@ -2,9 +2,10 @@
 
 import hashlib
 import uuid
-from datetime import timedelta
+from collections.abc import Sequence
+from datetime import datetime, timedelta
 from functools import cached_property
-from typing import Any, Self, TypeVar, cast
+from typing import Any, NamedTuple, Self, TypeVar, cast
 
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
@@ -100,6 +101,8 @@ class Proposal(models.Model):
 
     # The `Standing` that the gate last computed for this instance. A reload or a new status clears it.
     cached_standing: Any = None
+    #: Set on a copy from `replays`: when the revision that it shows was submitted.
+    replayed_at: datetime | None = None
 
     class Meta:
         indexes = [
@@ -171,6 +174,14 @@ class Proposal(models.Model):
     def author_ids(self) -> set[int]:
         """Return the ids of all who wrote a part of the proposal, for the rule against self-approval."""
         return {self.author_id}
+
+    def replays(self) -> Sequence["Proposal"]:
+        """Return a copy for each diff that was submitted for it, oldest first. They are not for saving."""
+        return []
+
+    def was_undone(self) -> bool:
+        """Whether it landed, and was taken back."""
+        return False
 
     def has_started(self) -> bool:
         """Whether the proposal has started to run, after which its approval cannot be taken back."""
@@ -345,6 +356,24 @@ class ViewedFile(models.Model):
         return self.fingerprint
 
 
+#: The settings with which auto-approval asks for evidence, and what each asks for.
+EVIDENCE_SETTINGS = {
+    "auto_approve_needs_proving_test": "a proving test",
+    "auto_approve_needs_no_untested_line": "no untested line",
+    "auto_approve_needs_no_unnoticed_fault": "no unnoticed fault",
+    "auto_approve_needs_no_finding": "no finding",
+}
+
+
+class PathOwners(NamedTuple):
+    """A `RequiredReviewer` as the gate reads it."""
+
+    pattern: str
+    names: Sequence[str]
+    user_ids: Sequence[int] = ()
+    logins: Sequence[str] = ()
+
+
 class Policy(models.Model):
     """What a repository requires before a proposal is approved. Without a row, the defaults apply."""
 
@@ -435,6 +464,30 @@ class Policy(models.Model):
     auto_approve_needs_checks = models.BooleanField(
         default=True, help_text="… and the repository has checks. Checks that exist must always pass."
     )
+    auto_approve_needs_proving_test = models.BooleanField(
+        "needs a proving test",
+        default=False,
+        db_default=False,
+        help_text="… and some test fails on the old code and passes now.",
+    )
+    auto_approve_needs_no_untested_line = models.BooleanField(
+        "needs no untested line",
+        default=False,
+        db_default=False,
+        help_text="… and a coverage report shows that the tests ran every added line.",
+    )
+    auto_approve_needs_no_unnoticed_fault = models.BooleanField(
+        "needs no unnoticed fault",
+        default=False,
+        db_default=False,
+        help_text="… and faults were planted in the changed lines, and the tests noticed each one.",
+    )
+    auto_approve_needs_no_finding = models.BooleanField(
+        "needs no finding",
+        default=False,
+        db_default=False,
+        help_text="… and the challenger has tried to break the change, and has no finding.",
+    )
 
     class Meta:
         verbose_name_plural = "policies"
@@ -461,6 +514,20 @@ class Policy(models.Model):
     def keeps_approvals(self) -> bool:
         """`keep_approvals`, or its default for this kind of repository."""
         return self.repository.is_remote if self.keep_approvals is None else self.keep_approvals
+
+    @property
+    def required_evidence(self) -> list[str]:
+        """What auto-approval asks for besides paths, size and passing checks, each in a few words."""
+        return [words for name, words in EVIDENCE_SETTINGS.items() if getattr(self, name)]
+
+    @cached_property
+    def path_owners(self) -> list["PathOwners"]:
+        """The required reviewers. A draft that is not to be saved can be given its own."""
+        rules = self.required_reviewers.prefetch_related("reviewers") if self.pk else ()
+        return [
+            PathOwners(rule.pattern, rule.names, [user.pk for user in rule.reviewers.all()], rule.logins)
+            for rule in rules
+        ]
 
     @property
     def way_of_landing(self) -> str:

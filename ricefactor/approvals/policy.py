@@ -1,7 +1,7 @@
 """Changing a policy, and evaluating open proposals again when a policy or access changes or time passes."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any
@@ -25,6 +25,9 @@ from ricefactor.audit.actions import record, recorded
 from ricefactor.audit.models import AuditEntry
 from ricefactor.lib.errors import Invalid, NotFound
 from ricefactor.repos.models import Repository, moved
+
+#: Required reviewers, as pairs of a glob and its people. Each is a user, or the login of a forge account.
+Owners = Sequence[tuple[str, Iterable[User | str]]]
 
 _UNITS = {
     "s": 1,
@@ -55,6 +58,12 @@ def parse_lifetime(text: str) -> timedelta:
 
 def change_policy(actor: User, repository: Repository, wanted: PolicySettings) -> Policy:
     """Set the settings that were given, and leave the others."""
+    required, rules = read_settings(actor, wanted)
+    return save_policy(actor, repository, required, **rules)
+
+
+def read_settings(actor: User, wanted: PolicySettings) -> tuple[Owners | None, dict[str, Any]]:
+    """Return the required reviewers and the rules among the given settings, as `save_policy` takes them."""
     rules = wanted.model_dump(exclude_unset=True, exclude={"required_reviewers"})
     rules |= {name: "\n".join(value) for name, value in rules.items() if isinstance(value, list)}
     if wanted.expires_after is not None:
@@ -68,9 +77,7 @@ def change_policy(actor: User, repository: Repository, wanted: PolicySettings) -
     actor.require_admin("change a policy")
     required = [(rule.pattern, [*map(_find_reviewer, rule.reviewers)]) for rule in wanted.required_reviewers]
     rules |= {name: storable(value) for name, value in rules.items() if isinstance(value, str)}
-    return save_policy(
-        actor, repository, required if "required_reviewers" in wanted.model_fields_set else None, **rules
-    )
+    return required if "required_reviewers" in wanted.model_fields_set else None, rules
 
 
 def _find_reviewer(name: str) -> User | str:
@@ -87,24 +94,14 @@ def _find_reviewer(name: str) -> User | str:
 def save_policy(
     actor: User,
     repository: Repository,
-    required_reviewers: Sequence[tuple[str, Iterable[User | str]]] | None = None,
+    required_reviewers: Owners | None = None,
     **rules: Any,
 ) -> Policy:
-    """Set these rules and, if given, all the required reviewers, as pairs of a glob and its people.
-
-    Each person is a user, or the login of a forge account.
-    """
+    """Set these rules and, if given, all the required reviewers."""
     actor.require_admin("change a policy")
     policy, _ = Policy.objects.select_for_update(no_key=True).get_or_create(repository=repository)
     needed_a_request = policy.landing == Policy.Landing.PULL_REQUEST
-    for name, value in rules.items():
-        setattr(policy, name, value)
-    try:
-        policy.full_clean()
-    except ValidationError as error:
-        raise Invalid.from_fields("INVALID_REQUEST", error.message_dict) from None
-    for requirement in rulebook.rules().policy:
-        requirement(policy)
+    set_rules(policy, rules)
     policy.landing_is_chosen |= needed_a_request
     policy.save()
     if required_reviewers is not None:
@@ -115,6 +112,18 @@ def save_policy(
         _change_target(actor, repository, f"{actor} changed the policy to push, without a pull request.")
     policy_changed(actor, repository)
     return policy
+
+
+def set_rules(policy: Policy, rules: Mapping[str, Any]) -> None:
+    """Give a policy these values without saving it, or refuse them."""
+    for name, value in rules.items():
+        setattr(policy, name, value)
+    try:
+        policy.full_clean()
+    except ValidationError as error:
+        raise Invalid.from_fields("INVALID_REQUEST", error.message_dict) from None
+    for requirement in rulebook.rules().policy:
+        requirement(policy)
 
 
 @receiver(moved)

@@ -18,9 +18,9 @@ def no_objections(standing: Standing) -> Iterator[Unmet]:
 
 def required_reviewers(standing: Standing) -> Iterator[Unmet]:
     """Some paths need the approval of particular people."""
-    policy, approvers = standing.policy, {approval.user_id for approval in standing.approvals}
-    for rule in policy.required_reviewers.prefetch_related("reviewers") if policy.pk else ():
-        owners = {user.pk for user in rule.reviewers.all()}
+    approvers = {approval.user_id for approval in standing.approvals}
+    for rule in standing.policy.path_owners:
+        owners = set(rule.user_ids)
         owners.update(standing.forge.owners[login] for login in rule.logins if login in standing.forge.owners)
         applies = any(matches(path, [rule.pattern]) for path in standing.proposal.touched_paths())
         if applies and approvers.isdisjoint(owners):

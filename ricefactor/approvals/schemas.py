@@ -147,6 +147,10 @@ class PolicySettings(BaseModel):
     auto_approve_paths: list[str] = []
     auto_approve_max_lines: int = 50
     auto_approve_needs_checks: bool = True
+    auto_approve_needs_proving_test: bool = False
+    auto_approve_needs_no_untested_line: bool = False
+    auto_approve_needs_no_unnoticed_fault: bool = False
+    auto_approve_needs_no_finding: bool = False
     required_reviewers: list[RequiredReviewers] = []
     landing: Policy.Landing = Policy.Landing.PUSH
     forge: Literal["", "github", "gitlab", "gitea"] = ""

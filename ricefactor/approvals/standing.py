@@ -13,6 +13,8 @@ from ricefactor.accounts.models import User
 from ricefactor.approvals.models import Decision, Policy, Proposal
 
 _LINK_THEM = "An admin can say who is who under People, Forge accounts."
+#: The most characters that `Decision.rule` holds.
+_RULE_LENGTH = 300
 
 
 class Blocks(IntEnum):
@@ -184,18 +186,29 @@ class Standing:
     @property
     def automatic_rule(self) -> str:
         """The rule that approves this proposal without a person, or "" if none does."""
-        policy, globs = self.policy, lines_of(self.policy.auto_approve_paths)
-        if not globs or any(item.code != "APPROVALS_MISSING" for item in self.unmet):
+        if self.why_not_automatic:
             return ""
-        size, paths = self.proposal.changed_lines(), self.proposal.touched_paths()
-        if size is None or size > policy.auto_approve_max_lines:
-            return ""
-        if not paths or not all(matches(path, globs) for path in paths):
-            return ""
-        if policy.auto_approve_needs_checks and not self.checks:
-            return ""
+        policy, globs = self.policy, ", ".join(lines_of(self.policy.auto_approve_paths))
         limits = f"{counted(policy.auto_approve_max_lines, 'line')}, {counted(len(self.checks), 'check')}"
-        return f"auto-approval: paths {', '.join(globs)[:200]}; at most {limits} passed"
+        rest = ", ".join([f"at most {limits} passed", *policy.required_evidence])
+        return f"auto-approval: paths {globs[: min(200, _RULE_LENGTH - 25 - len(rest))]}; {rest}"
+
+    @property
+    def why_not_automatic(self) -> str:
+        """The first reason why the policy does not approve this proposal by itself, or "" if it does."""
+        policy, globs = self.policy, lines_of(self.policy.auto_approve_paths)
+        if not globs:
+            return "Auto-approval is off."
+        size, paths = self.proposal.changed_lines(), self.proposal.touched_paths()
+        if size is None or not paths:
+            return "It is not a diff."
+        if outside := next((path for path in paths if not matches(path, globs)), ""):
+            return f"It changes {outside}, which is outside the rule's paths."
+        if size > policy.auto_approve_max_lines:
+            return f"It changes {counted(size, 'line')}."
+        if policy.auto_approve_needs_checks and not self.checks:
+            return "No check ran on it."
+        return next((item.message for item in self.unmet if item.code != "APPROVALS_MISSING"), "")
 
     def _counts(self, decision: Decision) -> bool:
         if decision.voided_at or not self._is_entitled(decision):

@@ -1,5 +1,6 @@
 """Artifacts, and the revisions in which they were submitted and prepared."""
 
+import copy
 from collections.abc import Collection
 from functools import cached_property
 from typing import Any, Self
@@ -157,6 +158,26 @@ class Artifact(Proposal):
         """Return the undo of this change that has landed, unless that was undone or removed in its turn."""
         landed = self.undos.filter(status=Status.APPLIED, rewound_at=None)
         return next((undo for undo in landed if not undo.landed_undo()), None)
+
+    def was_undone(self) -> bool:
+        return self.status == Status.APPLIED and bool(self.rewound_at or self.landed_undo())
+
+    def replays(self) -> list["Artifact"]:
+        """A revision that only repeats an earlier one on newer files is left out."""
+        copies = []
+        submitted = self.revisions.filter(merged=False, reprepared=False).exclude(digest="")
+        for revision in (
+            submitted.defer("source", "packed_change", "diff") if self.type in CHANGE_TYPES else ()
+        ):
+            past = copy.copy(self)
+            vars(past).pop("specific", None)
+            past.current, past.digest, past.replayed_at = revision, revision.digest, revision.created_at
+            past.merged_paths = self.merged_paths if revision.pk == self.current_id else []
+            past.status = (
+                Status.APPLIED
+            )  # Its evidence is then what was stored, and nothing is planned for it.
+            copies.append(past)
+        return copies
 
     def waiting_reason(self) -> str:
         """Why its landing does not finish as things are, or "" if it has none or nothing holds that up."""

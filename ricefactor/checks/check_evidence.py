@@ -94,7 +94,7 @@ def _announce_end(run: Run) -> None:
 def _tests_for_agent(tests: Tests, proven: bool) -> dict[str, Any]:
     note = "No test proves the change." if tests.compared and not proven else ""
     return present(
-        **tests.model_dump(exclude={"messages", "compared", "unloaded", "not_run"}),
+        **tests.model_dump(exclude={"messages", "compared", "unloaded", "not_run", "edits_old_tests"}),
         messages={name: text[:_MESSAGE_LENGTH] for name, text in islice(tests.messages.items(), _MESSAGES)},
         unloaded=list(tests.unloaded),
         not_run=len(tests.not_run) or None,

@@ -12,9 +12,10 @@ from executor.code import ExecutorError
 from executor.repositories import change_between
 from executor.text import name_some, storable, storable_json
 from ricefactor.approvals import gate
+from ricefactor.approvals.models import REVIEWABLE
 from ricefactor.artifacts.models import Artifact
 from ricefactor.artifacts.requirements import Attempt
-from ricefactor.checks import baselines, flags, proving, trials
+from ricefactor.checks import baselines, flags, proving, rewritten, trials
 from ricefactor.checks.evidence import finish
 from ricefactor.checks.models import CHECK_FAILED, NOT_NEEDED, Check, CheckResult, Environment
 from ricefactor.checks.results import results_of, stale_dependencies
@@ -103,10 +104,21 @@ def _store_proof(result: CheckResult) -> None:
     artifact.lock()
     successor = Q(current=True, name=result.name, digest__in=artifact.tried_digests()) & ~Q(run__kind="check")
     waiting = artifact.check_results.filter(Q(pk=result.pk) | successor, is_proving=True)
+    is_current = waiting.filter(current=True).exists()
     waiting.update(**{name: getattr(result, name) for name in _PROOF})
+    if is_current and artifact.status in REVIEWABLE and result.digest in artifact.tried_digests():
+        rewritten.follow_proof(result, is_recheck=False)
     flags.flag_lost_tests(artifact)
     gate.reconsider(artifact)
     wakeups.announce(artifact.pk, wakeups.CHANGES)
+
+
+@transaction.atomic
+def _store_recheck(result: CheckResult, flaky: Sequence[str]) -> None:
+    """Save a recheck with its proof. Old tests that have run for this revision do not run again."""
+    _store(result, flaky)
+    if result.current:
+        rewritten.follow_proof(result, is_recheck=True)
 
 
 def run_check(result: CheckResult, log: RunLog) -> None:
@@ -129,7 +141,7 @@ def run_check(result: CheckResult, log: RunLog) -> None:
         proving.prove(result, run, check, subject, log)
         _require_not_cancelled(log)
         if waits_for_proof:
-            _store(result, run.flaky)
+            _store_recheck(result, run.flaky)
         _store_proof(result)
 
 

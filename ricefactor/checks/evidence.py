@@ -104,8 +104,19 @@ class Evidence(ABC, Generic[R]):
 
     def stored(self, artifact: Artifact) -> list[R]:
         """Return the saved results of the change's current revision."""
+        if artifact.replayed_at:
+            return self.arrange(self._first_passes(artifact))
         rows = self.shown(artifact=artifact, digest__in=artifact.tried_digests())
         return self.arrange(list(rows.select_related("run")))
+
+    def _first_passes(self, past: Artifact) -> list[R]:
+        """Return a past revision's results: of each name, the first that passed, or else the last."""
+        chosen: dict[str, R] = {}
+        rows = self.model._default_manager.filter(artifact=past.pk, digest=past.digest)
+        for row in rows.select_related("run").order_by("pk"):
+            if row.name not in chosen or chosen[row.name].status != Trial.Status.PASSED:
+                chosen[row.name] = row
+        return list(chosen.values())
 
     def results(self, artifact: Artifact) -> list[R]:
         """Return the results to show. During review there is one for each planned item."""
@@ -142,7 +153,7 @@ class Evidence(ABC, Generic[R]):
             repository=artifact.repo,
             subject_id=artifact.pk,
             params={reason: True for reason, applies in reasons.items() if applies},
-            is_background=any(reasons.values()),
+            is_background=result.is_advisory or any(reasons.values()),
         )
         result.save()
 

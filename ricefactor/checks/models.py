@@ -24,6 +24,7 @@ from ricefactor.approvals.standing import CheckSummary
 from ricefactor.artifacts.models import Artifact, Revision
 from ricefactor.checks.planting_report import Mutants, Survivor
 from ricefactor.checks.reports import Report, Verdict
+from ricefactor.checks.suite_report import rewrite_text
 from ricefactor.repos.models import Repository
 from ricefactor.runs.models import Run
 
@@ -743,6 +744,71 @@ class Planting(Trial):
     @property
     def notes(self) -> list[str]:
         return [self.output, *(f"{each.path}:{each.line}: {each.sentence}" for each in self.survivors)]
+
+
+class OldTestRun(Trial):
+    """What the base's tests said on the new code. It is `passed` if they ran, whatever they said."""
+
+    is_advisory = True
+    #: This many rewritten tests are stored with their expectations.
+    MOST_DETAILS = 100
+
+    artifact = models.ForeignKey(Artifact, on_delete=models.PROTECT, related_name="old_test_runs")
+    rewritten = models.JSONField(
+        default=list, blank=True, help_text="They failed, and the change edits them."
+    )
+    details = models.JSONField(default=list, blank=True, help_text="Each is a `Rewrite`.")
+
+    @property
+    def label(self) -> str:
+        return f"Old tests of {self.name}"
+
+    def has_tried(self, tree: str) -> bool:
+        """A move of the branch does not run them again."""
+        return True
+
+    @property
+    def unknown(self) -> str:
+        """Why there may be more rewritten tests than it lists, as a sentence. Empty if it saw them all."""
+        if self.why_not_run:
+            return f"They did not run: {self.why_not_run}."
+        return self.output.partition("\n")[0].strip()
+
+    @property
+    def outcome(self) -> str:
+        """For one that ran: "rewritten", "incomplete" or "none_rewritten"."""
+        if self.status != self.Status.PASSED:
+            return super().outcome
+        return "rewritten" if self.rewritten else "incomplete" if self.unknown else "none_rewritten"
+
+    @property
+    def count_label(self) -> str:
+        """Such as "2 tests rewritten"."""
+        return f"{counted(len(self.rewritten), 'test')} rewritten"
+
+    @property
+    def without_details(self) -> list[str]:
+        """The rewritten tests of which only the names are stored."""
+        return list(self.rewritten[self.MOST_DETAILS :])
+
+    @property
+    def sentence(self) -> str:
+        """What it shows, for a person or an agent."""
+        if self.is_active:
+            return "The tests that the change edits are being run as they were written."
+        if self.rewritten:
+            count = counted(len(self.rewritten), "test")
+            return f"The change edits {count} that would fail without the edit. A person must approve it."
+        if self.unknown:
+            return "It is not known whether the tests that the change edits still pass as they were written."
+        return "No test that the change edits fails as it was written."
+
+    @property
+    def notes(self) -> list[str]:
+        lines = [self.sentence, *filter(None, [self.unknown])]
+        for each in self.details:
+            lines += [each["test"], *(f"  {line}" for line in rewrite_text(each, 1).split("\n"))]
+        return lines
 
 
 class Examination(models.Model):

@@ -6,6 +6,7 @@ from itertools import islice
 
 from executor.checks import (
     EditedTests,
+    OldTests,
     Outcomes,
     SuiteRun,
     coverage_of,
@@ -60,6 +61,8 @@ def prove(result: CheckResult, run: SuiteRun, check: Check, subject: trials.Subj
         elif base.outcomes is not None:
             outcomes = run.results.outcomes if run.results else {}
             changed = only_tests(subject.change or Change(()), check.repository.test_globs)
+            old_tests = OldTests(subject.change or Change(()), check.repository.test_globs, base.outcomes)
+            tests.edits_old_tests = old_tests.need_running
             tests.failed_on_base = [name for name in tests.failed if base.outcomes.get(name) == "failed"]
             tests.lost, tests.not_run = _missing(base.outcomes, run, changed)
             if tests.not_run and run.results and not tests.unloaded:

@@ -6,6 +6,7 @@ from uuid import UUID
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from executor.checks import Rewrite
 from ricefactor.checks.models import BranchFile, Check, Consent, Environment, Walkthrough
 from ricefactor.checks.planting_report import Mutants
 from ricefactor.checks.reports import Report, Verdict
@@ -134,6 +135,12 @@ class PlantingOut(TrialOut):
     outcome: str = Field(
         description="Once it has ended: `caught`, `unnoticed`, `incomplete`, `nothing_to_plant` or `not_run`."
     )
+
+
+class OldTestRunOut(TrialOut):
+    outcome: str = Field(description="Once they ran: `rewritten`, `none_rewritten` or `incomplete`.")
+    rewritten: list[str]
+    details: list[Rewrite] = Field(description="The first 100, with their old and new expectations.")
 
 
 class Alteration(BaseModel):

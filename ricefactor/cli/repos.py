@@ -18,7 +18,8 @@ from executor.repositories import Credentials, is_url, refuse_mistyped_address
 from executor.text import counted
 from ricefactor.approvals.gate import require_approved
 from ricefactor.approvals.models import Policy
-from ricefactor.approvals.policy import change_policy
+from ricefactor.approvals.policy import change_policy, read_settings
+from ricefactor.approvals.preview import preview
 from ricefactor.approvals.schemas import PolicySettings
 from ricefactor.artifacts.actions import find_artifact
 from ricefactor.checks import detecting
@@ -167,8 +168,9 @@ def remove(call: Invocation, name: str) -> None:
 
 @repo_command.command("policy")
 @click.argument("settings", metavar="[NAME=VALUE]...", nargs=-1)
+@click.option("--preview", "is_preview", is_flag=True, help="Save nothing; list what it would have approved.")
 @pass_invocation
-def policy(call: Invocation, settings: tuple[str, ...]) -> None:
+def policy(call: Invocation, settings: tuple[str, ...], is_preview: bool) -> None:
     """Show the policy, or change it, as in: repo policy approvers=2 binary_files='["*.png"]'"""
     repository, given = call.repository(), {}
     for name, _, value in (setting.partition("=") for setting in settings):
@@ -181,6 +183,13 @@ def policy(call: Invocation, settings: tuple[str, ...]) -> None:
         needs_list = any(problem["type"] == "list_type" for problem in error.errors())
         advice = """ Write a list as JSON, as in: binary_files='["*.png"]'""" if needs_list else ""
         raise Invalid("INVALID_REQUEST", describe_problems(error) + advice) from None
+    if is_preview:
+        found = preview(call.actor, repository, *read_settings(call.actor, wanted))
+        rows = [
+            (str(each.id)[:8], each.outcome_label, visible(each.title)) for each in found.approved_proposals
+        ]
+        call.answer(found, f"{found.summary}\n{table(rows)}" if rows else found.summary)
+        return
     shown = PolicySettings.of(
         change_policy(call.actor, repository, wanted) if given else Policy.of(repository)
     )

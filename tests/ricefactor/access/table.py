@@ -149,6 +149,7 @@ API = [
     (ADMIN, "POST /repos/{repo}/webhook"),
     (MEMBERS, "GET /repos/{repo}/policy"),
     (ADMIN, "PATCH /repos/{repo}/policy", {"approvers": 2}),
+    (ADMIN, "POST /repos/{repo}/policy/preview", {"auto_approve_paths": ["**"]}),
     (MEMBERS, "GET /repos/{repo}/audit/verify"),
     (REVIEWERS, "POST /repos/{repo}/lock"),
     (ADMIN, "POST /repos/{repo}/unlock", SEEN),
