@@ -7,6 +7,7 @@ from ricefactor.artifacts import amending, requirements as changes, running
 from ricefactor.artifacts.models import Artifact
 from ricefactor.builds import actions as builds, agents, tasking
 from ricefactor.builds.models import Build
+from ricefactor.challenges import evidence as challenges, in_tasks
 from ricefactor.checks import (
     auto_approval,
     check_evidence,
@@ -50,6 +51,7 @@ RULES = Rulebook(
         walkthrough_evidence.Walkthroughs(),
         file_evidence.ProjectFileChanges(),
         planting_evidence.Plantings(),
+        challenges.Challenges(),
     ],
     described=[flags.examine_words],
     checks=results.summarize,
@@ -63,6 +65,7 @@ RULES = Rulebook(
         rewritten.rewritten_tests_need_a_person,
         auto_approval.evidence_is_shown,
         ci.required_ci_must_pass,
+        challenges.findings_are_settled,
         requirements.no_objections,
         requirements.required_reviewers,
         requirements.enough_approvals,
@@ -86,7 +89,8 @@ RULES = Rulebook(
         changes.refactors_give_the_same_diff,
         evidence.passes_on_what_lands,
     ],
-    policy=[agents.issue_agent_exists],
+    challenge_work=in_tasks.challenge_work,
+    policy=[agents.issue_agent_exists, challenges.challenger_exists],
     read_issues=issue_text.read_named_issues,
     sync_request=merging.sync_request,
     poll_forge=polling.poll,

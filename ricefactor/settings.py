@@ -63,6 +63,7 @@ RICEFACTOR_APPS = [
         "gitserver",
         "builds",
         "checks",
+        "challenges",
         "sessions",
         "forges",
         "history",

@@ -437,6 +437,7 @@ class Policy(models.Model):
     challenger = models.SlugField(
         blank=True,
         db_index=False,
+        default="",
         db_default="",
         help_text="The named agent that tries to break each change with new tests.",
     )

@@ -66,6 +66,9 @@ class Rulebook:
     after_merge: Sequence[Callable[[Any, Any], None]]
     #: Given the `Attempt` to land approved changes, just before it does. Each may raise a `Refusal`.
     landing: Sequence[Callable[[Any], None]]
+    #: Given a task's `Build` on a worker, its `Change`, where that was made, the log, and whether this is the
+    #: last round. Returns the findings that its agent should hear before the change is proposed.
+    challenge_work: Callable[[Any, Any, Any, Any, bool], str]
     #: Given a `Policy` that is about to be saved. Each may raise a `Refusal`.
     policy: Sequence[Callable[[Any], None]]
     #: Given a task's `Build` on a worker, and where to log warnings. Returns the issues that the task names.

@@ -1,6 +1,7 @@
 """A reviewer's own changes to a proposed diff. Each is a revision in their name, and its author is told."""
 
 import codecs
+import copy
 from collections import Counter
 from dataclasses import dataclass, replace
 
@@ -37,16 +38,8 @@ class Amendment:
 def amend(actor: User, artifact: Artifact, digest: str, amendment: Amendment) -> None:
     """Change the diff that has this digest."""
     with recording_refusals("artifact.amend", actor, subject=artifact):
-        actor.require_reviewer("edit a proposal")
-        gate.refresh(artifact)
-        old = artifact.revision
-        if artifact.status not in REVIEWABLE:
-            raise gate.refusal_for(artifact, "edit")
-        if not artifact.has_contents(digest):
-            raise Refusal("DIGEST_MISMATCH", f"“{artifact}” is not what you saw; review it as it is now.")
-        if artifact.type != "Diff" or old.change is None:
-            raise Refusal("NOT_A_DIFF", f"The diff of a {artifact.type} follows from its plan. Revise that.")
-        file = next((each for each in old.change.files if each.path == amendment.path), None)
+        old = _editable(actor, artifact, digest)
+        file = next((each for each in old.files if each.path == amendment.path), None)
         if file is None:
             raise Invalid(
                 "INVALID_REQUEST", f"path: this proposal does not touch {storable(amendment.path, 200)}."
@@ -55,25 +48,52 @@ def amend(actor: User, artifact: Artifact, digest: str, amendment: Amendment) ->
         same = amended is None or (amended.old_path, amended.before) == (amended.new_path, amended.after)
         change = Change(
             (
-                *(each for each in old.change.files if each is not file),
+                *(each for each in old.files if each is not file),
                 *([amended] if amended and not same else []),
             )
         )
-        if change == old.change:
+        if change == old:
             raise Refusal("NO_CHANGES", "That is what the lines say already.")
         if not change.files:
             raise Refusal("NO_CHANGES", "Nothing would be left of this proposal. Reject it instead.")
-    origin = {
-        "amendment": what,
-        "base": old.base,
-        "stacked_on": old.stacked_on,
-        "commit_authors": old.commit_authors,
-        "merge_parents": old.merge_parents,
-    }
-    actions.revise(actor, artifact, actions.Submission(change=change, origin=origin))
-    _tell_author(
-        actor, artifact, what, Change.between(_sides(old.change, old.change), _sides(change, old.change))
-    )
+    actions.revise(actor, artifact, _submission(artifact.revision, change, what))
+    _tell_author(actor, artifact, what, Change.between(_sides(old, old), _sides(change, old)))
+
+
+def add_file(actor: User, artifact: Artifact, digest: str, path: str, data: bytes, what: str) -> None:
+    """Add a new file to the diff that has this digest. `what` says so, as in "added the test a.py"."""
+    with recording_refusals("artifact.amend", actor, subject=artifact):
+        actions.require_not_followed(artifact, "add a file to")
+        old, revision = _editable(actor, artifact, digest), artifact.revision
+        if path in old.after:
+            raise Refusal("FILE_EXISTS", f"This change already has {path}.")
+        added = FileChange(None, path, None, FileState(data))
+        sent = _submission(revision, Change((*old.files, added)), what)
+        if revision.declared:
+            sent = replace(sent, files=[*revision.declared, path])
+        # A revision that is refused would leave the proposal invalid.
+        if isinstance(refusal := actions.prepare_whole(actor, copy.copy(artifact), sent)[1], Refusal):
+            raise Refusal(refusal.code, f"Cannot add {path}. {refusal}")
+    actions.revise(actor, artifact, sent)
+    _tell_author(actor, artifact, what, Change((added,)))
+
+
+def _editable(actor: User, artifact: Artifact, digest: str) -> Change:
+    """Return the proposal's change, or refuse unless this person may edit it and has seen it."""
+    actor.require_reviewer("edit a proposal")
+    gate.refresh(artifact)
+    if artifact.status not in REVIEWABLE:
+        raise gate.refusal_for(artifact, "edit")
+    if not artifact.has_contents(digest):
+        raise Refusal("DIGEST_MISMATCH", f"“{artifact}” is not what you saw; review it as it is now.")
+    if artifact.type != "Diff" or artifact.revision.change is None:
+        raise Refusal("NOT_A_DIFF", f"The diff of a {artifact.type} follows from its plan. Revise that.")
+    return artifact.revision.change
+
+
+def _submission(old: Revision, change: Change, what: str) -> actions.Submission:
+    kept = {name: getattr(old, name) for name in ("base", "stacked_on", "commit_authors", "merge_parents")}
+    return actions.Submission(change=change, origin={"amendment": what, **kept})
 
 
 def _sides(change: Change, original: Change) -> dict[str, FileState | None]:
@@ -150,8 +170,8 @@ def _undoes(change: Change, original: Revision, edit: Revision) -> bool:
     """Whether a line that the edit added is gone, or one that it removed is back."""
     if not (original.change and edit.change):
         return False
-    for path, proposed in original.change.after.items():
-        base = original.change.before[path]
+    for path, base in {**edit.change.before, **original.change.before}.items():
+        proposed = original.change.after.get(path, base)
         states = (proposed, edit.change.after.get(path, base), change.after.get(path, base))
         was, edited, now = (Counter(split_lines(state.data) if state else []) for state in states)
         if any(now[line] < edited[line] for line in edited - was) or any(

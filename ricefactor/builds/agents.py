@@ -67,6 +67,35 @@ def _checked_provider_tools(names: Sequence[str]) -> list[str]:
     return sorted({permission_for(name) for name in names})
 
 
+def from_environment(given: dict[str, Any], key_env: str = "") -> dict[str, Any]:
+    """Return an agent's settings with its `key`, and with what else its preset finds on this machine."""
+    values = {"own_sign_in": False, "model_url": "", "key_header": "", **given}
+    preset, variable = PRESETS.get(values.get("preset", "")), key_env
+    if preset:
+        url = _value_of(preset.url_variable)
+        # The URL variable also applies to a subscription's calls, unless those use a separate API.
+        is_same_api = preset.sign_in is not None and preset.sign_in.model_url == preset.model_url
+        if not (key_env or values["own_sign_in"]):
+            usual = (preset.bearer_variable, preset.key_variable, preset.token_variable)
+            variable = next(filter(_value_of, usual), "")
+            is_elsewhere = values["model_url"] or (url and not is_same_api)
+            is_signed_in = preset.sign_in is not None and preset.sign_in.path.is_file()
+            values["own_sign_in"] = is_signed_in and not (variable or is_elsewhere)
+        if is_same_api or not values["own_sign_in"]:
+            values["model_url"] = values["model_url"] or url or preset.model_url
+    key = _value_of(variable)
+    if key_env and not (key and values["model_url"]):
+        raise Invalid("INVALID_REQUEST", f"--key-env needs a --model-url, and a key in {key_env}.")
+    if preset and key and variable in (preset.bearer_variable, preset.token_variable):
+        values["key_header"] = values["key_header"] or "authorization"
+        values["is_subscription_token"] = variable == preset.token_variable
+    return {**values, "key": key}
+
+
+def _value_of(variable: str) -> str:
+    return os.environ.get(variable, "").strip()
+
+
 @transaction.atomic
 def add_agent(actor: User, name: str, key: str, **values: Any) -> Agent:
     """Store an agent, with its key encrypted. A name that exists is refused."""

@@ -55,6 +55,8 @@ from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
 
 UNSANDBOXED_VARIABLE = "RICEFACTOR_ALLOW_UNSANDBOXED"
+#: In one run of a task, the challenger's findings go back to the agent at most this often.
+_CHALLENGE_ROUNDS = 2
 
 
 def run_build(run: Run, log: RunLog) -> None:
@@ -141,16 +143,57 @@ def _do_task(build: Build, run: Run, log: RunLog, listener: tasking.Listener, sa
         tuple(note for report in build.reports for note in report.notes),
     )
     with as_refusals(build.repo.root):
-        request = replace(
-            _request(build, log, build.repo.root, at), messages=listener, spent_usd=build.cost_usd
-        )
-        release_connection()
-        result = run_task(task, request, task_settings(build.overrides))
+        result = _work_until_unchallenged(build, task, at, log, listener)
     if run.attempts > 1 and result.answer:
         answer = answer_in(build, run).model_copy(update={"question": result.answer.question})
         result = replace(result, answer=answer)
     _conclude(build, run, log, result, at.commit)
     return listener.now()
+
+
+def _work_until_unchallenged(
+    build: Build, task: Task, at: Position, log: RunLog, listener: tasking.Listener
+) -> BuildResult:
+    """Run the agent, and send it the challenger's findings, until there are none or the rounds are used up.
+
+    If it cannot mend a finding, the work that passed the checks is proposed, with the finding open.
+    """
+    heard: list[str] = []
+
+    def listen() -> list[str]:
+        heard.extend(news := listener())
+        return news
+
+    def work(task: Task) -> BuildResult:
+        request = replace(
+            _request(build, log, build.repo.root, at), messages=listen, spent_usd=build.cost_usd
+        )
+        release_connection()
+        return run_task(task, request, task_settings(build.overrides))
+
+    result = work(task)
+    for rounds_left in range(_CHALLENGE_ROUNDS, -1, -1):
+        if not (result.succeeded and result.change):
+            break
+        if not (found := rules().challenge_work(build, result.change, at, log, not rounds_left)):
+            break
+        log("Sending the challenger's findings back to the agent.")
+        said, notes, told = (*task.said, *heard), tuple(result.recipes[0].notes), len(heard)
+        review = f"{task.review}\n\n{found}".lstrip()
+        again = work(replace(task, work=result.change, said=said, review=review, notes=notes))
+        if again.answer and result.answer:
+            again = replace(again, answer=again.answer.after(result.answer))
+        needs_a_person = (
+            log.cancelled.is_set() or len(heard) > told or (again.answer and again.answer.question)
+        )
+        if not (again.succeeded or needs_a_person):
+            log("The agent could not mend the findings, so its earlier work is proposed.", "WARN")
+            store_report(build, result.recipes[0])
+            break
+        is_unchanged, result = again.change == result.change, again
+        if is_unchanged:
+            break
+    return result
 
 
 def _task_text(build: Build, log: RunLog) -> str:

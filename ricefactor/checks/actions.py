@@ -20,7 +20,7 @@ from ricefactor.messaging import wakeups
 
 
 @contextmanager
-def _deciding(artifact: Artifact, verb: str, digest: str | None) -> Iterator[None]:
+def deciding(artifact: Artifact, verb: str, digest: str | None) -> Iterator[None]:
     """Lock the change, refuse unless it is open and as the person saw it, and ask the gate afterwards."""
     gate.refresh(artifact)
     with transaction.atomic():
@@ -39,7 +39,7 @@ def _deciding(artifact: Artifact, verb: str, digest: str | None) -> Iterator[Non
 
 def run_again(actor: User, artifact: Artifact) -> None:
     """Try the change again on the repository as it is now. Overrides of the old results lapse."""
-    with recording_refusals("check.rerun", actor, subject=artifact), _deciding(artifact, "check", None):
+    with recording_refusals("check.rerun", actor, subject=artifact), deciding(artifact, "check", None):
         if actor != artifact.author:
             actor.require_reviewer("run the checks of others again")
         Baseline.objects.filter(repository=artifact.repo).delete()
@@ -53,7 +53,7 @@ def override(actor: User, artifact: Artifact, digest: str, name: str, reason: st
         actor.require_admin("override a check")
         if not 0 < len(reason.strip()) <= MAX_REMARK:
             raise Invalid("INVALID_REQUEST", f"reason: say why, in at most {MAX_REMARK:,} characters.")
-        with _deciding(artifact, "override a check of", digest):
+        with deciding(artifact, "override a check of", digest):
             results = gating_results(artifact)[::-1]  # Where two share a name, the kind listed first wins.
             named = {each.name: each for each in results} | {each.label: each for each in results}
             if (result := named.get(name)) is None:
@@ -72,7 +72,7 @@ def allow(actor: User, artifact: Artifact, digest: str, kind: Consent.Kind) -> N
     """Having read this digest, let its code run with less protection, and try it again that way."""
     with recording_refusals("check.allow", actor, subject=artifact):
         actor.require_reviewer(f"let unapproved code {kind.label}")
-        with _deciding(artifact, "check", digest):
+        with deciding(artifact, "check", digest):
             artifact.consents.create(digest=artifact.digest, kind=kind, user=actor)
             if kind == Consent.Kind.SETUP:  # For a stranger's commit, this is vouching.
                 artifact.revision.is_untrusted = False

@@ -22,7 +22,11 @@ from ricefactor.runs.schemas import RunOut
 from ricefactor.web.api import MAX_WAIT, ApiRequest, Wait
 
 router = Router(tags=["Checks"])
-_lists: dict[str, Any] = {kind.key: list[kind.schema] for kind in kinds()}  # type: ignore[name-defined]
+_lists: dict[str, Any] = {
+    key: list[schema]  # type: ignore[valid-type]
+    for kind in kinds()
+    for key, schema in {kind.key: kind.schema, **kind.further_lists}.items()
+}
 Proof = create_model("Proof", __config__=ConfigDict(extra="allow"), digest=str, **_lists)
 
 

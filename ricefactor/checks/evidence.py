@@ -4,11 +4,12 @@
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Generic, TypeVar, cast
 
 from django.db import transaction
 from django.db.models import OuterRef, QuerySet, Subquery
+from pydantic import BaseModel
 
 from ricefactor.accounts.models import User
 from ricefactor.approvals import gate
@@ -16,7 +17,7 @@ from ricefactor.approvals.models import REVIEWABLE
 from ricefactor.approvals.rulebook import rules
 from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
 from ricefactor.artifacts.requirements import Attempt
-from ricefactor.checks.finding import Finding
+from ricefactor.checks.finding import Finding, Section
 from ricefactor.checks.models import NOT_NEEDED, RECHECK, Trial
 from ricefactor.checks.schemas import TrialOut
 from ricefactor.lib.errors import Refusal
@@ -42,6 +43,8 @@ class Evidence(ABC, Generic[R]):
     run_kind: str
     run_title: str
     schema: type[TrialOut] = TrialOut
+    #: The schemas of the lists that the API gives beside its results, by key. `complete` fills them.
+    further_lists: Mapping[str, type[BaseModel]] = {}
     #: Fields that `findings` does not read, and that the inbox therefore does not load.
     large_fields: Sequence[str] = ()
     shown_below_diff = False
@@ -68,6 +71,10 @@ class Evidence(ABC, Generic[R]):
     def run_before_landing(self, attempt: Attempt, tree: str) -> bool:
         """Run what has yet to pass on `tree`, and refuse if it fails. Return whether anything ran."""
         return False
+
+    def sections(self, results: list[R]) -> Iterable[Section]:
+        """Return its own lists behind the verdict, for `prove` and a pull request's comment."""
+        return ()
 
     def tell_agent(self, results: list[R], reply: dict[str, Any]) -> None:
         """Add details to an MCP reply, whose `checks` already lists the results that the gate reads."""

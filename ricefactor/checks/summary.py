@@ -8,13 +8,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, islice
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from executor.secret_scan import mask
 from executor.text import counted, storable, without_colours
 from ricefactor.artifacts.models import Artifact
 from ricefactor.checks.check_evidence import uncovered_by_all
-from ricefactor.checks.finding import Finding
+from ricefactor.checks.finding import Finding, Item, Section
 from ricefactor.checks.models import CheckResult, Comparison, FileTrial, OldTestRun, Planting, Trial
 from ricefactor.checks.planting_evidence import untried
 from ricefactor.checks.results import gather
@@ -26,7 +26,7 @@ from ricefactor.lib.hidden import spell_out
 #: The most characters in the Markdown. GitHub takes 65,536 in a comment.
 MAX_MARKDOWN = 60_000
 _MOST_ITEMS, _MOST_OUTPUTS, _ITEM_LENGTH, _OUTPUT_LENGTH = 50, 10, 300, 2_000
-_MARKS = {"failed": "❌", "warning": "⚠️", "running": "⏳", "passed": "✅"}
+_MARKS = {"failed": "❌", "warning": "⚠️", "running": "⏳", "note": "▫️", "passed": "✅"}
 #: Our own words that start a finding's detail. They are set as prose, and the rest of it as code.
 _OPENINGS = (
     "Failing on the old code, and passing now:",
@@ -44,22 +44,6 @@ _OPENINGS = (
 )
 
 
-class Item(NamedTuple):
-    """One entry of a list, such as a test, with what it printed."""
-
-    text: str
-    output: str = ""
-
-
-class Section(NamedTuple):
-    """A list behind the verdict. Its title is our own text, and its items are not."""
-
-    title: str
-    items: Sequence[Item]
-    #: Whether a person should read it, as opposed to a record of what went well.
-    needs_look: bool = True
-
-
 @dataclass(frozen=True)
 class Summary:
     """What the evidence says about a change."""
@@ -73,7 +57,7 @@ class Summary:
     @property
     def status(self) -> str:
         """The status of the headline's mark, as in a `Finding`. Only a clean pass is "passed"."""
-        is_clean = all(each.status == "passed" for each in self.findings)
+        is_clean = all(each.status in ("passed", "note") for each in self.findings)
         if self.outcome == "not_run" or (self.outcome == "passed" and not is_clean):
             return "warning"
         return self.outcome
@@ -87,7 +71,9 @@ def summary_of(artifact: Artifact, warnings: Sequence[Finding] = ()) -> Summary:
     if not revision.files:  # With no change there is nothing to prove, and no base to blame.
         found = [each for each in found if each.label != "No test proves it"]
     found.sort(key=lambda each: list(_MARKS).index(each.status))
-    sections = [each for each in _sections(results, revision.notes) if each.items]
+    own = [section for kind, rows in gathered.items() for section in kind.sections(rows)]
+    sections = [each for each in (*_sections(results, revision.notes), *own) if each.items]
+    sections.sort(key=lambda each: not each.needs_look)
     if all(each.outcome == "not_run" for each in results if isinstance(each, CheckResult | Comparison)):
         return Summary("not_run", "Nothing could be tried", found, sections, results)
     if blocking := [each for each in results if each.blocks]:
@@ -107,7 +93,7 @@ def summary_of(artifact: Artifact, warnings: Sequence[Finding] = ()) -> Summary:
         headline += " with no change"
     later = {kind.key for kind in gathered if kind.model.is_advisory}
     settled = [each for each in found if not (each.status == "running" and each.anchor in later)]
-    if count := sum(each.status != "passed" for each in settled):
+    if count := sum(each.status not in ("passed", "note") for each in settled):
         headline += f", and {counted(count, 'point')} {'needs' if count == 1 else 'need'} a look"
     return Summary("passed", headline, found, sections, results)
 
@@ -127,7 +113,7 @@ def _sections(results: Sequence[Trial], notes: Sequence[str]) -> Iterator[Sectio
     # The failing tests of these checks say more than the output would.
     explained = [each for each in checks if each.tests and each.tests["failed"]]
     failed = [each for each in results if each.status == "failed" and each not in explained]
-    failed = [each for each in failed if not isinstance(each, Planting)]  # The verdict says why.
+    failed = [each for each in failed if not each.is_advisory]  # Their line of the verdict says why.
     yield Section("Output", [Item(each.label, each.output) for each in failed])
     yield Section("Lost tests", [Item(name) for tests in reports for name in tests.lost])
     old_runs = [each for each in results if isinstance(each, OldTestRun)]
@@ -187,10 +173,10 @@ def one_line(text: str, limit: int = _ITEM_LENGTH) -> str:
     return storable(spell_out(" ".join(mask(without_colours(text)).split())), limit)
 
 
-def excerpt(output: str) -> str:
+def excerpt(output: str, limit: int = _OUTPUT_LENGTH) -> str:
     """Return the start and the end of a command's output, with no secret and no hidden character."""
-    text, half = spell_out(mask(without_colours(output))).strip("\n").rstrip(), _OUTPUT_LENGTH // 2
-    return text if len(text) <= _OUTPUT_LENGTH else f"{text[:half]}\n[…]\n{text[-half:]}"
+    text, half = spell_out(mask(without_colours(output))).strip("\n").rstrip(), limit // 2
+    return text if len(text) <= limit else f"{text[:half]}\n[…]\n{text[-half:]}"
 
 
 def _backticks(text: str, at_least: int) -> str:
@@ -239,7 +225,8 @@ def _folded(section: Section, room: int) -> str:
     for item in islice(section.items, _MOST_ITEMS):
         has_output = item.output.strip() and len(entries) < _MOST_OUTPUTS
         entry = f"- {code_span(item.text)}"
-        if has_output and len(entry) + len(block := "\n" + code_block(excerpt(item.output))) < room:
+        block = "\n" + code_block(excerpt(item.output, item.limit)) if has_output else ""
+        if len(entry) + len(block) < room:
             entry += block
         if (room := room - len(entry) - 1) < 0:
             break

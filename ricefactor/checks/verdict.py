@@ -67,7 +67,9 @@ def findings_as_run(flags: list[str], gathered: Mapping[Evidence[Any], list[Any]
 
 
 def _worst_first(found: list[Finding]) -> list[Finding]:
-    return sorted(found, key=lambda each: ("failed", "warning", "running", "passed").index(each.status))
+    return sorted(
+        found, key=lambda each: ("failed", "warning", "running", "note", "passed").index(each.status)
+    )
 
 
 def _of_flags(flags: list[str]) -> Iterator[Finding]:

@@ -1,6 +1,5 @@
 """`rice-factor task` and `rice-factor agent`."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,6 @@ from ricefactor.cli.building import answer_with, local_options, show_progress
 from ricefactor.cli.invocation import Invocation, pass_invocation
 from ricefactor.cli.output import table
 from ricefactor.cli.recipe_executor import agent_options
-from ricefactor.lib.errors import Invalid
 
 
 @click.command("task")
@@ -83,28 +81,11 @@ def add(call: Invocation, name: str, key_env: str | None, prices: tuple[float, f
     With no key in the environment, `rice-factor agent add claude` uses the sign-in of the `claude` CLI.
     """
     values["preset"] = values["preset"] or (name if name in PRESETS else "")
-    preset, variable = PRESETS.get(values["preset"]), key_env or ""
-    if preset:
-        url = _value_of(preset.url_variable)
-        # The URL variable also applies to a subscription's calls, unless those use a separate API.
-        is_same_api = preset.sign_in is not None and preset.sign_in.model_url == preset.model_url
-        if not (key_env or values["own_sign_in"]):
-            usual = (preset.bearer_variable, preset.key_variable, preset.token_variable)
-            variable = next(filter(_value_of, usual), "")
-            is_elsewhere = values["model_url"] or (url and not is_same_api)
-            is_signed_in = preset.sign_in is not None and preset.sign_in.path.is_file()
-            values["own_sign_in"] = is_signed_in and not (variable or is_elsewhere)
-        if is_same_api or not values["own_sign_in"]:
-            values["model_url"] = values["model_url"] or url or preset.model_url
-    key = _value_of(variable)
-    if key_env and not (key and values["model_url"]):
-        raise Invalid("INVALID_REQUEST", f"--key-env needs a --model-url, and a key in {key_env}.")
     with as_refusals(Path.cwd()):
         values["command"] = agents.checked_command(values["command"])
-    if preset and key and variable in (preset.bearer_variable, preset.token_variable):
-        values["key_header"] = values["key_header"] or "authorization"
-        values["is_subscription_token"] = variable == preset.token_variable
-    agent = agents.add_agent(call.actor, name, key, input_price=prices[0], output_price=prices[1], **values)
+    values = agents.from_environment(values, key_env or "")
+    preset, key = PRESETS.get(values["preset"]), values["key"]
+    agent = agents.add_agent(call.actor, name, input_price=prices[0], output_price=prices[1], **values)
     text = f"Added {agent}. {_reach(agent)} `rice-factor doctor` tries it."
     try:
         ConfinedAgent.find_command(agents.profile_of(agent))
@@ -118,10 +99,6 @@ def add(call: Invocation, name: str, key_env: str | None, prices: tuple[float, f
             f"needs one, remove it and add it again with that set{or_sign_in}."
         )
     call.answer(AgentOut.model_validate(agent), text)
-
-
-def _value_of(variable: str) -> str:
-    return os.environ.get(variable, "").strip()
 
 
 @agent_command.command("list")

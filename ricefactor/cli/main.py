@@ -40,6 +40,7 @@ COMMANDS = {
     "lock": ("repos", "Lock the repository's tests."),
     "unlock": ("repos", "Unlock the repository's tests."),
     "check": ("check", "Manage the checks that run on every proposal."),
+    "challenge": ("challenge", "Read and settle the challenger's findings."),
     "repo": ("repos", "Register, move and remove repositories, and set their policy."),
     "audit": ("audit", "Verify or rebuild the audit log."),
     "user": ("accounts", "Invite people, and link their forge accounts."),

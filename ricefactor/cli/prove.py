@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
@@ -15,6 +15,7 @@ from executor.code.git import find_root
 from executor.repositories import find_base, remove_tree, untracked_files
 from executor.sandbox import probe
 from executor.secret_scan import load_scanner
+from ricefactor.checks.finding import Finding
 from ricefactor.cli.boot import setup_django
 from ricefactor.cli.output import inherited, json_option, print_json, visible
 from ricefactor.lib.errors import Refusal
@@ -48,6 +49,22 @@ _NOT_TRIED = 2
     envvar="RICEFACTOR_FAULT_BUDGET",
     help="The time for each check's planted faults. 0 plants none.",
 )
+@click.option(
+    "--agent", metavar="NAME", default="", help="Have this named agent or preset challenge the change."
+)
+@click.option("--agent-command", metavar="CMD", default="", help="Have this command challenge the change.")
+@click.option(
+    "--request",
+    metavar="TEXT",
+    default="",
+    help="What the change should do; by default its commits' messages.",
+)
+@click.option(
+    "--max-cost",
+    type=click.FloatRange(0.01, 10_000),
+    metavar="USD",
+    help="The challenger's limit; by default 5.",
+)
 @click.option("--unsandboxed", is_flag=True, help="Where there is no sandbox, run the code without one.")
 @click.option("--verbose", is_flag=True, help="Print the commands' output, as happens in CI.")
 def prove_command(
@@ -58,6 +75,10 @@ def prove_command(
     markdown: Path | None,
     output: Path | None,
     fault_budget: int | None,
+    agent: str,
+    agent_command: str,
+    request: str,
+    max_cost: float | None,
     unsandboxed: bool,
     verbose: bool,
 ) -> None:
@@ -76,8 +97,10 @@ def prove_command(
             raise Refusal(
                 "INVALID_REQUEST", "--pages runs no check, so its result cannot be posted as proof."
             )
+        job = read_job() if post else None
+        challenger = _challenger(agent, agent_command, request, max_cost, pages=pages)
         status = _prove(
-            base or "", markdown, output, progress, read_job() if post else None,
+            base or "", markdown, output, progress, job, challenger,
             as_json=as_json, unsandboxed=unsandboxed, pages=pages, fault_budget=fault_budget,
         )  # fmt: skip
     except (Refusal, ExecutorError) as error:
@@ -92,6 +115,24 @@ def prove_command(
         traceback.print_exc()
         _give_up("INTERNAL_ERROR", f"{type(error).__name__}: {error}", as_json)
     raise SystemExit(status)
+
+
+def _challenger(
+    agent: str, command: str, request: str, max_cost: float | None, *, pages: bool
+) -> dict[str, Any] | None:
+    """Return the fields of `ChallengerOptions`, or None if there is to be no challenger."""
+    if not (agent or command):
+        if request or max_cost:
+            raise Refusal("INVALID_REQUEST", "--request and --max-cost need --agent or --agent-command.")
+        return None
+    if agent and command:
+        raise Refusal("INVALID_REQUEST", "Give either --agent or --agent-command.")
+    if pages:
+        raise Refusal("INVALID_REQUEST", "--pages runs no check, so it cannot run a challenger's tests.")
+    from ricefactor.cli.named_agent import read_named_agent
+
+    values = read_named_agent(agent) if agent else {"name": "agent-command", "command": command}
+    return {"agent": values, "request": request, "max_cost_usd": max_cost}
 
 
 def _give_up(code: str, message: str, as_json: bool) -> NoReturn:
@@ -137,6 +178,7 @@ def _reporting(job: Job, progress: Progress) -> Iterator["JobReport"]:
 
 def _prove(
     revision: str, markdown: Path | None, output: Path | None, progress: Progress, job: Job | None,
+    challenger: dict[str, Any] | None,
     *, as_json: bool, unsandboxed: bool, pages: bool, fault_budget: int | None,
 ) -> int:  # fmt: skip
     root = find_root(given if isinstance(given := inherited("repo"), Path) else Path.cwd())
@@ -159,6 +201,7 @@ def _prove(
             installation.create_database()
             from ricefactor.checks.summary import summary_of
             from ricefactor.prove import reports
+            from ricefactor.prove.challenger import ChallengerOptions
             from ricefactor.prove.proof import Proof, prove
 
             def show_first_verdict(proof: Proof) -> None:
@@ -169,11 +212,16 @@ def _prove(
                     report.update(summary, proof.notes)
 
             own += [folder / name for name in reports.NAMES] + ([markdown.resolve()] if markdown else [])
+            is_strangers = bool(challenger and job and job.is_fork)
             proof = prove(
                 root, base, installation, progress,
                 own_files=own, unsandboxed=unsandboxed, pages=pages, is_request=bool(job and job.head),
+                challenger=ChallengerOptions(**challenger) if challenger and not is_strangers else None,
                 on_verdict=show_first_verdict, fault_budget=fault_budget,
             )  # fmt: skip
+            if is_strangers:
+                why = "The challenger does not run on a pull request from a fork."
+                proof.warnings.append(Finding("warning", "Not challenged", why))
             summary = summary_of(proof.artifact, proof.warnings)
             page = reports.write_reports(proof, summary, folder, progress.lines)
             if report:

@@ -103,10 +103,10 @@ def _without_results(request: Request, state: State, headline: str, reason: str 
 def _with_results(request: Request, artifact: Artifact, tree: str) -> Report:
     summary, url = summary_of(artifact), _url(request)
     proof = proof_status(summary, url)
-    if not summary.results and artifact.repo.runs.active().filter(kind=detecting.KIND).exists():
+    if not deciding(summary.results) and artifact.repo.runs.active().filter(kind=detecting.KIND).exists():
         proof = status(PROOF_STATUS, "pending", "Looking for this repository's checks", url)
         summary = replace(summary, outcome="running", headline=proof.description)
-    elif not summary.results:
+    elif not deciding(summary.results):
         advice = Finding("warning", "No checks", "Add a check on the repository's page in Rice Factor.")
         summary = replace(summary, findings=[*summary.findings, advice])
     elif old := rechecks.outdated(deciding(summary.results), tree):

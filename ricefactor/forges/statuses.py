@@ -57,6 +57,8 @@ def approval_status(artifact: Artifact, url: str = "") -> CommitStatus:
     standing = gate.standing(artifact)
     if objections := [with_logins(each.decider) for each in standing.objections]:
         return status(APPROVAL_STATUS, "failure", f"Changes requested by {name_some(objections)}", url)
+    if found := next((each for each in standing.missing if each.code == "FINDING_OPEN"), None):
+        return status(APPROVAL_STATUS, "failure", found.message, url)
     if standing.missing:
         # What people must do comes last, and the checks have a status of their own.
         return status(APPROVAL_STATUS, "pending", with_logins(standing.missing[-1].message), url)

@@ -71,6 +71,8 @@ def _for_artifact(artifact: Artifact, status: Status, feedback: dict[str, Any]) 
     failed = any(check.get("outcome", check["status"]) == "failed" for check in feedback.get("checks", ()))
     if status == Status.PENDING and any(job["state"] == "failure" for job in feedback.get("ci", ())):
         return f"A job in ci failed. If your change caused that, call revise. Otherwise: {_WAIT}"
+    if status == Status.PENDING and feedback.get("findings"):
+        return f"The tests in findings fail. Fix the cause and call revise, or comment why not. Then: {_WAIT}"
     if status == Status.PENDING and (failed or "comments" in feedback):
         return f"If a comment or a failed check calls for a change, call revise. Otherwise: {step}"
     return step

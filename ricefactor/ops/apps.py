@@ -11,6 +11,7 @@ _RECEIVERS = (
     "landing.branches",
     "checks.project_files",
     "builds.receivers",
+    "challenges.in_tasks",
     "forges.answering",
     "forges.replies",
     "forges.missed",

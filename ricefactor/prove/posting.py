@@ -24,8 +24,8 @@ from executor.forges import (
     find_forge,
 )
 from executor.repositories import Credentials
-from ricefactor.checks.finding import Finding
-from ricefactor.checks.summary import Item, Section, Summary, as_markdown
+from ricefactor.checks.finding import Finding, Item, Section
+from ricefactor.checks.summary import Summary, as_markdown
 from ricefactor.forges.comment import PROOF_COMMENT, comment_body
 from ricefactor.forges.posting import with_marker
 from ricefactor.forges.statuses import proof_status, status

@@ -23,6 +23,7 @@ from executor.code.prepare import prepare_change
 from executor.detection import Attempt
 from executor.repositories import Base, copy_base
 from executor.sandbox import probe
+from executor.secret_scan import mask
 from executor.text import counted, name_some, storable
 from ricefactor.accounts.actions import local_administrator
 from ricefactor.accounts.models import User
@@ -34,6 +35,7 @@ from ricefactor.checks.evidence import kinds
 from ricefactor.checks.finding import Finding
 from ricefactor.checks.models import Baseline, CheckResult, Consent, Environment, store_path
 from ricefactor.checks.summary import result_line
+from ricefactor.prove.challenger import ChallengerOptions, set_up_challenger
 from ricefactor.prove.configuring import adopt_own_file, configure
 from ricefactor.prove.installation import Installation
 from ricefactor.prove.progress import Progress
@@ -59,6 +61,7 @@ class Proof:
 def prove(
     root: Path, base: Base, installation: Installation, progress: Progress,
     *, own_files: Sequence[Path], unsandboxed: bool, pages: bool, is_request: bool = False,
+    challenger: ChallengerOptions | None = None,
     on_verdict: Callable[[Proof], None] = lambda proof: None, fault_budget: int | None = None,
 ) -> Proof:  # fmt: skip
     """Run all evidence on the checkout's work. `own_files` are our reports, which are left out of it.
@@ -90,6 +93,9 @@ def prove(
     repository = add_repository(actor, "checkout", installation.base)
     Policy.objects.update_or_create(repository=repository, defaults={"binary_files": "*"})
     configuration.save_environment(actor, repository, allow_unsandboxed=unsandboxed)
+    request = set_up_challenger(actor, repository, challenger, root, base) if challenger else ""
+    if challenger and change.files and not request:
+        notes.append("With no --request and no commit, the challenger can find only regressions.")
     with Policy.of(repository).codebase().read("") as files:
         prepared = prepare_change(files, change) if change.files else Prepared(change)
     setting = configure(
@@ -115,7 +121,7 @@ def prove(
             baselines.remember(check, attempt.tree, attempt.run, Environment.of(repository))
     branch = position(root).branch
     title = f"{root.name}{'' if branch == 'HEAD' else f', {branch}'}, against {start}"
-    artifact = _submit(actor, repository, prepared, title)
+    artifact = _submit(actor, repository, prepared, title, request)
 
     def so_far() -> Proof:
         return Proof(Artifact.objects.get(pk=artifact.pk), warnings, notes + setting.notes)
@@ -132,13 +138,19 @@ def prove(
 
 
 @transaction.atomic
-def _submit(actor: User, repository: Repository, prepared: Prepared, title: str) -> Artifact:
+def _submit(actor: User, repository: Repository, prepared: Prepared, title: str, request: str) -> Artifact:
     """Store the change, which may be empty, and queue its evidence. It is the user's, so it may be set up."""
     artifact = Artifact.objects.create(
-        repository=repository, author=actor, type="Diff", title=storable(title, 200), status=Status.PREPARING
+        repository=repository,
+        author=actor,
+        type="Diff",
+        title=storable(title, 200),
+        description=mask(request),
+        status=Status.PREPARING,
     )
     settle_or_enqueue(actor, artifact, Revision(author=actor, number=1, is_patch=True, source=b""), prepared)
     artifact.consents.create(digest=artifact.digest, kind=Consent.Kind.SETUP, user=actor)
+    artifact.challenges.update(asked_by=actor)  # So the challenger runs even if a check fails.
     return artifact
 
 

@@ -13,16 +13,18 @@ from django.core.files.storage import default_storage
 from django.template import Context, Engine
 from pydantic_core import to_jsonable_python
 
+from ricefactor.checks.finding import Item, Section
 from ricefactor.checks.models import Comparison
 from ricefactor.checks.reports import Side
 from ricefactor.checks.results import comparisons_of, proof_of
-from ricefactor.checks.summary import Item, Section, Summary, excerpt, markdown_of, one_line
+from ricefactor.checks.summary import Summary, excerpt, markdown_of, one_line
 from ricefactor.prove.proof import Proof
 
 _MARKS = {
     "failed": ("✗", "red"),
     "warning": ("!", "yellow"),
     "running": ("…", None),
+    "note": ("·", None),
     "passed": ("✓", "green"),
 }
 #: What `write_reports` puts in its folder.
@@ -34,7 +36,7 @@ _MOST_ITEMS = 1_000
 def document(proof: Proof) -> dict[str, Any]:
     """Return the API's JSON for the change's evidence, with its flags and their notes."""
     revision = proof.artifact.revision
-    more = {"flags": revision.flags, "findings": [], "notes": [*revision.notes, *proof.notes]}
+    more = {"flags": revision.flags, "notes": [*revision.notes, *proof.notes]}
     return dict(to_jsonable_python(proof_of(proof.artifact) | more, by_alias=True))
 
 
@@ -53,7 +55,8 @@ def write_reports(proof: Proof, summary: Summary, folder: Path, log: Iterable[st
             **each._asdict(),
             "count": len(each.items),
             "items": [
-                Item(one_line(text, 2_000), excerpt(output)) for text, output in each.items[:_MOST_ITEMS]
+                Item(one_line(item.text, 2_000), excerpt(item.output, item.limit))
+                for item in each.items[:_MOST_ITEMS]
             ],
         }
         for each in summary.sections

@@ -17,6 +17,7 @@ class Migration(migrations.Migration):
                 blank=True,
                 db_default="",
                 db_index=False,
+                default="",
                 help_text="The named agent that tries to break each change with new tests.",
             ),
         ),

@@ -20,6 +20,7 @@ from ricefactor.approvals.policy import change_policy
 from ricefactor.approvals.schemas import PolicySettings
 from ricefactor.artifacts.actions import Submission, submit
 from ricefactor.builds.actions import request_build
+from ricefactor.challenges.models import ChallengerFinding
 from ricefactor.checks.models import Check, Comparison, Walkthrough
 from ricefactor.forges.accounts import account_for
 from ricefactor.messaging import wakeups
@@ -133,6 +134,9 @@ def world(owner, agent, teammate, repo, propose, settings, tmp_path, monkeypatch
         "shot": shot.key,
         "comparison": comparison.pk,
         "image": image,
+        "finding": ChallengerFinding.objects.create(
+            artifact=artifact, claim=SECRET, kind="regression", test="test_it.py", source=SECRET
+        ).pk,
         "comment": artifact.comments.create(author=agent, body=SECRET).pk,
         "person": teammate.pk,
         "forge_account": account_for(SimpleNamespace(site="https://forge.example"), Account("1", SECRET)).pk,

@@ -1,0 +1,42 @@
+"""`rice-factor prove` with a challenger."""
+
+import json
+import subprocess
+
+from tests.ricefactor.challenges.conftest import CLAIM, FILES, PATH, UNITTEST, hands_in, unit_test
+from tests.ricefactor.cli.test_prove import COMMAND, env, prove
+from tests.support.repos import APP, git, make_repository
+from tests.support.sandbox import needs_sandbox
+
+__all__ = ["env"]
+PROJECT = f"checks:\n  tests: {{command: {UNITTEST}}}\n"
+
+
+@needs_sandbox
+def test_a_command_or_a_named_agent_challenges_the_checkout(tmp_path, env, installation):
+    root = make_repository(tmp_path / "repo", {**FILES, ".rice-factor.yaml": PROJECT})
+    git(root, "checkout", "-qb", "work")
+    (root / "app.py").write_text(APP.replace("Hello", "Hi"))
+    git(root, "commit", "-qam", "Welcome people by name")
+    script = tmp_path / "challenger.sh"
+    script.write_text(hands_in(unit_test("self.assertEqual(app.greet('Ada'), 'Welcome, Ada')")))
+
+    done = prove(root, env, "--json", "--agent-command", f"sh {script}", status=0)
+    [finding] = json.loads(done.stdout)["findings"]
+    assert (finding["claim"], finding["kind"], finding["test"]) == (CLAIM, "not_done", PATH)
+    assert done.stderr.index("The required checks pass") < done.stderr.index("s] Run the challenger")
+    assert "1 finding" in done.stderr
+
+    installation.run("agent", "add", "critic", "--command", f"sh {script}")
+    own = {**env, **installation.env, "XDG_CACHE_HOME": env["XDG_CACHE_HOME"]}
+    done = prove(root, own, "--agent", "critic", "--request", "Say hi.", status=0)
+    assert "No finding" in done.stdout
+
+
+def test_options_that_make_no_sense_are_refused(tmp_path, env):
+    for options, said in {
+        ("--request", "Hi"): "need --agent",
+        ("--agent", "nobody"): "no agent nobody",
+    }.items():
+        done = subprocess.run([*COMMAND, *options], cwd=tmp_path, env=env, capture_output=True, text=True)
+        assert (done.returncode, said in done.stderr) == (2, True)
