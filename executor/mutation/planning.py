@@ -82,11 +82,10 @@ class _File:
         by_function: dict[int, list[int]] = defaultdict(list)
         for number in sorted(by_line, key=lambda number: (by_line[number][0].rank, number)):
             by_function[owners[number]].append(number)
-        errors = error_count(root)
 
         def chosen(numbers: list[int]) -> Iterator[Fault]:
             for number in numbers:
-                yield from islice(self._valid(number, by_line[number], errors), 1)
+                yield from islice(self._valid(root, number, by_line[number]), 1)
 
         yield from _in_turn(map(chosen, by_function.values()))
 
@@ -108,8 +107,15 @@ class _File:
                     yield owner, edit
             stack += [(child, owner, depth + 1) for child in reversed(node.named_children)]
 
-    def _valid(self, number: int, edits: list[Edit], errors: int) -> Iterator[Fault]:
+    def _valid(self, root: Node, number: int, edits: list[Edit]) -> Iterator[Fault]:
+        """The faults with which the line still parses. Only the declarations around it are parsed again."""
+        start, end = self.starts[number - 1], self.starts[number]
+        around = [each for each in root.children if each.start_byte < end and start < each.end_byte]
+        first = min(start, *(each.start_byte for each in around))
+        last = max(end, *(each.end_byte for each in around))
+        errors = sum(map(error_count, around))
         for edit in edits:
-            fault = edit.as_fault(self.path, number, self.lines[number - 1], self.starts[number - 1])
-            if fault and error_count(parse(self.path, fault.apply(self.source))) <= errors:
-                yield fault
+            if fault := edit.as_fault(self.path, number, self.lines[number - 1], start):
+                planted = self.source[first : edit.start] + edit.after.encode() + self.source[edit.end : last]
+                if error_count(parse(self.path, planted + b"\n")) <= errors:
+                    yield fault
