@@ -176,20 +176,24 @@ def chosen_name(name: str, command: str) -> str:
     """Return the named agent for a new build: the one asked for or, if no command is set, the only one."""
     if name:
         return find_agent(name).name
-    names = list(Agent.objects.values_list("name", flat=True))
+    names = _building_agents()
     return names[0] if len(names) == 1 and not (command or _server_command()) else ""
 
 
 def task_agents() -> list[str]:
     """Return the names of the agents that can take a task. "" stands for the server's own command."""
-    return [*([""] if _server_command() else []), *Agent.objects.values_list("name", flat=True)]
+    return [*([""] if _server_command() else []), *_building_agents()]
+
+
+def _building_agents() -> list[str]:
+    return list(Agent.objects.filter(only_challenges=False).values_list("name", flat=True))
 
 
 def require_agent(name: str, command: str) -> str:
     """Return what `chosen_name` does, or refuse if that leaves neither a named agent nor a command."""
     name = chosen_name(name, command)
     if not (name or command or _server_command()):
-        if names := ", ".join(Agent.objects.values_list("name", flat=True)):
+        if names := ", ".join(_building_agents()):
             raise Refusal("NOT_SET_UP", f"There are several agents; pick one of {names} (with --agent).")
         raise Refusal("NOT_SET_UP", f"No agent is set up. {ADD_ONE}")
     return name

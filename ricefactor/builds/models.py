@@ -40,6 +40,9 @@ class Agent(models.Model):
     provider_tools = models.JSONField(
         default=list, blank=True, help_text="What its model's provider may do for it besides answering."
     )
+    only_challenges = models.BooleanField(
+        default=False, db_default=False, help_text="It is not offered for tasks and builds."
+    )
 
     class Meta:
         ordering = ["name"]

@@ -67,6 +67,7 @@ class AgentOut(BaseModel):
     hosts: list[str]
     own_sign_in: bool
     provider_tools: list[str]
+    only_challenges: bool
 
 
 class BuildApproveIn(BaseModel):

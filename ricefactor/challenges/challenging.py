@@ -120,8 +120,6 @@ class Challenger:
             rerun = challenges.reproduce(finding.as_reproduced(), self._target)
             self.require_not_cancelled()
             state = {"passes": State.FIXED, "fails": State.OPEN}.get(rerun.state, finding.state)
-            if rerun.state == "unknown" and finding.digest != self.digest:
-                state = State.OPEN  # That it passed on another revision says nothing about this one.
             output, problem = self._clean(rerun.output), self._clean(rerun.problem)
             with transaction.atomic():
                 changed = undismissed.filter(pk=finding.pk).update(

@@ -99,7 +99,9 @@ class Challenges(Evidence[Challenge]):
         result.status = Trial.Status.FAILED if result.error_code else Trial.Status.PASSED
         result.tree = subject.tree
         with transaction.atomic():
-            finish(result, "call")
+            artifact.lock()
+            result.open_at_end = record.findings.filter(state=ChallengerFinding.State.OPEN).count()
+            finish(result, "call", "open_at_end")
             if result.is_needed:
                 in_tasks.send_new_findings(artifact)
 
@@ -179,15 +181,18 @@ def findings_are_settled(standing: Standing) -> Iterator[Unmet]:
         if result.is_active:
             level = Blocks.COMPLETION if blocks else Blocks.AUTO_APPROVAL
             yield Unmet("CHALLENGE_PENDING", "The challenger has not finished.", level)
-        elif found := result.open_findings:
-            message = f"The challenger has {counted(len(found), 'open finding')}"
+        elif count := result.open_at_end if artifact.replayed_at else len(result.open_findings):
+            message = f"The challenger has {counted(count, 'open finding')}"
             if blocks:
                 advice = "Revise the change, or have a reviewer dismiss what does not matter."
                 yield Unmet("FINDING_OPEN", f"{message}. {advice}", Blocks.APPROVAL)
             else:
                 yield Unmet("FINDING_OPEN", f"{message}, so a person must approve.", Blocks.AUTO_APPROVAL)
-    if policy.challenger and not any(each.outcome != "not_run" for each in results):
-        message = "The challenger has not tried this revision, so a person must approve."
+    # A rule is previewed on proposals that may be older than the challenger.
+    is_expected = policy.challenger and (results or not artifact.replayed_at)
+    is_needed = is_expected or (policy.auto_approve_paths and policy.auto_approve_needs_no_finding)
+    if is_needed and all(each.outcome == "not_run" for each in results):
+        message = "The challenger has not tried this change, so a person must approve."
         yield Unmet("NOT_CHALLENGED", message, Blocks.AUTO_APPROVAL)
 
 

@@ -66,6 +66,7 @@ class Challenge(Trial):
         ChallengerCall, null=True, blank=True, on_delete=models.PROTECT, related_name="+"
     )
     asked_by = models.ForeignKey(User, null=True, blank=True, on_delete=models.PROTECT, related_name="+")
+    open_at_end = models.PositiveIntegerField(default=0, help_text="How many findings were open as it ended.")
 
     @property
     def all_findings(self) -> list["ChallengerFinding"]:

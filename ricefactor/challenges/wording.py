@@ -26,7 +26,8 @@ def verdict_lines(result: Challenge) -> Iterator[Finding]:
     found = result.open_findings
     if result.is_active:
         again = f"Running the tests of {counted(len(found), 'finding')} again." if found else ""
-        yield Finding("running", "Challenging", again)
+        if result.run_id or found:  # While it waits for the checks, their own line says enough.
+            yield Finding("running", "Challenging", again)
         return
     dismissed = [each for each in result.closed_findings if each.state == each.State.DISMISSED]
     if found:

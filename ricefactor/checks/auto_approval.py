@@ -15,7 +15,10 @@ _PROSE = (".md", ".markdown", ".rst", ".adoc", ".txt")
 
 
 def evidence_is_shown(standing: Standing) -> Iterator[Unmet]:
-    """Each kind of evidence that the policy asks for must be in, and show nothing wrong."""
+    """Each kind of evidence that the policy asks for must be in, and show nothing wrong.
+
+    `challenges.evidence.findings_are_settled` does the same for the challenger.
+    """
     artifact, policy = standing.proposal, standing.policy
     if not (isinstance(artifact, Artifact) and policy.auto_approve_paths and policy.required_evidence):
         return
@@ -30,8 +33,6 @@ def evidence_is_shown(standing: Standing) -> Iterator[Unmet]:
         yield unmet("UNTESTED_LINES", "every added line to be tested", why)
     if policy.auto_approve_needs_no_unnoticed_fault and (why := _unnoticed(artifact)):
         yield unmet("UNNOTICED_FAULTS", "the tests to notice every planted fault", why)
-    if policy.auto_approve_needs_no_finding:
-        yield unmet("NOT_CHALLENGED", "the challenger to have no finding", "it has not tried this change")
 
 
 def unmet(code: str, needed: str, why: str) -> Unmet:

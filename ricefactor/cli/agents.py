@@ -74,6 +74,7 @@ def agent_command() -> None:
     help=f"Its model's provider may run this for it, and so send code elsewhere: {', '.join(PERMISSIONS)}.",
 )
 @click.option("--own-sign-in", is_flag=True, help="Use the sign-in of claude or codex, even if a key is set.")
+@click.option("--only-challenges", is_flag=True, help="Keep it for the challenger, and offer it for no task.")
 @pass_invocation
 def add(call: Invocation, name: str, key_env: str | None, prices: tuple[float, float], **values: Any) -> None:
     """Add an agent. Its key is stored encrypted. Neither a key nor a sign-in ever reaches the agent.

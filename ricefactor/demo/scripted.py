@@ -23,10 +23,30 @@ AT_MOST = 600
 def wrapping_cost(tins):
     return min(tins * PER_TIN, AT_MOST)
 '''
+_CHALLENGE = """import unittest
+
+from shop.loyalty import free_tins
+
+
+class TenTinsTest(unittest.TestCase):
+    def test_ten_tins_earn_one(self):
+        self.assertEqual(free_tins(10), 1)
+"""
+
+
+def challenge(diff: str) -> object:
+    """Hand in a test of the request's own example, for the one change that this script knows."""
+    if "b/shop/loyalty.py" not in diff:
+        return {"findings": []}
+    Path(test := "tests/test_ten_tins.py").write_text(_CHALLENGE)
+    claim = "A customer who has bought exactly ten tins gets no free tin."
+    return {"findings": [{"claim": claim, "test": test, "quote": "Ten tins earn one free tin"}]}
 
 
 def answer(task: dict[str, str]) -> object:
     """Do one role's step."""
+    if task["role"] == "challenger":
+        return challenge(Path(task["diff"]).read_text(errors="replace"))
     if "task" in task:
         Path("CONTRIBUTING.md").write_text("# Contributing\n\nRun the tests with `python -m unittest`.\n")
         return {"title": "Say how to run the tests", "summary": "Scripted for the demo: no model wrote this."}
