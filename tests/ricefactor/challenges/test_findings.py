@@ -22,7 +22,7 @@ from tests.support.sandbox import needs_sandbox
 __all__ = ["busy_workers"]
 pytestmark = needs_sandbox
 NOTHING = """echo '{"findings": []}'"""
-AUTO = {"auto_approve_paths": "**"}
+AUTO = {"auto_approve_paths": "**", "auto_approve_needs_no_finding": True}
 
 
 def test_a_finding_is_shown_everywhere_and_runs_on_each_revision_until_it_passes(
