@@ -9,7 +9,7 @@ from .junit import (
     proving_tests as proving_tests,
 )
 from .located_yaml import ProjectFileError as ProjectFileError
-from .old_tests import OldTests as OldTests
+from .old_tests import MOST_DESCRIBED as MOST_DESCRIBED, OldTests as OldTests
 from .planting import (
     Planted as Planted,
     default_budget as default_budget,

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ _GROUP = re.compile(r"""\s*(?:(?:test\.)?describe|context|suite)\b[^'"`]*(['"`])
 #: Where a table's row goes in the name of a JavaScript test.
 _PLACEHOLDER = re.compile(r"%[sdifjop#$]|\$\{[^}]*\}|\$[\w.]+")
 _IMPORT = re.compile(
-    r"""^[ \t]*(?:(?:from [\w.]+ )?import\s*\([^()]*\)|import\s[^\n{]*\{[^{}]*\}.*|use [^;]*;"""
+    r"""^[ \t]*(?:(?:from [\w.]+ )?import\s*\([^()]*\)|import\s[^\n{]*\{[^{}]*\}.*|use [\w:{},*\s]+;"""
     r"""|(?:from [\w.]+ )?import\s.*|(?:const|let|var) (?:\w+|\{[^{}]*\}) = require\([^()]*\);?$)""",
     re.MULTILINE,
 )
@@ -59,7 +59,7 @@ class Declared:
             ] != stem_of(self.path)
             if is_elsewhere or not self._script_name.search(_letters(reported)):
                 return None
-        elif self.name not in names_in_source(reported) | names_in_source(reported.partition("[")[0]):
+        elif self.name not in _endings(reported):
             return None
         words = set(re.findall(r"[\w-]+", reported))
         if path.suffix == ".py" and path.stem not in words:
@@ -67,6 +67,13 @@ class Declared:
         groups = sum(_letters(group) in _letters(reported) for group in self.groups)
         place = sum(part in words for part in (*path.parent.parts, path.stem))
         return len(_PLACEHOLDER.sub("", self.name)), groups, place
+
+    @property
+    def ending(self) -> str:
+        """One of the `_endings` of each name that fits it."""
+        if not self.path.endswith(SCRIPT_SUFFIXES):
+            return self.name
+        return _letters(_PLACEHOLDER.split(self.name)[-1]).rpartition(" ")[2]
 
     @cached_property
     def _script_name(self) -> re.Pattern[str]:
@@ -80,6 +87,13 @@ class Declared:
 def _letters(text: str) -> str:
     """Drop what runners and parsers spell differently: quotes, escapes and spacing."""
     return " ".join(re.findall(r"\w+", text))
+
+
+@lru_cache(maxsize=1)
+def _endings(reported: str) -> set[str]:
+    """How the name of a reported test may end in its source, where it has no groups and no parameters."""
+    names = names_in_source(reported) | names_in_source(reported.partition("[")[0])
+    return {*names, _letters(reported).rpartition(" ")[2], ""}
 
 
 def stem_of(path: str) -> str:
@@ -120,6 +134,18 @@ class EditedFile:
     def new_tests(self) -> list[Declared]:
         """The tests that it declares after the change."""
         return list(_declared(self.path, self.new_lines))
+
+    def fits(self, reported: str) -> Iterator[tuple[tuple[int, ...], Declared]]:
+        """Yield each old test that a name in a report may stand for, after how well it fits."""
+        for ending in sorted(_endings(reported) & self._by_ending.keys()):
+            yield from ((fit, test) for test in self._by_ending[ending] if (fit := test.fit(reported)))
+
+    @cached_property
+    def _by_ending(self) -> dict[str, list[Declared]]:
+        index: dict[str, list[Declared]] = {}
+        for test in self.old_tests:
+            index.setdefault(test.ending, []).append(test)
+        return index
 
     @cached_property
     def hunks(self) -> list[Hunk]:

@@ -14,8 +14,8 @@ from executor.text import storable
 
 #: The most characters in one expectation.
 _LENGTH = 2_000
-#: The most edits and new tests that are compared with one old test.
-_CANDIDATES = 300
+#: The most edits, and the most new tests, that are compared with one old test.
+_EDITS, _SUCCESSORS = 2_000, 100
 #: The share of its words that a test must keep to count as renamed, and not as deleted.
 _SIMILAR = 0.6
 #: The line that starts an entry in the snapshot files of Jest, Vitest, node:test and syrupy.
@@ -50,12 +50,7 @@ class Expectations:
 
     def declaration(self, reported: str) -> tuple[EditedFile, Declared] | None:
         """The old source of a reported test, if a changed file held it."""
-        fits = [
-            (fit, file, test)
-            for file in self._files
-            for test in file.old_tests
-            if (fit := test.fit(reported))
-        ]
+        fits = [(fit, file, test) for file in self._files for fit, test in file.fits(reported)]
         # Where a report cannot tell two tests apart, take the one that was edited.
         best = max(fits, key=lambda each: (each[0], not self._is_kept(each[2])), default=None)
         return best[1:] if best else None
@@ -65,9 +60,9 @@ class Expectations:
         found = self.declaration(reported)
         return found is not None and not self._is_kept(found[1])
 
-    def describe(self, reported: str, failure: str) -> Rewrite:
+    def describe(self, rewrite: Rewrite) -> Rewrite:
         """Return the test with its old and its new expectation."""
-        rewrite, found = Rewrite(reported, failure), self.declaration(reported)
+        found = self.declaration(rewrite.test)
         if found is None or self._is_kept(found[1]):
             return self._indirect(rewrite, found[1] if found else None)
         file, old = found
@@ -120,7 +115,7 @@ class Expectations:
         namesakes = [
             test for test in file.new_tests if test.key == old.key and (test.key, test.text) not in unchanged
         ] or [test for test in self._arrivals if test.name == old.name]
-        nearest = sorted(namesakes or self._arrivals, key=lambda test: test.path != file.path)[:_CANDIDATES]
+        nearest = sorted(namesakes or self._arrivals, key=lambda test: test.path != file.path)[:_SUCCESSORS]
         best = max(nearest, key=lambda test: _similarity(old, test), default=None)
         return best if best and (namesakes or _similarity(old, best) >= _SIMILAR) else None
 
@@ -130,7 +125,7 @@ class Expectations:
             (file, hunk)
             for file in sorted(self._files, key=lambda file: file.only_adds_tests)
             for hunk in file.hunks or [Hunk(range(0), range(0))]
-        ][:_CANDIDATES]
+        ][:_EDITS]
         if not edits:
             return rewrite
         file, hunk = max(edits, key=lambda edit: _likelihood(*edit, rewrite, test))
@@ -160,8 +155,8 @@ def _similarity(old: Declared, new: Declared) -> float:
 def _snapshot_entry(file: EditedFile, hunk: Hunk) -> str:
     """The name of the snapshot that holds an edit, or "" in any other kind of file."""
     is_snapshot = file.old_path.endswith((".snap", ".ambr", ".snapshot"))
-    above = reversed(file.old_lines[: hunk.old.start + bool(hunk.old)]) if is_snapshot else ()
-    found = next(filter(None, map(_SNAPSHOT_ENTRY.match, above)), None)
+    above = reversed(range(hunk.old.start + bool(hunk.old) if is_snapshot else 0))
+    found = next(filter(None, (_SNAPSHOT_ENTRY.match(file.old_lines[index]) for index in above)), None)
     return (found[1] or found[2]) if found else ""
 
 
@@ -171,9 +166,7 @@ def _likelihood(file: EditedFile, hunk: Hunk, rewrite: Rewrite, test: Declared |
     added = _words(*file.new_lines[hunk.new.start : hunk.new.stop])
     name, said = _words(rewrite.test), _words(rewrite.test, rewrite.failure)
     entry = _words(_snapshot_entry(file, hunk))
-    in_another_test = any(
-        index + 1 in each.numbers for each in file.old_tests for index in hunk.old or [hunk.old.start]
-    )
+    in_another_test = any(hunk.old.start + 1 in each.numbers for each in file.old_tests)
     used = said | _words(test.text if test else "")
     return (
         not file.only_adds_tests,

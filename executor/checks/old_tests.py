@@ -17,6 +17,8 @@ from executor.code.change import Change, FileChange
 from executor.code.files import read_state
 from executor.text import counted, is_utf8, name_some
 
+#: This many rewritten tests get their old and new expectations.
+MOST_DESCRIBED = 100
 #: With more edited test files than this, the whole check runs.
 _MOST_SELECTED = 200
 #: This much of a command's output explains why it wrote no report.
@@ -47,7 +49,8 @@ class OldTests:
                 code += [] if change.before[file.path] else [replace(file, old_path=None, before=None)]
             elif (restored := _with_old_modules(file)) != file:
                 self._files.append(EditedFile(replace(restored, before=restored.after, after=file.after)))
-                code += [restored] if restored.before != restored.after else []
+                is_same = (restored.old_path, restored.before) == (restored.new_path, restored.after)
+                code += [] if is_same else [restored]
             else:
                 code.append(file)
         #: The change without its edits to tests, fixtures, snapshots and test data.
@@ -62,9 +65,7 @@ class OldTests:
     def _is_foreign(self, file: EditedFile) -> bool:
         """Whether a file holds only tests that this check does not run."""
         stem = stem_of(file.old_path)
-        return file.is_test_module and not any(
-            stem in name or any(test.fit(name) for test in file.old_tests) for name in self._base
-        )
+        return file.is_test_module and not any(stem in name or any(file.fits(name)) for name in self._base)
 
     @property
     def need_running(self) -> bool:
@@ -80,21 +81,29 @@ class OldTests:
 
         `broken` has the tests that failed, or were not reached, when the change's own tests ran.
         """
+        outcome = self._run(space.past_load_errors(), check, broken, log, cancelled)
+        first, rest = outcome.rewritten[:MOST_DESCRIBED], outcome.rewritten[MOST_DESCRIBED:]
+        return replace(outcome, rewritten=[*map(self._expectations.describe, first), *rest])
 
+    def _run(
+        self, space: Workspace, check: Selectable, broken: Container[str],
+        log: Callable[[str], None], cancelled: Callable[[], bool],
+    ) -> Outcome:  # fmt: skip
         def run_in(copy: Workspace, files: Sequence[str]) -> SuiteRun:
             if files:
                 return run_selected(copy, check, files, log=log, cancelled=cancelled)
             whole = replace(check.suite, coverage="")
             return run_suite(copy, whole, log=log, cancelled=cancelled, retry=False)
 
-        space = space.past_load_errors()
         files = self._selection(space) if check.select else []
         first = run_in(space, files)
         outcome = self._read(first, broken)
         if cancelled() or not (outcome.rewritten or (files and outcome.problem)):
             return outcome
         # A second run rules out a flaky test. It is of the whole check if the selection may be to blame.
-        is_plain = not outcome.problem and all(each.how != "indirect" for each in outcome.rewritten)
+        is_plain = not outcome.problem and all(
+            self._expectations.is_edited(each.test) for each in outcome.rewritten
+        )
         with space.fresh_copy() as fresh:
             second = run_in(fresh, files if is_plain else [])
         if first.results is None:
@@ -161,12 +170,13 @@ class OldTests:
             blocked = [test for test in blocked if others.get(test) != "failed"]
             edited = [test for test in blocked if edits.is_edited(test)]
             for test in edited:
-                yield replace(edits.describe(test, message), did_not_load=True)
+                yield Rewrite(test, message, did_not_load=True)
             # A test that fails with the change's own tests too, and was left alone, is simply broken.
             is_mended = name not in broken and (not blocked or any(test not in broken for test in blocked))
             if not edited and (is_mended or edits.is_edited(name)):
-                yield replace(
-                    edits.describe(name, message),
+                yield Rewrite(
+                    name,
+                    message,
                     did_not_load=name in results.unloaded or bool(blocked),
                     failed_on_base=base.get(name) == "failed",
                 )

@@ -750,8 +750,6 @@ class OldTestRun(Trial):
     """What the base's tests said on the new code. It is `passed` if they ran, whatever they said."""
 
     is_advisory = True
-    #: This many rewritten tests are stored with their expectations.
-    MOST_DETAILS = 100
 
     artifact = models.ForeignKey(Artifact, on_delete=models.PROTECT, related_name="old_test_runs")
     rewritten = models.JSONField(
@@ -789,7 +787,7 @@ class OldTestRun(Trial):
     @property
     def without_details(self) -> list[str]:
         """The rewritten tests of which only the names are stored."""
-        return list(self.rewritten[self.MOST_DETAILS :])
+        return list(self.rewritten[len(self.details) :])
 
     @property
     def sentence(self) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
-from executor.checks import OldTests
+from executor.checks import MOST_DESCRIBED, OldTests
 from executor.code import Change
 from executor.text import counted, name_some, storable_json
 from ricefactor.approvals.standing import Blocks, Standing, Unmet
@@ -69,7 +69,7 @@ class RewrittenTests(Evidence[OldTestRun]):
             raise Refusal("CANCELLED", "The run of the old tests was cancelled.")
         found = [asdict(each) for each in outcome.rewritten]
         result.rewritten = log.masker.json(storable_json([each["test"] for each in found]))
-        result.details = log.masker.json(storable_json(found[: OldTestRun.MOST_DETAILS]))
+        result.details = log.masker.json(storable_json(found[:MOST_DESCRIBED]))
         problem = "Without the change there is no test report." if base is None else outcome.problem
         result.status, result.output = OldTestRun.Status.PASSED, log.masker.text(problem)
         log(result.sentence)

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from executor.checks import OldTests, Project, Suite, open_workspace, run_suite
+from executor.checks import OldTests, Project, Rewrite, Suite, open_workspace, run_suite
 from executor.checks.edited_files import EditedFile
 from executor.checks.expectations import Expectations
 from executor.code.change import Change, FileState
@@ -99,7 +99,7 @@ def test_a_test_is_found_by_its_file_its_group_and_its_table():
     names = ["one > isn't odd", "two > isn't odd", "maps 1 to 5"]
     assert [found.is_edited(f"a.test.ts::{name}") for name in names] == [False, True, True]
     assert not found.is_edited("b.test.ts::two > isn't odd")
-    rewrite = found.describe("a.test.ts::two > isn't odd", "")
+    rewrite = found.describe(Rewrite("a.test.ts::two > isn't odd"))
     assert (rewrite.before, rewrite.after, rewrite.line) == (
         "expect(f()).toBe(2);",
         "expect(f()).toBe(4);",
@@ -115,11 +115,11 @@ def test_moved_and_deleted_tests():
         {"tests/test_a.py": None, "tests/test_b.py": PY.replace("== TWO", "== 3") + kept}
         | {"calc_test.go": GO.replace("!= 2", "!= 3")},
     )
-    moved, deleted = (found.describe(f"tests.test_a::{name}", "") for name in ("test_add", "test_gone"))
+    moved, deleted = (found.describe(Rewrite(f"tests.test_a::{name}")) for name in ("test_add", "test_gone"))
     assert (moved.how, moved.path, moved.after) == ("edited", "tests/test_b.py", "assert add(1, 1) == 3")
     assert (deleted.how, deleted.before, deleted.after) == ("deleted", gone.strip(), "")
     assert not found.is_edited("tests.test_a::test_kept") and not found.is_edited("tests.test_c::test_add")
-    assert found.describe("example.com/calc::TestAdd/small", "").after == "if Add(1, 1) != 3 {"
+    assert found.describe(Rewrite("example.com/calc::TestAdd/small")).after == "if Add(1, 1) != 3 {"
 
 
 def test_a_snapshot_is_found_by_its_name():
@@ -128,7 +128,9 @@ def test_a_snapshot_is_found_by_its_name():
     )
     path = "__snapshots__/cart.test.js.snap"
     found = expectations({path: entries % ("10 EUR", 12)}, {path: entries % ("€10", 13)})
-    plain, taxed = (found.describe(f"cart.test.js::cart {name}", "") for name in ("total", "total with tax"))
+    plain, taxed = (
+        found.describe(Rewrite(f"cart.test.js::cart {name}")) for name in ("total", "total with tax")
+    )
     assert (taxed.how, taxed.before, taxed.after, taxed.line) == ("indirect", '"due": 12,', '"due": 13,', 5)
     assert "10 EUR" in plain.before and "€10" in plain.after and "due" not in plain.after
 

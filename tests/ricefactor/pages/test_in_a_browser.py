@@ -139,3 +139,15 @@ def test_an_unnoticed_fault_appears_on_its_line(site, page):
     note = page.locator('.line:has(> .gutter[data-new="2"]) > .fault-note')
     expect(note).to_have_text("No test fails if >= is >")
     expect(note).to_be_in_viewport()
+
+
+def test_a_rule_is_tried_on_past_proposals_while_it_is_typed(site, page):
+    root = site.add_repository()
+    site.propose(root, title="Past")
+    page.goto(f"{site.url}/admin/approvals/policy/add/")
+    page.get_by_label("Repository").select_option(label=root.name)
+    page.get_by_label("Auto approve paths").fill("*.py")
+    expect(page.locator("#preview")).to_contain_text("No check ran on it.")
+
+    page.get_by_label("Auto approve needs checks").uncheck()
+    expect(page.locator("#preview")).to_contain_text("approved 1 of the last 1 proposal: 1 still open.")
