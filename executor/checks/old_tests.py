@@ -21,7 +21,7 @@ from executor.text import counted, is_utf8, name_some
 MOST_DESCRIBED = 100
 #: With more edited test files than this, the whole check runs.
 _MOST_SELECTED = 200
-#: This much of a command's output explains why it wrote no report.
+#: This much of a command's output explains a missing report, or a file that did not load.
 _OUTPUT_TAIL = 1_500
 
 
@@ -142,13 +142,17 @@ class OldTests:
         return any(state and mention.search(state.data) for state in others)
 
     def _read(self, run: SuiteRun, broken: Container[str]) -> Outcome:
+        output = run.output[-_OUTPUT_TAIL:].strip()
         if run.results is None:
             ending = f"The command {run.failure}." if run.failure else ""
-            output = run.output[-_OUTPUT_TAIL:].strip()
             return Outcome(
                 problem=f"On the new code, the old tests wrote no report. {ending}\n{output}".strip()
             )
         found = {each.test: each for each in self._failures(run.results, broken)}
+        for name, each in found.items():
+            # Some reports, such as Go's, leave out the compiler's message.
+            if each.did_not_load and each.failure.count("\n") < 3:
+                found[name] = replace(each, failure=f"{output}\n\n{each.failure}".strip())
         unseen = [
             name
             for name in having(self._base, "passed")

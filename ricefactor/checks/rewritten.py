@@ -15,10 +15,11 @@ from ricefactor.artifacts.models import Artifact
 from ricefactor.checks import trials
 from ricefactor.checks.baselines import baseline_of
 from ricefactor.checks.evidence import Evidence, finish, kind_for
-from ricefactor.checks.finding import Finding
+from ricefactor.checks.finding import Finding, Item, Section
 from ricefactor.checks.models import NOT_NEEDED, Check, CheckResult, OldTestRun
 from ricefactor.checks.schemas import OldTestRunOut
 from ricefactor.checks.secrets import values_in
+from ricefactor.checks.suite_report import rewrite_text
 from ricefactor.lib.dicts import present
 from ricefactor.lib.errors import Refusal
 from ricefactor.runs.log import RunLog
@@ -76,13 +77,17 @@ class RewrittenTests(Evidence[OldTestRun]):
         finish(result, "rewritten", "details")
 
     def findings(self, results: list[OldTestRun]) -> Iterator[Finding]:
-        if names := rewritten_in(results):
+        if names := _names(results):
             detail = f"Edited, and failing on the new code as first written: {name_some(names)}"
             yield Finding("warning", f"{counted(len(names), 'test')} rewritten", detail)
         if going := [each.name for each in results if each.is_active]:
             yield Finding("running", "Running the old tests", name_some(going))
         if unknown := [each for each in results if each.unknown and each.error_code != NOT_NEEDED]:
             yield Finding("warning", "Old tests not seen", unknown[0].unknown[:400])
+
+    def sections(self, results: list[OldTestRun]) -> list[Section]:
+        texts = {one["test"]: rewrite_text(one) for each in results for one in each.details}
+        return [Section("Rewritten tests", [Item(name, texts.get(name, "")) for name in _names(results)])]
 
     def complete(self, results: list[OldTestRun], proof: dict[str, Any]) -> None:
         names = {each.name: each.rewritten for each in results}
@@ -108,7 +113,7 @@ class RewrittenTests(Evidence[OldTestRun]):
         ]
 
 
-def rewritten_in(results: Sequence[OldTestRun]) -> list[str]:
+def _names(results: Sequence[OldTestRun]) -> list[str]:
     """Return the names of the rewritten tests. One that several checks run is named once."""
     return list(dict.fromkeys(name for each in results for name in each.rewritten))
 
@@ -129,7 +134,7 @@ def rewritten_tests_need_a_person(standing: Standing) -> Iterator[Unmet]:
     ):
         return
     results = kind_for(OldTestRun).results(standing.proposal)
-    if names := rewritten_in(results):
+    if names := _names(results):
         message = f"It rewrites {counted(len(names), 'test')}, so a person must approve it."
         yield Unmet("TESTS_REWRITTEN", message, Blocks.AUTO_APPROVAL)
     elif any(each.is_active for each in results):

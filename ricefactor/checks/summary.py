@@ -15,11 +15,10 @@ from executor.text import counted, storable, without_colours
 from ricefactor.artifacts.models import Artifact
 from ricefactor.checks.check_evidence import uncovered_by_all
 from ricefactor.checks.finding import Finding, Item, Section
-from ricefactor.checks.models import CheckResult, Comparison, FileTrial, OldTestRun, Planting, Trial
+from ricefactor.checks.models import CheckResult, Comparison, FileTrial, Planting, Trial
 from ricefactor.checks.planting_evidence import untried
 from ricefactor.checks.results import gather
-from ricefactor.checks.rewritten import rewritten_in
-from ricefactor.checks.suite_report import Tests, rewrite_text
+from ricefactor.checks.suite_report import Tests
 from ricefactor.checks.verdict import findings_as_run
 from ricefactor.lib.hidden import spell_out
 
@@ -116,9 +115,6 @@ def _sections(results: Sequence[Trial], notes: Sequence[str]) -> Iterator[Sectio
     failed = [each for each in failed if not each.is_advisory]  # Their line of the verdict says why.
     yield Section("Output", [Item(each.label, each.output) for each in failed])
     yield Section("Lost tests", [Item(name) for tests in reports for name in tests.lost])
-    old_runs = [each for each in results if isinstance(each, OldTestRun)]
-    rewrites = {one["test"]: rewrite_text(one) for each in old_runs for one in each.details}
-    yield Section("Rewritten tests", [Item(name, rewrites.get(name, "")) for name in rewritten_in(old_runs)])
     yield Section("Flaky tests", [Item(name) for tests in reports for name in tests.flaky])
     yield Section("Flags and notes", [Item(note) for note in notes])
     settings = [each for each in results if isinstance(each, FileTrial)]

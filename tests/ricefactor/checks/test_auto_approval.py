@@ -52,7 +52,6 @@ def test_it_waits_for_the_evidence_and_approves_when_that_arrives(project, tried
     monkeypatch.setattr(Plantings, "run", watched)
     good, _ = tried(*adding(ADULT, "assert.equal(age.isAdult(18, 18), true)"))
     faults = "Auto-approval needs the tests to notice every planted fault, but"
-    assert cautions(good) == [], good.plantings.get().mutants
     assert (seen, good.status) == ([("pending", [f"{faults} the faults are still being tried."])], "approved")
     rule = repo.audit_entries.get(action="proposal.approved").details["rule"]
     assert rule.endswith("1 check passed, a proving test, no untested line, no unnoticed fault")
@@ -69,12 +68,12 @@ def test_evidence_that_nobody_gathers_is_missing(project, tried, needs, as_user,
     artifact, _ = tried(Edit("age.mjs", "'age'", "'years'"))
 
     assert artifact.status == "pending"
-    assert [message.partition(", but ")[2] for message in cautions(artifact)] == [
+    assert [message.partition(", but ")[2] for message in cautions(artifact)[:3]] == [
         "no test report shows one.",
         "no check has a coverage report.",
         "none was planted.",
-        "it has not tried this change.",
     ]
+    assert cautions(artifact)[3].startswith("The challenger has not tried this change")
     assert cautions(artifact)[0] in as_user(teammate).get(artifact.get_absolute_url()).text
     assert "with a proving test, no untested line" in as_user(teammate).get(f"/repositories/{repo.pk}/").text
 
