@@ -16,6 +16,8 @@ from executor.mutation import Fault, did_not_compile
 HANG_FACTOR, HANG_SECONDS = 3, 4.0
 #: On a busy machine it gets up to this many times as long.
 _MOST_CROWDING = 4
+#: Time is short once it has no room for this many runs of the chosen files.
+_AMPLE_RUNS = 50
 #: How many more test files are tried together, after the likeliest one.
 _MORE_FILES = 4
 FLAKY = "a test is flaky"
@@ -40,7 +42,7 @@ class Judge:
         self._runs, self._tests, self._sources = runs, tests, sources
         #: How long the files take without a fault. None if they cannot be used.
         self._seconds: dict[tuple[PassedCheck, _Files], float | None] = {}
-        #: Those that have passed twice without a fault.
+        #: Those that have passed without a fault after they failed with one.
         self._steady: set[tuple[PassedCheck, _Files]] = set()
         self._flaky: dict[PassedCheck, set[str]] = defaultdict(set)
         #: By source file: the test files that caught a fault which the guesses had missed.
@@ -119,7 +121,7 @@ class Judge:
         if not (files or hung) and (verdict := self._explain_whole(check, fault, run)):
             return verdict
         failed = _failed(run, files) - flaky
-        if failed and (hung or (check, files) not in self._steady) and not self._passes_again(check, files):
+        if failed and (hung or self._is_in_doubt(check, files)) and not self._passes_again(check, files):
             if files:
                 return None
             if not (failed := failed - flaky - _unnamed(files)):
@@ -147,6 +149,15 @@ class Judge:
             self._learned[check, fault.path] = files
             return verdict
         return None
+
+    def _is_in_doubt(self, check: PassedCheck, files: _Files) -> bool:
+        """Whether to run the files without a fault once more, before a failure counts.
+
+        They passed in the check itself. Chosen files have also passed alone, which must do if time is short.
+        """
+        seconds = self._seconds.get((check, files)) if files else None
+        is_short = bool(seconds and self._runs.seconds_left < _AMPLE_RUNS * seconds)
+        return (check, files) not in self._steady and not is_short
 
     def _passes_again(self, check: PassedCheck, files: _Files) -> bool:
         """Run the files without a fault once more. On a machine that is now busier, they get more time."""

@@ -34,10 +34,16 @@ def is_inline() -> bool:
 
 def dispatch(run: Run) -> None:
     """Get a queued run started. Call this after its row is committed."""
-    if is_inline() and can_run_here(run):
+    if is_inline() and can_run_here(run) and not _is_left_to_a_worker(run):
         _execute_in_turn(run)
     else:
         _notify_workers(run.queue)
+
+
+def _is_left_to_a_worker(run: Run) -> bool:
+    """A command does not wait for planted faults, unless no worker is there to plant them."""
+    workers = Worker.objects.filter(expires_at__gt=timezone.now()) if run.queue == "faults" else ()
+    return any(run.queue in each.queues and run.repository_id in each.repositories for each in workers)
 
 
 def resume(runs: RunQuerySet) -> Run | None:

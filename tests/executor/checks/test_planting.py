@@ -35,7 +35,7 @@ SURVIVOR = [("shop.py", 2, ">=", ">")]
 def check(
     name="tests", command=f"{RUN} tests/test_*.py", select=f"{RUN} {{files}}", junit="junit.xml", **more
 ):
-    return PassedCheck(name, Suite(command, 60, junit), select, **{"seconds": 1, "budget": 60, **more})
+    return PassedCheck(name, Suite(command, 60, junit), select, **{"seconds": 1, "budget": 6000, **more})
 
 
 def adding(files):
@@ -169,7 +169,7 @@ def test_a_hang_is_caught(plant, monkeypatch):
     ("options", "why_stop", "reason"),
     [
         ({"budget": 1e-9}, "", "the time ran out"),
-        ({"seconds": 61}, "", "the likeliest tests pass with it, and then the time ran out"),
+        ({"seconds": 6001}, "", "the likeliest tests pass with it, and then the time ran out"),
         ({}, "the proposal is applied", "the proposal is applied"),
     ],
 )
@@ -190,7 +190,7 @@ def test_faults_over_the_limit_are_counted(plant, monkeypatch):
 def test_commands_run_at_the_lowest_priority(plant, monkeypatch):
     monkeypatch.setattr(fault_runs, "NICENESS", 19)
     test = "from shop import *\nimport os\nassert adult(18) or os.nice(0) < 19\n"
-    assert plant({"tests/test_shop.py": test}, check(seconds=20, budget=600)) == (1, [], {})
+    assert plant({"tests/test_shop.py": test}, check(seconds=20)) == (1, [], {})
 
 
 def test_file_names_stay_file_names():

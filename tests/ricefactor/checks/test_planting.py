@@ -2,8 +2,10 @@
 
 import json
 import subprocess
+from datetime import timedelta
 
 import pytest
+from django.utils import timezone
 
 from executor.code import Edit
 from ricefactor.approvals import gate
@@ -14,9 +16,8 @@ from ricefactor.checks.summary import markdown_of, summary_of
 from ricefactor.checks.verdict import verdict_of
 from ricefactor.forges.statuses import proof_status
 from ricefactor.mcp.feedback import Feedback
-from ricefactor.runs import dispatch
 from ricefactor.runs.execution import execute
-from ricefactor.runs.models import Run
+from ricefactor.runs.models import Run, Worker
 from tests.ricefactor.cli.test_prove import COMMAND, env
 from tests.support.planting import RUN, RUNNER, at_normal_priority
 from tests.support.repos import git, make_repository
@@ -50,9 +51,10 @@ def propose(agent, repo, add_check):
 
 
 @pytest.fixture
-def held(monkeypatch):
-    """The plantings that wait, since no worker serves their queue."""
-    monkeypatch.setattr(dispatch, "can_run_here", lambda run: run.queue != "faults")
+def held(repo):
+    """The plantings that wait, since a command leaves them to a worker, and this one takes none."""
+    later = timezone.now() + timedelta(hours=1)
+    Worker.objects.create(name="idle", queues={"faults": 1}, repositories=[repo.pk], expires_at=later)
     return Run.objects.filter(kind="plant", status=Run.Status.QUEUED).order_by("created_at")
 
 
