@@ -128,7 +128,7 @@ class Expectations:
         ][:_EDITS]
         if not edits:
             return rewrite
-        file, hunk = max(edits, key=lambda edit: _likelihood(*edit, rewrite, test))
+        file, hunk = max(edits, key=lambda edit: _likelihood(edit[0], edit[1], rewrite, test))
         if file.file.is_binary:
             states = (file.file.before, file.file.after)
             before, after = (
