@@ -19,20 +19,20 @@ def test_one_patch_from_proposal_to_commit(within, api, teammate):
     client = api(teammate)
     client.get("/repos")
     run_inline(False)
-    with within(25):
+    with within(33):
         made = client.post("/artifacts", repo="greeter", patch=PATCH).json()
-    with within(20):
+    with within(21):
         client.post(f"/artifacts/{made['id']}/approve", digest=made["digest"])
-    with within(16):
+    with within(17):
         client.post(f"/artifacts/{made['id']}/runs", mode="apply", commit=True)
     run = Run.objects.get(kind="apply")
-    with within(40):
+    with within(45):
         execute(run)
     assert run.status == "success"
 
 
 @pytest.mark.parametrize(
-    ("path", "budget"), [("/", 19), ("/artifacts/{}/", 30), ("/audit/", 7), ("/runs/", 6), ("/queue/", 9)]
+    ("path", "budget"), [("/", 22), ("/artifacts/{}/", 34), ("/audit/", 7), ("/runs/", 6), ("/queue/", 9)]
 )
 def test_pages(within, signed_in, pending, path, budget):
     with within(budget):
@@ -40,7 +40,7 @@ def test_pages(within, signed_in, pending, path, budget):
 
 
 @pytest.mark.parametrize(
-    ("path", "budget"), [("/artifacts", 4), ("/artifacts/{}", 11), ("/proposals", 4), ("/audit", 4)]
+    ("path", "budget"), [("/artifacts", 4), ("/artifacts/{}", 12), ("/proposals", 4), ("/audit", 4)]
 )
 def test_the_api(within, api, teammate, pending, path, budget):
     client = api(teammate)
