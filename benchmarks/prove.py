@@ -2,6 +2,7 @@
 
 Each checkout is cloned, and its last commit is proven against the one before. The project's own install and
 test command are those that detection finds, and they run in the same sandbox, with an empty cache.
+No faults are planted: they follow the verdict, and `benchmarks.proof faults` times them.
 """
 
 import argparse
@@ -24,7 +25,7 @@ FIRST_PROOF_FACTOR, WARM_SECONDS = 1.5, 3
 def time_proof(root: Path, cache: Path) -> tuple[float, float]:
     """Return the seconds until the first check's status is printed, and until the proof ends."""
     command = [str(Path(sys.executable).with_name("rice-factor")), "prove", "--base", "HEAD~1"]
-    env = {**os.environ, "XDG_CACHE_HOME": str(cache), "CI": ""}
+    env = {**os.environ, "XDG_CACHE_HOME": str(cache), "CI": "", "RICEFACTOR_FAULT_BUDGET": "0"}
     started, first, lines = time.monotonic(), 0.0, []
     with subprocess.Popen(
         command, cwd=root, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
