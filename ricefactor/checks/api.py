@@ -43,7 +43,8 @@ def save_check(request: ApiRequest, name: str, body: schemas.CheckDefinition) ->
     repository = find_repository(request.auth, name)
     # A program that knows nothing of reports does not switch them off.
     kept = {"junit", "coverage", "select", "fault_budget"} - body.model_fields_set
-    configuration.save_check(request.auth, repository, **body.model_dump(exclude=kept))
+    values = {key: value for key, value in body if key not in kept}  # A dump would leave out empty ones.
+    configuration.save_check(request.auth, repository, **values)
     return RepositoryChecks.of(repository)
 
 
