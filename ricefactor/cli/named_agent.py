@@ -21,15 +21,9 @@ def read_named_agent(name: str) -> dict[str, Any]:
 
     Call it before this process is pointed at the proof's private installation.
     """
-    if (home_path() / "migrate.lock").exists() or os.environ.get("RICEFACTOR_DATABASE_URL"):
-        child = subprocess.run(
-            [sys.executable, "-P", "-m", __name__, name], capture_output=True, text=True, errors="replace"
-        )
-        if child.returncode:
-            cause = child.stderr.strip().rpartition("\n")[2]
-            raise Refusal("NOT_SET_UP", f"The agents in {home_path()} could not be read. {cause}")
-        if stored := json.loads(child.stdout):
-            return dict(stored)
+    is_installed = (home_path() / "migrate.lock").exists() or os.environ.get("RICEFACTOR_DATABASE_URL")
+    if is_installed and (stored := _ask_installation(name)):
+        return stored
     if name not in PRESETS:
         raise Refusal(
             "NOT_SET_UP",
@@ -39,22 +33,33 @@ def read_named_agent(name: str) -> dict[str, Any]:
     return {"name": name, "preset": name}
 
 
-def _stored(name: str) -> dict[str, Any] | None:
+def _ask_installation(name: str) -> dict[str, Any]:
+    """REDIS_URL and DATABASE_URL may be those of the project in which the proof runs."""
+
+    def ask(*without: str) -> subprocess.CompletedProcess[str]:
+        env = {key: value for key, value in os.environ.items() if key not in without}
+        command = [sys.executable, "-P", "-m", __name__, name]
+        return subprocess.run(command, env=env, capture_output=True, text=True, errors="replace")
+
+    child = ask("REDIS_URL")
+    if child.returncode and "DATABASE_URL" in os.environ and (home_path() / "db.sqlite3").exists():
+        child = ask("REDIS_URL", "DATABASE_URL")
+    if child.returncode:
+        cause = child.stderr.strip().rpartition("\n")[2]
+        raise Refusal("NOT_SET_UP", f"The agents in {home_path()} could not be read. {cause}")
+    return dict(json.loads(child.stdout))
+
+
+def _stored(name: str) -> dict[str, Any]:
     setup_django()
-    try:
-        migrate(unattended=True)
-    except Refusal as refusal:
-        if refusal.code != "DATABASE_NOT_OURS" or "DATABASE_URL" not in os.environ:
-            raise
-        del os.environ["DATABASE_URL"]  # It is that of the project in which the proof runs.
-        os.execv(sys.executable, sys.orig_argv)
+    migrate(unattended=True)
     from django.forms import model_to_dict
 
     from ricefactor.builds.models import Agent
     from ricefactor.lib.sealing import unseal
 
     if (agent := Agent.objects.filter(name=name).first()) is None:
-        return None
+        return {}
     return {
         **model_to_dict(agent, exclude=["id"]),
         "key": unseal(agent.sealed_key) if agent.sealed_key else "",

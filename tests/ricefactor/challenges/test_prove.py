@@ -27,8 +27,9 @@ def test_a_command_or_a_named_agent_challenges_the_checkout(tmp_path, env, insta
     assert done.stderr.index("The required checks pass") < done.stderr.index("s] Run the challenger")
     assert "1 finding" in done.stderr
 
-    installation.run("agent", "add", "critic", "--command", f"sh {script}")
-    own = {**env, **installation.env, "XDG_CACHE_HOME": env["XDG_CACHE_HOME"]}
+    installation.json("agent", "add", "critic", "--command", f"sh {script}")
+    script.write_text("""grep -q 'Say hi.' && echo '{"findings": []}'""")
+    own = {**env, "RICEFACTOR_HOME": str(installation.home)}
     done = prove(root, own, "--agent", "critic", "--request", "Say hi.", status=0)
     assert "No finding" in done.stdout
 
