@@ -44,6 +44,13 @@ def django_db_keepdb():
     return connection.vendor == "sqlite"
 
 
+@pytest.fixture(autouse=True)
+def faults_ignore_the_load(monkeypatch):
+    """Other tests that keep the processors busy must not starve a planted fault's run, or make it a hang."""
+    monkeypatch.setattr("executor.checks.fault_runs.NICENESS", 0)
+    monkeypatch.setattr("executor.checks.fault_judging.HANG_SECONDS", 60)
+
+
 def _forget_content_types(**_):
     apps.get_model("contenttypes.ContentType").objects.clear_cache()
 

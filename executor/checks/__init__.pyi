@@ -11,6 +11,7 @@ from .junit import (
 from .located_yaml import ProjectFileError as ProjectFileError
 from .old_tests import MOST_DESCRIBED as MOST_DESCRIBED, OldTests as OldTests
 from .planting import (
+    OVER_THE_LIMIT as OVER_THE_LIMIT,
     Planted as Planted,
     default_budget as default_budget,
     plant_faults as plant_faults,
@@ -32,6 +33,7 @@ from .setup import Setup as Setup, SetupFailedError as SetupFailedError
 from .testing import (
     Suite as Suite,
     SuiteRun as SuiteRun,
+    added_lines as added_lines,
     coverage_of as coverage_of,
     is_test_file as is_test_file,
     only_tests as only_tests,

@@ -20,6 +20,7 @@ from executor.text import name_some
 
 #: The most faults that are tried for one check, and the most that are counted.
 MOST_TRIED, MOST_PLANNED = 20, 200
+OVER_THE_LIMIT = f"at most {MOST_TRIED} faults are tried"
 #: The default budget is this many times what the check took, within these seconds.
 _BUDGET_FACTOR, _LEAST_BUDGET, _MOST_BUDGET = 3, 60, 1800
 #: Words in a command that say which files it tests. They choose between checks that have no coverage report.
@@ -166,8 +167,7 @@ class _Queue:
         except ExecutorError as error:
             self.log(str(error))
             why = f"no fresh copy could be made ({error.code})"
-        over = Verdict("not_tried", f"at most {MOST_TRIED} faults are tried")
-        verdicts |= dict.fromkeys(list(waiting)[room:], over)
+        verdicts |= dict.fromkeys(list(waiting)[room:], Verdict("not_tried", OVER_THE_LIMIT))
         return {fault: verdicts.get(fault, Verdict("not_tried", why)) for fault in faults}
 
     def _say(self, fault: Fault, verdict: Verdict) -> None:

@@ -52,6 +52,8 @@ class Evidence(ABC, Generic[R]):
     #: How often it may run at one landing, in a folder whose files keep changing meanwhile.
     landing_rounds = 1
     worker_queue = "checks"
+    #: Whether the checks queue it, as they start or end.
+    follows_checks = False
 
     def __init__(self) -> None:
         job(self.run_kind, queue=self.worker_queue, on_failure=self.abandon)(self.execute)
@@ -240,13 +242,15 @@ def kind_for(model: type[R]) -> Evidence[R]:
 
 def required_kinds(artifact: Artifact) -> list[Evidence[Any]]:
     """Return the kinds of evidence in which the change must pass something."""
-    return [kind for kind in kinds() if any(each.required for each in kind.planned(artifact))]
+    gating = (kind for kind in kinds() if not kind.model.is_advisory)
+    return [kind for kind in gating if any(each.required for each in kind.planned(artifact))]
 
 
 def queue_all(artifact: Artifact, actor: User | None) -> None:
     """Queue every kind of evidence for a change. The caller holds its lock, and asks the gate afterwards."""
     for kind in kinds() if artifact.type in CHANGE_TYPES else ():
-        kind.queue(actor, artifact)
+        if not kind.follows_checks:
+            kind.queue(actor, artifact)
 
 
 def cancel_all(artifact: Artifact, actor: User | None) -> None:

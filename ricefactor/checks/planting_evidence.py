@@ -7,7 +7,7 @@ from typing import Any
 from django.db import transaction
 from django.utils.text import capfirst
 
-from executor.checks import source_files
+from executor.checks import OVER_THE_LIMIT, source_files
 from executor.text import counted, name_some
 from ricefactor.accounts.models import User
 from ricefactor.approvals import gate
@@ -32,6 +32,7 @@ class Plantings(Evidence[Planting]):
     model, schema = Planting, PlantingOut
     run_kind, run_title = "plant", "Plant faults"
     worker_queue = "faults"
+    follows_checks = True
     run = staticmethod(planting.run_planting)
 
     def planned(self, artifact: Artifact) -> list[Planting]:
@@ -94,7 +95,7 @@ class Plantings(Evidence[Planting]):
                 if result.run_id:  # While it waits for the checks, their own line says enough.
                     yield Finding("running", "Planting faults", "Would the tests notice?")
             elif result.why_not_run and result.error_code not in (NO_PASSING_CHECK, NOT_NEEDED):
-                yield Finding("warning", "No faults planted", f"{result.why_not_run.capitalize()}.")
+                yield Finding("warning", "No faults planted", f"{capfirst(result.why_not_run)}.")
             else:
                 yield from _of_faults(result)
 
@@ -124,12 +125,14 @@ def _of_faults(result: Planting) -> Iterator[Finding]:
     if places := [f"{each.path}:{each.line}" for each in result.survivors]:
         detail = f"The tests still pass with a fault planted at {name_some(places)}"
         yield Finding("warning", f"{counted(len(places), 'fault')} unnoticed", detail)
-    if result.not_tried:
-        causes = "; ".join(untried(result))
-        yield Finding("warning", f"{counted(result.not_tried, 'fault')} not tried", capfirst(causes))
-    if result.outcome == "caught":
+    # A large change always gets only a sample, which is no cause for a look.
+    is_sample = set(causes := untried(result)) == {OVER_THE_LIMIT}
+    if causes:
+        label = f"{counted(result.not_tried, 'fault')} not tried"
+        yield Finding("note" if is_sample else "warning", label, capfirst("; ".join(causes)))
+    if result.caught and not places:
         label = f"{counted(result.caught, 'planted fault')} caught"
-        yield Finding("passed", label, "A test failed with each.")
+        yield Finding("note" if causes else "passed", label, "A test failed with each.")
 
 
 def untried(result: Planting) -> Counter[str]:

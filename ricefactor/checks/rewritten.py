@@ -33,6 +33,7 @@ class RewrittenTests(Evidence[OldTestRun]):
     model, schema = OldTestRun, OldTestRunOut
     run_kind, run_title = "old_tests", "Old tests of {}"
     large_fields = ("details",)
+    follows_checks = True
 
     def planned(self, artifact: Artifact) -> list[OldTestRun]:
         proofs = kind_for(CheckResult).current(
@@ -133,13 +134,17 @@ def rewritten_tests_need_a_person(standing: Standing) -> Iterator[Unmet]:
         isinstance(standing.proposal, Artifact) and standing.checks and standing.policy.auto_approve_paths
     ):
         return
-    results = kind_for(OldTestRun).results(standing.proposal)
+    artifact = standing.proposal
+    results = kind_for(OldTestRun).results(artifact)
+    # A past revision may have been decided or replaced before its old tests were queued.
+    proofs = kind_for(CheckResult).stored(artifact) if artifact.replayed_at else []
+    owed = {each.name for each in proofs if each.tests and each.tests.get("edits_old_tests")}
     if names := _names(results):
         message = f"It rewrites {counted(len(names), 'test')}, so a person must approve it."
         yield Unmet("TESTS_REWRITTEN", message, Blocks.AUTO_APPROVAL)
     elif any(each.is_active for each in results):
         message = "Auto-approval waits for the tests that it edits to run as they were written."
         yield Unmet("OLD_TESTS_PENDING", message, Blocks.AUTO_APPROVAL)
-    elif any(each.unknown for each in results):
+    elif any(each.unknown for each in results) or owed - {each.name for each in results}:
         message = "It is not known whether the tests that it edits pass as written, so a person must approve."
         yield Unmet("OLD_TESTS_NOT_SEEN", message, Blocks.AUTO_APPROVAL)

@@ -10,7 +10,7 @@ import click
 from executor.code.git import find_root, git_text
 from executor.code.limits import MAX_DOCUMENT_BYTES, enforce
 from ricefactor.approvals import actions as review, gate
-from ricefactor.approvals.models import PROGRESS, Proposal, Status
+from ricefactor.approvals.models import PROGRESS, Policy, Proposal, Status
 from ricefactor.approvals.schemas import ProposalOut
 from ricefactor.artifacts import actions
 from ricefactor.artifacts.checkouts import fork_point, original_of, work_in
@@ -24,7 +24,7 @@ from ricefactor.repos.actions import find_repository
 from ricefactor.repos.large_files import as_stored
 from ricefactor.repos.models import Repository
 from ricefactor.repos.remotes import fetch_if_possible, remote_cloned_at
-from ricefactor.runs.dispatch import resume
+from ricefactor.runs.dispatch import leaving_faults_queued, resume
 
 
 @click.command("submit")
@@ -70,11 +70,14 @@ def submit_command(
             from_worktree, repository, branch or (artifact.branch if artifact else ""), base, files
         )
     submission = replace(submission, description=description, branch=branch)
-    if artifact:
-        actions.revise(actor, artifact, submission, title)
-    else:
-        artifact = actions.submit(actor, find_repository(actor, repository.name), submission, title)
+    with leaving_faults_queued(not Policy.of(repository).auto_approve_needs_no_unnoticed_fault):
+        if artifact:
+            actions.revise(actor, artifact, submission, title)
+        else:
+            artifact = actions.submit(actor, find_repository(actor, repository.name), submission, title)
     _answer_once_prepared(call, artifact)
+    if not call.as_json and artifact.runs.active().filter(kind="plant").exists():
+        click.echo(f"To see whether its tests notice faults: rice-factor check show {artifact.pk}", err=True)
 
 
 def _work_of(

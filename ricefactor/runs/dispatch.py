@@ -2,7 +2,8 @@
 
 import threading
 from collections import deque
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from django.conf import settings
 from django.db import Error as DatabaseError
@@ -40,9 +41,23 @@ def dispatch(run: Run) -> None:
         _notify_workers(run.queue)
 
 
+@contextmanager
+def leaving_faults_queued(leaves: bool) -> Iterator[None]:
+    """Have this thread plant no faults, even with no worker. They wait for one, or for `resume`."""
+    _thread.leaves_faults = leaves
+    try:
+        yield
+    finally:
+        _thread.leaves_faults = False
+
+
 def _is_left_to_a_worker(run: Run) -> bool:
     """A command does not wait for planted faults, unless no worker is there to plant them."""
-    workers = Worker.objects.filter(expires_at__gt=timezone.now()) if run.queue == "faults" else ()
+    if run.queue != "faults":
+        return False
+    if getattr(_thread, "leaves_faults", False):
+        return True
+    workers = Worker.objects.filter(expires_at__gt=timezone.now())
     return any(run.queue in each.queues and run.repository_id in each.repositories for each in workers)
 
 

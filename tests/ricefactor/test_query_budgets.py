@@ -19,14 +19,14 @@ def test_one_patch_from_proposal_to_commit(within, api, teammate):
     client = api(teammate)
     client.get("/repos")
     run_inline(False)
-    with within(33):
+    with within(28):
         made = client.post("/artifacts", repo="greeter", patch=PATCH).json()
     with within(21):
         client.post(f"/artifacts/{made['id']}/approve", digest=made["digest"])
     with within(17):
         client.post(f"/artifacts/{made['id']}/runs", mode="apply", commit=True)
     run = Run.objects.get(kind="apply")
-    with within(45):
+    with within(41):
         execute(run)
     assert run.status == "success"
 

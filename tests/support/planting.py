@@ -2,8 +2,6 @@
 
 import sys
 
-import pytest
-
 RUN = f"{sys.executable} -S run.py"
 #: Each file is one test.
 RUNNER = """
@@ -19,9 +17,3 @@ with open("junit.xml", "w") as report:
     report.write(f"<testsuite>{cases}</testsuite>")
 sys.exit("<failure" in cases)
 """
-
-
-@pytest.fixture(autouse=True)
-def at_normal_priority(monkeypatch):
-    """Other tests that keep the processors busy would else use up the time for the faults."""
-    monkeypatch.setattr("executor.checks.fault_runs.NICENESS", 0)

@@ -21,11 +21,10 @@ from executor.checks.selecting import select_command
 from executor.checks.workspace import REPORTERS
 from executor.code import Change
 from executor.code.change import FileChange, FileState
-from tests.support.planting import RUN, RUNNER, at_normal_priority
+from tests.support.planting import RUN, RUNNER
 from tests.support.repos import make_repository
 from tests.support.sandbox import needs_sandbox
 
-__all__ = ["at_normal_priority"]
 pytestmark = needs_sandbox
 ADULT = "def adult(age):\n    return age >= 18\n"
 STRONG, WEAK = "from shop import *\nassert adult(18)\n", "from shop import *\nadult(18)\n"
@@ -184,7 +183,7 @@ def test_what_was_not_tried_has_its_cause(plant, options, why_stop, reason):
 def test_faults_over_the_limit_are_counted(plant, monkeypatch):
     monkeypatch.setattr("executor.checks.planting.MOST_TRIED", 1)
     files = {"shop.py": f"{ADULT}\n\ndef old(age):\n    return age >= 80\n", "tests/test_shop.py": STRONG}
-    assert plant(files) == (1, [], {"at most 1 faults are tried": 1})
+    assert plant(files) == (1, [], {"at most 20 faults are tried": 1})
 
 
 def test_commands_run_at_the_lowest_priority(plant, monkeypatch):

@@ -7,6 +7,7 @@ from ricefactor.approvals.gate import standing
 from ricefactor.approvals.policy import save_policy
 from ricefactor.checks.planting_evidence import Plantings
 from tests.ricefactor.checks.test_test_proof import project, tried
+from tests.support.planting import RUN, RUNNER
 from tests.support.sandbox import needs_sandbox
 
 __all__ = ["project", "tried"]
@@ -83,7 +84,26 @@ def test_a_file_that_coverage_does_not_measure_is_not_taken_for_tested(project, 
     needs("no_untested_line")
     edit = Edit("age.mjs", "'age'", "'years'")
     documented, _ = tried(edit, Edit("notes.md", "", "Years.\n"))
-    scripted, _ = tried(edit, Edit("deploy.sh", "", "echo years\n"))
+    scripted, _ = tried(edit, Edit("deploy.sh", "", "echo years\n"), Edit("CMakeLists.txt", "", "project(a)\n"))
 
     assert (documented.status, scripted.status) == ("approved", "pending")
-    assert "no coverage report measures deploy.sh" in cautions(scripted)[0]
+    assert "no coverage report measures CMakeLists.txt, deploy.sh" in cautions(scripted)[0]
+
+
+def test_a_caught_fault_does_not_vouch_for_lines_that_got_none(project, tried, needs):
+    command = f"{RUN} test_shop.py && printf 'SF:shop.py\\nDA:2,1\\n' > l.info"
+    files = {
+        "run.py": RUNNER,
+        "shop.py": "# Rules\n",
+        "test_shop.py": "from shop import *\nassert adult(18)\n",
+    }
+    project(files, command, "", coverage="l.info", select=f"{RUN} {{files}}", fault_budget=3600)
+    needs("no_unnoticed_fault")
+    adult = "def adult(age):\n    return age >= 18\n"
+    others = [Edit("deploy.sh", "", "echo years\n"), Edit("age.mjs", "", ADULT)]
+    mixed, _ = tried(Edit("shop.py", "# Rules\n", adult), *others)
+    exempt, _ = tried(Edit("shop.py", "# Rules\n", f"{adult}OLD = 1 < 2  # pragma: no mutate\n"))
+
+    assert (mixed.status, exempt.status) == ("pending", "pending")
+    assert cautions(mixed)[-1].endswith("none can be planted in age.mjs, deploy.sh.")
+    assert cautions(exempt)[-1].endswith("a new comment exempts lines in shop.py.")

@@ -18,12 +18,13 @@ from ricefactor.forges.statuses import proof_status
 from ricefactor.mcp.feedback import Feedback
 from ricefactor.runs.execution import execute
 from ricefactor.runs.models import Run, Worker
+from tests.ricefactor.cli.conftest import cli
 from tests.ricefactor.cli.test_prove import COMMAND, env
-from tests.support.planting import RUN, RUNNER, at_normal_priority
+from tests.support.planting import RUN, RUNNER
 from tests.support.repos import git, make_repository
 from tests.support.sandbox import needs_sandbox
 
-__all__ = ["at_normal_priority", "env"]
+__all__ = ["cli", "env"]
 pytestmark = needs_sandbox
 FILES = {"run.py": RUNNER, "shop.py": "# Rules\n", "tests/test_shop.py": "from shop import *\n"}
 RULES = "def adult(age):\n    return age >= 18\n\n\ndef total(a, b):\n    return a + b\n"
@@ -130,6 +131,23 @@ def test_a_decided_proposal_gets_none(propose, held, owner):
     reject(owner, artifact, "No.")
     execute(held.get())
     assert artifact.plantings.get(current=True).output == "Not run: the proposal is rejected."
+
+
+def test_with_no_server_submit_leaves_them_to_check_show(propose, cli, repo, tmp_path, monkeypatch):
+    (repo.root / "shop.py").write_text(RULES)
+    (repo.root / "tests/test_shop.py").write_text(FILES["tests/test_shop.py"] + TESTS + "assert adult(18)\n")
+    (patch := tmp_path / "change.patch").write_bytes(subprocess.check_output(["git", "diff"], cwd=repo.root))
+    git(repo.root, "checkout", "-q", ".")
+    monkeypatch.setattr("executor.checks.planting.MOST_TRIED", 1)
+
+    said = cli("submit", patch)
+    run = Run.objects.get(kind="plant")
+    assert (run.status, f"rice-factor check show {run.subject_id}" in said) == ("queued", True)
+    mutants = cli("check", "show", run.subject_id, "--json")["checks"][0]["mutants"]
+    assert (mutants["caught"], mutants["not_tried"]) == (1, 1)
+    # A sample is neither green nor a warning.
+    lines = {each.label: each.status for each in verdict_of(repo.proposals.get().specific)}
+    assert (lines["1 planted fault caught"], lines["1 fault not tried"]) == ("note", "note")
 
 
 def test_prove_prints_its_verdict_first_and_its_json_is_whole(tmp_path, env):

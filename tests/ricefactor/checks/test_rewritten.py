@@ -1,8 +1,11 @@
 """The base's tests, run as they were written on the new code, with real runners."""
 
 import pytest
+from django.db import transaction
 
 from executor.code import Edit
+from ricefactor.approvals import gate
+from ricefactor.approvals.models import Policy
 from ricefactor.artifacts.actions import Submission, revise
 from ricefactor.checks import actions
 from ricefactor.checks.models import OldTestRun
@@ -144,6 +147,10 @@ def test_a_rewrite_alone_rules_out_auto_approval_until_a_revision_drops_it(sums,
     artifact, check = tried(Edit("sum.mjs", "a + b", "a * b"), Edit("test/sum.test.mjs", "2), 3", "2), 2"))
     assert (check["tests"]["rewritten"], artifact.revision.flags) == (["sum::adds"], [])
     assert artifact.status == "pending"
+    with transaction.atomic():  # As if it had landed before the old tests were queued.
+        OldTestRun.objects.all().delete()
+        assert "not known" in gate.replay(artifact.replays()[0], Policy.of(artifact.repo))
+        transaction.set_rollback(True)
 
     more = Edit("test/sum.test.mjs", "  });\n", "  });\n  it('zero', () => assert.equal(sum(0, 0), 0));\n")
     revise(agent, artifact, Submission(edits=[SWAP, more]))
