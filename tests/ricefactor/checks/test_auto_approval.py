@@ -15,6 +15,8 @@ pytestmark = needs_sandbox
 
 NODE = "node --test --test-reporter=junit --test-reporter-destination=j.xml"
 COVERED = f"{NODE} --experimental-test-coverage --test-reporter=lcov --test-reporter-destination=l.info"
+#: It starts one process, where `--test` would start two.
+ALONE = NODE.replace("--test ", "") + " {files}"
 HEAD = (
     "import { it } from 'node:test';\nimport assert from 'node:assert';\nimport * as age from '../age.mjs';\n"
 )
@@ -24,7 +26,7 @@ UNUSED = "export function unused(a) {\n  return a;\n}\n"
 
 
 def adding(code, assertion):
-    test = Edit("test/new.test.mjs", "", f"{HEAD}it('new', () => {assertion});\n")
+    test = Edit("test/age.test.mjs", "it('loads'", f"it('new', () => {assertion});\nit('loads'")
     return Edit("age.mjs", "export const", f"{code}export const"), test
 
 
@@ -42,7 +44,7 @@ def cautions(artifact):
 
 
 def test_it_waits_for_the_evidence_and_approves_when_that_arrives(project, tried, needs, repo, monkeypatch):
-    project(FILES, COVERED, "j.xml", coverage="l.info", select=f"{NODE} {{files}}", fault_budget=3600)
+    project(FILES, COVERED, "j.xml", coverage="l.info", select=ALONE, fault_budget=3600)
     needs("proving_test", "no_untested_line", "no_unnoticed_fault")
     seen, run = [], Plantings.run
 
@@ -84,7 +86,9 @@ def test_a_file_that_coverage_does_not_measure_is_not_taken_for_tested(project, 
     needs("no_untested_line")
     edit = Edit("age.mjs", "'age'", "'years'")
     documented, _ = tried(edit, Edit("notes.md", "", "Years.\n"))
-    scripted, _ = tried(edit, Edit("deploy.sh", "", "echo years\n"), Edit("CMakeLists.txt", "", "project(a)\n"))
+    scripted, _ = tried(
+        edit, Edit("deploy.sh", "", "echo years\n"), Edit("CMakeLists.txt", "", "project(a)\n")
+    )
 
     assert (documented.status, scripted.status) == ("approved", "pending")
     assert "no coverage report measures CMakeLists.txt, deploy.sh" in cautions(scripted)[0]

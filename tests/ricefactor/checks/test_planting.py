@@ -112,7 +112,7 @@ def test_nothing_is_planted_without_passing_tests_or_without_source(propose, hel
     assert not [label for label in labels(failing) + labels(only_tests) if "fault" in label]
 
 
-def test_they_follow_the_checks_settings(propose, held, owner, repo, add_check):
+def test_they_follow_the_checks_settings_and_stop_once_it_is_decided(propose, held, owner, repo, add_check):
     artifact = propose()
     wanted, checked = held.filter(cancel_requested=False), artifact.check_results.get()
     add_check(**CHECK, fault_budget=0)
@@ -124,12 +124,10 @@ def test_they_follow_the_checks_settings(propose, held, owner, repo, add_check):
     assert wanted.get() != first
     configuration.remove_check(owner, repo, "tests")
     assert not (wanted.all() or artifact.plantings.filter(current=True))
-
-
-def test_a_decided_proposal_gets_none(propose, held, owner):
-    artifact = propose()
+    add_check(**CHECK)
+    run = wanted.get()
     reject(owner, artifact, "No.")
-    execute(held.get())
+    execute(run)
     assert artifact.plantings.get(current=True).output == "Not run: the proposal is rejected."
 
 

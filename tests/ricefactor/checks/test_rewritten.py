@@ -117,7 +117,6 @@ SUMS = {
     "sum.mjs": "export const sum = (a, b) => a + b;\n",
     "test/sum.test.mjs": HEAD + "import { sum } from '../sum.mjs';\n"
     "describe('sum', () => {\n  it('adds', () => {\n    assert.equal(sum(1, 2), 3);\n  });\n});\n",
-    "test/other.test.mjs": HEAD + "it('other', () => {});\n",
 }
 SWAP = Edit("sum.mjs", "a + b", "b + a")
 STRICTER = Edit("test/sum.test.mjs", "assert.equal", "assert.strictEqual")
@@ -128,18 +127,25 @@ def sums(project, auto_approval):
     project(SUMS, NODE, "j.xml", select=f"echo only {{files}} && {NODE} {{files}}", fault_budget=0)
 
 
-def test_they_follow_the_first_verdict_and_auto_approval_waits_for_them(sums, tried, monkeypatch):
+def test_they_follow_the_first_verdict_and_auto_approval_must_see_them(sums, tried, monkeypatch, agent):
     seen, run = [], RewrittenTests.run
 
     def watched(self, result, log):
         seen.append((result.artifact.status, proof_status(summary_of(result.artifact)).state))
+        if len(seen) == 1:
+            raise Refusal("WORKER_LOST", "Its worker stopped.")
         run(self, result, log)
 
     monkeypatch.setattr(RewrittenTests, "run", watched)
-    artifact, check = tried(SWAP, STRICTER)
+    artifact, _ = tried(SWAP, STRICTER)
+    assert (artifact.status, "Old tests not seen" in labels(artifact)) == ("pending", True)
 
-    assert (seen, check["tests"]["rewritten"], artifact.status) == ([("pending", "success")], [], "approved")
-    log = [line.text for line in artifact.runs.get(kind="old_tests").lines.all()]
+    actions.run_again(agent, artifact)
+    artifact.refresh_from_db()
+    result = artifact.old_test_runs.get(current=True)
+    assert (seen, result.rewritten, artifact.status) == ([("pending", "success")] * 2, [], "approved")
+    assert "Old tests not seen" not in labels(artifact)
+    log = [line.text for line in result.run.lines.all()]
     assert log.count("only test/sum.test.mjs") == 1
 
 
@@ -156,17 +162,3 @@ def test_a_rewrite_alone_rules_out_auto_approval_until_a_revision_drops_it(sums,
     revise(agent, artifact, Submission(edits=[SWAP, more]))
     artifact.refresh_from_db()
     assert (artifact.status, [each.current for each in OldTestRun.objects.all()]) == ("approved", [False])
-
-
-def test_old_tests_that_did_not_run_are_not_taken_for_passing(sums, tried, monkeypatch, agent):
-    def stopped(*_):
-        raise Refusal("WORKER_LOST", "Its worker stopped.")
-
-    with monkeypatch.context() as patch:
-        patch.setattr(RewrittenTests, "run", stopped)
-        artifact, _ = tried(SWAP, STRICTER)
-    assert (artifact.status, "Old tests not seen" in labels(artifact)) == ("pending", True)
-
-    actions.run_again(agent, artifact)
-    artifact.refresh_from_db()
-    assert (artifact.status, "Old tests not seen" in labels(artifact)) == ("approved", False)
