@@ -30,7 +30,7 @@ class Plantings(Evidence[Planting]):
 
     key, noun = "plantings", "planting"
     model, schema = Planting, PlantingOut
-    run_kind, run_title = "plant", "Plant faults"
+    run_kind, run_title = "plant_faults", "Plant faults"
     worker_queue = "faults"
     follows_checks = True
     run = staticmethod(planting.run_planting)

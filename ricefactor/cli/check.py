@@ -82,7 +82,7 @@ def _show_settings(call: Invocation, repository: Repository) -> None:
 
 def _show_proof(call: Invocation, artifact: Artifact) -> None:
     """Wait for all of a change's evidence and print it. Exit with 1 unless the required results pass."""
-    resume(artifact.runs.filter(kind="plant", cancel_requested=False))  # `submit` leaves them queued.
+    resume(artifact.runs.filter(kind="plant_faults", cancel_requested=False))  # `submit` leaves them queued.
     proof = proof_of(await_artifact(artifact, _WAIT_SECONDS), _WAIT_SECONDS)
     gathered = gather(artifact)
     results = [result for each in gathered.values() for result in each]

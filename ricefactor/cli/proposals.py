@@ -76,7 +76,7 @@ def submit_command(
         else:
             artifact = actions.submit(actor, find_repository(actor, repository.name), submission, title)
     _answer_once_prepared(call, artifact)
-    if not call.as_json and artifact.runs.active().filter(kind="plant").exists():
+    if not call.as_json and artifact.runs.active().filter(kind="plant_faults").exists():
         click.echo(f"To see whether its tests notice faults: rice-factor check show {artifact.pk}", err=True)
 
 

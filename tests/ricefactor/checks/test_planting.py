@@ -56,7 +56,7 @@ def held(repo):
     """The plantings that wait, since a command leaves them to a worker, and this one takes none."""
     later = timezone.now() + timedelta(hours=1)
     Worker.objects.create(name="idle", queues={"faults": 1}, repositories=[repo.pk], expires_at=later)
-    return Run.objects.filter(kind="plant", status=Run.Status.QUEUED).order_by("created_at")
+    return Run.objects.filter(kind="plant_faults", status=Run.Status.QUEUED).order_by("created_at")
 
 
 def labels(artifact):
@@ -139,7 +139,7 @@ def test_with_no_server_submit_leaves_them_to_check_show(propose, cli, repo, tmp
     monkeypatch.setattr("executor.checks.planting.MOST_TRIED", 1)
 
     said = cli("submit", patch)
-    run = Run.objects.get(kind="plant")
+    run = Run.objects.get(kind="plant_faults")
     assert (run.status, f"rice-factor check show {run.subject_id}" in said) == ("queued", True)
     mutants = cli("check", "show", run.subject_id, "--json")["checks"][0]["mutants"]
     assert (mutants["caught"], mutants["not_tried"]) == (1, 1)
