@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 
 from executor.checks import added_lines, is_test_file
-from executor.code.change import FileChange
-from executor.code.linediff import split_lines
+from executor.code import FileChange, split_lines
 from executor.mutation import can_plant_in
 from executor.text import counted, name_some
 from ricefactor.approvals.standing import Blocks, Standing, Unmet
