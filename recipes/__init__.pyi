@@ -1,3 +1,4 @@
+from . import challenges as challenges
 from .agents.answers import TaskAnswer as TaskAnswer, read_answer as read_answer
 from .build.loop import BuildResult as BuildResult
 from .build.run import build_recipes as build_recipes
