@@ -97,7 +97,7 @@ def test_doctor_reports_redis_and_workers(database, configure, monkeypatch):
     redis, workers = doctor.findings()
 
     assert (redis.ok, redis.required, "refused" in redis.detail) == (False, True, True)
-    assert workers.detail == "None serves code, checks, browser, builds, detect."
+    assert workers.detail == "None serves code, checks, browser, builds, detect, faults."
 
 
 def test_the_manual_lists_every_setting():
