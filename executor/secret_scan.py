@@ -172,6 +172,10 @@ class Masker:
         longest_first = sorted((self._known | values).items(), key=lambda item: -len(item[0]))
         self._known = dict(longest_first[:_MAX_KNOWN])
 
+    def knows(self, text: str) -> bool:
+        """Return whether the text holds a learned value."""
+        return any(value in text for value in self._known)
+
     def text(self, text: str, *, keep_lines: bool = False) -> str:
         """Do what `mask` does, and mask the learned values too."""
         text = mask(text, keep_lines=keep_lines)

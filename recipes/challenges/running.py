@@ -178,5 +178,7 @@ def _take(
     if b"\0" in state.data or not is_utf8(state.data):
         return claim.dropped("bad_file", "it is not UTF-8 text")
     source = state.data.decode()
+    if target.has_secret(f"{claim.test}\n{source}"):
+        return claim.dropped("bad_file", "it holds a secret")
     refusal = text_problem(claim.test, source, target.change)
     return claim.dropped(*refusal) if refusal else (claim, source)

@@ -31,3 +31,5 @@ class Target:
     test_globs: Sequence[str] = ()
     log: Callable[[str], None] = lambda line: None
     cancelled: Callable[[], bool] = lambda: False
+    #: Says whether a text holds a known secret. A test is shown just as it ran, so it cannot be masked.
+    has_secret: Callable[[str], bool] = lambda text: False

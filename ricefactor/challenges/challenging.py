@@ -24,6 +24,7 @@ from ricefactor.checks.models import Check
 from ricefactor.lib.db import release_connection
 from ricefactor.lib.errors import Refusal
 from ricefactor.runs.log import RunLog
+from ricefactor.runs.models import Run
 
 #: The agent is called this often for one proposal unasked, since a command need not report its cost.
 MOST_CALLS = 5
@@ -41,11 +42,13 @@ class Record:
     """The calls and findings of one proposal. Until a task has proposed its work, they are the task's."""
 
     artifact: Artifact | None
+    #: Given only for work that the task has yet to propose. That work says nothing about the proposal.
     build: Build | None = None
 
     @property
     def _filter(self) -> Q:
-        return Q(artifact=self.artifact) if self.artifact else Q(build=self.build)
+        of_proposal = Q(artifact=self.artifact) if self.artifact else Q()
+        return of_proposal | Q(build=self.build) if self.build else of_proposal
 
     @property
     def calls(self) -> QuerySet[ChallengerCall]:
@@ -67,7 +70,7 @@ class Record:
         calls = self.calls.filter(digest__in=digests).exclude(ending__in=_NO_TRY)
         return calls.filter(ending="finished").last() or calls.last()
 
-    def why_no_call(self, policy: Policy, *, is_asked: bool) -> str:
+    def why_no_call(self, policy: Policy, *, is_asked: bool, has_open_finding: bool = False) -> str:
         """Say why the agent may not be called now, or return "". A person who asks needs only the money."""
         if not policy.challenger:
             return "The policy names no challenger."
@@ -76,7 +79,7 @@ class Record:
             return f"The challenger has spent ${spent:.2f} on this proposal, and has reached {limit}."
         if is_asked:
             return ""
-        if self.findings.filter(state=State.OPEN).exists():
+        if has_open_finding:
             return "The challenger is not asked again while a finding is open."
         if self.calls.exclude(ending__in=_NO_TRY).count() >= MOST_CALLS:
             return f"The challenger has been asked {MOST_CALLS} times. A reviewer can ask it again."
@@ -110,23 +113,36 @@ class Challenger:
             for each in self.checks
         ]
         globs = subject.repository.test_globs
-        return challenges.Target(subject.change, checks, globs, log, log.cancelled.is_set)
+        return challenges.Target(subject.change, checks, globs, log, log.cancelled.is_set, log.masker.knows)
 
-    def rerun_findings(self) -> None:
-        """Run each finding's test on the change. A fixed one runs too, since a revision may undo the fix."""
-        undismissed = self.record.findings.exclude(state=State.DISMISSED)
-        for finding in list(undismissed):
+    def rerun_findings(self) -> list[ChallengerFinding]:
+        """Run each finding's test on the change, and return those that are open for it.
+
+        A fixed one runs too, since a revision may undo the fix.
+        """
+        findings = list(self.record.findings.exclude(state=State.DISMISSED))
+        for finding in findings:
             self.log(f"Running {finding.test} again.")
-            rerun = challenges.reproduce(finding.as_reproduced(), self._target)
-            self.require_not_cancelled()
-            state = {"passes": State.FIXED, "fails": State.OPEN}.get(rerun.state, finding.state)
-            output, problem = self._clean(rerun.output), self._clean(rerun.problem)
-            with transaction.atomic():
-                changed = undismissed.filter(pk=finding.pk).update(
-                    state=state, digest=self.digest, output=output or finding.output, problem=problem
-                )
-                if changed and state != finding.state:
-                    self._audit(finding, "fixed" if state == State.FIXED else "reopened")
+            rerun, was = challenges.reproduce(finding.as_reproduced(), self._target), finding.state
+            finding.state = {"passes": State.FIXED, "fails": State.OPEN}.get(rerun.state, was)
+            finding.output = self._clean(rerun.output) or finding.output
+            finding.problem = self._clean(rerun.problem)
+            self._store_rerun(finding, was)
+        return [each for each in findings if each.is_open]
+
+    @transaction.atomic
+    def _store_rerun(self, finding: ChallengerFinding, was: str) -> None:
+        if self.record.artifact:
+            self.record.artifact.lock()
+        self.require_not_cancelled()  # Under the lock, so that it cannot overwrite a newer revision's result.
+        if self.record.build and finding.artifact_id:  # A fix counts only once the task has proposed it.
+            return
+        row = ChallengerFinding.objects.filter(pk=finding.pk).exclude(state=State.DISMISSED)
+        values = {"state": finding.state, "output": finding.output, "problem": finding.problem}
+        if not row.update(digest=self.digest, **values):
+            finding.state = State.DISMISSED
+        elif finding.state != was:
+            self._audit(finding, "reopened" if finding.is_open else "fixed")
 
     def call_agent(self, policy: Policy, request: Callable[[], str]) -> ChallengerCall:
         """Have the agent try to break the change, and store the claims that hold."""
@@ -151,7 +167,8 @@ class Challenger:
 
     def require_not_cancelled(self) -> None:
         """Refuse to go on with a run that was cancelled."""
-        if self.log.cancelled.is_set():
+        is_requested = Run.objects.filter(pk=self.log.run.pk, cancel_requested=True).exists()
+        if is_requested or self.log.cancelled.is_set():
             raise Refusal("CANCELLED", "The challenge was cancelled.")
 
     @transaction.atomic
@@ -159,13 +176,14 @@ class Challenger:
         artifact, masker = self.record.artifact, self.log.masker
         if artifact:
             artifact.lock()
-        owner = {"artifact": artifact, "build": self.record.build, "digest": self.digest}
+        owner = {"build": self.record.build, "digest": self.digest}
         dropped = [
             {"claim": each.claim, "test": each.test, "reason": each.reason, "why": each.why}
             for each in outcome.dropped
         ]
         call = ChallengerCall.objects.create(
             **owner,
+            artifact=artifact,
             agent=policy.challenger,
             ending=outcome.ending,
             summary=self._clean(outcome.summary),
@@ -186,12 +204,14 @@ class Challenger:
             cost_usd=call.cost_usd,
             dropped=outcome.dropped_counts,
         )
-        shown_by = artifact.challenges.filter(current=True).last() if artifact else None
+        proposal = None if self.record.build else artifact
+        shown_by = proposal.challenges.filter(current=True).last() if proposal else None
         for found in outcome.findings:
             # A finding that a person dismissed does not come back because the agent hands it in again.
             if not self.record.findings.exclude(state=State.FIXED).filter(source=found.source).exists():
                 finding = ChallengerFinding.objects.create(
                     **owner,
+                    artifact=proposal,
                     challenge=shown_by,
                     claim=self._clean(found.claim),
                     kind=found.kind,

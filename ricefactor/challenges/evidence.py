@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from executor.text import counted
@@ -59,6 +59,13 @@ class Challenges(Evidence[Challenge]):
         """The gate reads the findings through `findings_are_settled`, and no admin can override them."""
         return []
 
+    def queue(self, actor: User | None, artifact: Artifact, name: str = "") -> None:
+        """Running the checks again leaves alone a challenge that is at work, or that a reviewer asked for."""
+        active = self.current(artifact=artifact, digest=artifact.digest, status__in=Trial.ACTIVE)
+        kept = active.filter(Q(status=Trial.Status.RUNNING) | Q(asked_by__isnull=False))
+        if not kept.exclude(run__cancel_requested=True).exists():
+            super().queue(actor, artifact, name)
+
     def start(self, actor: User | None, result: Challenge) -> None:
         result.save()
         ChallengerFinding.objects.filter(artifact=result.artifact).update(challenge=result)
@@ -81,11 +88,11 @@ class Challenges(Evidence[Challenge]):
         artifact, record = result.artifact, Record(result.artifact)
         policy, is_asked = Policy.of(artifact.repo), result.asked_by_id is not None
         challenger = Challenger(record, subject := Subject.of(artifact), result.digest, log)
-        challenger.rerun_findings()
+        found = challenger.rerun_findings()
         result.call = None if is_asked else record.call_for(artifact.digests())
         if result.call is None:
             why_not = _why_no_call(artifact, challenger, is_asked) or record.why_no_call(
-                policy, is_asked=is_asked
+                policy, is_asked=is_asked, has_open_finding=bool(found)
             )
             if why_not:
                 result.error_code, result.output = NOT_ASKED, why_not

@@ -1,10 +1,10 @@
 """The challenger in a task, whose agent hears of a finding before anyone is asked to look."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-from django.db.models import F, QuerySet
+from django.db.models import F
 from django.dispatch import receiver
 
 from executor.code import Change, ExecutorError
@@ -39,20 +39,20 @@ def challenge_work(build: Build, change: Change, at: Position, log: RunLog, is_l
     subject = Subject(build.repo, change=change, at=at if build.repo.is_remote else None)
     challenger = Challenger(record, subject, change.digest, log)
     try:
-        challenger.rerun_findings()
+        found = challenger.rerun_findings()
         is_due = challenger.checks and not record.call_for([change.digest])
-        if is_due and not record.why_no_call(policy, is_asked=False):
+        if is_due and not record.why_no_call(policy, is_asked=False, has_open_finding=bool(found)):
             challenger.call_agent(policy, partial(request_of_task, build))
+            found = list(record.findings.filter(state=ChallengerFinding.State.OPEN, artifact=None))
     except (ExecutorError, Refusal) as error:
         challenger.require_not_cancelled()
         log(f"The work could not be challenged. {error}", "WARN")
         return ""
-    unsettled = record.findings.filter(state=ChallengerFinding.State.OPEN, times_sent__lt=MOST_TIMES_SENT)
-    found = [] if is_last else _mark_sent(unsettled)
+    found = [] if is_last else _mark_sent(each for each in found if each.times_sent < MOST_TIMES_SENT)
     return for_author(found) if found else ""
 
 
-def _mark_sent(rows: QuerySet[ChallengerFinding]) -> Sequence[ChallengerFinding]:
+def _mark_sent(rows: Iterable[ChallengerFinding]) -> list[ChallengerFinding]:
     found = list(rows)
     ChallengerFinding.objects.filter(pk__in=[each.pk for each in found]).update(
         times_sent=F("times_sent") + 1

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from django.conf import settings
 
+from ricefactor.approvals.models import Decision
 from ricefactor.approvals.rulebook import rules
 from ricefactor.artifacts.models import Artifact
 from ricefactor.builds.models import Build
@@ -12,8 +13,13 @@ from ricefactor.lib.errors import Refusal
 
 def request_of_task(build: Build) -> str:
     """Return a task with its issues, and what people have added. Nothing in it is its agent's."""
-    said = build.comments.exclude(author__role="agent").values_list("body", flat=True)
-    later = [f"Added later: {text}" for text in said]
+    said = [*build.comments.exclude(author__role="agent").values_list("created_at", "body")]
+    if build.result:  # A reviewer may have asked for something other than the task's first words.
+        sent_back = build.result.decisions.filter(
+            verdict=Decision.Verdict.REQUEST_CHANGES, is_dismissed=False
+        )
+        said += sent_back.exclude(reason="").values_list("created_at", "reason")
+    later = [f"Added later: {text}" for _, text in sorted(said)]
     return "\n\n".join(filter(None, [build.task, build.issue_text, *later]))
 
 

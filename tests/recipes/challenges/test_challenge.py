@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from executor.checks import Suite
+from executor.secret_scan import Masker
 from recipes.challenges import Finding, reproduce
 from tests.recipes.challenges.shop import (
     AFTER,
@@ -113,6 +114,15 @@ def test_files_that_are_no_new_tests_are_never_run(shop):
 
     assert result.dropped_counts == {"bad_file": 5}
     assert not any(line.startswith("Running") for line in shop.log)
+
+
+def test_a_test_that_holds_a_secret_is_not_kept(shop):
+    (masker := Masker()).learn({"s3cretOfTheIndex": "password-in-url"})
+    tests = {"tests/test_told.py": case("self.assertEqual(shop.total([-1]), -1, 's3cretOfTheIndex')")}
+
+    result = shop.challenge(hands_in(tests), replace(shop.target(), has_secret=masker.knows))
+
+    assert [each.detail for each in result.dropped] == ["it holds a secret"]
 
 
 def test_a_flaky_test_is_dropped(shop):

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from executor.code import Edit
+from recipes.challenges import judging
 from ricefactor.approvals.policy import save_policy
 from ricefactor.artifacts.actions import Submission, revise
 from ricefactor.builds.agents import add_agent
@@ -66,8 +67,9 @@ def repo(owner, tmp_path):
 
 
 @pytest.fixture
-def challenger(owner, repo, tmp_path):
+def challenger(owner, repo, tmp_path, monkeypatch):
     """`challenger(script, **policy)` sets what the challenger does."""
+    monkeypatch.setattr(judging, "_RUNS", 1)  # The runs that guard against luck have tests of their own.
     path = tmp_path / "challenger.sh"
     path.touch()
     add_agent(owner, "critic", "", command=f"/bin/sh {path}")

@@ -2,13 +2,14 @@
 
 import pytest
 
+from recipes import challenges
 from ricefactor.approvals import gate
 from ricefactor.approvals.actions import approve, withdraw
 from ricefactor.approvals.policy import save_policy
 from ricefactor.audit.models import AuditEntry
 from ricefactor.builds.agents import remove_agent
 from ricefactor.challenges import actions, challenging, doctor
-from ricefactor.challenges.models import ChallengerCall
+from ricefactor.challenges.models import ChallengerCall, ChallengerFinding
 from ricefactor.checks.actions import run_again
 from ricefactor.checks.summary import markdown_of, summary_of
 from ricefactor.forges.statuses import approval_status, proof_status
@@ -69,6 +70,20 @@ def test_a_finding_is_shown_everywhere_and_runs_on_each_revision_until_it_passes
     revise_to("Later", artifact)  # The agent has already answered for this very change.
     assert (len(proof(artifact)["findings"]), ChallengerCall.objects.count()) == (1, 2)
     assert artifact.status == "pending"
+
+
+def test_a_run_that_was_replaced_closes_no_finding(challenger, propose, proof, monkeypatch):
+    challenger(NOTHING)
+    artifact = propose()
+    ChallengerFinding.objects.create(artifact=artifact, claim=CLAIM, kind="regression", test=PATH)
+
+    def passes_too_late(*_):
+        artifact.runs.active().update(cancel_requested=True)
+        return challenges.Rerun("passes")
+
+    monkeypatch.setattr(challenges, "reproduce", passes_too_late)
+    run_again(artifact.author, artifact)
+    assert [each["state"] for each in proof(artifact)["findings"]] == ["open"]
 
 
 def test_a_finding_blocks_where_policy_says_so_until_another_person_dismisses_it(
@@ -169,6 +184,9 @@ def test_the_challenger_follows_the_checks_and_only_a_policy_makes_a_person_wait
     artifact.refresh_from_db()
     assert artifact.status == "pending"
     first = artifact.runs.get(kind="challenge")
+    artifact.challenges.update(status="running")
+    run_again(artifact.author, artifact)  # Its author cannot stop a challenger that is at work in this way.
+    assert artifact.challenges.get().run.cancel_requested is False
     revise_to("Ciao", artifact)
     first.refresh_from_db()
     assert first.cancel_requested

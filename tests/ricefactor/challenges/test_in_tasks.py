@@ -4,10 +4,12 @@ import pytest
 
 from ricefactor.artifacts.models import Artifact
 from ricefactor.audit.models import AuditEntry
+from ricefactor.builds import running
 from ricefactor.builds.actions import LocalOptions
 from ricefactor.builds.tasking import request_task
 from ricefactor.challenges import actions
 from ricefactor.challenges.models import ChallengerCall
+from ricefactor.challenges.requests import request_of
 from tests.ricefactor.challenges.conftest import SOURCE, hands_in
 from tests.support.sandbox import needs_sandbox
 
@@ -51,6 +53,8 @@ def test_a_finding_is_fixed_before_there_is_a_proposal(challenger, task, proof):
     ]
     first, second = ChallengerCall.objects.filter(artifact=artifact)
     assert ("Welcome people warmly" in first.prompt, "Own words" in second.prompt) == (True, False)
+    artifact.decisions.create(user=build.author, verdict="request_changes", reason="Greet them coolly.")
+    assert request_of(artifact, print) == "Welcome people warmly\n\nAdded later: Greet them coolly."
 
 
 @pytest.mark.parametrize(
@@ -66,10 +70,17 @@ def test_a_finding_that_stays_is_proposed_with_the_work(challenger, task, proof,
     assert [each.status for each in build.reports] == ["built"]
 
 
-def test_a_finding_that_comes_later_wakes_the_task(challenger, task, proof, teammate):
+def test_a_finding_that_comes_later_wakes_the_task(challenger, task, proof, teammate, monkeypatch):
     challenger("""echo '{"findings": []}'""")
     artifact = task("sed -i s/Later/Bye/ app.py").result
+    before_delivery, real = [], running.deliver
+
+    def deliver(*args):
+        before_delivery.extend(each["state"] for each in proof(artifact)["findings"])
+        return real(*args)
+
+    monkeypatch.setattr(running, "deliver", deliver)
     challenger(hands_in())
     actions.ask(teammate, artifact, artifact.digest)
     artifact.refresh_from_db()
-    assert (artifact.revision.number, proof(artifact)["findings"]) == (2, [])
+    assert (before_delivery, artifact.revision.number, proof(artifact)["findings"]) == (["open"], 2, [])

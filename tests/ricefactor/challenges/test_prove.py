@@ -9,7 +9,7 @@ from tests.support.repos import APP, git, make_repository
 from tests.support.sandbox import needs_sandbox
 
 __all__ = ["env"]
-PROJECT = f"checks:\n  tests: {{command: {UNITTEST}}}\n"
+PROJECT = f"checks:\n  tests: {{command: {UNITTEST}, select: '{UNITTEST} {{files}}', fault_budget: 0}}\n"
 
 
 @needs_sandbox
