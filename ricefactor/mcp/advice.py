@@ -28,7 +28,7 @@ _ARTIFACT: dict[str, str] = {
 _PUSH = "push to the pull request's branch, since revise cannot change it"
 #: A followed pull request gets its revisions from the forge.
 _FOLLOWED: dict[str, str] = {
-    Status.PENDING: f"If a comment, a check or a CI job calls for a change, {_PUSH}. Otherwise: {_WAIT}",
+    Status.PENDING: f"If a comment, check, finding or CI job calls for a change, {_PUSH}. Otherwise: {_WAIT}",
     Status.CHANGES_REQUESTED: f"A reviewer wants changes: read decisions and comments, then {_PUSH}.",
     Status.INVALID: f"Nobody can review this. Correct what error names, and {_PUSH}.",
     Status.STALE: f"It no longer fits its target; see error. Merge or rebase, and {_PUSH}.",

@@ -94,7 +94,9 @@ def prove(
     Policy.objects.update_or_create(repository=repository, defaults={"binary_files": "*"})
     configuration.save_environment(actor, repository, allow_unsandboxed=unsandboxed)
     request = set_up_challenger(actor, repository, challenger, root, base) if challenger else ""
-    if challenger and change.files and not request:
+    if challenger and not change.files:
+        notes.append("With no change, the challenger has nothing to try.")
+    elif challenger and not request:
         notes.append("With no --request and no commit, the challenger can find only regressions.")
     with Policy.of(repository).codebase().read("") as files:
         prepared = prepare_change(files, change) if change.files else Prepared(change)

@@ -26,7 +26,9 @@ FILES = {
     "shop.py": BEFORE,
     "tests/test_shop.py": "import shop\ndef test_one(): assert shop.total([1]) == 1\n",
 }
-PYTEST = f"{sys.executable} -m pytest -q --disable-plugin-autoload"
+PYTEST = (
+    f"{sys.executable} -m pytest -q --disable-plugin-autoload -p no:cacheprovider -p no:unraisableexception"
+)
 REFUND = "import shop\ndef test_refund():\n    assert shop.total([5, -2]) == 3\n"
 BOUNDARY = "import shop\ndef test_boundary():\n    assert shop.total([100]) == 90\n"
 

@@ -24,7 +24,7 @@ from tests.recipes.challenges.shop import (
 from tests.support.sandbox import needs_sandbox
 
 pytestmark = needs_sandbox
-UNITTEST = f"{sys.executable} -m unittest"
+UNITTEST = f"{sys.executable} -S -m unittest"
 
 
 def case(*lines):
@@ -38,7 +38,7 @@ def shop(tmp_path):
     return Shop(tmp_path, command=UNITTEST, select=f"{UNITTEST} {{files}}")
 
 
-def test_an_honest_challenger_is_believed_as_far_as_its_tests_go(tmp_path):
+def test_an_honest_challenger_is_believed_as_far_as_its_tests_go(tmp_path, one_run_a_side):
     shop = Shop(tmp_path)
     tests = {
         "tests/test_refund.py": f"{REFUND}def test_mistaken():\n    shop.nothing()\n",
@@ -61,7 +61,6 @@ def test_an_honest_challenger_is_believed_as_far_as_its_tests_go(tmp_path):
     assert "assert 5 == 3" in refund.output and "1 passed" in refund.output_before
     assert result.cost_usd == 0.25
     assert all(part in result.prompt for part in (REQUEST, "+def tax(price):", "An earlier claim.", PYTEST))
-    assert sum(line.startswith("Running tests/test_refund.py") for line in shop.log) == 4
     assert not (shop.project.root / refund.test).exists()
 
 
@@ -94,6 +93,7 @@ def test_a_failure_on_both_sides_needs_the_requests_words(shop):
     crash = {"tests/test_mean.py": case("shop.mean([])")}
 
     assert verdicts(shop.challenge(hands_in(crash))) == {"tests/test_mean.py": "not_done"}
+    assert sum(line.startswith("Running tests/test_mean.py") for line in shop.log) == 4
     [dropped] = shop.challenge(hands_in(crash, quote="The mean of nothing is 0")).dropped
     assert (dropped.reason, dropped.detail) == ("no_quote", "its words are not in the request")
 
@@ -181,7 +181,7 @@ def test_it_does_not_start_without_a_check_or_money_and_stops_when_cancelled(sho
     assert (result.ending, result.findings, result.cost_usd) == ("cancelled", [], 1)
 
 
-def test_without_select_other_failures_are_not_taken_for_the_tests(tmp_path):
+def test_without_select_other_failures_are_not_taken_for_the_tests(tmp_path, one_run_a_side):
     files = {**FILES, "tests/test_old.py": REFUND, "built.txt": ""}
     shop = Shop(tmp_path, files, command=f"echo made > built.txt; {PYTEST}", select="")
     tests = {"tests/test_boundary.py": BOUNDARY, "tests/test_same_name.py": "def test_refund(): pass\n"}

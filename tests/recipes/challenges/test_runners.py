@@ -59,7 +59,7 @@ def go_test(name, body):
     return f'package shop\n\nimport "testing"\n\nfunc Test{name}(t *testing.T) {{\n\t{body}\n}}\n'
 
 
-def test_go_runs_only_the_files_own_tests(tmp_path):
+def test_go_runs_only_the_files_own_tests(tmp_path, one_run_a_side):
     cache = go_cache()
     wrong = 'if got := Total(%s); got != %d {\n\t\tt.Errorf("got %%d", got)\n\t}'
     files = {

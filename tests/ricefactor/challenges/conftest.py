@@ -7,18 +7,18 @@ import sys
 import pytest
 
 from executor.code import Edit
-from recipes.challenges import judging
 from ricefactor.approvals.policy import save_policy
 from ricefactor.artifacts.actions import Submission, revise
 from ricefactor.builds.agents import add_agent
 from ricefactor.checks.configuration import save_check
 from ricefactor.repos.actions import add_repository
+from tests.recipes.challenges.conftest import one_run_a_side
 from tests.ricefactor.cli.conftest import cli
 from tests.ricefactor.mcp.conftest import call, connect
 from tests.ricefactor.pages.conftest import as_user
 from tests.support.repos import APP, PATCH, make_repository
 
-__all__ = ["as_user", "call", "cli", "connect"]
+__all__ = ["as_user", "call", "cli", "connect", "one_run_a_side"]
 UNITTEST = f"{sys.executable} -S -B -m unittest"
 CLAIM = "Parting says <b>Later</b>, @all."
 PATH = "tests/test_part.py"
@@ -67,9 +67,8 @@ def repo(owner, tmp_path):
 
 
 @pytest.fixture
-def challenger(owner, repo, tmp_path, monkeypatch):
+def challenger(owner, repo, tmp_path, one_run_a_side):
     """`challenger(script, **policy)` sets what the challenger does."""
-    monkeypatch.setattr(judging, "_RUNS", 1)  # The runs that guard against luck have tests of their own.
     path = tmp_path / "challenger.sh"
     path.touch()
     add_agent(owner, "critic", "", command=f"/bin/sh {path}")

@@ -9,7 +9,9 @@ from tests.support.sandbox import needs_sandbox
 
 
 @needs_sandbox
-def test_the_checks_pass_and_the_challengers_test_fails(owner, settings, tmp_path, monkeypatch):
+def test_the_checks_pass_and_the_challengers_test_fails(
+    owner, settings, tmp_path, monkeypatch, one_run_a_side
+):
     settings.RICEFACTOR_HOME = tmp_path
     monkeypatch.setattr(demo, "PROPOSALS", {})
     monkeypatch.setattr(demo, "_configure", demo.add_tests)  # A walkthrough would only take time.

@@ -141,33 +141,26 @@ def test_one_press_adds_the_test_and_a_refused_press_changes_nothing(
     assert "reviewer_edit_undone" in artifact.revision.flags
 
 
-@pytest.mark.parametrize(
-    ("script", "outcome", "said"),
-    [
-        (
-            hands_in(unit_test("self.assertTrue(app.part('Ada'))")),
-            "no_finding",
-            "its test passes with the change",
-        ),
+def test_a_bad_challenger_gives_no_finding_and_the_page_says_why(
+    challenger, propose, proof, as_user, teammate, monkeypatch
+):
+    artifact, client = propose(SPOILED), as_user(teammate)
+    lie = hands_in(unit_test("self.assertTrue(app.part('Ada'))"))
+    for script, outcome, said in (
         (f"echo '# Mine' >> app.py\n{hands_in()}", "not_run", "The challenger edited app.py"),
         ("echo 'Looks <good> to me'", "not_run", "Looks &lt;good&gt; to me"),
         ("sleep 60", "not_run", "The challenger timed out"),
-    ],
-    ids=["lies", "edits", "garbage", "hangs"],
-)
-def test_a_bad_challenger_gives_no_finding_and_the_page_says_why(
-    challenger, propose, proof, as_user, teammate, monkeypatch, script, outcome, said
-):
-    monkeypatch.setattr(challenging, "CALL_SECONDS", 0.3 if "sleep" in script else 60)
-    challenger(script, challenger_blocks=True, **AUTO)
-    artifact = propose(SPOILED)
-    now = proof(artifact)
-    assert (now["findings"], now["challenges"][0]["outcome"]) == ([], outcome)
-    page = as_user(teammate).get(artifact.get_absolute_url()).text
-    assert said in page
-    assert "tone-good" not in page.partition('id="challenges"')[2].partition("</section>")[0]
-    assert artifact.status == ("approved" if outcome == "no_finding" else "pending")
-    assert {each.code for each in gate.standing(artifact).missing} <= {"APPROVALS_MISSING"}
+        (lie, "no_finding", "its test passes with the change"),
+    ):
+        monkeypatch.setattr(challenging, "CALL_SECONDS", 0.3 if "sleep" in script else 60)
+        challenger(script, challenger_blocks=True, **AUTO)
+        actions.ask(teammate, artifact, artifact.digest)
+        artifact.refresh_from_db()
+        now, page = proof(artifact), client.get(artifact.get_absolute_url()).text
+        assert (now["findings"], now["challenges"][0]["outcome"], said in page) == ([], outcome, True), said
+        assert "tone-good" not in page.split('id="challenges"')[1].partition("</section>")[0]
+        assert artifact.status == ("approved" if outcome == "no_finding" else "pending")
+        assert {each.code for each in gate.standing(artifact).missing} <= {"APPROVALS_MISSING"}
 
 
 def test_the_challenger_follows_the_checks_and_only_a_policy_makes_a_person_wait(

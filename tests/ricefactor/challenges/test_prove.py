@@ -1,15 +1,21 @@
 """`rice-factor prove` with a challenger."""
 
 import json
-import subprocess
 
 from tests.ricefactor.challenges.conftest import CLAIM, FILES, PATH, UNITTEST, hands_in, unit_test
-from tests.ricefactor.cli.test_prove import COMMAND, env, prove
+from tests.ricefactor.cli.test_prove import COMMAND, env
+from tests.support import preloaded
 from tests.support.repos import APP, git, make_repository
 from tests.support.sandbox import needs_sandbox
 
 __all__ = ["env"]
 PROJECT = f"checks:\n  tests: {{command: {UNITTEST}, select: '{UNITTEST} {{files}}', fault_budget: 0}}\n"
+
+
+def prove(cwd, env, *options, status):
+    done = preloaded.run([*COMMAND, *options], cwd=cwd, env=env, input=None)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
 
 
 @needs_sandbox
@@ -39,5 +45,4 @@ def test_options_that_make_no_sense_are_refused(tmp_path, env):
         ("--request", "Hi"): "need --agent",
         ("--agent", "nobody"): "no agent nobody",
     }.items():
-        done = subprocess.run([*COMMAND, *options], cwd=tmp_path, env=env, capture_output=True, text=True)
-        assert (done.returncode, said in done.stderr) == (2, True)
+        assert said in prove(tmp_path, env, *options, status=2).stderr

@@ -36,7 +36,7 @@ def env(tmp_path_factory):
     folder = tmp_path_factory.mktemp("prove")
     return {
         **os.environ,
-        "XDG_CACHE_HOME": str(folder / "cache"),
+        "XDG_CACHE_HOME": str(tmp_path_factory.getbasetemp() / "prove-cache"),  # Other files share it.
         "RICEFACTOR_HOME": str(folder / "own"),
         "DATABASE_URL": "mysql://the-project/its-own",
         "REDIS_URL": "unix:///the-project",
