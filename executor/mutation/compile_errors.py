@@ -7,14 +7,14 @@ _REFUSALS = re.compile(
     "|".join(
         (
             # Python points at the source. For an error in running code, it names a function too.
-            r'^(?:E)?\s*File "[^"\n]+\.py", line \d+\n(?:.*\n){0,3}?E?\s*(?:Syntax|Indentation)Error: ',
+            r'^E?[ \t]*File "[^"\n]+\.py", line \d+\n(?:.*\n){0,3}?E?[ \t]*(?:Syntax|Indentation)Error: ',
             # mypy and pyright, where a check runs them before the tests.
             r"^\S+\.py:\d+(?::\d+)?: error: .*\[[a-z-]+\]$",
-            r"^\s*\S+\.py:\d+:\d+ - error: ",
+            r"^[ \t]*\S+\.py:\d+:\d+ - error: ",
             # tsc, ts-node and ts-jest; Vitest's type checking.
             r"\berror:? TS\d{4,5}: ",
             r"Unable to compile TypeScript",
-            r"^\s*TypeCheckError: ",
+            r"^[ \t]*TypeCheckError: ",
             # Node points at the source, unlike for JSON.parse. Its TAP reporter puts `# ` in front.
             r"^(?:# )?\S+\.[cm]?[jt]sx?:\d+\n.*\n[#\s]*\^+\s*\n(?:#?\s*\n)?(?:# )?SyntaxError: ",
             r"SyntaxError \[ERR_(?:INVALID|UNSUPPORTED)_TYPESCRIPT_SYNTAX\]",
@@ -25,7 +25,7 @@ _REFUSALS = re.compile(
             r"Jest encountered an unexpected token",
             r"\b(?:Transform|Build) failed with \d+ errors?",
             r"\[PARSE_ERROR\]|RollupError: Parse fail|Failed to parse source for import analysis",
-            r"^\s*Caused by:\s+(?:\d+: .*\s+)*(?:\d+: )?Syntax Error$",
+            r"^[ \t]*Caused by:\s+(?:\d+: .*\n\s*+)*(?:\d+: )?Syntax Error$",
             # go test, which also runs vet; go build and go vet; gotestsum.
             r"FAIL(?:\s|\\t)+\S+ \[(?:build|setup) failed\]",
             r'"Action":"build-fail"',

@@ -49,6 +49,7 @@ _TUNING_NAMES = re.compile(
     r"\b(timeout|delay|interval|backoff|jitter|sleep|ttl|cap|capacity|maxsize|workers|concurrency|epsilon|eps"
     r"|tolerance|port|version|indent|(buf|buffer|chunk|block|batch|cache|pool) ?(size|len))\b"
 )
+_AMOUNT = re.compile(r"""(?:[\d\s.*/<+_()"']|time\.[A-Z]\w+)++""")
 #: Conditions about how and where the program runs, of which a test run sees one side only.
 _ENVIRONMENT = re.compile(
     r"TYPE_CHECKING|__name__\s*==|==\s*__name__|require\.main|import\.meta\.(main|vitest|hot)|NODE_ENV|__DEV__"
@@ -166,4 +167,4 @@ def _is_fixed_amount(value: Node) -> bool:
     """Whether this is like `30`, `64 * 1024`, `5 * time.Second` or `timedelta(seconds=5)`."""
     if value.type in CALLS:
         return bool(re.search(r"timedelta|Duration", callee(value)))
-    return value.type in NUMBERS or bool(re.fullmatch(r"""([\d\s.*/<+_()"']|time\.[A-Z]\w+)+""", text(value)))
+    return value.type in NUMBERS or bool(_AMOUNT.fullmatch(text(value)))

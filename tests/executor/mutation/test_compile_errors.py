@@ -78,3 +78,7 @@ def test_a_refusal_is_told_from_a_failing_test(tmp_path, runner):
 )
 def test_type_checkers_and_wrappers(output):
     assert did_not_compile(output)
+
+
+def test_output_that_invites_backtracking_is_read():
+    assert not did_not_compile("\n" * 100_000 + "Caused by:\n" + "0: a  \n" * 60)

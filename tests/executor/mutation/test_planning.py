@@ -117,3 +117,9 @@ def test_damaged_code_gives_faults_that_apply(path):
             assert fault.apply(bytes(source)) != source
             planted += 1
     assert planted > 15
+
+
+def test_a_value_that_invites_backtracking_gets_its_fault():
+    source = b"timeout = (\n" + b"time.A111 *\n" * 40 + b"rate)"
+
+    assert plan_faults({"a.py": source}, {"a.py": [41]}, 1) == [Fault("a.py", 41, "*", "/")]
