@@ -10,20 +10,28 @@ pass, and run every added line that the real ones run.
 
 Each fault that is reported as unnoticed is then put in again by the plain replacement below, from only the
 four fields that the API gives, and the whole suite must pass with it.
+
+With `--keep FOLDER`, a run that was stopped goes on from there. Delete a commit's files to measure it again.
 """
 
 import argparse
 import ast
+import json
 import re
 import tempfile
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
-from executor.checks import Project, open_workspace, run_suite
+from executor.checks import Project, fault_runs, open_workspace, planting, run_suite
 from executor.checks.fault_runs import PassedCheck
-from executor.checks.planting import Planted, default_budget, plant_faults
+from executor.checks.planting import default_budget, plant_faults
 from executor.checks.setup import Setup
 from executor.checks.testing import Suite, added_lines, coverage_of
 from executor.code.change import Change, FileState
@@ -33,7 +41,10 @@ from executor.mutation import Fault, describe_fault
 from executor.repositories import remove_tree
 
 TARGET_SHARE = 24 / 30
-PYTEST = "PYTHONPATH=src .venv/bin/python -m pytest -q --junitxml=junit.xml"
+PYTEST = (
+    "PYTHONPATH=src PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 .venv/bin/python -m pytest -q --junitxml=junit.xml "
+    "--assert=plain --tb=no -k 'not test_benchmarks'"
+)
 VITEST = "node_modules/.bin/vitest run --pool=threads --no-isolate --reporter=junit --outputFile=junit.xml"
 #: Stands in for `expect`. It accepts any matcher, and calls a function as `toThrow` would.
 UNCHECKED = """
@@ -87,6 +98,8 @@ class Kind:
     suffix: str
     setup: str
     suite: Suite
+    #: What the first run adds to the suite's command, to measure coverage.
+    coverage: str
     select: str
     weaken: Callable[[bytes, set[int]], bytes]
 
@@ -95,19 +108,16 @@ PYTHON = Kind(
     ".py",
     "python3 -m venv .venv && SETUPTOOLS_SCM_PRETEND_VERSION=0 .venv/bin/pip install -q -e . "
     "pytest pytest-cov freezegun",
-    Suite(
-        f"{PYTEST} --ignore=tests/test_benchmarks.py --cov=src --cov-report=xml",
-        600,
-        "junit.xml",
-        "coverage.xml",
-    ),
-    f"{PYTEST} {{files}}",
+    Suite(PYTEST, 600, "junit.xml", "coverage.xml"),
+    "-p pytest_cov --cov=src --cov-report=xml",
+    f"{PYTEST} -x {{files}}",
     weaken_python,
 )
 TYPESCRIPT = Kind(
     ".ts",
     "npm install --prefix ~/tools vitest@3 vite@6 @vitest/coverage-v8@3 && mv ~/tools/node_modules .",
-    Suite(f"{VITEST} --coverage --coverage.reporter=lcovonly", 600, "junit.xml", "coverage/lcov.info"),
+    Suite(VITEST, 600, "junit.xml", "coverage/lcov.info"),
+    "--coverage --coverage.all=false --coverage.reporter=lcovonly",
     f"{VITEST} {{files}}",
     weaken_typescript,
 )
@@ -117,9 +127,9 @@ def is_test(path: str, kind: Kind) -> bool:
     return path.startswith(("test/", "tests/")) and path.endswith(kind.suffix)
 
 
-def candidates(root: Path, kind: Kind) -> Iterator[tuple[str, str]]:
+def candidates(clone: Path, kind: Kind) -> Iterator[tuple[str, str]]:
     """Each commit that adds source and tests, with its subject."""
-    for entry in git(root, "log", "--no-merges", "--numstat", "--format=%x00%h %s").decode().split("\0")[1:]:
+    for entry in git(clone, "log", "--no-merges", "--numstat", "--format=%x00%h %s").decode().split("\0")[1:]:
         commit, _, subject = entry.partition("\n")[0].partition(" ")
         rows = [(int(a), int(b), path) for a, b, path in re.findall(r"^(\d+)\t(\d+)\t(.+)$", entry, re.M)]
         source = sum(a for a, _, path in rows if path.startswith("src/") and path.endswith(kind.suffix))
@@ -148,26 +158,6 @@ def weakened(change: Change, kind: Kind) -> Change:
     return Change.between(change.before, after)
 
 
-def plant(project: Project, kind: Kind, change: Change, budget: float) -> tuple[PassedCheck, Planted] | None:
-    """Run the check, and then plant its faults. Returns None if it fails."""
-    with open_workspace(project, change, reports=[kind.suite.junit, kind.suite.coverage]) as space:
-        with space.fresh_copy() as copy:
-            run = run_suite(copy, kind.suite, log=lambda line: None, cancelled=lambda: False, retry=False)
-        if run.failure or run.lines is None:
-            print(f"  The check {run.failure or run.problems}: {run.output[-300:]}")
-            return None
-        covered, seconds = coverage_of(change, change, run.lines, ()).covered, run.process.seconds
-        check = PassedCheck(
-            "tests", kind.suite, kind.select, seconds, covered, (), budget or default_budget(seconds)
-        )
-        return check, plant_faults(space, change, [check])["tests"]
-
-
-def source_lines(check: PassedCheck) -> set[tuple[str, int]]:
-    covered = (check.covered or {}).items()
-    return {(path, line) for path, lines in covered if path.startswith("src/") for line in lines}
-
-
 def passes_with(project: Project, kind: Kind, change: Change, fault: Fault) -> bool:
     """Put a fault in without the product's code for it, and run the whole suite."""
     with open_workspace(project, change) as space:
@@ -175,44 +165,91 @@ def passes_with(project: Project, kind: Kind, change: Change, fault: Fault) -> b
         assert fault.before in lines[fault.line - 1] and fault.before != fault.after
         lines[fault.line - 1] = lines[fault.line - 1].replace(fault.before, fault.after)
         file.write_text("\n".join(lines))
-        command = re.sub(r" --cov\S*", "", kind.suite.command)
-        return space.run(command, timeout=600, log=lambda line: None, cancelled=lambda: False).ok
+        return space.run(kind.suite.command, timeout=600, log=lambda line: None, cancelled=lambda: False).ok
 
 
-def measure(clone: Path, folder: Path, commits: int, budget: float) -> Counter[str]:
-    git(folder, "clone", "--quiet", str(clone), str(root := folder / clone.name))
-    kind = TYPESCRIPT if (root / "package.json").exists() else PYTHON
-    project = Project(root, folder / "store", Setup(kind.setup, inputs=["no-such-file"]))
-    totals: Counter[str] = Counter()
-    for commit, subject in list(candidates(root, kind)):
-        print(f"{clone.name} {commit} {subject}", flush=True)
-        change = change_of(root, commit)
-        git(root, "checkout", "--quiet", f"{commit}^")
-        if not (real := plant(project, kind, change, budget)):
-            continue
-        weak = plant(project, kind, weak_change := weakened(change, kind), budget)
-        runs = [("real", change, real[1])]
-        if weak and source_lines(real[0]) <= source_lines(weak[0]):
-            runs.append(("weakened", weak_change, weak[1]))
-        else:
-            print("  The weakened tests do not run the same lines, so this counts as a miss.")
-        for name, tried, planted in runs:
-            counts = {"caught": planted.caught, "unnoticed": len(planted.survived)}
-            print(f"  {name}: {counts}, not tried: {dict(planted.not_tried)}", flush=True)
-            counts |= {
-                "not tried": planted.not_tried.total(),
-                "commits with one unnoticed": bool(planted.survived),
-            }
-            totals.update({f"{name}, {key}": int(count) for key, count in counts.items()})
-            for fault in planted.survived:
-                totals["wrongly unnoticed"] += not (right := passes_with(project, kind, tried, fault))
-                words = describe_fault(fault.before, fault.after)
-                print(
-                    f"    {fault.path}:{fault.line}: {words}", "" if right else "THE SUITE FAILS", flush=True
-                )
-        totals["commits"] += 1
-        if totals["commits"] == commits:
-            break
+def try_change(project: Project, kind: Kind, change: Change, budget: float) -> dict[str, Any] | None:
+    """Run the check, plant its faults, and put the unnoticed ones in again. Returns None if it fails."""
+    with open_workspace(project, change, reports=[kind.suite.junit, kind.suite.coverage]) as space:
+        with space.fresh_copy() as copy:
+            suite = replace(kind.suite, command=f"{kind.suite.command} {kind.coverage}")
+            run = run_suite(copy, suite, log=lambda line: None, cancelled=lambda: False, retry=False)
+        if run.failure or run.lines is None:
+            print(f"  The check {run.failure or run.problems}: {run.output[-600:]}")
+            return None
+        covered, seconds = coverage_of(change, change, run.lines, ()).covered, run.process.seconds
+        check = PassedCheck(
+            "tests", kind.suite, kind.select, seconds, covered, (), budget or default_budget(seconds)
+        )
+        started = time.monotonic()
+        planted = plant_faults(space, change, [check])["tests"]
+    return {
+        "seconds": {"check": round(seconds, 1), "faults": round(time.monotonic() - started, 1)},
+        "lines": [f"{path}:{line}" for path in covered if path.startswith("src/") for line in covered[path]],
+        "caught": planted.caught,
+        "not tried": planted.not_tried,
+        "unnoticed": {
+            f"{fault.path}:{fault.line}: {describe_fault(fault.before, fault.after)}": (
+                passes_with(project, kind, change, fault)
+            )
+            for fault in planted.survived
+        },
+    }
+
+
+def kept_in(file: Path, work: Callable[[], Any]) -> Any:
+    """Return the result that an earlier run left in this file, or else do the work and leave it there."""
+    if not file.exists():
+        file.write_text(json.dumps(work()))
+    return json.loads(file.read_text())
+
+
+def try_commit(clone: Path, folder: Path, kind: Kind, budget: float, commit: str) -> dict[str, Any]:
+    """Return the results with the real tests and the weakened ones, or none if the commit fails its suite."""
+    change = change_of(clone, commit)
+    with tempfile.TemporaryDirectory(dir=folder) as root:
+        git(folder, "clone", "--quiet", "--no-checkout", str(clone), root)
+        git(Path(root), "checkout", "--quiet", f"{commit}^")
+        setup = Setup(kind.setup, inputs=["no-such-file"])
+        project = Project(Path(root), folder / "store", setup, cached_as=clone)
+        attempt = partial(try_change, project, kind, budget=budget)
+        if not (real := kept_in(folder / f"{commit}-real.json", lambda: attempt(change))):
+            return {}
+        weak = kept_in(folder / f"{commit}-weakened.json", lambda: attempt(weakened(change, kind)))
+    runs_same_lines = weak and set(real["lines"]) <= set(weak["lines"])
+    return {"real": real, "weakened": weak} if runs_same_lines else {"real": real}
+
+
+def report(results: dict[str, Any]) -> Counter[str]:
+    """Print what came of one commit, and return its counts."""
+    counts = Counter(commits=int(bool(results)))
+    if not results:
+        print("  It fails its suite, and is left out.")
+    elif "weakened" not in results:
+        print("  The weakened tests fail or do not run the same lines, so this counts as a miss.")
+    for name, result in results.items():
+        unnoticed = result["unnoticed"]
+        print(f"  {name}: {result['caught']} caught, not tried: {dict(result['not tried']) or 'none'}")
+        for words, passes in unnoticed.items():
+            print(f"    {words}", "" if passes else "THE SUITE FAILS")
+        counts["wrongly unnoticed"] += sum(not passes for passes in unnoticed.values())
+        counts[f"{name}, caught"] = result["caught"]
+        counts[f"{name}, not tried"] = sum(result["not tried"].values())
+        counts[f"{name}, unnoticed"] = len(unnoticed)
+        counts[f"{name}, commits with one unnoticed"] = int(bool(unnoticed))
+    return counts
+
+
+def measure(clone: Path, folder: Path, options: argparse.Namespace) -> Counter[str]:
+    folder.mkdir(parents=True, exist_ok=True)
+    kind = TYPESCRIPT if git(clone, "ls-tree", "HEAD", "package.json") else PYTHON
+    waiting, totals = candidates(clone, kind), Counter[str]()
+    with ThreadPoolExecutor(options.jobs) as pool:
+        while subjects := dict(islice(waiting, options.commits - totals["commits"])):
+            outcomes = pool.map(partial(try_commit, clone, folder, kind, options.budget), subjects)
+            for (commit, subject), results in zip(subjects.items(), outcomes, strict=True):
+                print(commit, subject)
+                totals.update(report(results))
     return totals
 
 
@@ -221,12 +258,19 @@ def main() -> None:
     parser.add_argument("clones", nargs="+", type=Path)
     parser.add_argument("--commits", type=int, default=15, help="of each project")
     parser.add_argument("--budget", type=float, default=0, help="seconds; by default, the product's")
+    parser.add_argument("--keep", type=Path, help="a folder for tools and results, so that a run can resume")
+    parser.add_argument("--jobs", type=int, default=1, help="commits at a time")
+    parser.add_argument("--nice", type=int, default=fault_runs.NICENESS, help="on a busy machine, use 0")
+    parser.add_argument("--most", type=int, default=planting.MOST_TRIED, help="faults to try in a commit")
     options, totals = parser.parse_args(), Counter[str]()
-    for clone in options.clones:
-        folder = Path(tempfile.mkdtemp(prefix="ricefactor-"))
-        try:
-            totals.update(measure(clone.resolve(), folder, options.commits, options.budget))
-        finally:
+    fault_runs.NICENESS, planting.MOST_TRIED = options.nice, options.most
+    folder = (options.keep or Path(tempfile.mkdtemp(prefix="ricefactor-"))).resolve()
+    try:
+        for clone in options.clones:
+            name = git(clone, "rev-parse", "--short", "HEAD").decode().strip()
+            totals.update(measure(clone.resolve(), folder / name, options))
+    finally:
+        if not options.keep:
             remove_tree(folder)
     for name, count in sorted(totals.items()):
         print(f"{name}: {count}")
