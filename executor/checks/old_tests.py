@@ -68,6 +68,11 @@ class OldTests:
         return file.is_test_module and not any(stem in name or any(file.fits(name)) for name in self._base)
 
     @property
+    def may_be_rewritten(self) -> bool:
+        """Whether the change alters both code and existing tests. This needs no test report."""
+        return bool(self.change.files) and not all(file.only_adds_tests for file in self._files)
+
+    @property
     def need_running(self) -> bool:
         """Whether any of them could fail as it was written. A change that only adds tests needs no run."""
         could_fail = self.change.files or "failed" in self._base.values()

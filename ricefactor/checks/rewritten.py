@@ -148,3 +148,14 @@ def rewritten_tests_need_a_person(standing: Standing) -> Iterator[Unmet]:
     elif any(each.unknown for each in results) or owed - {each.name for each in results}:
         message = "It is not known whether the tests that it edits pass as written, so a person must approve."
         yield Unmet("OLD_TESTS_NOT_SEEN", message, Blocks.AUTO_APPROVAL)
+    elif not standing.unmet and _edits_tests_without_report(artifact):
+        message = "It edits tests with their code, and no check has a test report. A person must approve it."
+        yield Unmet("OLD_TESTS_NOT_SEEN", message, Blocks.AUTO_APPROVAL)
+
+
+def _edits_tests_without_report(artifact: Artifact) -> bool:
+    """Whether the change may have rewritten tests, while no check has the report that would show it."""
+    if any(each.tests for each in kind_for(CheckResult).stored(artifact)):
+        return False
+    change = artifact.revision.change
+    return bool(change and OldTests(change, artifact.repo.test_globs, {}).may_be_rewritten)

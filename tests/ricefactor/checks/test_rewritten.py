@@ -162,3 +162,11 @@ def test_a_rewrite_alone_rules_out_auto_approval_until_a_revision_drops_it(sums,
     revise(agent, artifact, Submission(edits=[SWAP, more]))
     artifact.refresh_from_db()
     assert (artifact.status, [each.current for each in OldTestRun.objects.all()]) == ("approved", [False])
+
+
+def test_without_a_test_report_an_edited_test_needs_a_person(project, auto_approval, tried):
+    project(SUMS, "node --test", "")
+    more = Edit("test/sum.test.mjs", "  });\n", "  });\n  it('zero', () => assert.equal(sum(0, 0), 0));\n")
+    edited, added = (tried(SWAP, edit)[0] for edit in (STRICTER, more))
+    assert (edited.status, added.status) == ("pending", "approved")
+    assert "no check has a test report" in gate.standing(edited).why_not_automatic
