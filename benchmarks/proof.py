@@ -110,7 +110,6 @@ def faults() -> None:
                 run = api(f"/runs/{planting['run_id']}?wait=60")
                 start, end = (datetime.fromisoformat(run[key]) for key in ("created_at", "finished_at"))
                 ratio = (end - start).total_seconds() / result["seconds"]
-                # The default budget is the target, so a slow run shows as faults that were not tried.
                 met = "met" if ratio <= 3 and not result["mutants"]["not_tried"] else "MISSED"
                 print(f"  {planting['output']} {ratio:.2f} times its {result['seconds']:.1f} s (3: {met})")
             print(f"  Load average: {os.getloadavg()[0]:.1f} on {os.cpu_count()} processors")

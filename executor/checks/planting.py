@@ -21,8 +21,9 @@ from executor.text import name_some
 #: The most faults that are tried for one check, and the most that are counted.
 MOST_TRIED, MOST_PLANNED = 20, 200
 OVER_THE_LIMIT = f"at most {MOST_TRIED} faults are tried"
-#: The default budget is this many times what the check took, within these seconds.
-_BUDGET_FACTOR, _LEAST_BUDGET, _MOST_BUDGET = 3, 60, 1800
+#: The default budget is this many times what the check took, within these seconds. Each unnoticed fault
+#: takes one whole check.
+_BUDGET_FACTOR, _LEAST_BUDGET, _MOST_BUDGET = 5, 60, 1800
 #: Words in a command that say which files it tests. They choose between checks that have no coverage report.
 _RUNNERS = {
     ".py": r"pytest|python|unittest|tox",

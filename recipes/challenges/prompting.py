@@ -17,7 +17,7 @@ _NO_REQUEST = "None was given, so only a regression can count."
 def prompt_for(request: str, target: Target, known: Sequence[str], patch: Path, seconds: float) -> str:
     """Return the prompt. `patch` is the file in which the agent finds the whole diff."""
     commands = (
-        f"One file, put in for `{{files}}`:\n\n{fenced(check.select)}"
+        f"To run one file, replace `{{files}}` with its path:\n\n{fenced(check.select)}"
         if check.select
         else f"All tests:\n\n{fenced(check.suite.command)}"
         for check in checks_for_tests(target.checks)

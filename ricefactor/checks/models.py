@@ -385,7 +385,7 @@ class Check(NamedSetting):
         null=True,
         blank=True,
         validators=[MaxValueValidator(86_400)],
-        help_text="0 plants none. Empty: three times what the check takes, from 1 to 30 minutes.",
+        help_text="0 plants none. Empty: five times what the check takes, from 1 to 30 minutes.",
     )
 
     class Meta:

@@ -20,7 +20,7 @@ class Migration(migrations.Migration):
             name="fault_budget",
             field=models.PositiveIntegerField(
                 blank=True,
-                help_text="0 plants none. Empty: three times what the check takes, from 1 to 30 minutes.",
+                help_text="0 plants none. Empty: five times what the check takes, from 1 to 30 minutes.",
                 null=True,
                 validators=[django.core.validators.MaxValueValidator(86400)],
                 verbose_name="time for planted faults (seconds)",
