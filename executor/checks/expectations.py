@@ -3,7 +3,7 @@
 import re
 import textwrap
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cached_property
@@ -18,6 +18,8 @@ _LENGTH = 2_000
 _EDITS, _SUCCESSORS = 2_000, 100
 #: The share of its words that a test must keep to count as renamed, and not as deleted.
 _SIMILAR = 0.6
+#: What shows that a failure is from node:test.
+_NODE_FAILURE = re.compile(r"ERR_TEST_FAILURE|\[ERR_ASSERTION\]|node:internal/test_runner")
 #: The line that starts an entry in the snapshot files of Jest, Vitest, node:test and syrupy.
 _SNAPSHOT_ENTRY = re.compile(r"exports\[`(.*?)(?: \d+)?`\]|# name: (.*)")
 
@@ -45,27 +47,44 @@ class Rewrite:
 class Expectations:
     """Finds the edit that belongs to a test in a report."""
 
-    def __init__(self, files: Sequence[EditedFile]) -> None:
+    def __init__(self, files: Sequence[EditedFile], reported: Iterable[str] = ()) -> None:
+        """`reported` has the names of all the base's tests, which shows the names that repeat."""
         self._files = files
+        self._repeats = Counter(_numbered(name)[1] for name in reported)
 
-    def declaration(self, reported: str) -> tuple[EditedFile, Declared] | None:
-        """The old source of a reported test, if a changed file held it."""
-        fits = [(fit, file, test) for file in self._files for fit, test in file.fits(reported)]
-        # Where a report cannot tell two tests apart, take the one that was edited.
-        best = max(fits, key=lambda each: (each[0], not self._is_kept(each[2])), default=None)
-        return best[1:] if best else None
+    def _declarations(self, reported: str, failure: str) -> tuple[list[tuple[EditedFile, Declared]], bool]:
+        """The old sources in changed files that a reported test may have, and whether it surely has one."""
+        number, name = _numbered(reported)
+        fits = [(fit, file, test) for file in self._files for fit, test in file.fits(name)]
+        best = max((fit for fit, _, _ in fits), default=None)
+        found = [(file, test) for fit, file, test in fits if fit == best]
+        found.sort(key=lambda each: (each[1].path, each[1].numbers.start))
+        repeats = max(number, self._repeats[name])
+        if not found or len(found) == repeats == 1:
+            return found, True
+        mentions = [_mention(test, failure) for _, test in found]
+        clearest = max(mentions)
+        named = [each for each, mention in zip(found, mentions, strict=True) if mention == clearest]
+        if any(clearest) and len(named) == 1:
+            return named, True
+        # Runners keep the order within a file. Node also reports its files in the order of their paths.
+        is_ordered = len({test.path for _, test in found}) == 1 or _NODE_FAILURE.search(failure)
+        if is_ordered and len(found) == repeats and found[number - 1] in named:
+            return [found[number - 1]], True
+        return named, False
 
-    def is_edited(self, reported: str) -> bool:
-        """Whether the change edits, renames or deletes the test's own lines."""
-        found = self.declaration(reported)
-        return found is not None and not self._is_kept(found[1])
+    def is_edited(self, reported: str, failure: str = "") -> bool:
+        """Whether the change edits, renames or deletes the test's own lines. In doubt, it is True."""
+        return not all(self._is_kept(test) for _, test in self._declarations(reported, failure)[0])
 
     def describe(self, rewrite: Rewrite) -> Rewrite:
-        """Return the test with its old and its new expectation."""
-        found = self.declaration(rewrite.test)
-        if found is None or self._is_kept(found[1]):
-            return self._indirect(rewrite, found[1] if found else None)
-        file, old = found
+        """Return the test with its old and its new expectation, unless it is not known which test it is."""
+        found, is_sure = self._declarations(rewrite.test, rewrite.failure)
+        if all(self._is_kept(test) for _, test in found):
+            return self._indirect(rewrite, found[0][1] if found and is_sure else None)
+        if not is_sure:
+            return rewrite
+        [(file, old)] = found
         if (new := self._successor(file, old)) is None:
             return replace(
                 rewrite, how="deleted", path=old.path, line=old.numbers[0], before=_show(old.lines)
@@ -140,6 +159,20 @@ class Expectations:
         before, after = _sides(file.old_lines, file.new_lines, hunks)
         line = min(hunks[0].new.start + 1, len(file.new_lines)) or None
         return replace(rewrite, path=file.path, line=line, before=before, after=after)
+
+
+def _numbered(reported: str) -> tuple[int, str]:
+    """Split a name in a report into which of its namesakes it is, from 1, and the name that they share."""
+    found = re.match(r"#([1-9]\d{0,8}) ", reported)
+    return (int(found[1]), reported[found.end() :]) if found else (1, reported)
+
+
+def _mention(test: Declared, failure: str) -> tuple[bool, int]:
+    """How clearly a failure points at a test: whether at one of its lines, and by how long a path."""
+    name = test.path.rpartition("/")[2]
+    place = rf"(?<![\w.-])({re.escape(test.path)}|(?<!/){re.escape(name)}):(\d{{1,9}})"
+    found = re.findall(place, failure)
+    return max(((int(line) in test.numbers, len(path)) for path, line in found), default=(False, 0))
 
 
 def _words(*texts: str) -> set[str]:

@@ -4,6 +4,7 @@ JUnit XML has no standard. This module knows how each runner names a test, recor
 that does not load. docs/test-reports.md lists them.
 """
 
+import html
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -249,7 +250,17 @@ def _message(fault: Element) -> str:
     headline, details = (
         without_colours(text).strip() for text in (fault.get("message", ""), "".join(fault.itertext()))
     )
+    if "ERR_TEST_FAILURE" in details and _squeezed(headline) in _squeezed(details):
+        # Node gives the message without its line breaks, then in a wrapper, and then in the wrapper's cause.
+        found = re.search(r"^  cause: (\w.*)\n\}\Z", details, re.DOTALL | re.MULTILINE)
+        cause = found[1].replace("\n  ", "\n") if found else ""
+        return cause if cause and _squeezed(headline) in _squeezed(cause) else details
     return f"{headline}\n\n{details}".strip() if headline != details else details
+
+
+def _squeezed(text: str) -> str:
+    """Drop what Node spells differently in an attribute: spacing and escapes."""
+    return "".join(html.unescape(text).split())
 
 
 def _output(element: Element) -> str:

@@ -55,7 +55,7 @@ class OldTests:
                 code.append(file)
         #: The change without its edits to tests, fixtures, snapshots and test data.
         self.change = Change(tuple(code))
-        self._expectations = Expectations(self._files)
+        self._expectations = Expectations(self._files, base)
 
     @cached_property
     def _edited(self) -> list[EditedFile]:
@@ -107,7 +107,7 @@ class OldTests:
             return outcome
         # A second run rules out a flaky test. It is of the whole check if the selection may be to blame.
         is_plain = not outcome.problem and all(
-            self._expectations.is_edited(each.test) for each in outcome.rewritten
+            self._expectations.is_edited(each.test, each.failure) for each in outcome.rewritten
         )
         with space.fresh_copy() as fresh:
             second = run_in(fresh, files if is_plain else [])
@@ -182,7 +182,7 @@ class OldTests:
                 yield Rewrite(test, message, did_not_load=True)
             # A test that fails with the change's own tests too, and was left alone, is simply broken.
             is_mended = name not in broken and (not blocked or any(test not in broken for test in blocked))
-            if not edited and (is_mended or edits.is_edited(name)):
+            if not edited and (is_mended or edits.is_edited(name, message)):
                 yield Rewrite(
                     name,
                     message,

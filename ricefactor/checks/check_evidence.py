@@ -10,7 +10,8 @@ from ricefactor.artifacts.models import Artifact
 from ricefactor.checks import checking
 from ricefactor.checks.evidence import Evidence, kinds
 from ricefactor.checks.finding import Finding
-from ricefactor.checks.models import Check, CheckResult
+from ricefactor.checks.models import Check, CheckResult, OldTestRun
+from ricefactor.checks.proven import proven_by
 from ricefactor.checks.schemas import CheckResultOut
 from ricefactor.checks.suite_report import Tests
 from ricefactor.lib.dicts import present
@@ -53,7 +54,11 @@ class Checks(Evidence[CheckResult]):
             kind.checks_were_replaced(artifact)
 
     def findings(self, results: list[CheckResult]) -> list[Finding]:
-        return [*_of_checks(results), *_of_tests(results)]
+        return self.findings_among(results, [])
+
+    def findings_among(self, results: list[CheckResult], others: Sequence[Any]) -> list[Finding]:
+        old_runs = [each for each in others if isinstance(each, OldTestRun)]
+        return [*_of_checks(results), *_of_tests(results, old_runs)]
 
     def arrange(self, results: list[CheckResult]) -> list[CheckResult]:
         """Drop from each result, in memory, the lines and files that another check covered."""
@@ -136,7 +141,7 @@ def _of_checks(results: list[CheckResult]) -> Iterator[Finding]:
         yield Finding("warning", "Proof incomplete", problems[0])
 
 
-def _of_tests(results: list[CheckResult]) -> Iterator[Finding]:
+def _of_tests(results: list[CheckResult], old_runs: Sequence[OldTestRun]) -> Iterator[Finding]:
     reports = [Tests.model_validate(each.tests) for each in results if each.tests]
     if unloaded := [name for tests in reports for name in tests.unloaded]:
         count = sum(len(tests.not_run) for tests in reports)
@@ -144,9 +149,8 @@ def _of_tests(results: list[CheckResult]) -> Iterator[Finding]:
         yield Finding("failed", "Tests could not be loaded", f"{name_some(unloaded)}{unknown}")
     if lost := [name for tests in reports for name in tests.lost]:
         yield Finding("failed", f"{counted(len(lost), 'test')} lost", f"No longer run: {name_some(lost)}")
-    if proving := [name for tests in reports for name in tests.proving]:
-        detail = f"Failing on the old code, and passing now: {name_some(proving)}"
-        yield Finding("passed", f"Proven by {counted(len(proving), 'test')}", detail)
+    if any(tests.proving for tests in reports):
+        yield proven_by(results, old_runs)
     elif (
         reports
         and all(tests.compared for tests in reports)

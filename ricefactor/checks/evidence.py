@@ -70,6 +70,10 @@ class Evidence(ABC, Generic[R]):
     def findings(self, results: list[R]) -> Iterable[Finding]:
         """Return the lines that one change's results add to its verdict."""
 
+    def findings_among(self, results: list[R], others: Sequence[Any]) -> Iterable[Finding]:
+        """Return its lines, for a kind whose lines depend on the change's results of other kinds."""
+        return self.findings(results)
+
     def run_before_landing(self, attempt: Attempt, tree: str) -> bool:
         """Run what has yet to pass on `tree`, and refuse if it fails. Return whether anything ran."""
         return False

@@ -58,7 +58,9 @@ def findings_as_run(flags: list[str], gathered: Mapping[Evidence[Any], list[Any]
     """Return the findings that these flags and results give, wherever the branch is now."""
     found = list(_of_flags(flags))
     for kind, results in gathered.items():
-        found += [each._replace(anchor=each.anchor or kind.key) for each in kind.findings(results)]
+        others = [each for other in gathered if other is not kind for each in gathered[other]]
+        lines = kind.findings_among(results, others)
+        found += [each._replace(anchor=each.anchor or kind.key) for each in lines]
         for each in (each for each in results if each.overridden_by_id):
             ended = "did not run" if each.why_not_run else "failed"
             detail = f"{each.name} {ended}, and an admin overrode it: {each.override_reason[:200]}"

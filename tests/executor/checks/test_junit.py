@@ -250,3 +250,14 @@ def test_the_source_tells_a_move_from_a_namesake(before, after, lost):
 def test_the_source_tells_them_apart_when_the_report_names_no_files(after, lost):
     run = {"works": "passed"}
     assert lost_tests(run, run, change({"a.test.js": "it('works', () => one());"}, after)) == lost
+
+
+def test_a_node_failure_is_shown_once_with_its_line_breaks():
+    report = b"""<testsuites><testcase name="a" classname="test"><failure message="Not equal:+ 1- 2">
+[Error [ERR_TEST_FAILURE]: Not equal:\n+ 1\n- 2] {
+  code: 'ERR_TEST_FAILURE',
+  cause: AssertionError: Not equal:\n  + 1\n  - 2\n      at a.test.js:2:3
+}
+</failure></testcase></testsuites>"""
+    message = read_junit({"report.xml": report}).messages["a"]
+    assert message == "AssertionError: Not equal:\n+ 1\n- 2\n    at a.test.js:2:3"

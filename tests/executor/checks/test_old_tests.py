@@ -107,6 +107,22 @@ def test_a_test_is_found_by_its_file_its_group_and_its_table():
     )
 
 
+def test_namesakes_are_told_apart_by_their_failure_or_their_order():
+    source, paths = "test('same', () => {\n  equal(%s(), %d)\n})\n", ["test/a.test.js", "test/b.test.js"]
+    before, after = ({path: source % (path[5], value) for path in paths} for value in (1, 2))
+    files = [EditedFile(file) for file in change_of(before, after).files]
+
+    def shown(name, failure, reported=("same", "#2 same")):
+        rewrite = Expectations(files, reported).describe(Rewrite(name, failure))
+        return rewrite.path, rewrite.after
+
+    assert shown("same", "at (/workspace/test/a.test.js:2:3)") == (paths[0], "equal(a(), 2)")
+    assert shown("#2 same", "at (/workspace/test/b.test.js:2:3)") == (paths[1], "equal(b(), 2)")
+    assert shown("#2 same", "AssertionError [ERR_ASSERTION]: cut short") == (paths[1], "equal(b(), 2)")
+    assert shown("#2 same", "no place") == ("", "")
+    assert shown("#3 same", "at (/workspace/test/c.test.js:2:3)", ["same", "#2 same", "#3 same"]) == ("", "")
+
+
 def test_moved_and_deleted_tests():
     gone = "\n\ndef test_gone():\n    with raises(KeyError):\n        lookup('x')\n"
     kept = "\n\ndef test_kept():\n    assert kept()\n"

@@ -102,7 +102,7 @@ def test_each_kind_of_rewrite_is_shown_with_both_expectations(
     assert check["tests"]["rewritten"] == [each["test"] for each in old["details"]]
     assert (check["status"], old["outcome"], artifact.status) == ("passed", "rewritten", "pending")
 
-    assert "6 tests rewritten" in labels(artifact)
+    assert {"6 tests rewritten", "Proven only by 6 rewritten tests"} <= set(labels(artifact))
     page = as_user(teammate).get(artifact.get_absolute_url()).text
     assert "tax(100) == 20, &quot;&lt;b&gt;&quot;" in page and "It rewrites 6 tests" in page
     assert "- (10, 2),\n  + (10, 3),\n  The old test fails: assert 3 == 2" in markdown_of(artifact)
