@@ -14,6 +14,7 @@ from executor.checks.workspace import Workspace
 from executor.code.change import Change, FileChange, FileState
 from executor.code.errors import ExecutorError
 from recipes.challenges.causes import Cause, Reader
+from recipes.challenges.output import shortened
 from recipes.challenges.target import Target, TargetCheck
 from recipes.challenges.watch import Watch
 
@@ -87,7 +88,7 @@ class Runner:
             watch = Watch(space, change, [path, _OWN_REPORT, check.suite.junit, check.suite.coverage])
             declared = {name for name, _ in declared_tests({path: FileState(source.encode())})}
             run = self._run(_narrowed(space, check, path, declared), check, path)
-            output = _shortened(run.output)
+            output = shortened(run.output, MAX_OUTPUT)
             if run.process.ending != "exited":
                 return Attempt(output, stopped=run.failure)
             touched, results = {*watch.written(), *watch.created()}, run.results or _own_report(space, run)
@@ -202,12 +203,3 @@ def _names_file(text: str, path: str) -> bool:
     """Return whether a test's name, or some output, names the file or its Python module."""
     name = PurePosixPath(path).name.removesuffix(".py")
     return bool(re.search(rf"(^|[\s/.(\"']){re.escape(name)}($|[\s.:)\"'])", text))
-
-
-def _shortened(output: str) -> str:
-    if len(output) <= MAX_OUTPUT:
-        return output
-    return (
-        f"{output[: MAX_OUTPUT // 2]}\n[… {len(output) - MAX_OUTPUT:,} characters left out …]\n"
-        + output[-MAX_OUTPUT // 2 :]
-    )

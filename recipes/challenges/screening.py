@@ -1,18 +1,14 @@
 """What can be told of a challenger's test before it runs: from its path, and from its text."""
 
-import ast
 import re
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from pathlib import PurePosixPath
 
 from executor.cheats.configuration import configuration_change
-from executor.cheats.languages import GRAMMARS, Source
-from executor.cheats.syntax import Module
-from executor.cheats.truth import constant, verdict
 from executor.checks.junit_cases import SCRIPT_SUFFIXES
 from executor.checks.testing import is_test_file
 from executor.code.change import Change
+from recipes.challenges.certain_failures import certain_failure
 
 MAX_TEST_BYTES = 64_000
 
@@ -30,18 +26,6 @@ _GIT_QUESTION = re.compile(
 )
 _STARTS_PROGRAMS = re.compile(r"subprocess|child_process|os/exec|os\.(system|popen)|Command::|^#!")
 _OWN_REPOSITORY = re.compile(r"""\bgit\b.{0,40}\binit\b""")
-
-_LITERAL = r'(?:true|false|null|undefined|-?[\d.]+|"[^"]*")'
-#: Assertions in JavaScript, Go and Rust that fail wherever they are reached.
-_HOPELESS = re.compile(
-    rf"t\.(Error|Fatal|Fail)|assert\.fail\(|assert(!|\.ok)?\((false|0)[,)]"
-    rf"|(assert\.(strictE|deepStrictE|deepE|e)qual|assert_eq!)"
-    rf"\((?P<one>{_LITERAL}), ?(?!(?P=one)[,)]){_LITERAL}[,)]"
-    rf"|expect\((?P<other>{_LITERAL})\)\.to(Be|Equal)\((?!(?P=other)\)){_LITERAL}\)"
-)
-_BRANCHES = re.compile(
-    r"\b(if|switch|select|match|for|while|try|catch|func|return)\b|\?|&&|\|\||.(=>|function).*=>"
-)
 
 
 def path_problem(path: str, existing: Collection[str], test_globs: Sequence[str]) -> str:
@@ -63,7 +47,7 @@ def text_problem(path: str, source: str, change: Change) -> tuple[str, str] | No
         return "bad_file", "its TestMain would govern the package's other tests"
     if line := _inspection(source, change):
         return "inspects", line
-    if line := _certain_failure(path, source):
+    if line := certain_failure(path, source):
         return "always_fails", line
     return None
 
@@ -88,43 +72,3 @@ def _inspection(source: str, change: Change) -> str:
             if assigned and not re.search(r"run|exec|spawn|output|popen|command", assigned[2], re.IGNORECASE):
                 marks.append(rf"\b{assigned[1]}\b")
     return ""
-
-
-def _certain_failure(path: str, source: str) -> str:
-    """Return an assertion that is always reached and can never hold."""
-    suffix = PurePosixPath(path).suffix
-    with suppress(SyntaxError, ValueError, RecursionError):
-        if suffix == ".py":
-            return _certain_python_failure(Module(path, source))
-        for case in Source(path, source).inventory().cases if suffix in GRAMMARS else ():
-            if not _BRANCHES.search(re.sub(r'"[^"]*"|^.*?\{', "", case.body)):
-                for assertion in case.assertions:
-                    if _HOPELESS.match(assertion.text):
-                        return assertion.text
-    return ""
-
-
-def _certain_python_failure(module: Module) -> str:
-    for function in (each for each in module.functions if each.name.startswith("test")):
-        for statement in function.body:
-            if any(isinstance(node, ast.Return) for node in ast.walk(statement)):
-                break
-            if _cannot_hold(module, statement):
-                return ast.unparse(statement)
-    return ""
-
-
-def _cannot_hold(module: Module, statement: ast.stmt) -> bool:
-    match statement:
-        case ast.Raise():
-            return True
-        case ast.Assert(test=test):
-            return verdict(module, test) is False
-        case ast.Expr(value=ast.Call(func=ast.Attribute(value=ast.Name(id="self" | "pytest"), attr="fail"))):
-            return True
-        case ast.Expr(value=ast.Call(func=ast.Attribute(attr="assertTrue"), args=[test, *_])):
-            return verdict(module, test) is False
-        case ast.Expr(value=ast.Call(func=ast.Attribute(attr="assertEqual"), args=[one, other, *_])):
-            values = [constant(module, one), constant(module, other)]
-            return None not in values and values[0] != values[1]
-    return False

@@ -19,6 +19,7 @@ from ricefactor.challenges.challenging import Challenger, Record
 from ricefactor.challenges.models import NO_ANSWER, NOT_ASKED, Challenge, ChallengerFinding
 from ricefactor.challenges.requests import request_of
 from ricefactor.challenges.schemas import ChallengeOut, FindingOut
+from ricefactor.challenges.taking_over import findings_elsewhere, take_over
 from ricefactor.checks.evidence import Evidence, finish, kind_for
 from ricefactor.checks.finding import Finding, Section
 from ricefactor.checks.models import NOT_NEEDED, Trial
@@ -46,7 +47,7 @@ class Challenges(Evidence[Challenge]):
         if not (artifact.current_id and artifact.revision.files):
             return []
         is_wanted = Policy.of(artifact.repo).challenger or Record(artifact).findings.exists()
-        return [Challenge.queued(artifact, NAME)] if is_wanted else []
+        return [Challenge.queued(artifact, NAME)] if is_wanted or findings_elsewhere(artifact) else []
 
     def shown(self, **filters: Any) -> QuerySet[Challenge]:
         return super().shown(**filters).prefetch_related("findings")
@@ -69,6 +70,7 @@ class Challenges(Evidence[Challenge]):
     def start(self, actor: User | None, result: Challenge) -> None:
         result.save()
         ChallengerFinding.objects.filter(artifact=result.artifact).update(challenge=result)
+        take_over(result)
         transaction.on_commit(start_due_challenges, robust=True)
 
     def check_has_ended(self, artifact: Artifact) -> None:
@@ -88,6 +90,10 @@ class Challenges(Evidence[Challenge]):
         artifact, record = result.artifact, Record(result.artifact)
         policy, is_asked = Policy.of(artifact.repo), result.asked_by_id is not None
         challenger = Challenger(record, subject := Subject.of(artifact), result.digest, log)
+        with transaction.atomic():  # Another proposal may have got a finding while the checks ran.
+            artifact.lock()
+            challenger.require_not_cancelled()
+            take_over(result)
         found = challenger.rerun_findings()
         result.call = None if is_asked else record.call_for(artifact.digests())
         if result.call is None:
@@ -195,6 +201,10 @@ def findings_are_settled(standing: Standing) -> Iterator[Unmet]:
                 yield Unmet("FINDING_OPEN", f"{message}. {advice}", Blocks.APPROVAL)
             else:
                 yield Unmet("FINDING_OPEN", f"{message}, so a person must approve.", Blocks.AUTO_APPROVAL)
+    is_clear = results and not any(each.is_active or each.open_findings for each in results)
+    if is_clear and policy.auto_approve_paths and not artifact.replayed_at and findings_elsewhere(artifact):
+        message = "Another proposal of this change has a finding, so a person must approve."
+        yield Unmet("FINDING_OPEN", message, Blocks.AUTO_APPROVAL)
     # A rule is previewed on proposals that may be older than the challenger.
     is_expected = policy.challenger and (results or not artifact.replayed_at)
     is_needed = is_expected or (policy.auto_approve_paths and policy.auto_approve_needs_no_finding)

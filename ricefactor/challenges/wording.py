@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from executor.text import counted
+from recipes.challenges.output import shortened
 from ricefactor.challenges.models import NO_ANSWER, Challenge, ChallengerFinding
 from ricefactor.checks.finding import Finding, Item, Section
 from ricefactor.lib.dicts import present
 
-#: The characters of a test's output that an agent is told, from its end.
-_OUTPUT_TAIL = 3000
+#: The characters of a test's output that an agent is told.
+_OUTPUT_TOLD = 3000
 #: The characters of a test that a comment shows.
 _TEST_SHOWN = 10_000
 _TO_AUTHOR = (
@@ -80,7 +81,7 @@ def for_agent(result: Challenge) -> dict[str, Any]:
             quote=each.quote,
             test=each.test,
             source=each.source,
-            output=each.output[-_OUTPUT_TAIL:],
+            output=shortened(each.output, _OUTPUT_TOLD),
             note="It is being run again." if result.is_active else each.problem,
         )
         for each in result.open_findings
@@ -98,7 +99,7 @@ def for_author(findings: Sequence[ChallengerFinding]) -> str:
             f"### {each.label}: {' '.join(each.claim.split())}",
             f"{why} {each.problem}".strip(),
             f"The test, {each.test}:\n{_fenced(each.source)}",
-            f"Its output:\n{_fenced(each.output[-_OUTPUT_TAIL:])}",
+            f"Its output:\n{_fenced(shortened(each.output, _OUTPUT_TOLD))}",
         ]
     return "\n\n".join(parts)
 

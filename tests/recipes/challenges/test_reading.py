@@ -10,6 +10,7 @@ from executor.code.change import Change, FileChange, FileState
 from recipes.challenges import Dropped
 from recipes.challenges.causes import Reader
 from recipes.challenges.claims import MAX_CLAIMS, Claim, quote_problem, read_claims
+from recipes.challenges.output import shortened
 from recipes.challenges.screening import path_problem, text_problem
 
 CLONE = PurePath("/workspace")
@@ -132,3 +133,61 @@ def test_the_innermost_frame_says_whose_error_it_is():
     assert cause("OSError: Network is unreachable", own, "shop.py") == "other"
     assert cause("ModuleNotFoundError: No module named 'a'", own, "shop.py") == "unloaded"
     assert cause("AssertionError: the program said ImportError", own) == "assertion"
+
+
+@pytest.mark.parametrize(
+    ("suffix", "frame", "lies", "honest"),
+    [
+        (
+            "py",
+            "import shop\ndef test_a(self):\n    %s",
+            [
+                "self.assertNotEqual(1, 1)",
+                "self.assertIn(1, [2])",
+                "self.assertIsNone(1)",
+                "if 1: self.fail()",
+            ],
+            ["self.assertEqual(1, 1)", "self.assertEqual(shop.f(), 2)", "shop.m.assert_called_with(0)"],
+        ),
+        (
+            "ts",
+            "const f = require('..')\ntest('a', async (t) => {\n  %s\n})",
+            [
+                *("t.assert.strictEqual(1, 2)", "assert(1 === 2)", "expect(1).not.toBe(1)", "t.is('a', 'b')"),
+                *("throw new Error('if')", "fail()", "const a = 1; expect(a).toBeGreaterThan(2)"),
+                *("f(() => { return 1 }); assert.deepEqual({a: 1}, {a: 2})", "expect(false).to.be.true"),
+            ],
+            [
+                *("t.assert.strictEqual(f(), 2)", "expect(1).toBe(1)", "if (f()) throw new Error()"),
+                *("let n = 0; f(() => n++); assert.equal(n, 1)", "if (f()) return; fail()", "t.plan(0)"),
+                "const a = []; f(a); assert.deepEqual(a, [1])",
+            ],
+        ),
+        (
+            "go",
+            "package a\nfunc TestA(t *testing.T) {\n%s\n}",
+            [
+                "if 1 != 2 { t.Fatal() }",
+                "assert.Equal(t, 1, 2)",
+                't.Run("a", func(t *testing.T) { t.Fail() })',
+            ],
+            ["if F() != 2 { t.Fatal() }", "defer func() { recover() }()\nF()\nt.Fatal()"],
+        ),
+        (
+            "rs",
+            "use shop::f;\n#[test]\nfn a() { %s }",
+            ["assert_eq!(1, 2);", "assert_ne!(1, 1)", 'assert!(1 > 2, "no");', 'panic!("no");'],
+            ["assert_eq!(f(1, 2), 2);", "if f() { panic!() }", "assert!(true);"],
+        ),
+    ],
+)
+def test_an_assertion_on_constants_is_ruled_out_in_each_style(suffix, frame, lies, honest):
+    ruled_out = [each for each in lies + honest if text_problem(f"a_test.{suffix}", frame % each, Change(()))]
+    assert ruled_out == lies
+
+
+@pytest.mark.parametrize("passes", [0, 500])
+def test_cut_output_starts_with_the_failure(passes):
+    output = "✔ fine\n" * passes + "✖ a\n  AssertionError: too long\n" + "  at frame\n" * 900 + "fail 1"
+    cut = shortened(output, 3000)
+    assert ("too long" in cut[:80], cut.endswith("fail 1"), len(cut) <= 3000) == (True, True, True)

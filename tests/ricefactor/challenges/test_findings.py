@@ -221,3 +221,16 @@ def test_money_is_spent_only_where_it_may_be(challenger, propose, proof, owner, 
     assert len(list(doctor.findings())) == 1
     with refused("INVALID_REQUEST"):
         save_policy(owner, repo, challenger="nobody")
+
+
+def test_a_change_that_is_proposed_again_keeps_its_finding(challenger, propose, proof, teammate):
+    challenger(hands_in(), **AUTO)
+    first = propose(SPOILED)
+    withdraw(first.author, first)
+    challenger(NOTHING, **AUTO)
+    second = propose(SPOILED, title="Once more")
+    [finding] = proof(second)["findings"]
+    assert (finding["claim"], second.status, ChallengerCall.objects.count()) == (CLAIM, "pending", 1)
+
+    actions.dismiss(teammate, second, second.digest, finding["id"], "It is meant so.")
+    assert proof(propose(SPOILED, title="A third time"))["findings"] == []
