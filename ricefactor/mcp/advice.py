@@ -65,9 +65,14 @@ def _for_artifact(artifact: Artifact, status: Status, feedback: dict[str, Any]) 
         return "Someone merged its pull request without approval. There is nothing more to do."
     if artifact.rewound_at:
         return "Someone removed it from its branch after it landed. Ask a person before you propose it again."
-    step = _ARTIFACT[status]
+    step = _after_feedback(status, feedback)
     if (edit := artifact.revision).amendment and artifact.status in REVIEWABLE:
         return f"{edit.author} {edit.amendment}. If you revise, start from the diff in read_text. {step}"
+    return step
+
+
+def _after_feedback(status: Status, feedback: dict[str, Any]) -> str:
+    step = _ARTIFACT[status]
     failed = any(check.get("outcome", check["status"]) == "failed" for check in feedback.get("checks", ()))
     if status == Status.PENDING and any(job["state"] == "failure" for job in feedback.get("ci", ())):
         return f"A job in ci failed. If your change caused that, call revise. Otherwise: {_WAIT}"
