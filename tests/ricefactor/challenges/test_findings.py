@@ -115,7 +115,7 @@ def test_a_finding_blocks_where_policy_says_so_until_another_person_dismisses_it
 
 
 def test_one_press_adds_the_test_and_a_refused_press_changes_nothing(
-    challenger, propose, proof, as_user, owner, teammate, repo
+    challenger, propose, proof, as_user, owner, teammate, repo, call
 ):
     challenger(hands_in())
     artifact = propose(SPOILED, files=["app.py"])
@@ -134,6 +134,7 @@ def test_one_press_adds_the_test_and_a_refused_press_changes_nothing(
     assert (now["checks"][0]["status"], len(now["findings"])) == ("failed", 1)
     assert "problem" not in now["findings"][0]
     assert PATH in artifact.comments.get().body
+    assert "Fix the cause" in call("wait_for_decision", id=str(artifact.pk), wait=0)["next"]
     with refused("FILE_EXISTS"):
         actions.add_test(teammate, artifact, artifact.digest, number)
 
