@@ -98,6 +98,11 @@ class User(AbstractUser):
         return self.role != Role.AGENT
 
     @property
+    def is_agent(self) -> bool:
+        """Whether it is an agent's own account. A stand-in may have the same role, and be a person."""
+        return self.role == Role.AGENT and not self.is_stand_in
+
+    @property
     def sees_everything(self) -> bool:
         """Whether every repository is open to the user."""
         return not self.is_confined and (self.all_repositories or self.role == Role.ADMIN)

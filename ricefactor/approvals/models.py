@@ -84,7 +84,14 @@ class Proposal(models.Model):
     repository = models.ForeignKey(
         Repository, null=True, blank=True, on_delete=models.PROTECT, related_name="proposals"
     )
+    #: The account that answers for it, whose access it has. `author_name` says who wrote it.
     author = models.ForeignKey(User, on_delete=models.PROTECT, related_name="proposals")
+    written_by = models.CharField(
+        max_length=150, blank=True, db_default="", default="", help_text="The agent, if one wrote it."
+    )
+    model_name = models.CharField(
+        max_length=200, blank=True, db_default="", default="", help_text="That agent's model, if it is known."
+    )
     status = models.CharField(max_length=20, choices=Status.choices, default=Status.PENDING)
     digest = models.CharField(max_length=64, blank=True, help_text="The digest of its contents.")
     terms_version = models.PositiveIntegerField(
@@ -116,11 +123,24 @@ class Proposal(models.Model):
 
     def save(self, *args: Any, **kwargs: Any) -> None:
         self.kind = self.kind or str(self._meta.model_name)
+        if self._state.adding and not self.written_by and self.author.is_agent:
+            self.written_by = self.author.username
         super().save(*args, **kwargs)
         wakeups.announce(self.pk, wakeups.CHANGES)
 
     def get_absolute_url(self) -> str:
         return f"/proposals/{self.id}/"
+
+    @property
+    def author_name(self) -> str:
+        """Who wrote it: the agent, or else the person."""
+        return self.written_by or self.author.username
+
+    @property
+    def requested_by(self) -> User | None:
+        """Who asked the agent for it. None if its author proposed it unasked."""
+        is_own = not self.written_by or (self.author.is_agent and self.written_by == self.author.username)
+        return None if is_own else self.author
 
     @cached_property
     def specific(self) -> "Proposal":

@@ -1,5 +1,7 @@
 """Builds, the recipes in them, and each call of an agent."""
 
+from typing import Any
+
 from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
 
@@ -13,6 +15,8 @@ from ricefactor.repos.models import Repository
 from ricefactor.runs.models import Run, RunQuerySet
 
 NEEDS_ANSWER = "NEEDS_ANSWER"
+#: The author of what an agent writes that was given as a command, and so has no name.
+UNNAMED_AGENT = "unnamed-agent"
 ASKS = "The agent asks: "
 CHANGED = "The recipes have changed since this build was asked for. Start a new one."
 
@@ -91,6 +95,10 @@ class Build(Proposal):
     )
 
     objects = ProposalQuerySet["Build"].as_manager()  # type: ignore[misc]
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        self.written_by = self.written_by or self.agent_name or UNNAMED_AGENT
+        super().save(*args, **kwargs)
 
     def get_absolute_url(self) -> str:
         return f"/builds/{self.id}/"
