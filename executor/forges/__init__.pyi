@@ -6,7 +6,7 @@ from .errors import (
     ForgeUnavailable as ForgeUnavailable,
     MergeRefused as MergeRefused,
 )
-from .finding import find_forge as find_forge
+from .finding import find_forge as find_forge, issues_url as issues_url
 from .items import (
     APPROVAL_STATUS as APPROVAL_STATUS,
     ISSUE_LABEL as ISSUE_LABEL,

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from executor.code.errors import GitApplyError
 from executor.code.git import git_text
@@ -40,6 +40,20 @@ def find_forge(url: str, credentials: Credentials, *, kind: str = "", address: s
     if not address and kind == "gitea":
         site += "/".join(folder)
     return (Gitea if kind == "gitea" else GitHub)(site, f"{owner}/{name}".lstrip("/"), token)
+
+
+def issues_url(url: str, *, kind: str = "", address: str = "") -> str:
+    """Return the web address under which a repository's issues are, or "". The forge is not asked."""
+    try:
+        site, project = _site_and_project(url, address)
+        host = urlsplit(site).hostname or ""
+    except (ValueError, ForgeError):
+        return ""
+    if kind == "gitlab" or (not kind and "gitlab" in host):
+        return f"{site}/{quote(project)}/-/issues"
+    if address and kind:
+        project = "/".join(project.split("/")[-2:])
+    return f"{site}/{quote(project)}/issues"
 
 
 def _site_and_project(url: str, address: str) -> tuple[str, str]:

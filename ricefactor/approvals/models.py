@@ -147,6 +147,14 @@ class Proposal(models.Model):
         """This proposal as an instance of its subclass."""
         return self if self._meta.model_name == self.kind else cast(Proposal, getattr(self, self.kind))
 
+    @cached_property
+    def issues_url(self) -> str:
+        """The address under which the forge has the repository's issues, or "" if there is no forge."""
+        if not (self.repository and self.repository.url):
+            return ""
+        policy = Policy.of(self.repository)
+        return forges.issues_url(self.repository.url, kind=policy.forge, address=policy.forge_url)
+
     def refresh_from_db(self, *args: Any, **kwargs: Any) -> None:
         self.cached_standing = None
         super().refresh_from_db(*args, **kwargs)

@@ -15,12 +15,14 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
 from ricefactor.dashboard import icons, paging, statuses, visible
+from ricefactor.dashboard.markdown import markdown
 from ricefactor.dashboard.views import REFUSED_FORM, is_live_refresh
 from ricefactor.lib import hidden
 
 register = template.Library()
 register.simple_tag(icons.draw, name="icon")
 register.filter("reveal_exactly", visible.reveal)
+register.filter("markdown", markdown)
 
 
 @register.filter
