@@ -57,6 +57,7 @@ RICEFACTOR_APPS = [
         "repos",
         "runs",
         "approvals",
+        "spending",
         "artifacts",
         "screenshots",
         "landing",
