@@ -16,6 +16,7 @@ _WORDS = {
     Look("warn", "edit"): "changes_requested",
     Look("info", "spinner"): "preparing running building applying",
     Look("info", "dot-circle"): "active busy",
+    Look("info", "comment"): "asked_a_question",
     Look("good", "check-circle"): "approved success passed built ok satisfied delivered online",
     Look("done", "commit"): "applied",
     Look("bad", "x-circle"): "rejected failure failed error crashed refused",

@@ -35,7 +35,7 @@ def _end(run: Run, log: RunLog, status: Run.Status) -> bool:
     if not Run.objects.active().filter(pk=run.pk, attempts=run.attempts).update(**outcome):
         return False
     for error in run.errors:
-        log(error, "ERROR")
+        log(error, "INFO" if run.outcome == "asked_a_question" else "ERROR")
     log.add_end()
     log.flush()
     on_failure = job_for(run.kind).on_failure

@@ -13,6 +13,8 @@ from ricefactor.repos.models import Repository, access_filter
 
 #: A key of `Run.params`. Such a background run waits behind the other background runs too.
 GOES_LAST = "goes_last"
+#: The error codes of runs that ended early without having failed, and the outcome that pages show for each.
+NO_FAILURES = {"CANCELLED": "cancelled", "NOT_NEEDED": "cancelled", "NEEDS_ANSWER": "asked_a_question"}
 
 
 class RunQuerySet(models.QuerySet["Run"]):
@@ -23,6 +25,12 @@ class RunQuerySet(models.QuerySet["Run"]):
     def active(self) -> Self:
         """Those that have not ended."""
         return self.filter(status__in=Run.ACTIVE)
+
+    def with_outcome(self, outcome: str) -> Self:
+        """Filter to the runs that have this `Run.outcome`."""
+        if codes := [code for code, shown in NO_FAILURES.items() if shown == outcome]:
+            return self.filter(status=Run.Status.FAILURE, error_code__in=codes)
+        return self.filter(status=outcome).exclude(error_code__in=NO_FAILURES)
 
 
 class Run(models.Model):
@@ -104,8 +112,8 @@ class Run(models.Model):
 
     @property
     def outcome(self) -> str:
-        """Its status, except that one which was called off, say by a new revision, is no failure."""
-        return "cancelled" if self.error_code in ("CANCELLED", "NOT_NEEDED") else self.status
+        """Its status, except that a run that was called off, or ended with a question, is no failure."""
+        return NO_FAILURES.get(self.error_code, self.status)
 
 
 class LogLine(models.Model):

@@ -18,6 +18,7 @@ class RunOut(BaseModel):
     kind: str
     title: str
     status: str = Field(description="queued, running, success or failure")
+    outcome: str = Field(description="`status`, with cancelled and asked_a_question told apart from failure.")
     diffs: list[str]
     errors: list[str]
     error: ErrorDetail | None
@@ -40,6 +41,7 @@ class RunOut(BaseModel):
             kind=run.kind,
             title=run.title,
             status=run.status,
+            outcome=run.outcome,
             diffs=run.diffs,
             errors=run.errors,
             error=ErrorDetail(code=run.error_code, message="\n".join(run.errors)) if run.errors else None,

@@ -8,11 +8,12 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from ricefactor.dashboard.paging import paginate
+from ricefactor.dashboard.templatetags.ui import sentence
 from ricefactor.dashboard.views import PageRequest, parameter, reporting
 from ricefactor.lib.db import id_starts_with, release_connection
 from ricefactor.repos.views import narrow_to_repository
 from ricefactor.runs.actions import cancel_run, find_run
-from ricefactor.runs.models import Run
+from ricefactor.runs.models import NO_FAILURES, Run
 from ricefactor.runs.tail import read_lines
 
 
@@ -21,11 +22,12 @@ def run_list(request: PageRequest) -> HttpResponse:
     visible = Run.objects.visible_to(request.user)
     runs = narrow_to_repository(request, visible)
     if status := parameter(request, "status"):
-        runs = runs.filter(status=status)
+        runs = runs.with_outcome(status)
     for word in parameter(request, "q").split():
         runs = runs.filter(Q(title__icontains=word) | Q(kind__iexact=word) | id_starts_with(word))
     page = paginate(request, runs.prefetch_related("repository", "requested_by"), key="created_at")
-    context = {"page": page, "statuses": Run.Status.choices, "filtered": runs is not visible}
+    outcomes = [(name, sentence(name)) for name in dict.fromkeys([*Run.Status.values, *NO_FAILURES.values()])]
+    context = {"page": page, "statuses": outcomes, "filtered": runs is not visible}
     return render(request, "runs/list.html", context)
 
 

@@ -128,11 +128,17 @@ def test_the_inbox_says_how_a_started_build_really_stands(as_user, teammate, rep
     assert titles(as_user(teammate).get("/?tab=applied").text) == []
 
 
-def test_a_run_that_was_called_off_is_not_shown_as_a_failure(as_user, owner):
-    run = Run.objects.create(kind="check", title="Superseded", status="failure", error_code="CANCELLED")
+def test_a_run_that_was_called_off_or_asked_a_question_is_not_shown_as_a_failure(as_user, owner):
+    client = as_user(owner)
+    ends = {"CANCELLED": "Cancelled", "NEEDS_ANSWER": "Asked a question", "BUILD_FAILED": "Failure"}
+    for code, label in ends.items():
+        run = Run.objects.create(kind="build", title=code, status="failure", error_code=code, errors=["Hm?"])
+        for path in (f"/runs/?q={code}", run.get_absolute_url()):
+            page = client.get(path).text
+            assert f"{label}</span>" in page and ("tone-bad" in page) == (label == "Failure")
 
-    for path in ("/runs/", run.get_absolute_url()):
-        assert "Cancelled</span>" in as_user(owner).get(path).text
+    for code, label in ends.items():
+        assert titles(client.get("/runs/", {"status": label.lower().replace(" ", "_")}).text) == [code]
 
 
 def test_durations_use_their_two_largest_units():
