@@ -3,9 +3,10 @@
 from ricefactor.accounts.models import User
 from ricefactor.approvals import gate, requirements
 from ricefactor.approvals.rulebook import Kind, Rulebook
+from ricefactor.approvals.turns import keeping
 from ricefactor.artifacts import amending, requirements as changes, running
 from ricefactor.artifacts.models import Artifact
-from ricefactor.builds import actions as builds, agents, tasking
+from ricefactor.builds import actions as builds, agents, tasking, turns as build_turns
 from ricefactor.builds.models import Build
 from ricefactor.challenges import evidence as challenges, in_tasks
 from ricefactor.checks import (
@@ -18,12 +19,13 @@ from ricefactor.checks import (
     project_files,
     results,
     rewritten,
+    turns as change_turns,
     walkthrough_evidence,
 )
 from ricefactor.forges import ci, issue_text, merging, polling, reviewers, steps
 from ricefactor.gitserver import rewinds
 from ricefactor.landing import actions as landings, follow, requirements as queued
-from ricefactor.sessions import lifecycle, plans
+from ricefactor.sessions import lifecycle, plans, turns as session_turns
 from ricefactor.sessions.models import SessionRequest
 
 
@@ -70,6 +72,7 @@ RULES = Rulebook(
         requirements.required_reviewers,
         requirements.enough_approvals,
     ],
+    keep_turn=keeping.keep,
     start=[
         gate.require_approved,
         gate.require_not_started,
@@ -98,14 +101,18 @@ RULES = Rulebook(
     repository_steps=steps.REPOSITORY_STEPS,
     kinds={
         Artifact: Kind(
+            turn=change_turns.turn_of,
             refresh=follow.refresh_staleness,
             approved=running.apply_if_policy_says,
             recall=landings.cancel,
             ended=_end_change,
             sent_back=tasking.wake,
         ),
-        Build: Kind(refresh=builds.refresh_staleness, approved=builds.start_approved),
+        Build: Kind(
+            turn=build_turns.turn_of, refresh=builds.refresh_staleness, approved=builds.start_approved
+        ),
         SessionRequest: Kind(
+            turn=session_turns.turn_of,
             approved=lifecycle.grant,
             ended=lifecycle.turn_down,
             sent_back=lifecycle.send_back,

@@ -87,7 +87,7 @@ def reject(actor: User, proposal: Proposal, reason: str, digest: str | None = No
         proposal.decisions.create(
             user=actor, verdict=Decision.Verdict.REJECT, digest=proposal.digest, reason=reason
         )
-        proposal.move_to(Status.REJECTED)
+        proposal.move_to(Status.REJECTED, by=actor)
         kind_of(proposal).ended(proposal, actor)
         record("proposal.rejected", actor, f"Rejected: {proposal}", subject=proposal, reason=reason)
 
@@ -144,7 +144,7 @@ def withdraw(actor: User, proposal: Proposal) -> None:
         if proposal.status in FINAL:
             raise gate.refusal_for(proposal, "withdraw")
         gate.recall(proposal, actor)
-        proposal.move_to(Status.WITHDRAWN)
+        proposal.move_to(Status.WITHDRAWN, by=actor)
         kind_of(proposal).ended(proposal, actor)
         record("proposal.withdrawn", actor, f"Withdrawn: {proposal}", subject=proposal)
 

@@ -24,6 +24,7 @@ from ricefactor.approvals.models import (
 )
 from ricefactor.approvals.policy import Owners, parse_lifetime, save_policy
 from ricefactor.approvals.preview import preview
+from ricefactor.approvals.turns import Wait
 from ricefactor.dashboard.admin import ActionAdmin, ReadOnlyAdmin, acting_user
 from ricefactor.dashboard.views import reporting, typed_text
 from ricefactor.lib.errors import Refusal
@@ -47,6 +48,13 @@ class ProposalAdmin(ReadOnlyAdmin):
         view = self.admin_site.admin_view(require_POST(_decide))
         name = f"{self.opts.app_label}_{self.opts.model_name}_decide"
         return [path("<str:pk>/decide/", view, name=name), *super().get_urls()]
+
+
+@admin.register(Wait)
+class WaitAdmin(ReadOnlyAdmin):
+    list_display = ["proposal", "party", "verdict", "person", "started_at", "ended_at"]
+    list_filter = ["party"]
+    list_select_related = ["proposal", "person"]
 
 
 def _decide(request: HttpRequest, pk: str) -> HttpResponse:

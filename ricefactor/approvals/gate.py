@@ -181,7 +181,15 @@ def _objections(proposal: Proposal) -> QuerySet[Decision]:
 
 
 def conclude(proposal: Proposal, current: Standing, actor: User | None) -> None:
-    """Set the status of a locked, reviewable proposal from `current`, and audit the change."""
+    """Set the status of a locked, reviewable proposal from `current`, and whose turn it is."""
+    _set_status(proposal, current, actor)
+    specific = proposal.specific
+    if specific is not proposal:
+        specific.lock()
+    rules().keep_turn(specific, current, actor)
+
+
+def _set_status(proposal: Proposal, current: Standing, actor: User | None) -> None:
     was = proposal.status
     if current.objections:
         status = Status.CHANGES_REQUESTED

@@ -11,6 +11,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
 from django.db.models.functions import Coalesce
+from django.dispatch import Signal
 from django.utils import timezone
 
 from executor import forges
@@ -24,6 +25,8 @@ from ricefactor.runs.models import Run
 P = TypeVar("P", bound="Proposal")
 #: The dollars that the challenger may spend on one proposal, unless the policy says otherwise.
 CHALLENGER_COST_USD = 5.0
+#: Sent with `proposal` and `actor`, in the transaction of each `Proposal.move_to`.
+status_changed = Signal()
 
 
 class Status(models.TextChoices):
@@ -91,6 +94,9 @@ class Proposal(models.Model):
     )
     model_name = models.CharField(
         max_length=200, blank=True, db_default="", default="", help_text="That agent's model, if it is known."
+    )
+    assignee = models.ForeignKey(
+        User, null=True, blank=True, on_delete=models.PROTECT, related_name="+", help_text="Who is asked."
     )
     status = models.CharField(max_length=20, choices=Status.choices, default=Status.PENDING)
     digest = models.CharField(max_length=64, blank=True, help_text="The digest of its contents.")
@@ -166,13 +172,14 @@ class Proposal(models.Model):
         if row.get(pk=self.pk) != (self.status, self.digest, self.updated_at):
             self.refresh_from_db()
 
-    def move_to(self, status: Status, **fields: object) -> None:
+    def move_to(self, status: Status, by: User | None = None, **fields: object) -> None:
         """Change the status, and these fields with it. The caller holds `lock` and writes the audit entry."""
         changes = {"status": status, "updated_at": timezone.now(), **fields}
         for name, value in changes.items():
             setattr(self, name, value)
         self.cached_standing = None
         self.save(update_fields=changes)
+        status_changed.send(Proposal, proposal=self, actor=by)
 
     def digests(self) -> list[str]:
         """Return the digests on which an approval still counts for this proposal."""

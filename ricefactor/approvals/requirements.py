@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from executor.code import matches
 from executor.text import counted
+from ricefactor.approvals.models import PathOwners
 from ricefactor.approvals.standing import Standing, Unmet
 
 #: A message explains at most this many approvals that do not count.
@@ -18,14 +19,20 @@ def no_objections(standing: Standing) -> Iterator[Unmet]:
 
 def required_reviewers(standing: Standing) -> Iterator[Unmet]:
     """Some paths need the approval of particular people."""
+    for rule, _ in unmet_owners(standing):
+        names = " or ".join(rule.names)
+        yield Unmet("REVIEWER_REQUIRED", f"Changes to {rule.pattern} need the approval of {names}.")
+
+
+def unmet_owners(standing: Standing) -> Iterator[tuple[PathOwners, set[int]]]:
+    """Yield each rule for a touched path that no owner has approved, with its owners' ids."""
     approvers = {approval.user_id for approval in standing.approvals}
     for rule in standing.policy.path_owners:
         owners = set(rule.user_ids)
         owners.update(standing.forge.owners[login] for login in rule.logins if login in standing.forge.owners)
         applies = any(matches(path, [rule.pattern]) for path in standing.proposal.touched_paths())
         if applies and approvers.isdisjoint(owners):
-            names = " or ".join(rule.names)
-            yield Unmet("REVIEWER_REQUIRED", f"Changes to {rule.pattern} need the approval of {names}.")
+            yield rule, owners
 
 
 def enough_approvals(standing: Standing) -> Iterator[Unmet]:

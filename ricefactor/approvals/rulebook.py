@@ -24,6 +24,8 @@ def _nothing(*_: object) -> None:
 class Kind:
     """The hooks that the gate calls for one kind of proposal. Each receives the subclass instance."""
 
+    # Given the `Standing` too while it is under review. Returns the `Turn` that it waits for, or None.
+    turn: Callable[[Any, Standing | None], Any]
     # Marks the proposal stale if what it was made for has changed. Called outside any transaction.
     refresh: Callable[[Any], None] = _nothing
     # Called in the transaction that approves the proposal. The user is None for an auto-approval.
@@ -56,6 +58,8 @@ class Rulebook:
     ci: Callable[[Proposal], list[CiResult]]
     # Each yields what a proposal still lacks for approval.
     approval: Sequence[Callable[[Standing], Iterable[Unmet]]]
+    #: Given a locked proposal that was just evaluated, and who acted. Stores whose turn it is.
+    keep_turn: Callable[[Proposal, Standing, User | None], None]
     #: Given the locked `Artifact` whose run is asked for. Each may raise a `Refusal`.
     start: Sequence[Callable[[Any], object]]
     #: Given the acting user, a locked change that meets `start`, and whether to commit. Returns its run.

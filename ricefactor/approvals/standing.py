@@ -141,7 +141,17 @@ class Standing:
 
     def bars(self, user: User) -> bool:
         """Return whether the user is known to be an author whose approval here cannot count."""
-        return user.pk == self.forge.opener or user.pk in self._barred_authors
+        return user.pk in self.barred
+
+    @property
+    def barred(self) -> set[int]:
+        """The ids of the authors whose approval cannot count."""
+        return self._barred_authors | ({self.forge.opener} if self.forge.opener else set())
+
+    @property
+    def cannot_add(self) -> set[int]:
+        """The ids of those who have approved already, or whose approval cannot count."""
+        return self.barred | {each.user_id for each in self._given if each.user_id}
 
     @property
     def _given(self) -> list[Decision]:

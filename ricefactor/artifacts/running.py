@@ -74,7 +74,16 @@ def apply_if_policy_says(artifact: Artifact, actor: User | None) -> None:
 def _enqueue(actor: User | None, artifact: Artifact, mode: ExecutionMode, commit: bool) -> Run:
     is_change, is_dry = artifact.type in CHANGE_TYPES, mode is ExecutionMode.DRY_RUN
     if is_change and not is_dry:
-        return rules().request_landing(actor, artifact, commit)
+        run = rules().request_landing(actor, artifact, commit)
+    else:
+        run = _enqueue_run(actor, artifact, mode, commit)
+    if not is_dry and artifact.status == Status.APPROVED:
+        rules().keep_turn(artifact, gate.last_standing(artifact), actor)
+    return run
+
+
+def _enqueue_run(actor: User | None, artifact: Artifact, mode: ExecutionMode, commit: bool) -> Run:
+    is_change, is_dry = artifact.type in CHANGE_TYPES, mode is ExecutionMode.DRY_RUN
     return enqueue(
         actor,
         "dry_run" if is_change else "browse",

@@ -194,7 +194,7 @@ def start(build: Build, actor: User | None) -> None:
     """Queue a run of the build. It belongs to the build's author, who may therefore cancel it."""
     build.run = enqueue(build.author, "build", build.title, repository=build.repo, subject_id=build.pk)
     build.save(update_fields=["run"])
-    build.move_to(Status.APPLIED)
+    build.move_to(Status.APPLIED, by=actor)
     record("build.started", actor, f"Started: {build}", subject=build, digest=build.digest, run=build.run.pk)
 
 

@@ -15,6 +15,7 @@ from ricefactor.messaging import wakeups
 from ricefactor.sessions.frames import Frames
 from ricefactor.sessions.gestures import GestureLog
 from ricefactor.sessions.models import Session
+from ricefactor.sessions.turns import follow_call
 
 if TYPE_CHECKING:
     from executor.browser import SessionManager
@@ -96,6 +97,7 @@ class Control:
     @transaction.atomic
     def _note(self, actor: User, verb: str, summary: str, **fields: object) -> None:
         Session.objects.filter(pk=self._id).update(**fields)
+        follow_call(self._session, actor, is_calling=verb == "asked")
         details: dict[str, Any] = {"message": fields["asked"]} if fields.get("asked") else {}
         record(f"session.{verb}", actor, summary, subject=self._session, **details)
         wakeups.announce(self._id, wakeups.CHANGES)

@@ -11,6 +11,7 @@ from ricefactor.lib.errors import Refusal
 from ricefactor.messaging import wakeups
 from ricefactor.sessions.conf import BrowserSettings
 from ricefactor.sessions.models import Session, SessionRequest
+from ricefactor.sessions.turns import follow_call
 
 _WHY_NOT = {
     Session.Status.PENDING: ("NOT_APPROVED", "This session waits for a reviewer's approval."),
@@ -48,7 +49,7 @@ def activate(session: Session, actor: User | None, rule: str) -> None:
 def grant(request: SessionRequest, actor: User | None) -> None:
     """Carry out an approved request, inside the approval's transaction."""
     activate(request.session, actor, "approved in the inbox")
-    request.move_to(Status.APPLIED)
+    request.move_to(Status.APPLIED, by=actor)
 
 
 def turn_down(request: SessionRequest, actor: User | None) -> None:
@@ -76,6 +77,7 @@ def end(session: Session, status: str, actor: User | None = None, code: str = ""
     )
     session.refresh_from_db()
     if ended:
+        follow_call(session, None)
         outcome = "failure" if code else "success"
         summary = f"Browser session {status} after {counted(session.step_count, 'step')}: {session}"
         record(f"session.{status}", actor, summary, subject=session, status=outcome, error=error)
