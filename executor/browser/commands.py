@@ -173,9 +173,15 @@ Parameters.model_rebuild()  # It refers to Command, so its fields are complete o
 
 
 class Gesture(Document):
-    """One input of a person. `x` and `y` are pixels of the window or, for `wheel`, the distance."""
+    """One input of a person. `x` and `y` are pixels of the window or, for `wheel`, the distance.
 
-    kind: Literal["down", "move", "up", "wheel", "text", "key"]
+    `accept` and `dismiss` answer the `Question` with the number `question`. `text` is then what a prompt
+    gets, and `option` the place of a drop-down's option in the question's list.
+    """
+
+    kind: Literal["down", "move", "up", "wheel", "text", "key", "accept", "dismiss"]
+    question: int = 0
+    option: int = Field(0, ge=0)
     x: int = Field(0, ge=-(10**5), le=10**5)
     y: int = Field(0, ge=-(10**5), le=10**5)
     button: Literal["left", "middle", "right"] = "left"

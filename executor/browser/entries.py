@@ -86,6 +86,11 @@ class Entries:
                 if focused.number in numbers:
                     self._histories[form.document, numbers, guess].add(entered)
 
+    def answer(self, text: str, *, is_secret: bool) -> None:
+        """Note the answer to a page's `prompt()`."""
+        if is_secret or self._everything:
+            self._histories["prompt", text].add(text)
+
     def erase(self) -> None:
         """Note a press of Backspace."""
         self._note_keys(self._keys[:-1], reach_a_field=self._keys_reach_a_field)

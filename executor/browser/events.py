@@ -2,6 +2,7 @@
 
 import contextlib
 from collections import defaultdict, deque
+from collections.abc import Callable
 from typing import Any
 
 from playwright.async_api import (
@@ -47,6 +48,8 @@ class PageEvents:
         """While a person types in private nothing is noted, since a page may repeat what they type."""
         self.dialog_answers: dict[Page, tuple[str | None, str | None]] = {}
         """The policy and prompt text of the command that is running in each page."""
+        self.hold_dialog: Callable[[Dialog], bool] | None = None
+        """While a person is in control, it returns True for a dialog that they will answer."""
 
     def watch(self, context: BrowserContext) -> None:
         """Listen to every page of `context`."""
@@ -100,6 +103,8 @@ class PageEvents:
             page.on("download", lambda download: self.warn(f"A download was not saved: {download.url}"))
 
     async def _answer(self, dialog: Dialog) -> None:
+        if self.hold_dialog and self.hold_dialog(dialog):
+            return
         policy, text = self.dialog_answers.get(dialog.page, (None, None)) if dialog.page else (None, None)
         accept = (policy or self._dialog_policy) == "accept" or dialog.type in ("alert", "beforeunload")
         answer = "accepted" if accept else "dismissed"

@@ -54,7 +54,8 @@ async def type_text(step: StepContext) -> None:
     if step.given.selector:
         async with element(step) as found:
             await last_check(step, found)
-            await found.locator.press("ControlOrMeta+End", timeout=found.timeout)
+            await found.locator.focus(timeout=found.timeout)
+            await found.locator.evaluate(script("caret"), timeout=found.timeout)
     text = step.expand(step.given.text)
     await _hide_if_password(step, text)
     await step.page.keyboard.type(text)

@@ -141,6 +141,11 @@ class SessionManager:
         """Return a JPEG of the window for the live view, even during a command, or None if that fails."""
         return self._call(self._glance(self._require(session_id)))
 
+    def question(self, session_id: str) -> dict[str, Any] | None:
+        """Return the dialog or drop-down that waits for the person in control, if there is one."""
+        person = self._people.get(session_id)
+        return question.shown(person.earlier_secrets) if person and (question := person.question) else None
+
     def hand_over(self, session_id: str, *, private: bool = True) -> None:
         """Give a person control. Their passwords are hidden, and with `private` their other entries too."""
         if session_id not in self._people:
@@ -229,6 +234,8 @@ class SessionManager:
     async def _run(self, session: Session, command: Command, rate_limited: bool) -> StepResult:
         if rate_limited:
             self._count_command(session)
+        if person := self._people.get(session.session_id):
+            await person.dismiss_questions()
         async with session.lock, self._operations:
             deadline = self._loop.time() + session.config.timeouts.command / 1000 * (1 - _REPLY_MARGIN)
             result = await run_command(session, command, deadline)
@@ -248,6 +255,8 @@ class SessionManager:
             if session.lock.locked():  # A step may be taking its screenshot without the `picturing` lock.
                 return None
         if person := self._people.get(session.session_id):
+            if person.question:  # A dialog stops its page from drawing.
+                return None
             await person.follow_tabs()
         return await glance(session, person.earlier_secrets if person else session.redactor)
 

@@ -3,15 +3,19 @@
 import asyncio
 import contextlib
 import copy
+import itertools
 import math
+from collections.abc import Coroutine
 from typing import Any
 
-from playwright.async_api import Error, Page
+from playwright.async_api import Dialog, Error, Page
 
 from executor.browser import masking
 from executor.browser.commands import Gesture
 from executor.browser.entries import Entries
 from executor.browser.fields import read_form
+from executor.browser.passwords import names_secret, names_user
+from executor.browser.questions import DropDown, Question, drop_down_at
 from executor.browser.redaction import Redactor
 from executor.browser.scripts import script
 from executor.browser.session import Session
@@ -54,8 +58,17 @@ class Person:
         #: The secrets from before this turn. The live view hides only those, so the person sees their typing.
         self.earlier_secrets = copy.copy(session.redactor)
         self._pressed: tuple[Gesture, str | None] | None = None
+        #: A button's release that came while the dialog of its press was open.
+        self._release: Gesture | None = None
         self._tabs = len(session.tabs.listing())
-        session.events.muted = private
+        #: What the page waits to be told. Until it is answered, other gestures do nothing.
+        self.question: Question | None = None
+        self._numbers, self._has_dialog = itertools.count(1), asyncio.Event()
+        #: The gesture that a dialog holds up.
+        self._held: asyncio.Task[dict[str, Any] | None] | None = None
+        #: The parameters with which its command gives the same answer.
+        self._answers: dict[str, str] = {}
+        session.events.muted, session.events.hold_dialog = private, self._hold
 
     @property
     def entered(self) -> set[str]:
@@ -68,20 +81,95 @@ class Person:
         A command that types a password has `"secret": True`, and its caller must not store it as it is.
         """
         self._session.touch()
-        command = None
+        question, is_answer = self.question, gesture.kind in ("accept", "dismiss")
+        if question and is_answer and gesture.question == question.number:
+            self.question = None
+            if isinstance(question.source, DropDown):
+                return await self._until_dialog(self._choose(question.source, gesture))
+            await self._answer(question.source, gesture)
+            command = await self._until_dialog()
+            if self._pressed and self._release and not self.question:
+                return await self._until_dialog(self._pass_on(self._release), self._answers)
+            return command
+        if question and gesture.kind == "up":
+            self._release = gesture
+        return None if question or is_answer else await self._until_dialog(self._pass_on(gesture))
+
+    async def dismiss_questions(self) -> None:
+        """Leave no dialog open, since it would hold up a command or the next person."""
+        self._session.events.hold_dialog = None
+        if self.question:
+            await self.act(Gesture(kind="dismiss", question=self.question.number))
+        self._session.events.hold_dialog = self._hold
+
+    def _hold(self, dialog: Dialog) -> bool:
+        """Keep a dialog for the person, unless a command is running or they have one to answer already."""
+        if self._session.lock.locked() or self._has_dialog.is_set():
+            return False
+        self.question = Question(next(self._numbers), dialog)
+        self._has_dialog.set()
+        return True
+
+    async def _until_dialog(
+        self,
+        work: Coroutine[Any, Any, dict[str, Any] | None] | None = None,
+        answers: dict[str, str] | None = None,
+    ) -> dict[str, Any] | None:
+        """Start `work`, or go on with what was held up. Return its command, or None if a dialog opens."""
+        if work:
+            self._held, self._answers = asyncio.create_task(work), answers or {}
+        if not (held := self._held):
+            return None
+        opened = asyncio.create_task(self._has_dialog.wait())
+        await asyncio.wait([held, opened], timeout=_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+        opened.cancel()
+        if self._has_dialog.is_set():
+            return None
+        self._held = None
+        if not held.done():
+            held.cancel()
+            return None
+        if command := held.result():
+            command["parameters"] |= self._answers
+            with contextlib.suppress(Error):
+                self._entries.see(await read_form((await self._session.tabs.get()).page))
+            self._hide_at_once()
+        return command
+
+    async def _answer(self, dialog: Dialog, gesture: Gesture) -> None:
+        self._has_dialog.clear()
+        if dialog.type != "alert":
+            self._answers["dialog"] = gesture.kind
+        if dialog.type == "prompt" and gesture.kind == "accept":
+            if (is_secret := names_secret(dialog.message)) or not names_user(dialog.message):
+                self._entries.answer(gesture.text, is_secret=is_secret)
+                self._hide_at_once()
+            if not is_secret:
+                self._answers["promptText"] = escape(gesture.text)
+        with contextlib.suppress(Error):  # The page may have gone meanwhile.
+            await (dialog.accept(gesture.text) if gesture.kind == "accept" else dialog.dismiss())
+
+    async def _choose(self, drop_down: DropDown, gesture: Gesture) -> dict[str, Any] | None:
+        if gesture.kind == "dismiss" or gesture.option >= len(drop_down.options):
+            return None
+        option = drop_down.options[gesture.option]
+        with contextlib.suppress(Error):
+            await drop_down.element.select_option(index=option["index"], force=True)
+            command = _command("SELECT_OPTION", **drop_down.place, value=escape(option["value"]))
+            words = (*drop_down.place.values(), option["value"])
+            return None if any(any(self._session.redactor.spans(each)) for each in words) else command
+        return None
+
+    async def _pass_on(self, gesture: Gesture) -> dict[str, Any] | None:
         with contextlib.suppress(Error, TimeoutError):  # Such as a key that Playwright does not know.
             page = (await self._session.tabs.get()).page
             if gesture.kind == "key" and len(gesture.text) == 1:
                 gesture = gesture.replace(kind="text")
             is_secret = gesture.kind in ("text", "key", "down") and await self._anticipate(page, gesture)
-            async with asyncio.timeout(_SECONDS):
-                command = await self._give(page, gesture)
-            if command and is_secret:
+            if (command := await self._give(page, gesture)) and is_secret:
                 command["secret"] = True
-            if gesture.kind in ("text", "key", "up"):
-                self._entries.see(await read_form(page))
-                self._hide_at_once()
-        return command
+            return command
+        return None
 
     async def follow_tabs(self) -> None:
         """Make a new pop-up the active tab, since a person sees only that one."""
@@ -92,6 +180,8 @@ class Person:
 
     async def leave(self) -> None:
         """From now on pages are reported again, without what was entered."""
+        await self.dismiss_questions()
+        self._session.events.hold_dialog = None
         if tab := self._session.tabs.active:
             self._entries.see(await read_form(tab.page))
         self._session.redactor.learn_typed(self.entered)
@@ -127,6 +217,10 @@ class Person:
                 return _command("SCROLL", x=gesture.x, y=gesture.y)
         await page.mouse.move(gesture.x, gesture.y)
         if gesture.kind == "down":
+            self._release = None
+            if gesture.button == "left" and (drop_down := await drop_down_at(page, gesture.x, gesture.y)):
+                self.question = Question(next(self._numbers), drop_down)
+                return None
             self._pressed = gesture, await self._pointed(page, gesture)
             await page.mouse.down(button=gesture.button, click_count=gesture.count)
         elif gesture.kind == "up" and self._pressed:

@@ -58,6 +58,8 @@ class Picture:
     words: dict[str, Box] = field(default_factory=dict, repr=False)
     #: For each element, a hash of how it is painted, and where it is.
     paints: list[tuple[int, Box]] = field(default_factory=list, repr=False)
+    #: The name of the scrolling panel that it shows a part of, if any.
+    panel: str = ""
 
 
 @dataclass
@@ -277,7 +279,7 @@ class _Surveyor:
                     return
                 place = f"{top:,} px down" + (f" and {left:,} across" if left else "")
                 place += f", part {number}" if len(parts) > 1 else ""
-                await self._shoot(f"{name}, {place}", cut=await self._in_window(frame, panel))
+                await self._shoot(f"{name}, {place}", cut=await self._in_window(frame, panel), panel=name)
 
     async def _scroll_through(self, frame: Frame, panel: JSHandle) -> AsyncIterator[tuple[int, int]]:
         """Stop at each stride. It is measured anew every time, since scrolling may load more."""
@@ -310,7 +312,9 @@ class _Surveyor:
         box = await (await frame.frame_element()).bounding_box() if frame.parent_frame else None
         return (x + box["x"], y + box["y"]) if box else (x, y)
 
-    async def _shoot(self, name: str, clip: FloatRect | None = None, cut: Box | None = None) -> None:
+    async def _shoot(
+        self, name: str, clip: FloatRect | None = None, cut: Box | None = None, panel: str = ""
+    ) -> None:
         """Take a picture, and note the words that the page has at this moment.
 
         It is of the window, of a `clip` of the whole page, or `cut` out of the window. Panels are cut,
@@ -333,7 +337,7 @@ class _Surveyor:
                     lines[path], words[path] = _moved(box, x, y), _moved(item.get("own", box), x, y)
         data = await self._still(clip)
         if data := await asyncio.to_thread(_cut_out, data, cut) if cut else data:
-            self._found.pictures[name] = Picture(data, lines, masked, words, paints)
+            self._found.pictures[name] = Picture(data, lines, masked, words, paints, panel)
 
     async def _still(self, clip: FloatRect | None) -> bytes:
         """Take screenshots until two agree, since a busy browser can return a frame that is half drawn."""

@@ -29,6 +29,10 @@ class Differences:
 
     #: By the name of the picture. None for one that only one side has.
     pictures: dict[str, Difference | None] = field(default_factory=dict)
+    #: For a panel's picture that the other side took at another place: its names before and after.
+    pairs: dict[str, tuple[str, str]] = field(default_factory=dict)
+    #: The panels that scroll by another distance.
+    resized: list[str] = field(default_factory=list)
     text_added: list[str] = field(default_factory=list)
     text_removed: list[str] = field(default_factory=list)
     restyled: list[str] = field(default_factory=list)
@@ -231,16 +235,37 @@ def _pushed_sideways(sides: Sequence[list[tuple[int, Box]]]) -> list[Box]:
     return [box for box in set.union(*places) - set.intersection(*places) if box[1:] in shapes]
 
 
+def _counterpart(name: str, own: Survey, other: Survey) -> str:
+    """Return the name of the picture in `other` that shows the same place, or "" if there is none.
+
+    A panel of another height is pictured at other stops. The one as far along the panel then stands in.
+    """
+    if name in other.pictures:
+        return name
+    panel = own.pictures[name].panel
+    ours, theirs = (
+        [key for key, picture in each.pictures.items() if picture.panel == panel] for each in (own, other)
+    )
+    if not (panel and theirs):
+        return ""
+    return theirs[round(ours.index(name) / max(1, len(ours) - 1) * (len(theirs) - 1))]
+
+
 def _compare_pictures(
     found: Differences, old: Survey, new: Survey, later: Survey, volatile: list[str]
 ) -> None:
-    for name in dict.fromkeys([*old.pictures, *new.pictures]):
-        if name not in old.pictures or name not in new.pictures:
-            if (name in later.pictures) != (name in new.pictures):
+    for name in dict.fromkeys([*new.pictures, *old.pictures]):
+        before, after = _counterpart(name, new, old), _counterpart(name, old, new)
+        if before != after:
+            if (name in later.pictures) == (name in new.pictures) or (before, after) in found.pairs.values():
+                continue
+            if not (before and after):
                 found.pictures[name] = None
-            continue
-        first, proposed = old.pictures[name], new.pictures[name]
-        second = later.pictures.get(name, first)
+                continue
+            found.pairs[name] = before, after
+            found.resized = list(dict.fromkeys([*found.resized, new.pictures[after].panel]))
+        first, proposed = old.pictures[before], new.pictures[after]
+        second = later.pictures.get(before, first)
         if proposed.data in (first.data, second.data):
             continue
         pictures = (first, second, proposed)

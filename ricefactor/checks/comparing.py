@@ -111,8 +111,8 @@ class _Walker:
         first, *more = (
             View(
                 name=name,
-                before=self._side(old, old_fault, name),
-                after=self._side(new, new_fault, name),
+                before=self._side(old, old_fault, found.pairs.get(name, (name, name))[0]),
+                after=self._side(new, new_fault, found.pairs.get(name, (name, name))[1]),
                 changed_ratio=change.ratio if (change := found.pictures.get(name)) else 0,
                 regions=_outermost(change.regions) if change else [],
             )
@@ -161,6 +161,7 @@ def _in_words(found: Differences) -> Iterator[str]:
         ("New console errors", found.console_errors, "{}"),
         ("New failed requests", found.failed_requests, "{}"),
         ("New accessibility violations", found.violations, "{}"),
+        ("Scrolls by another distance", found.resized, "{}"),
         ("On one side only", [name for name, change in found.pictures.items() if change is None], "{}"),
     ):
         if entries:

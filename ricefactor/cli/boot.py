@@ -4,6 +4,7 @@ import atexit
 import fcntl
 import gc
 import os
+import sys
 from contextlib import closing
 from importlib.util import find_spec
 from pkgutil import iter_modules
@@ -13,6 +14,8 @@ import click
 from ricefactor.lib.errors import DatabaseUnavailable, Refusal
 from ricefactor.lib.home import ensure_home, home_path
 
+# The programs that a command starts inherit it.
+_UTF8_MODE = {"PYTHONUTF8": "1"}
 # The PostgreSQL advisory lock that lets only one machine migrate at a time.
 _MIGRATION_LOCK = 0x52696365
 # A table that our first migration creates. Django's own tables, below, are created before it.
@@ -24,6 +27,12 @@ _MADE_FIRST = {
     "auth_group",
     "auth_group_permissions",
 }
+
+
+def use_utf8() -> None:
+    """In an ASCII locale, start again in Python's UTF-8 mode, or arguments, paths and files are misread."""
+    if sys.getfilesystemencoding() == "ascii":
+        os.execve(sys.executable, [sys.executable, "-Xutf8", *sys.orig_argv[1:]], os.environ | _UTF8_MODE)
 
 
 def setup_django(settings: str = "ricefactor.settings") -> None:

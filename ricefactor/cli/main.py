@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from ricefactor.cli.boot import setup_django
+from ricefactor.cli.boot import setup_django, use_utf8
 
 # Each command's module and summary. The module defines it as `<name>_command`.
 COMMANDS = {
@@ -86,3 +86,4 @@ def main(as_json: bool, repo: Path | None) -> None:
     Commands work on RICEFACTOR_HOME as its administrator, with or without a running server.
     Exit status: 0 done, 1 refused or failed, 2 wrong usage.
     """
+    use_utf8()

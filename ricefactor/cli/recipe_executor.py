@@ -12,7 +12,7 @@ import click
 from executor.code import NotARepositoryError
 from executor.code.git import find_root
 from recipes import RecipeError
-from ricefactor.cli.boot import migrate, setup_django
+from ricefactor.cli.boot import migrate, setup_django, use_utf8
 from ricefactor.cli.output import inherited, json_option, print_json, reporting_refusals, table, visible
 from ricefactor.lib.errors import Invalid
 from ricefactor.lib.home import home_path
@@ -74,6 +74,7 @@ def main(as_json: bool, repo: Path | None) -> None:
 
     Exit status: 0 done, 1 refused or failed, 2 wrong usage.
     """
+    use_utf8()
 
 
 @main.command()

@@ -36,7 +36,7 @@ class Control:
 
     def __init__(self, session: Session, manager: "SessionManager") -> None:
         self.lock, self.free = threading.Lock(), threading.Event()
-        self.frames = Frames(lambda: manager.glance(self._id))
+        self.frames = Frames(lambda: manager.glance(self._id), lambda: manager.question(self._id))
         self.has_asked = False
         self._session, self._id, self._manager = session, str(session.pk), manager
         self._gestures = GestureLog(session)

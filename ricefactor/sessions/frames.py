@@ -14,14 +14,14 @@ _waiting = threading.Semaphore(8)
 class Frames:
     """The frames of one session. They are taken more often while `interactive`, when a person has control."""
 
-    def __init__(self, take: Callable[[], bytes | None]) -> None:
+    def __init__(self, take: Callable[[], bytes | None], question: Callable[[], object]) -> None:
         self.interactive = False
-        self._take, self._due = take, 0.0
-        self._latest: dict[str, Any] = {"number": 0}
+        self._take, self._question, self._due = take, question, 0.0
+        self._latest: dict[str, Any] = {"number": 0, "image": "", "question": None}
         self._lock, self._invalidated = threading.Lock(), threading.Event()
 
     def after(self, number: int) -> dict[str, Any]:
-        """Wait briefly for a frame newer than `number`, and return `{number, image}`, or {} if none comes."""
+        """Wait briefly for a frame newer than `number`, and return it, or {} if none comes."""
         end = time.monotonic() + _WAIT_SECONDS
         self._refresh()
         if _waiting.acquire(blocking=False):
@@ -45,6 +45,7 @@ class Frames:
                 self._due = time.monotonic() + (
                     _INTERACTIVE_SECONDS if self.interactive else _WATCHING_SECONDS
                 )
-                image = base64.b64encode(self._take() or b"").decode()
-                if image and image != self._latest.get("image"):
-                    self._latest = {"number": self._latest["number"] + 1, "image": image}
+                image = base64.b64encode(self._take() or b"").decode() or self._latest["image"]
+                frame = {**self._latest, "image": image, "question": self._question()}
+                if frame != self._latest:
+                    self._latest = {**frame, "number": frame["number"] + 1}

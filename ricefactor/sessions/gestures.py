@@ -41,6 +41,8 @@ class GestureLog:
 
     def _join(self, last: dict[str, Any], action: str, given: dict[str, Any], is_secret: bool) -> bool:
         """Merge a command into the previous step, which has the same action. Return whether that worked."""
+        if "dialog" in last or "dialog" in given:
+            return False
         if action == "TYPE_TEXT":
             earlier, text = literal(last["text"]), literal(given["text"]) or ""
             if is_secret != (earlier is None):

@@ -22,9 +22,10 @@ _RETRY_SECONDS = 0.2
 
 
 class SessionFeed(Feed):
-    """`/ws/sessions/{id}` sends `{number, image}`, and no more until it hears `{"kind": "next"}`.
+    """`/ws/sessions/{id}` sends `{number, image, question}`.
 
-    So a slow viewer skips frames. Any other message is a Gesture of the person in control.
+    It sends no more until it hears `{"kind": "next"}`, so a slow viewer skips frames. Any other message
+    is a Gesture of the person in control.
     """
 
     def authorize(self, user: User) -> None:

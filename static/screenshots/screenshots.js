@@ -8,16 +8,27 @@ const clamp = (value, most) => Math.max(0, Math.min(most, value));
 // A step taken in another process, such as the command line, does not wake this page's socket.
 setInterval(() => document.querySelector("[data-busy]") && refresh(), 2000);
 
+// The ticks are kept in the tab's storage, so that two screenshots can come from different searches and pages.
+const picked = () => JSON.parse(sessionStorage.getItem("picked-shots")) ?? [];
+function pick(keys) {
+  sessionStorage.setItem("picked-shots", JSON.stringify(keys));
+  showPicked();
+}
+
 function showPicked() {
   const bar = document.getElementById("compare");
   if (!bar) return;
-  const count = document.querySelectorAll(".shot-pick :checked").length;
+  const keys = picked();
+  const count = keys.length;
+  for (const box of document.querySelectorAll(".shot-pick input")) box.checked = keys.includes(box.value);
+  const fields = keys.map((value) => Object.assign(document.createElement("input"), { type: "hidden", name: "shot", value }));
+  bar.querySelector("[data-picked]").replaceChildren(...fields);
   bar.hidden = !count;
   bar.querySelector("[role=status]").textContent = count === 1 ? "Tick one more" : `${count} ticked`;
   bar.querySelector(".primary").disabled = count !== 2;
 }
-on("change", ".shot-pick", showPicked);
-on("reset", "#compare", () => setTimeout(showPicked));
+on("change", ".shot-pick input", ({ value, checked }) => pick([...picked().filter((key) => key !== value), ...(checked ? [value] : [])]));
+on("reset", "#compare", () => pick([]));
 document.addEventListener("live:updated", showPicked);
 addEventListener("pageshow", showPicked);
 

@@ -113,3 +113,14 @@ def test_a_page_that_waits_on_its_clock_still_gets_there(compare):
         page.format("ne"), page.format("od"), then=[{"action": "CLICK", "parameters": {"selector": "button"}}]
     )
     assert (found.appeared, found.unseen) == (["button “Good”"], [])
+
+
+def test_a_panel_that_changes_height_gives_pairs_of_pictures(compare, monkeypatch):
+    monkeypatch.setattr(accessibility, "violations", AsyncMock(return_value={}))
+    page = "<main style='height:{}px;overflow:auto'><p style='height:700px'>Top</p>End</main>"
+    found = compare(page.format(400), page.format(300), noise=False)
+    assert (None in found.pictures.values(), len(found.resized)) == (False, 1)
+    assert [after.rpartition(", ")[2] for _, after in found.pairs.values()][:2] == [
+        "225 px down",
+        "450 px down",
+    ]

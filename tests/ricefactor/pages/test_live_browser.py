@@ -206,3 +206,43 @@ def test_a_saved_walkthrough_signs_in_with_a_password_that_is_kept_nowhere_in_cl
     for picture in pictures:
         colours = [colour for _, colour in Image.open(io.BytesIO(picture)).convert("RGB").getcolors(1 << 20)]
         assert ((255, 0, 0) in colours, (0x1F, 0x24, 0x30) in colours) == (False, True)
+
+
+ORDER = """<body style="margin: 0"><h1 style="position: fixed; left: 700px">Order tea</h1>
+<select style="width: 300px; height: 200px"
+onchange="location = '/in?' + [value, confirm('Order <b>' + value + '?')]">
+<option>Assam<option>Sencha</select>"""
+
+
+def test_a_person_on_a_phone_picks_an_option_answers_a_dialog_and_compares_pictures(dashboard):
+    installation, desk = dashboard
+    phone = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True}
+    state = desk.context.storage_state()
+    page = desk.context.browser.new_page(base_url=installation.url, storage_state=state, **phone)
+    api = installation.client(installation.token("buyer", "reviewer"))
+    with Site() as site, page:
+        site.page("<title>Thanks</title>", "/in")
+        path = f"/sessions/{api.post('/sessions', json={'hosts': [site.host]}).json()['sessionId']}"
+        api.get(f"{path}?wait=60")
+        api.post(f"{path}/commands", json={"action": "OPEN_PAGE", "parameters": {"url": site.page(ORDER)}})
+        page.goto(f"{path}/")
+        page.get_by_role("button", name="Take over").tap()
+        assert window(page).bounding_box()["width"] == 1280
+        window(page).tap(position={"x": 100, "y": 100})
+        page.get_by_label("Option", exact=True).select_option(label="Sencha")
+        page.get_by_role("button", name="OK").tap()
+        expect(page.get_by_text("Order <b>Sencha?")).to_be_visible()
+        page.get_by_role("button", name="OK").tap()
+        eventually(lambda: "/in?Sencha,true" in [each[1] for each in site.requests])
+        page.get_by_role("button", name="Hand back").tap()
+        api.post(f"{path}/commands", json={"action": "GET_DOM"})
+        api.delete(path)
+
+        page.goto(f"/screenshots/?session={path.rpartition('/')[2]}")
+        for action in ("OPEN_PAGE", "GET_DOM"):
+            page.locator("select[name=action]").select_option(action)
+            expect(page.locator(".shot-pick input:not(:checked)")).to_have_count(1)
+            expect(page.locator(".shot")).to_have_count(1)
+            page.locator(".shot-pick input").check()
+        page.get_by_role("button", name="Compare").tap()
+        expect(page.locator("[data-slider]")).to_be_visible()
