@@ -68,6 +68,7 @@ RICEFACTOR_APPS = [
         "sessions",
         "forges",
         "history",
+        "insights",
         "people",
         "notifications",
         "ops",

@@ -122,6 +122,7 @@ class Proposal(models.Model):
             models.Index(fields=["created_at", "id"]),
             models.Index(fields=["status", "created_at", "id"]),
             models.Index(fields=["repository", "status", "created_at", "id"]),
+            models.Index(fields=["repository", "created_at", "id"]),
         ]
 
     def __str__(self) -> str:

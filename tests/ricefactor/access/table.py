@@ -81,6 +81,10 @@ PAGES = [
     (REVIEWERS, "POST /artifacts/{artifact}/findings/{finding}/dismiss/", SEEN),
     (REVIEWERS, "POST /artifacts/{artifact}/findings/{finding}/add-test/", SEEN),
     (MEMBERS, "GET /artifacts/{artifact}/comparisons/{comparison}/{image}"),
+    (SIGNED_IN, "GET /insights/"),
+    (SIGNED_IN, "GET /insights/changes/"),
+    (SIGNED_IN, "GET /insights/waits/"),
+    (SIGNED_IN, "GET /insights/charges/"),
     (SIGNED_IN, "GET /audit/"),
     (SIGNED_IN, "GET /audit/verify/"),
     (SIGNED_IN, "GET /repositories/"),
@@ -140,6 +144,10 @@ PAGES = [
 ]
 
 API = [
+    (SIGNED_IN, "GET /insights"),
+    (SIGNED_IN, "GET /insights/changes"),
+    (SIGNED_IN, "GET /insights/waits"),
+    (SIGNED_IN, "GET /insights/charges"),
     (SIGNED_IN, "GET /audit"),
     (SIGNED_IN, "GET /proposals"),
     (ADMIN, "GET /forge-accounts"),

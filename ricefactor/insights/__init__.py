@@ -1,0 +1,1 @@
+"""Insights: figures about proposals, proof, waiting and cost, and the rows behind each."""
