@@ -69,6 +69,7 @@ RICEFACTOR_APPS = [
         "forges",
         "history",
         "insights",
+        "policies",
         "people",
         "notifications",
         "ops",

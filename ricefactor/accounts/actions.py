@@ -1,5 +1,6 @@
 """Creating users, changing their role, and letting people in by link."""
 
+import re
 from datetime import timedelta
 
 from django.contrib.auth.password_validation import validate_password
@@ -16,6 +17,7 @@ from ricefactor.lib.db import advisory_lock
 from ricefactor.lib.errors import Invalid, NotFound, Refusal
 from ricefactor.lib.home import site_url
 
+_LONGEST_NAME = 150
 _LINKS = {
     SignInLink.Purpose.SIGN_IN: ("/sign-in/link/{}/", timedelta(hours=1)),
     SignInLink.Purpose.INVITATION: ("/invitation/{}/", timedelta(days=7)),
@@ -34,6 +36,23 @@ def find_user(name: str) -> User:
     if user is None:
         raise NotFound(f"There is no user named {storable(name, 80)}.")
     return user
+
+
+def username_for(name: str, role: str) -> str:
+    """Return the user name for a name as people type it: "Claude Code" gives "claude-code".
+
+    A valid user name is kept. An agent that exists is found in any case.
+    """
+    name = User.normalize_username(name).strip()
+    if not 0 < len(name) <= _LONGEST_NAME:
+        raise Invalid("INVALID_USER", f"name: give a name of 1 to {_LONGEST_NAME} characters.")
+    if not re.fullmatch(r"[\w.@+-]+", name):
+        words = re.findall(r"[\w.@+]+", re.sub("['\u2019]", "", name.lower()))
+        # A name with no letter or digit, such as an emoji, still gets an account of its own.
+        name = "-".join(words)[:_LONGEST_NAME] or f"{role}-{hash_secret(storable(name))[:8]}"
+    agents = User.objects.filter(role=Role.AGENT).values_list("username", flat=True)
+    alike = [taken for taken in agents if taken.casefold() == name.casefold()]
+    return alike[0] if alike and name not in alike else name
 
 
 @transaction.atomic

@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from executor.text import storable
-from ricefactor.accounts.actions import ensure_user, update_user
+from ricefactor.accounts.actions import ensure_user, update_user, username_for
 from ricefactor.accounts.models import Token, User
 from ricefactor.accounts.secrets import hash_secret, new_secret
 from ricefactor.audit.actions import record
@@ -53,12 +53,12 @@ def create_token(actor: User, user: User, name: str, repositories: Sequence[Any]
 
 @transaction.atomic
 def issue_token(actor: User, name: str, role: str, repositories: Sequence[Any] = ()) -> tuple[Token, str]:
-    """Create a token for the user `name`, adding the user if new, and grant access to `repositories`."""
-    user = ensure_user(actor, name, role, all_repositories=not repositories)
+    """Create a token for the user whom `name` stands for, who is added if new and given `repositories`."""
+    user = ensure_user(actor, username_for(name, role), role, all_repositories=not repositories)
     user.repositories.add(*repositories)
     if not repositories and not user.sees_everything and _has_only_confined_tokens(user):
         update_user(actor, user, role=role, is_active=True, all_repositories=True)
-    return create_token(actor, user, name, repositories)
+    return create_token(actor, user, name.strip(), repositories)
 
 
 def _has_only_confined_tokens(user: User) -> bool:

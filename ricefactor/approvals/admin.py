@@ -1,19 +1,14 @@
 """Proposals, decisions and policies in the Django admin."""
 
-from datetime import timedelta
-from typing import Any
-
-from django import forms
-from django.contrib import admin, messages
-from django.db.models import DurationField
+from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
-from django.urls import URLPattern, path
+from django.shortcuts import redirect
+from django.urls import URLPattern, path, reverse
+from django.utils.html import format_html
 from django.views.decorators.http import require_POST
 
 from ricefactor.approvals import actions
 from ricefactor.approvals.models import (
-    EVIDENCE_SETTINGS,
     Comment,
     Decision,
     News,
@@ -22,12 +17,9 @@ from ricefactor.approvals.models import (
     RequiredReviewer,
     ViewedFile,
 )
-from ricefactor.approvals.policy import Owners, parse_lifetime, save_policy
-from ricefactor.approvals.preview import preview
 from ricefactor.approvals.turns import Wait
-from ricefactor.dashboard.admin import ActionAdmin, ReadOnlyAdmin, acting_user
+from ricefactor.dashboard.admin import ReadOnlyAdmin, acting_user
 from ricefactor.dashboard.views import reporting, typed_text
-from ricefactor.lib.errors import Refusal
 
 
 @admin.register(Proposal)
@@ -83,105 +75,22 @@ class CommentAdmin(ReadOnlyAdmin):
     ordering = ["-pk"]
 
 
-class RequiredReviewerInline(admin.TabularInline[RequiredReviewer, Policy]):
-    """Required reviewers are edited with their policy, so that one audit entry records both."""
-
-    model = RequiredReviewer
-    extra = 0
-
-
-class LifetimeField(forms.DurationField):
-    """A duration field that accepts words, such as "8 hours"."""
-
-    def to_python(self, value: Any) -> timedelta | None:
-        return parse_lifetime(value) if isinstance(value, str) and value.strip() else value or None
-
-
 @admin.register(Policy)
-class PolicyAdmin(ActionAdmin):
-    """Saving a policy writes an audit entry, and evaluates the open proposals again."""
+class PolicyAdmin(ReadOnlyAdmin):
+    """A read-only table. A policy is edited on its page in the dashboard."""
 
-    list_display = ["repository", "approvers", "allow_self_approval", "apply_on_approval"]
-    inlines = [RequiredReviewerInline]
-    change_form_template = "admin/policy.html"
-    formfield_overrides = {DurationField: {"form_class": LifetimeField}}
-    fieldsets = [
-        (None, {"fields": ["repository", "approvers", "allow_self_approval", "expires_after"]}),
-        ("Changes", {"fields": ["keep_approvals", "binary_files"]}),
-        (
-            "After approval",
-            {"fields": ["apply_on_approval", "commit_on_approval", "landing"]},
-        ),
-        ("Forge", {"fields": ["follow_pull_requests", "issue_agent", "forge", "forge_url"]}),
-        ("Challenger", {"fields": ["challenger", "challenger_blocks", "challenger_max_cost_usd"]}),
-        (
-            "Auto-approval",
-            {
-                "fields": [
-                    "auto_approve_paths",
-                    "auto_approve_max_lines",
-                    "auto_approve_needs_checks",
-                    *EVIDENCE_SETTINGS,
-                ]
-            },
-        ),
-    ]
+    list_display = ["repository", "approvers", "allow_self_approval", "apply_on_approval", "page"]
+    list_select_related = ["repository"]
+    exclude = ["keep_approvals"]
+    readonly_fields = ["keeps_approvals", "page"]
 
-    def get_readonly_fields(self, request: HttpRequest, obj: Policy | None = None) -> list[str]:
-        return ["repository"] if obj else []
+    @admin.display(boolean=True)
+    def keeps_approvals(self, policy: Policy) -> bool:
+        return policy.keeps_approvals
 
-    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        if "_preview" in request.POST:
-            return self._preview(request, kwargs.get("object_id", args[0] if args else None))
-        return super().changeform_view(request, *args, **kwargs)
-
-    def _preview(self, request: HttpRequest, object_id: str | None) -> HttpResponse:
-        """Render what the form's settings would have approved, and save nothing."""
-        stored = self.get_object(request, object_id) if object_id else None
-        form = self.get_form(request, stored, change=bool(stored))(request.POST, instance=stored)
-        [(formset, _)] = self.get_formsets_with_inlines(request, stored)
-        inline = formset(request.POST, instance=form.instance)
-        shown: dict[str, object] = {"problem": "Some of the settings are missing or not valid."}
-        if form.is_valid() and inline.is_valid():
-            try:
-                found = preview(acting_user(request), form.instance.repository, *_entered(form, inline))
-                shown = {"preview": found}
-            except Refusal as refusal:
-                shown = {"problem": refusal.message}
-        return render(request, "admin/policy_preview.html", shown)
-
-    def save_model(self, request: HttpRequest, obj: Policy, form: Any, change: bool) -> None:
-        """Do nothing. `save_related` saves the policy together with its required reviewers."""
-
-    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
-        [inline] = formsets
-        inline.save(commit=False)  # This writes nothing. It lists the changes for the admin's history.
-        required, rules = _entered(form, inline)
-        form.instance.pk = save_policy(acting_user(request), form.instance.repository, required, **rules).pk
-
-    def response_add(self, request: HttpRequest, obj: Policy, *more: Any) -> HttpResponse:
-        return _back_to_repository(request, obj) or super().response_add(request, obj, *more)
-
-    def response_change(self, request: HttpRequest, obj: Policy) -> HttpResponse:
-        return _back_to_repository(request, obj) or super().response_change(request, obj)
-
-
-def _entered(form: Any, inline: Any) -> tuple[Owners, dict[str, Any]]:
-    """Return the required reviewers and the rules that a valid form holds."""
-    kept = [row.cleaned_data for row in inline if row.cleaned_data and row not in inline.deleted_forms]
-    required = [
-        (row["pattern"], [*row["reviewers"], *row["forge_logins"].replace(",", " ").split()]) for row in kept
-    ]
-    rules = {name: value for name, value in form.cleaned_data.items() if name != "repository"}
-    return required, rules
-
-
-def _back_to_repository(request: HttpRequest, policy: Policy) -> HttpResponse | None:
-    """After a plain Save, redirect to the repository's page, which explains the new policy."""
-    if "_save" not in request.POST:
-        return None
-    messages.success(request, "The policy is saved.")
-    return redirect("repos:detail", policy.repository_id)
+    def page(self, policy: Policy) -> str:
+        url = reverse("policies:page", args=[policy.repository_id])
+        return format_html('<a href="{}">Edit in the dashboard</a>', url)
 
 
 @admin.register(RequiredReviewer)

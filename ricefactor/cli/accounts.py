@@ -116,7 +116,10 @@ def token_command() -> None:
 @_repositories
 @json_option
 def create_token(name: str, role: str, paths: tuple[Path, ...], as_json: bool) -> None:
-    """Print a new token for the user NAME, who is added if need be. It is shown only this once."""
+    """Print a new token for the user NAME, who is added if need be. It is shown only this once.
+
+    A NAME such as "Claude Code" names the token, and its user is then claude-code.
+    """
     with invoking(as_json, None) as call:
         token, secret = tokens.issue_token(call.actor, name, role, _named(call, paths))
         call.answer({**_describe(token), "token": secret}, secret)

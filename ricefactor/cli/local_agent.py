@@ -2,7 +2,7 @@
 
 from django.db import transaction
 
-from ricefactor.accounts.actions import ensure_user, update_user
+from ricefactor.accounts.actions import ensure_user, update_user, username_for
 from ricefactor.accounts.models import Role, User
 from ricefactor.lib.errors import Forbidden
 from ricefactor.repos.actions import set_access
@@ -16,7 +16,7 @@ def local_agent(actor: User, name: str, repository: Repository | None) -> User:
     Several commands may share one account, so the limit is kept on the returned object. An agent that has
     tokens keeps the access that an admin gave it: more access here would also be more for those tokens.
     """
-    agent = ensure_user(actor, name, Role.AGENT, all_repositories=False)
+    agent = ensure_user(actor, username_for(name, Role.AGENT), Role.AGENT, all_repositories=False)
     has_tokens = agent.tokens.filter(revoked_at=None).exists()
     if agent.all_repositories and not has_tokens:
         update_user(actor, agent, role=Role.AGENT, is_active=True, all_repositories=False)

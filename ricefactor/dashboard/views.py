@@ -16,7 +16,9 @@ from ricefactor.accounts.models import User
 from ricefactor.lib.errors import Forbidden, Invalid, NotFound, Refusal
 
 REFUSED_FORM = "refused_form"
-_TYPED = ("reason", "text", "title", "description")
+#: The fields that are kept after a refusal. They go into the session, so none may ever hold a secret.
+_TYPED = {"reason", "text", "title", "description", "body", "name", "hosts", "path"}
+_TYPED |= {"agent", "repo", "repository", "reviewer", "user", "x", "y", "width", "height"}
 _LONGEST_TEXT = 40_000
 _LONGEST_PARAMETER = 200
 P = ParamSpec("P")
@@ -32,7 +34,8 @@ class PageRequest(HttpRequest):
 def reporting(request: HttpRequest, success: str = "") -> Iterator[None]:
     """Show the block's success or refusal as a toast. Lack of access still gives an error page.
 
-    After a refusal, the `retyped` tag puts what was typed back into its form.
+    After a refusal, the next page puts what was typed back into its form: see the tags `retyped` and
+    `refused_form`.
     """
     try:
         yield

@@ -9,10 +9,11 @@ from ricefactor.notifications import actions
 from ricefactor.notifications.conf import email_is_on, sends_email
 from ricefactor.notifications.forms import EmailForm
 from ricefactor.notifications.models import EmailPreference, Webhook
+from ricefactor.notifications.undelivered import people_with_undelivered_mail
 
 
 def preferences(request: PageRequest) -> HttpResponse:
-    """Choose one's own email, and try it. Admins also see the webhooks."""
+    """Choose one's own email, try it, and see what was not delivered. Admins also see the webhooks."""
     user = request.user
     chosen = EmailPreference.objects.filter(user=user).first()
     form = EmailForm(posted(request), instance=chosen, initial={"email": user.email})
@@ -27,6 +28,7 @@ def preferences(request: PageRequest) -> HttpResponse:
     context = {
         "form": form,
         "email_is_on": email_is_on(),
+        "undelivered": people_with_undelivered_mail(user),
         "can_test": sends_email(),
         "webhooks": Webhook.objects.select_related("repository") if user.is_admin else (),
     }

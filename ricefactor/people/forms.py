@@ -29,7 +29,7 @@ class SignInForm(AuthenticationForm):
 class TokenForm(forms.Form):
     """An admin makes tokens for agents or for themselves; anyone else only for themselves."""
 
-    name = forms.CharField(max_length=150, widget=forms.TextInput({"placeholder": "claude-code"}))
+    name = forms.CharField(max_length=150, widget=forms.TextInput({"placeholder": "Claude Code"}))
     acts_as = forms.ChoiceField(
         choices=[
             ("agent", "An agent of that name: proposes, never approves"),

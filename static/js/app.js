@@ -3,5 +3,6 @@ import "./controls.js";
 import "./keys.js";
 import "./live.js";
 import "./log.js";
+import "./refused.js";
 import "./theme.js";
 import "./time.js";

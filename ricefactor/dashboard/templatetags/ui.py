@@ -8,10 +8,11 @@ from typing import Any
 from django import template
 from django.apps import apps
 from django.forms import BaseForm, BoundField
+from django.http import HttpRequest
 from django.template import Context, TemplateDoesNotExist
 from django.urls import NoReverseMatch, reverse
 from django.utils import timezone
-from django.utils.html import format_html, format_html_join
+from django.utils.html import format_html, format_html_join, json_script
 from django.utils.safestring import SafeString, mark_safe
 
 from ricefactor.dashboard import icons, paging, statuses, visible
@@ -41,9 +42,21 @@ def badge(status: str, label: str = "") -> SafeString:
 @register.simple_tag(takes_context=True)
 def retyped(context: Context, action: str) -> dict[str, str]:
     """Return what was typed into the form that posts to `action`, if that post was just refused."""
-    request = context["request"]
-    refused = not is_live_refresh(request) and action in request.session.get(REFUSED_FORM, ())
-    return dict(request.session.pop(REFUSED_FORM)[action]) if refused else {}
+    return _take_refused(context["request"]).get(action, {})
+
+
+@register.simple_tag(takes_context=True)
+def refused_form(context: Context) -> str:
+    """Hand what was typed into a refused form to `refused.js`, which puts it back."""
+    refused = _take_refused(context["request"])
+    return json_script(refused, "refused-form") if refused else ""
+
+
+def _take_refused(request: HttpRequest) -> dict[str, dict[str, str]]:
+    """Move the refused form from the session to this request, so that only one page shows it."""
+    if not is_live_refresh(request) and REFUSED_FORM in getattr(request, "session", ()):
+        vars(request)[REFUSED_FORM] = request.session.pop(REFUSED_FORM)
+    return dict(vars(request).get(REFUSED_FORM, {}))
 
 
 @register.simple_tag
@@ -89,8 +102,8 @@ def nav_link(context: Context, url_name: str, label: str, icon: str) -> dict[str
         url = ""
     match = context["request"].resolver_match
     section = match.namespace if match else ""
-    if section == "accounts":
-        current = context["request"].path.startswith(url)
+    if section in ("accounts", "policies"):
+        current = bool(url) and context["request"].path.startswith(url)
     else:
         current = section == url_name.partition(":")[0]
     return {"url": url, "label": label, "icon_name": icon, "current": current}

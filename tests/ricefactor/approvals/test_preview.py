@@ -24,9 +24,7 @@ def ask(api, owner, repo):
     return lambda **settings: api(owner).post(f"/repos/{repo.name}/policy/preview", **RULE | settings)
 
 
-def test_each_proposal_is_listed_with_what_became_of_it(
-    ask, api, client, agent, teammate, owner, repo, monkeypatch
-):
+def test_each_proposal_is_listed_with_what_became_of_it(ask, api, agent, teammate, owner, repo, monkeypatch):
     def land(artifact):
         artifact.refresh_from_db()
         approve(teammate, artifact, artifact.review_digest)
@@ -65,12 +63,7 @@ def test_each_proposal_is_listed_with_what_became_of_it(
     assert ask(auto_approve_needs_proving_test=True).json()["would_approve"] == 0
     assert "auto_approve_max_lines" in ask(auto_approve_max_lines=-1).json()["error"]["message"]
 
-    form = {"repository": repo.pk, "approvers": 1, "auto_approve_max_lines": 50, "_preview": "1"}
-    form |= {"required_reviewers-TOTAL_FORMS": 0, "required_reviewers-INITIAL_FORMS": 0}
     assert (repo.audit_entries.count(), Decision.objects.count()) == stored
-    client.force_login(owner)
-    page = client.post("/admin/approvals/policy/add/", form | {"auto_approve_paths": "docs/**"}).text
-    assert found["summary"] in page and "&lt;open&gt;" in page
     assert not Policy.objects.exists()
 
     # Once saved, the rule decides on the open proposals as the preview said.

@@ -68,3 +68,22 @@ def test_a_person_chooses_and_tests_their_email(as_user, teammate, mail):
     chosen = EmailPreference.objects.get(user=teammate)
     assert (chosen.on_waiting, chosen.on_decided, chosen.on_failed) == (False, False, True)
     assert [message["To"] for message in mail.received] == ["me@example.invalid"]
+
+
+def test_refused_mail_shows_to_its_recipient_and_to_admins(as_user, owner, teammate, outsider, mail, retry):
+    def page(user):
+        return as_user(user).get("/notifications/").text
+
+    cause = "refused the recipient unknown@example.invalid: 550 no such mailbox"
+    as_user(teammate).post("/notifications/", {"email": "unknown@example.invalid", "test": ""})
+    assert "To you" in page(teammate) and "1 message given up" in page(teammate)
+    assert cause in page(teammate) and cause in page(owner) and cause not in page(outsider)
+    assert "1 delivery" in as_user(owner).get(DELIVERIES, {"recipient__id__exact": teammate.pk}).text
+
+    act(as_user(owner), DELIVERIES, "send_again", Delivery.objects.get())
+    retry()
+    assert "1 message will be tried again" in page(teammate)
+    as_user(teammate).post("/notifications/", {"email": "me@example.invalid", "test": ""})
+    assert "A later one was accepted" in page(teammate)
+    retry()
+    assert "not delivered" not in page(teammate) + page(owner)

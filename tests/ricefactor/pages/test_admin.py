@@ -67,44 +67,10 @@ def test_approval_binds_to_the_digest_on_the_page(client, pending):
     assert [entry.action for entry in trail] == ["proposal.approve", "proposal.approved", "proposal.rejected"]
 
 
-def test_saving_a_policy_is_audited_and_takes_effect(client, approved, repo):
-    policy = {"repository": repo.pk, "approvers": 2, "auto_approve_max_lines": 50}
-    inline = {"required_reviewers-TOTAL_FORMS": 0, "required_reviewers-INITIAL_FORMS": 0}
-
-    client.post("/admin/approvals/policy/add/", policy | inline)
-
-    approved.refresh_from_db()
-    assert approved.status == "pending"
-    assert AuditEntry.objects.get(action="policy.changed").details["policy"]["approvers"] == 2
-
-
-def test_required_reviewers_are_saved_and_audited_with_their_policy(client, repo, teammate, owner):
-    def save(address, stored, *rows):
-        form = {"repository": repo.pk, "approvers": 1, "auto_approve_max_lines": 50}
-        form |= {"required_reviewers-TOTAL_FORMS": len(rows), "required_reviewers-INITIAL_FORMS": stored}
-        for at, row in enumerate(rows):
-            form |= {f"required_reviewers-{at}-{name}": value for name, value in row.items()}
-        assert client.post(address, form | {"_save": "Save"}).url == f"/repositories/{repo.pk}/"
-        return AuditEntry.objects.filter(action="policy.changed").latest("pk").details["policy"]
-
-    sql, docs = ({"pattern": glob, "reviewers": [teammate.pk]} for glob in ("*.sql", "docs/**"))
-    assert len(save("/admin/approvals/policy/add/", 0, sql, docs, {})["required_reviewers"]) == 2
-    first, second = repo.policy.required_reviewers.order_by("pk")
-
-    audited = save(
-        url(repo.policy, "change", repo.policy.pk),
-        2,
-        sql | {"id": first.pk, "DELETE": "on"},
-        docs | {"id": second.pk, "reviewers": [owner.pk]},
-    )
-
-    assert audited["required_reviewers"] == [{"pattern": "docs/**", "reviewers": ["owner"]}]
-    assert list(repo.policy.required_reviewers.get().reviewers.all()) == [owner]
-
-
 def test_repositories_are_checked_and_audited(client, outsider, tmp_path):
     form = {"name": "shop", "path": tmp_path / "shop", "members": [outsider.pk], "test_patterns": "spec/**"}
-    assert "does not exist" in client.post(url(Repository, "add"), form, follow=True).text
+    refused = client.post(url(Repository, "add"), form).text
+    assert "does not exist" in refused and 'value="shop"' in refused and "spec/**" in refused
     make_repository(tmp_path / "shop")
 
     client.post(url(Repository, "add"), form)

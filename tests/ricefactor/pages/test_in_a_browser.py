@@ -144,10 +144,36 @@ def test_an_unnoticed_fault_appears_on_its_line(site, page):
 def test_a_rule_is_tried_on_past_proposals_while_it_is_typed(site, page):
     root = site.add_repository()
     site.propose(root, title="Past")
-    page.goto(f"{site.url}/admin/approvals/policy/add/")
-    page.get_by_label("Repository").select_option(label=root.name)
-    page.get_by_label("Auto approve paths").fill("*.py")
+    page.goto(f"{site.url}/repositories/")
+    page.get_by_role("link", name=root.name, exact=True).click()
+    page.get_by_role("link", name="Edit policy").click()
+    page.get_by_label("Files that it covers").fill("*.py")
     expect(page.locator("#preview")).to_contain_text("No check ran on it.")
 
-    page.get_by_label("Auto approve needs checks").uncheck()
+    page.get_by_label("Only if the repository has checks").uncheck()
     expect(page.locator("#preview")).to_contain_text("approved 1 of the last 1 proposal: 1 still open.")
+
+    button(page, "Add a path").click()
+    page.keyboard.type("app.py")
+    page.keyboard.press("Tab")
+    page.keyboard.type("admin")
+    expect(page.locator("#preview")).to_contain_text("approved none")
+    button(page, "Remove this path").last.click()
+    expect(page.locator("#preview")).to_contain_text("approved 1 of")
+    button(page, "Save").click()
+    expect(page.get_by_text("Up to 50 lines in")).to_be_visible()
+
+
+def test_a_refused_form_comes_back_filled_in_but_for_its_secret(site, page):
+    page.goto(f"{site.url}/sessions/access/")
+    form = page.locator("form", has=button(page, "Store"))
+    typed = {"Name": "</script> no name", "Value": "not to be kept", "Hosts": "shop.test"}
+    for label, text in typed.items():
+        form.get_by_label(label).fill(text)
+    button(page, "Store").click()
+
+    expect(page.locator(".toast[data-level=error]")).to_be_visible()
+    for label, text in (typed | {"Value": ""}).items():
+        expect(form.get_by_label(label)).to_have_value(text)
+    expect(page.get_by_label("Hosts").first).to_have_value("")
+    assert "not to be kept" not in page.content()

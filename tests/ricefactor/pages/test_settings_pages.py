@@ -64,6 +64,28 @@ def test_a_token_is_shown_once_and_can_be_revoked(as_user, owner):
     assert user_for_token(secret) is None
 
 
+def test_a_token_takes_a_name_as_people_type_it(as_user, owner):
+    client = as_user(owner)
+
+    def create(name):
+        return client.post("/tokens/", {"name": name, "acts_as": "agent"})
+
+    accounts = {
+        "Claude Code": "claude-code",
+        "CLAUDE-CODE": "claude-code",
+        "Codex": "Codex",
+        "codex": "Codex",
+    }
+    accounts |= {"Zoë's bot (CI / nightly)": "zoës-bot-ci-nightly", "<b>助手</b>": "b-助手-b"}
+    for name, username in accounts.items():
+        robot = user_for_token(shown_once(create(name)))
+        assert (robot.token.name, robot.username, robot.role) == (name, username, "agent")
+    first, again, other = (user_for_token(shown_once(create(name))) for name in "🤖🤖🦊")
+    assert first == again != other
+    refused = create("Owner!").text
+    assert "owner already exists as admin" in refused and 'value="Owner!"' in refused
+
+
 def test_a_reviewer_makes_tokens_only_for_themselves(as_user, teammate):
     secret = shown_once(as_user(teammate).post("/tokens/", {"name": "owner", "acts_as": "agent"}))
 

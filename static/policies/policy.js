@@ -1,6 +1,8 @@
-// Shows, while an admin edits a policy, which past proposals it would have approved.
+// The policy page: adds and removes path owners' rows, and shows which past proposals the policy would have approved.
+import { on } from "../js/dom.js";
+
+const form = document.getElementById("policy");
 const panel = document.getElementById("preview");
-const form = panel.closest("form");
 const TYPING_PAUSE_MS = 400;
 let timer;
 let request;
@@ -8,9 +10,8 @@ let request;
 async function refresh() {
   const { signal } = (request = new AbortController());
   const body = new URLSearchParams(new FormData(form));
-  body.set("_preview", "1");
   try {
-    const response = await fetch(location.pathname, { method: "POST", body, signal, redirect: "error" });
+    const response = await fetch(form.dataset.preview, { method: "POST", body, signal, redirect: "error" });
     if (!response.ok) throw new Error(response.statusText);
     panel.innerHTML = await response.text();
   } catch {
@@ -26,5 +27,17 @@ form.addEventListener("input", () => {
   clearTimeout(timer);
   timer = setTimeout(refresh, TYPING_PAUSE_MS);
 });
+
+on("click", "[data-add-owner]", () => {
+  const rows = document.getElementById("id_required_reviewers");
+  rows.append(document.getElementById("owner-row").content.cloneNode(true));
+  rows.lastElementChild.querySelector("input").focus();
+});
+on("click", "[data-remove-owner]", (button) => {
+  button.closest(".owner-row").remove();
+  form.querySelector("[data-add-owner]").focus();
+  form.dispatchEvent(new Event("input"));
+});
+
 panel.textContent = "Looking at the latest proposals…";
 refresh();

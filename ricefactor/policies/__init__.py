@@ -1,0 +1,1 @@
+"""The page on which a repository's policy is read and edited."""
