@@ -67,6 +67,7 @@ RICEFACTOR_APPS = [
         "challenges",
         "sessions",
         "forges",
+        "inbox",
         "history",
         "insights",
         "policies",

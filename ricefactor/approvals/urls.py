@@ -1,8 +1,8 @@
-"""Page routes for the inbox and for decisions on any kind of proposal."""
+"""Page routes for decisions on any kind of proposal."""
 
 from django.urls import include, path
 
-from ricefactor.approvals.views import decisions, inbox
+from ricefactor.approvals.views import decisions
 
 _proposal = [
     path("", decisions.open_proposal, name="open"),
@@ -10,11 +10,11 @@ _proposal = [
     path("reject/", decisions.reject, name="reject"),
     path("request-changes/", decisions.request_changes, name="request_changes"),
     path("dismiss/", decisions.dismiss, name="dismiss"),
+    path("assign/", decisions.assign, name="assign"),
     path("comment/", decisions.comment, name="comment"),
     path("comments/<int:comment>/resolve/", decisions.resolve, name="resolve"),
     path("viewed/", decisions.mark_viewed, name="viewed"),
 ]
 urlpatterns = [
-    path("", inbox.inbox, name="inbox"),
     path("proposals/<str:pk>/", include((_proposal, "approvals"))),
 ]

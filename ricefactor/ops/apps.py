@@ -23,6 +23,7 @@ _RECEIVERS = (
     "checks.detecting",
     "sessions.recording",
     "sessions.checks",
+    "inbox.opening",
     "history.mirror",
     "people.leaving",
     "notifications.receivers",

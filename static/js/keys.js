@@ -1,11 +1,13 @@
 // Keyboard shortcuts. [data-key] names the key, or two keys in a row, that presses or focuses an element.
 // With [data-key-confirm], the key asks first, so that a stray one never decides anything.
+// [data-row-key] does the same within the row of a list that has the focus.
 import { confirmed } from "./controls.js";
 
 const STEPS = { j: 1, k: -1 };
 let previous = "";
 
 const bound = (keys) => document.querySelector(`[data-key="${CSS.escape(keys)}"]:not(:disabled)`);
+const boundInRow = (key) => document.activeElement.closest(".list-item")?.querySelector(`[data-row-key="${CSS.escape(key)}"]`);
 
 function step(direction) {
   const stops = [...document.querySelectorAll("a.list-title, [data-stop]")];
@@ -18,7 +20,7 @@ function step(direction) {
 }
 
 async function press(element) {
-  if (element.matches("input, textarea")) return element.focus();
+  if (element.matches("input:not([type=checkbox]), textarea")) return element.focus();
   const question = element.dataset.keyConfirm;
   if (!question || (await confirmed(question, element.textContent))) element.click();
 }
@@ -30,7 +32,7 @@ document.addEventListener("keydown", (event) => {
   }
   const typing = target.matches("input:not([type=checkbox]), textarea, select");
   if (typing || event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
-  const element = bound(`${previous} ${key}`) ?? bound(key);
+  const element = bound(`${previous} ${key}`) ?? boundInRow(key) ?? bound(key);
   previous = key;
   if (element) {
     event.preventDefault();

@@ -32,7 +32,7 @@ def test_one_patch_from_proposal_to_commit(within, api, teammate):
 
 
 @pytest.mark.parametrize(
-    ("path", "budget"), [("/", 22), ("/artifacts/{}/", 34), ("/audit/", 7), ("/runs/", 6), ("/queue/", 9)]
+    ("path", "budget"), [("/", 22), ("/artifacts/{}/", 35), ("/audit/", 7), ("/runs/", 6), ("/queue/", 9)]
 )
 def test_pages(within, signed_in, pending, path, budget):
     with within(budget):

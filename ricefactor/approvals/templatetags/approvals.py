@@ -5,28 +5,16 @@ from collections.abc import Iterable
 from typing import Any
 
 from django import template
-from django.db.models import QuerySet
 from django.template import Context
 
-from ricefactor.accounts.models import User
+from ricefactor.approvals import turns
 from ricefactor.approvals.comments import has_open_request
 from ricefactor.approvals.gate import last_standing, standing
-from ricefactor.approvals.models import FINAL, REVIEWABLE, Policy, Proposal, Status, approved_by
+from ricefactor.approvals.models import FINAL, REVIEWABLE, Policy, Proposal, Status
 from ricefactor.approvals.standing import Blocks
-from ricefactor.dashboard.paging import capped_count
 from ricefactor.repos.models import Repository
 
 register = template.Library()
-
-
-@register.simple_tag
-def waiting_count(user: User) -> int:
-    """How many proposals wait for a decision in the user's repositories."""
-    return capped_count(Proposal.objects.visible_to(user).filter(status=Status.PENDING))
-
-
-def _awaiting(user: User) -> QuerySet[Proposal]:
-    return Proposal.objects.visible_to(user).filter(~approved_by(user), status=Status.PENDING)
 
 
 @register.simple_tag
@@ -41,12 +29,11 @@ def decision_bar(context: Context, proposal: Proposal) -> dict[str, Any]:
     user = context["request"].user
     undecided = user.can_review and proposal.status not in FINAL and proposal.can_be_recalled()
     bar: dict[Any, Any] = {**context.flatten(), "proposal": proposal, "can_reject": undecided}
-    if user.can_review and not _awaiting(user).filter(pk=proposal.pk).exists():
-        others = _awaiting(user).order_by("created_at")
-        bar["following"] = others.filter(created_at__gt=proposal.created_at).first() or others.first()
-    if proposal.status not in REVIEWABLE:
+    current = standing(proposal) if proposal.status in REVIEWABLE else None
+    if undecided:
+        bar["candidates"] = turns.candidates(proposal).values_list("username", flat=True)
+    if current is None:
         return bar
-    current = standing(proposal)
     barred = current.bars(user)
     approved_already = any(each.user == user and each not in current.objections for each in current.verdicts)
     return bar | {

@@ -1,1 +1,1 @@
-"""The inbox, and the decisions that pages post."""
+"""The decisions and comments that pages post."""

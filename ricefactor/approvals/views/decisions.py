@@ -5,8 +5,10 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
-from ricefactor.approvals import actions, comments
+from executor.text import storable
+from ricefactor.approvals import actions, comments, turns
 from ricefactor.dashboard.views import PageRequest, cleaned, for_script, reporting, typed_text
+from ricefactor.lib.errors import Invalid
 
 
 class CommentForm(forms.Form):
@@ -58,6 +60,19 @@ def dismiss(request: PageRequest, pk: str) -> HttpResponse:
         actions.dismiss(
             request.user, proposal, typed_text(request, "reviewer"), typed_text(request, "reason")
         )
+    return redirect(proposal)
+
+
+@require_POST
+def assign(request: PageRequest, pk: str) -> HttpResponse:
+    """Assign the proposal to the posted `assignee`, or to nobody if that is empty."""
+    proposal, name = actions.find_proposal(request.user, pk), storable(typed_text(request, "assignee"), 150)
+    with reporting(request, f"Assigned to {name}." if name else "It is no longer assigned."):
+        request.user.require_reviewer("assign a proposal")
+        assignee = turns.candidates(proposal).filter(username=name).first()
+        if name and assignee is None:
+            raise Invalid("INVALID_ASSIGNEE", f"Cannot assign “{proposal}” to {name}, who may not decide it.")
+        turns.assign(request.user, proposal, assignee)
     return redirect(proposal)
 
 

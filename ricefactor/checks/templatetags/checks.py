@@ -1,22 +1,19 @@
-"""The data behind the panels that checks add to the inbox, the review page and the repository page."""
+"""The data behind the panels that checks add to the review page and the repository page."""
 
 import json
-from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 from urllib.parse import quote
-from uuid import UUID
 
 from django import template
 from django.http import HttpRequest
 
 from executor.detection import Suggestion
-from ricefactor.approvals.models import REVIEWABLE, Proposal
+from ricefactor.approvals.models import REVIEWABLE
 from ricefactor.artifacts.models import Artifact
 from ricefactor.checks import detecting, starting, verdict
 from ricefactor.checks.check_evidence import uncovered_by_all
 from ricefactor.checks.evidence import kind_for
-from ricefactor.checks.finding import Finding
 from ricefactor.checks.models import NO_SANDBOX, Check, CheckResult, Environment, Planting, Trial, Walkthrough
 from ricefactor.checks.project_files import follow_if_possible
 from ricefactor.checks.reports import ComparedStep, Report
@@ -113,18 +110,6 @@ def proof_of(artifact: Artifact) -> dict[str, Any]:
         "lacks_sandbox": any(trial.error_code == NO_SANDBOX for trial in trials),
         "setup_inputs": stale_dependencies(artifact) if trials else [],
     }
-
-
-@register.simple_tag
-def verdicts_of(proposals: Sequence[Proposal]) -> dict[UUID, list[Finding]]:
-    """The findings about each proposal on a page of the inbox."""
-    return verdict.verdicts_of([proposal.pk for proposal in proposals])
-
-
-@register.filter
-def verdict_for(verdicts: dict[UUID, list[Finding]], proposal: Proposal) -> list[Finding]:
-    """One entry of `verdicts_of`."""
-    return verdicts.get(proposal.pk, [])
 
 
 @register.simple_tag

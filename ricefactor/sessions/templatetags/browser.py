@@ -3,13 +3,10 @@
 from typing import Any
 
 from django import template
-from django.db.models import QuerySet
 
 from executor.browser import outline, parse_plan
-from ricefactor.accounts.models import User
 from ricefactor.artifacts.models import Revision
 from ricefactor.sessions import access, trying
-from ricefactor.sessions.models import Session
 
 register = template.Library()
 
@@ -29,13 +26,6 @@ def browser_plan(revision: Revision) -> dict[str, Any]:
 
 
 register.filter(trying.can_be_tried)
-
-
-@register.simple_tag
-def calls_for_a_person(user: User) -> QuerySet[Session]:
-    """The sessions that wait for someone to take over."""
-    rows = Session.objects.visible_to(user).filter(status=Session.Status.ACTIVE).exclude(asked="")
-    return rows.select_related("owner", "controller").order_by("last_activity")
 
 
 @register.filter

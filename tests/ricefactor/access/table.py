@@ -20,6 +20,8 @@ ITS_OWNER = {"agent"}
 ITS_FORGE = set()
 
 SEEN = {"digest": "{digest}", "reason": "Because"}
+CHOSEN = {"chosen": "{artifact}:{digest}", "reason": "Because"}
+DECISIONS = {"action": "approve", "proposals": [{"id": "{artifact}", "digest": "{digest}"}]}
 DISMISSAL = {"reviewer": "teammate", "reason": "Away"}
 NOTE = {"x": 1, "y": 1, "width": 5, "height": 5, "text": "Look"}
 
@@ -45,7 +47,15 @@ PAGES = [
     (ADMIN, "GET /workers/"),
     (ADMIN, "GET /metrics"),
     (SIGNED_IN, "GET /"),
+    (SIGNED_IN, "GET /inbox/next/"),
+    (REVIEWERS, "POST /inbox/approve/", CHOSEN),
+    (REVIEWERS, "POST /inbox/approve-and-land/", CHOSEN),
+    (REVIEWERS, "POST /inbox/request-changes/", CHOSEN),
+    (REVIEWERS, "POST /inbox/reject/", CHOSEN),
+    (REVIEWERS, "POST /inbox/{build}/answer/", {"text": "Go on"}),
+    (REVIEWERS, "POST /inbox/{build}/set-aside/"),
     (MEMBERS, "GET /proposals/{artifact}/"),
+    (REVIEWERS, "POST /proposals/{artifact}/assign/", {"assignee": "teammate"}),
     (REVIEWERS, "POST /proposals/{artifact}/approve/", SEEN),
     (REVIEWERS, "POST /proposals/{artifact}/reject/", SEEN),
     (REVIEWERS, "POST /proposals/{artifact}/request-changes/", SEEN),
@@ -153,6 +163,7 @@ API = [
     (SIGNED_IN, "GET /insights/charges"),
     (SIGNED_IN, "GET /audit"),
     (SIGNED_IN, "GET /proposals"),
+    (REVIEWERS, "POST /proposals/decisions", DECISIONS),
     (ADMIN, "GET /forge-accounts"),
     (ADMIN, "PATCH /forge-accounts/{forge_account}", {"user": "teammate"}),
     (SIGNED_IN, "GET /repos"),

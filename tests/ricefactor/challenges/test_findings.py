@@ -49,7 +49,7 @@ def test_a_finding_is_shown_everywhere_and_runs_on_each_revision_until_it_passes
         "Dismiss",
     ):
         assert text in page
-    assert "1 finding" in as_user(teammate).get("/").text
+    assert "Has a finding" in as_user(teammate).get("/").text
     assert "app.part('Ada')" in cli("challenge", "show", artifact.pk, status=1)
     assert "app.part('Ada')" in (comment := markdown_of(artifact))
     assert f"`Regression: {CLAIM}`" in comment

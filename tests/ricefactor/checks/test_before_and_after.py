@@ -60,7 +60,7 @@ def test_the_demo(owner, outsider, as_user, api, settings, tmp_path, monkeypatch
     assert first["regions"]
     assert first["changed_ratio"] > 0.05
     assert comparison["verdict"] == "different"
-    assert all(mark in as_user(owner).get("/").text for mark in ("1 console error", "Pages differ"))
+    assert "1 console error" in as_user(owner).get("/").text
     page = as_user(owner).get(grid.get_absolute_url()).text
     assert page.index('id="verdict"') < page.index('id="diff"') < page.index("<rect")
     assert all(text in page for text in ("1 new console error", "<rect", first["after"]["image"]))

@@ -80,7 +80,7 @@ def test_a_failure_is_shown_everywhere_and_blocks_until_overridden(
         "Reason to override",
     ):
         assert text in page
-    assert "Unfinished" in as_user(owner).get("/").text
+    assert "1 left" in as_user(owner).get("/?tab=attention").text
     [shown] = api(agent).get(f"/artifacts/{artifact.pk}/checks").json()["leftovers"]
     assert (shown["name"], shown["status"], shown["output"]) == ("todo", "failed", "1 left")
     printed = cli("check", "show", artifact.pk, status=1)

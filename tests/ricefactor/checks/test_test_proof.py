@@ -78,7 +78,8 @@ def test_pytest_shows_what_proves_a_fix_and_what_it_never_ran(project, tried, ca
     assert (check["tests"]["proving"], check["tests"]["lost"]) == (["tests.test_half::test_odd"], [])
     assert (check["status"], check["uncovered"], check["problems"]) == ("passed", {"calc.py": [7]}, [])
     assert labels(artifact) == ["1 line untested", "Checks pass", "Proven by 1 test"]
-    assert all(label in as_user(teammate).get("/").text for label in labels(artifact))
+    inbox = as_user(teammate).get("/").text
+    assert [label for label in labels(artifact) if label in inbox] == ["1 line untested"]
     [told] = call("wait_for_decision", id=str(artifact.pk), wait=0)["checks"]
     assert (told["tests"]["proving"], told["uncovered"]) == (check["tests"]["proving"], check["uncovered"])
 

@@ -4,6 +4,7 @@ import html
 import re
 from datetime import timedelta
 
+import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
@@ -11,11 +12,16 @@ from django.utils import timezone
 from executor.code.port import ExecutionMode
 from ricefactor.approvals.actions import reject
 from ricefactor.approvals.models import Proposal
+from ricefactor.approvals.turns import Wait
+from ricefactor.artifacts.actions import Submission, revise
 from ricefactor.artifacts.running import start_run
 from ricefactor.audit.models import AuditEntry
 from ricefactor.builds.models import Build
+from ricefactor.checks.configuration import save_check
 from ricefactor.dashboard.templatetags.ui import duration
 from ricefactor.runs.models import Run
+from tests.support.repos import new_file_patch
+from tests.support.sandbox import needs_sandbox
 
 
 def titles(page):
@@ -30,9 +36,12 @@ def link(page, relation):
 def fill_inbox(repo, author, amount):
     """Proposals whose times repeat, as they do after an import."""
     now = timezone.now()
-    Proposal.objects.bulk_create(
+    made = Proposal.objects.bulk_create(
         Proposal(title=f"Row {n}", repository=repo, author=author, created_at=now - timedelta(seconds=n // 7))
         for n in range(amount)
+    )
+    Wait.objects.bulk_create(
+        Wait(proposal=each, repository=repo, party="reviewer", started_at=each.created_at) for each in made
     )
 
 
@@ -51,28 +60,34 @@ def test_the_inbox_filters_by_tab_word_author_and_id(as_user, teammate, propose)
     assert found(kind="build") == found(q="\x00") == []
 
 
-def test_a_row_shows_the_checks_of_the_current_digest_only(as_user, teammate, pending):
-    pending.check_results.create(digest="an earlier one", status="failed", required=True)
-    pending.check_results.create(digest=pending.digest, status="passed", required=True)
-    assert "Checks pass" in as_user(teammate).get("/").text
+@needs_sandbox
+def test_a_row_shows_the_checks_of_the_current_digest_only(as_user, owner, agent, repo, propose):
+    save_check(owner, repo, "tests", command="! test -e broken")
+    change, client = propose(new_file_patch("broken")), as_user(owner)
+    assert titles(client.get("/").text) == []
+    assert "Check failed" in client.get("/?tab=attention").text
 
-    pending.check_results.create(digest=pending.digest, status="failed", required=True)
-    assert "Checks fail" in as_user(teammate).get("/").text
+    revise(agent, change, Submission(patch=new_file_patch("mended").encode()))
+    page = client.get("/").text
+    assert "1 check passed" in page and "Check failed" not in page
 
 
-def test_paging_visits_every_row_once_in_both_directions(as_user, teammate, repo):
+@pytest.mark.parametrize("tab", ["", "all"])
+def test_paging_visits_every_row_once_in_both_directions(as_user, teammate, repo, tab):
     fill_inbox(repo, teammate, 130)
     client = as_user(teammate)
 
-    pages = [client.get("/?q=row").text]
+    pages = [client.get("/", {"q": "row", "tab": tab}).text]
     while older := link(pages[-1], "next"):
         assert "q=row" in older
         pages.append(client.get(older).text)
 
     assert sorted(title for page in pages for title in titles(page)) == sorted(f"Row {n}" for n in range(130))
     assert [titles(client.get(link(page, "prev")).text) for page in pages[1:]] == [*map(titles, pages[:-1])]
-    for cursor in ("junk", "~", "2020-13-45~x", "\x00~\x00"):
-        assert titles(client.get("/", {"before": cursor}).text) == titles(pages[0])
+    for cursor in ("junk", "~", "2020-13-45~x", "\x00~\x00", "-1", "9" * 30, "99"):
+        assert titles(client.get("/", {"tab": tab, "before": cursor, "page": cursor}).text) == titles(
+            pages[0]
+        )
 
 
 def test_a_full_inbox_caps_its_counts_and_needs_no_more_queries(as_user, teammate, repo, pending):

@@ -119,7 +119,7 @@ def test_a_person_types_a_one_time_code_that_is_stored_nowhere(dashboard, tmp_pa
         following = pool.submit(send, "ASSERT_TEXT", text="Welcome")
         page.goto("/")
         expect(page.get_by_text("Enter the <b>code</b>")).to_be_visible()
-        page.get_by_role("link", name="helper asks for a person").click()
+        page.locator(".inbox-row", has_text="Calls for help").get_by_role("link").click()
         page.get_by_role("button", name="Take over").click()
         window(page).click()
         page.keyboard.type(CODE)

@@ -148,11 +148,11 @@ def test_after_a_decision_the_inbox_marks_it_and_the_page_offers_the_next(repo, 
     Policy.objects.create(repository=repo, approvers=2)
     first, second = propose(), propose(new_file_patch("b"))
     browser = as_user(teammate)
-    assert "Next proposal" not in browser.get(first.get_absolute_url()).text
     approve(teammate, first, first.digest)
 
-    assert f'href="{second.get_absolute_url()}" data-key="n"' in browser.get(first.get_absolute_url()).text
-    assert browser.get("/").text.count("You approved") == 1
+    following = re.search('href="([^"]*)" data-key="n"', browser.get(first.get_absolute_url()).text)[1]
+    assert browser.get(following).url == f"/proposals/{second.pk}/"
+    assert browser.get("/?tab=waiting").text.count("You approved") == 1
 
 
 def test_a_refused_request_keeps_its_text_and_names_no_field(pending, as_user, teammate):

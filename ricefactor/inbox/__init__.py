@@ -1,0 +1,1 @@
+"""The inbox: what needs a person, and deciding several proposals at once."""
