@@ -1,8 +1,9 @@
-"""How the dashboard copes with size: `python -m benchmarks.pages`.
+"""How the dashboard copes with size: `python -m benchmarks.pages`, or with `lists` only the first part.
 
-Lists. Two installations hold 10,000 and 100,000 proposals and audit entries in the same mix. Each page is
-fetched from both in turn over HTTP, as an admin and as a reviewer who is a member of two repositories, and
-the best time of each side is compared. Rows are inserted in bulk; their hashes are not real.
+Lists. Two installations hold 10,000 and 100,000 proposals and audit entries. In both, the latest 2,000
+proposals are open, and the others have ended and left a closed wait. Each page is fetched from both in turn
+over HTTP, as an admin and as a reviewer who is a member of two repositories, and the best time of each side
+is compared. Rows are inserted in bulk; their hashes are not real.
 
 Diff. Chromium opens a proposal that changes 20,000 lines of Python, scrolls through all of it, and switches
 to side by side. A freeze is the longest time that the page's main thread was unable to draw a frame.
@@ -28,7 +29,12 @@ from tests.support.installation import Installation
 from tests.support.repos import git, make_repository
 
 SIZES = (10_000, 100_000)
-PAGES = ("/", "/?tab=all", "/?tab=attention&repo=one", "/audit/", "/audit/?repo=one&before=5000")
+OPEN = 2_000
+#: The status of an open proposal and the party that it waits for, in the proportions of the mix.
+TURNS = [("pending", "reviewer")] * 3 + [("pending", "checks"), ("stale", "author"), ("approved", "landing")]
+TURNS += [("applied", "answer")]
+INBOX = ("", "?agent=codex", "?assignee=member", "?tab=attention&repo=one", "?tab=waiting", "?tab=all")
+PAGES = (*(f"/{query}" for query in INBOX), "/audit/", "/audit/?repo=one&before=5000")
 ROUNDS = 8
 WORST_RATIO = 1.5
 LONGEST_FREEZE_MS = 500
@@ -53,6 +59,7 @@ def fill(amount: int) -> None:
     from django.utils import timezone
 
     from ricefactor.approvals.models import Proposal
+    from ricefactor.approvals.turns import Wait
     from ricefactor.audit.models import AuditEntry
     from ricefactor.repos.models import Repository
 
@@ -61,11 +68,24 @@ def fill(amount: int) -> None:
     ]
     member = repos[0].members.create(username="member", role="reviewer")
     repos[1].members.add(member)
-    statuses, now = ["pending"] * 3 + ["applied", "rejected", "stale", "approved"] * 2, timezone.now()
+    now = timezone.now()
     rows = [(n, repos[n % 3], now - timedelta(seconds=amount - n)) for n in range(amount)]
-    Proposal.objects.bulk_create(
-        Proposal(title=f"Change {n}", repository=repo, author=member, status=statuses[n % 11], created_at=at)
-        for n, repo, at in rows
+    proposals, waits = [], []
+    for n, repo, at in rows:
+        is_open = n >= amount - OPEN
+        status, party = TURNS[n % 7] if is_open else ("applied" if n % 4 else "rejected", "reviewer")
+        proposal = Proposal(title=f"Change {n}", repository=repo, author=member, status=status, created_at=at)
+        proposal.written_by = "claude" if n % 2 else "codex"
+        proposal.assignee = None if n % 5 else member
+        wait = Wait(proposal=proposal, repository=repo, party=party, verdict="Waits", started_at=at)
+        wait.ended_at, wait.blocks_agent = None if is_open else at, party == "answer"
+        wait.audience = "anyone" if party in ("reviewer", "answer") else "nobody"
+        proposals.append(proposal)
+        waits.append(wait)
+    Proposal.objects.bulk_create(proposals)
+    Wait.objects.bulk_create(waits)
+    Wait.asked.through.objects.bulk_create(
+        Wait.asked.through(wait=wait, user=member) for wait in waits if wait.proposal.assignee
     )
     AuditEntry.objects.bulk_create(
         AuditEntry(
@@ -157,12 +177,14 @@ def watch_fast_log(page: Page, installation: Installation) -> bool:
     return report_freeze(page, f"Log showed {lines:,} of 25,000 lines") and lines == 25_000
 
 
-def main() -> int:
-    """Run all three measurements; 1 if a target is missed."""
+def main(only_lists: bool) -> int:
+    """Run the measurements; 1 if a target is missed."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         small, large = (stack.enter_context(serving(folder / str(size), size)) for size in SIZES)
         results = [compare_lists(small, large)]
+        if only_lists:
+            return 0 if all(results) else 1
         page = launch(stack.enter_context(sync_playwright())).new_page()
         page.add_init_script(_WATCH_FRAMES)
         page.goto(small.sign_in_link)
@@ -174,4 +196,4 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["fill"]:
         fill(int(sys.argv[2]))
     else:
-        sys.exit(main())
+        sys.exit(main(sys.argv[1:] == ["lists"]))
