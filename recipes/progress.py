@@ -1,9 +1,11 @@
 """Keeps one recipe's report up to date, and emits it whenever it changes."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Literal
 
+from executor.agents import Activity
 from executor.code.errors import ExecutorError
 from executor.text import storable
 from recipes.context import BuildContext
@@ -13,6 +15,9 @@ from recipes.report import Log, RecipeReport, RecipeStatus, Stage
 
 class Progress:
     """The report of a recipe that is being worked on."""
+
+    #: Gets each entry of the conversation. Only a task has one.
+    show: Callable[[Activity], None] | None = None
 
     def __init__(self, context: BuildContext, report: RecipeReport) -> None:
         self.context = context
@@ -24,23 +29,51 @@ class Progress:
         """Emit a copy of the report as it is now."""
         self.context.emit(self.report.model_copy(deep=True))
 
-    def say(self, text: str) -> None:
+    def log(self, level: Literal["info", "warning", "error"], text: str) -> None:
         """Log a line under the recipe's name."""
-        self.context.emit(Log("info", f"[{self.report.name}] {text[:2000]}"))
+        self.context.emit(Log(level, f"[{self.report.name}] {text}"))
+
+    def say(self, text: str) -> None:
+        """Log an ordinary line."""
+        self.log("info", text[:2000])
+
+    def quote(self, role: str, line: str) -> None:
+        """Log a line of what the agent says or does in this role."""
+        self.say(f"{role}: {line}")
+
+    def name_of(self, role: str) -> str:
+        """Return what a message calls the agent in this role."""
+        return role.replace("_", " ")
+
+    def agent_in(self, role: str) -> str:
+        """Return how a message begins that is about the agent itself, and not about its work."""
+        return f"The agent ({role})"
+
+    def attempts(self, count: int) -> str:
+        """Return the words for this many attempts to fix the work."""
+        return f"{count} fix rounds"
 
     def note(self, text: str) -> None:
         """Record something that the reviewer should know."""
         if text not in self.report.notes:
             self.report.notes.append(text)
-            self.context.emit(Log("warning", f"[{self.report.name}] {text}"))
+            self.log("warning", text)
 
     def end(self, status: RecipeStatus, error: str | None = None) -> None:
         """Give the recipe its final status."""
         self.report.status, self.report.error = status, error and storable(error)
-        detail = error or (self.report.reason if status == "skipped" else "")
-        text = f"[{self.report.name}] {status}" + (f": {detail}" if detail else "")
-        self.context.emit(Log("error" if error else "info", text))
+        self.log_ending()
         self.publish()
+
+    def log_ending(self) -> None:
+        """Log the final status."""
+        status, error = self.report.status, self.report.error
+        detail = error or (self.report.reason if status == "skipped" else "")
+        self.log("error" if error else "info", status + (f": {detail}" if detail else ""))
+
+    def log_stage(self, stage: Stage) -> None:
+        """Log a stage that has ended."""
+        self.say(f"{stage.name}: {stage.detail or 'done'}")
 
     def resume(self, saved: RecipeReport) -> None:
         """Go on from a checkpoint's report. The stage that saved it counts as passed."""
@@ -80,7 +113,7 @@ class Progress:
         try:
             yield stage
             stage.status = "passed" if stage.status == "running" else stage.status
-            self.say(f"{name}: {stage.detail or 'done'}")
+            self.log_stage(stage)
         except BaseException:
             stage.status = "failed"
             raise

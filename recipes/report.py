@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from executor.agents.transcript import Activity
 from executor.code.change import Change
 
 RecipeStatus = Literal["waiting", "running", "built", "skipped", "failed", "blocked"]
@@ -107,6 +108,7 @@ class Round:
     seconds: float
     cost_usd: float
     error: str = ""
+    model_name: str = ""
 
 
 @dataclass(frozen=True)
@@ -131,5 +133,5 @@ class Refused:
     host: str
 
 
-Event = Log | Round | RecipeReport | Draft | Refused
+Event = Log | Round | RecipeReport | Draft | Refused | Activity
 OnEvent = Callable[[Event], None]

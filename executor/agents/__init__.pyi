@@ -5,3 +5,4 @@ from .model import Model as Model
 from .presets import PRESETS as PRESETS
 from .provider_tools import PERMISSIONS as PERMISSIONS, permission_for as permission_for
 from .proxy_access import address_kind as address_kind
+from .transcript import Activity as Activity, shortened as shortened

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
+from executor.agents.transcript import Activity
 from executor.processes import Result
 from executor.sandbox import Sandbox
 from executor.text import without_colours
@@ -41,6 +42,8 @@ class Call:
     granted_hosts: Sequence[str] = ()
     #: Records a host that the agent was stopped from reaching.
     refused: Callable[[str], None] = lambda host: None
+    #: Gets what the agent says and does. With it, the output of its commands is logged too.
+    show: Callable[[Activity], None] | None = None
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,8 @@ class Reply:
     cost_usd: float = 0
     failure: str = ""
     worth_retrying: bool = True
+    #: The model that the gateway saw answer, or else the one that was configured, if any.
+    model_name: str = ""
 
 
 class Agent(Protocol):

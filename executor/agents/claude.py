@@ -1,24 +1,27 @@
 """The Claude CLI's own way of reporting, for machines that lack its Agent Client Protocol adapter."""
 
 import json
-from collections.abc import Callable
+import re
 from typing import Any
 
 from executor.agents.base import Reply
+from executor.agents.transcript import Transcript
 
 PROGRAM = "claude"
 ARGUMENTS = (
     *("-p", "--output-format", "stream-json", "--verbose"),
     *("--permission-mode", "bypassPermissions", "--no-session-persistence"),
 )
+#: How the result of a command that failed begins. That of any other command gives no exit status.
+_EXIT_CODE = re.compile(r"Exit code (\d{1,9})(?:\n|$)")
 
 
 class EventStream:
     """Follows the CLI's events, one JSON object to a line. `reply` is set once it has given its result."""
 
-    def __init__(self, say: Callable[[str], None]) -> None:
+    def __init__(self, transcript: Transcript) -> None:
         self.reply: Reply | None = None
-        self._say = say
+        self._transcript, self._say = transcript, transcript.say
 
     def read(self, stream: str, line: str) -> None:
         """Take one line of the CLI's output."""
@@ -29,21 +32,34 @@ class EventStream:
         match event:
             case {"type": "result", **result}:
                 self.reply = _reply(result)
-            case {"type": "assistant", "message": {"content": list(blocks)}}:
+            case {"type": "assistant" | "user", "message": {"content": list(blocks)}}:
                 for block in blocks:
-                    self._tell(block)
+                    self._tell(event["type"], block)
             case {"subtype": "api_retry", "error": error}:
                 self._say(f"The model failed ({error}); trying again.")
             case None if line.strip():
                 self._say(line)
 
-    def _tell(self, block: object) -> None:
+    def _tell(self, speaker: str, block: object) -> None:
         match block:
-            case {"type": "text", "text": str(text)}:
-                for line in filter(str.strip, text.splitlines()):
-                    self._say(line)
+            case {"type": "text", "text": str(text)} if speaker == "assistant":
+                self._transcript.write(text)
+                self._transcript.end_message()
             case {"type": "tool_use", "name": name, "input": dict(given)}:
-                self._say(f"Tool: {name} {given.get('command') or given.get('file_path') or ''}".strip())
+                call = self._transcript.call(str(block.get("id")))
+                subject = str(given.get("command") or given.get("file_path") or given.get("pattern") or "")
+                call.is_command = name == "Bash"
+                call.title = subject if call.is_command else f"{name} {subject}".strip()
+                self._transcript.update(call)
+            case {"type": "tool_result", "tool_use_id": name}:
+                call, content = self._transcript.call(str(name)), block.get("content") or ""
+                parts = content if isinstance(content, list) else [{"text": content}]
+                text = "\n".join(str(each.get("text", "")) for each in parts if isinstance(each, dict))
+                call.status = "failed" if block.get("is_error") else "passed"
+                if call.is_command and call.status == "failed" and (code := _EXIT_CODE.match(text)):
+                    call.exit_code, text = int(code[1]), text[code.end() :]
+                call.add_output(text)
+                self._transcript.update(call)
 
 
 def _reply(result: dict[Any, Any]) -> Reply:

@@ -23,6 +23,7 @@ from executor.agents.proxy_access import (
     host_of,
     proxy_ports,
 )
+from executor.agents.transcript import Transcript
 from executor.browser.proxy import HostFilter
 from executor.processes import OnLine, Result
 from executor.repositories.scratch import remove_tree
@@ -157,6 +158,7 @@ class _AgentRun:
         model = self.profile.model
         self.gateway = Gateway(model, call.budget_usd, call.say, call.note, self._blocked) if model else None
         self.hosts = [*self.profile.hosts, *call.registries]
+        self.transcript = Transcript(call.say, call.show)
         self.blocked: set[str] = set()
         self.is_over = False
 
@@ -180,12 +182,15 @@ class _AgentRun:
             proxy = HostFilter(AgentHosts(self.hosts, self.call.granted_hosts), self._blocked_by_proxy)
             await proxy.start_at(self.sockets / "proxy")
             stack.push_async_callback(proxy.close)
+            stack.callback(self.transcript.close)
             if self.is_claude_cli:
                 reply = await self._claude_cli()
             elif self.preset or self.profile.speaks_acp:
                 reply = await self._converse()
             else:
                 reply = await self._command()
+        seen = self.gateway.model_name if self.gateway else ""
+        reply = replace(reply, model_name=seen or self.profile.model_name)
         if not self.gateway:
             return reply
         # Some agents report success although their last call failed, so the gateway's account decides.
@@ -198,14 +203,14 @@ class _AgentRun:
         )
 
     async def _command(self) -> Reply:
-        result = await self._start(on_line=lambda _, line: self.call.say(line) if line.strip() else None)
+        result = await self._start(on_line=lambda _, line: self.transcript.write(f"{line}\n"))
         answer = result.stdout.replace(self.call.prompt.strip(), "")  # An echoed prompt holds sample answers.
         failure = None if self.call.cancelled() else process_failure(result, self.call)
         return failure or Reply(answer, reported_cost(answer))
 
     async def _claude_cli(self) -> Reply:
         """Run the Claude CLI until it gives its result. With no prompt it only shows its version."""
-        events = claude.EventStream(self.call.say)
+        events = claude.EventStream(self.transcript)
         arguments = claude.ARGUMENTS if self.call.prompt else ["--version"]
         result = await self._start(*arguments, on_line=events.read, finished=lambda: bool(events.reply))
         if events.reply or self.call.cancelled():
@@ -225,7 +230,7 @@ class _AgentRun:
         async def take() -> str:
             return await turn.take(await line, self.call.worktree, self.call.prompt, self.memory / "session")
 
-        turn = Turn(self.call.say)
+        turn = Turn(self.transcript)
         server = await asyncio.start_unix_server(accept, self.sockets / "stdio", limit=_LONGEST_MESSAGE)
         process = asyncio.create_task(self._start(stdio=True, finished=lambda: self.is_over))
         talk = asyncio.create_task(take())

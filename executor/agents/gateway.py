@@ -35,7 +35,7 @@ from executor.agents.provider_tools import (
     permissions_needed,
 )
 from executor.agents.sign_in import Token
-from executor.agents.usage import Usage, events_in, usage_of
+from executor.agents.usage import Usage, events_in, model_in, usage_of
 
 MAX_REQUEST_BYTES = 32 * 2**20
 #: How many calls may run at once. They finish even if the budget runs out, so this limits the overshoot.
@@ -124,6 +124,13 @@ class Gateway:
         self._budget, self._refusals = budget_usd, 0
         self._closed = threading.Event()
         self._turns, self._lock = threading.Semaphore(_AT_ONCE), threading.Lock()
+        self._tokens_by_model: dict[str, float] = {}
+
+    @property
+    def model_name(self) -> str:
+        """The model that did most of the work. Agents call smaller ones on the side, as for titles."""
+        with self._lock:
+            return max(self._tokens_by_model, key=self._tokens_by_model.__getitem__, default="")
 
     @contextmanager
     def listening(self, path: Path) -> Iterator[None]:
@@ -301,8 +308,17 @@ class Gateway:
             self.spent += (
                 usage.input * self.model.input_price + usage.output * self.model.output_price
             ) / 1e6
+        self._count_for_model(call, events, usage)
         self.say(f"Cost of this step so far: ${self.spent:.2f}")
         return failure or reported_error
+
+    def _count_for_model(self, call: _Call, events: list[dict[str, Any]], usage: Usage) -> None:
+        """The provider's word for the model comes first, since the agent may have asked by an alias."""
+        in_path = re.match(_GEMINI_MODEL, call.request.path)
+        name = model_in(events) or (in_path["model"] if in_path else model_in(events_in(call.body)))
+        if name.isprintable() and name.strip() and (tokens := usage.input + usage.output):
+            with self._lock:
+                self._tokens_by_model[name[:200]] = self._tokens_by_model.get(name[:200], 0) + tokens
 
 
 def _error_in(events: list[dict[str, Any]]) -> Failure | None:

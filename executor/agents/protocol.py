@@ -6,7 +6,7 @@ here, and the sandbox sets the limits.
 
 import asyncio
 import math
-from collections.abc import Callable
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
@@ -14,18 +14,24 @@ from typing import Any, cast
 import acp
 from acp import schema
 
+from executor.agents.transcript import Status, ToolCall, Transcript
+
+_ENDINGS: dict[str, Status] = {"completed": "passed", "failed": "failed"}
+_FENCED = re.compile(r"```\w*\n(.*)\n```\s*", re.DOTALL)
+#: With this, Claude and Codex send a command's output and exit status in `_meta`.
+_CAPABILITIES = schema.ClientCapabilities(field_meta={"terminal_output": True})
 _MARKS = {"pending": " ", "in_progress": ">", "completed": "x"}
 
 
 class Turn:
     """Logs what the agent says and does. `text` is its last message, and `cost_usd` what this turn cost."""
 
-    def __init__(self, say: Callable[[str], None]) -> None:
+    def __init__(self, transcript: Transcript) -> None:
         self.text = ""
         self.cost_usd = 0.0
-        self._say = say
-        self._unsaid = ""
-        self._titles: dict[str, str] = {}
+        self._transcript = transcript
+        #: The ids of the calls whose command is known, which says more than their titles.
+        self._named: set[str] = set()
         self._is_replay = False
         #: The agent reports the cost of its whole session. This is its last report, and the file that
         #: keeps it for the next turn.
@@ -45,7 +51,10 @@ class Turn:
         """
         agent = acp.connect_to_agent(cast(acp.Client, self), line[1], line[0])
         try:
-            offered = (await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)).agent_capabilities
+            hello = await agent.initialize(
+                protocol_version=acp.PROTOCOL_VERSION, client_capabilities=_CAPABILITIES
+            )
+            offered = hello.agent_capabilities
             name = (
                 session.read_text()
                 if session and session.exists() and offered and offered.load_session
@@ -59,7 +68,7 @@ class Turn:
                 try:
                     await agent.load_session(cwd=str(cwd), session_id=name, mcp_servers=[])
                 except acp.RequestError:
-                    self._say("Its earlier session could not be loaded, so it starts a new one.")
+                    self._transcript.say("Its earlier session could not be loaded, so it starts a new one.")
                     name = ""
                 self._is_replay = False
             if not name:
@@ -72,7 +81,6 @@ class Turn:
             answer = await agent.prompt(session_id=name, prompt=[schema.TextContentBlock(text=prompt)])
             return str(answer.stop_reason)
         finally:
-            self._flush()
             with suppress(Exception):
                 await agent.close()
 
@@ -95,31 +103,51 @@ class Turn:
                 pass
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
                 self.text = (self.text + text)[-100_000:]
-                *lines, self._unsaid = (self._unsaid + text).split("\n")
-                for line in filter(str.strip, lines):
-                    self._say(line)
+                self._transcript.write(text)
             case schema.ToolCallStart() | schema.ToolCallProgress():
                 self._tool(update)
             case schema.AgentPlanUpdate(entries=entries):
-                for entry in entries[:50]:
-                    self._say(f"Plan: [{_MARKS[entry.status]}] {entry.content}")
+                self._transcript.plan([f"[{_MARKS[each.status]}] {each.content}" for each in entries[:50]])
 
     def _keep_session_cost(self, total: float) -> None:
         self._session_cost = total
         if self._cost_file:
             self._cost_file.write_text(str(total))
 
-    def _tool(self, call: schema.ToolCallStart | schema.ToolCallProgress) -> None:
-        if isinstance(call, schema.ToolCallStart):
-            self._flush()
+    def _tool(self, update: schema.ToolCallStart | schema.ToolCallProgress) -> None:
+        if isinstance(update, schema.ToolCallStart):
             self.text = ""
-        if call.title and self._titles.get(call.tool_call_id) != call.title:
-            self._titles[call.tool_call_id] = call.title
-            self._say(f"Tool: {call.title}")
-        if call.status == "failed":
-            self._say(f"Tool failed: {self._titles.get(call.tool_call_id, '')}")
+        call = self._transcript.call(update.tool_call_id)
+        if call.status != "running":
+            return
+        call.is_command = call.is_command or update.kind == "execute"
+        given = update.raw_input if isinstance(update.raw_input, dict) else {}
+        if call.is_command and isinstance(command := given.get("command"), str) and command:
+            call.title = command
+            self._named.add(update.tool_call_id)
+        elif update.title and update.tool_call_id not in self._named:
+            call.title = update.title
+        _read_output(update, call)
+        call.status = _ENDINGS.get(update.status or "", "running")
+        self._transcript.update(call)
 
-    def _flush(self) -> None:
-        if self._unsaid.strip():
-            self._say(self._unsaid)
-        self._unsaid = ""
+
+def _read_output(update: schema.ToolCallStart | schema.ToolCallProgress, call: ToolCall) -> None:
+    """Take the output and the exit status. The protocol has no field for the status, so agents differ."""
+    meta, raw = update.field_meta or {}, update.raw_output
+    match meta:
+        case {"terminal_output": {"data": str(piece)}} | {"terminal_output_delta": {"data": str(piece)}}:
+            call.add_output(piece)
+    match meta.get("terminal_exit") or raw:
+        case {"exit_code": int(code)} | {"metadata": {"exit": int(code)}} if abs(code) < 2**31:
+            call.exit_code = code
+    texts = [
+        each.content.text
+        for each in update.content or ()
+        if isinstance(each, schema.ContentToolCallContent)
+        and isinstance(each.content, schema.TextContentBlock)
+    ]
+    # The content of a call that has not ended may only say what it is going to do.
+    if update.status in _ENDINGS and not call.output:
+        text = "\n".join(texts) or (raw if isinstance(raw, str) else "")
+        call.add_output(fenced[1] if (fenced := _FENCED.fullmatch(text)) else text)

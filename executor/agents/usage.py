@@ -52,17 +52,27 @@ def events_in(answer: bytes) -> list[dict[str, Any]]:
     return [event for event in events if isinstance(event, dict)]
 
 
+def _parts(events: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """Streams of the Messages and Responses APIs wrap the answer in the event."""
+    for event in events:
+        yield from (
+            each for each in (event, event.get("message"), event.get("response")) if isinstance(each, dict)
+        )
+
+
+def model_in(events: list[dict[str, Any]]) -> str:
+    """Return the model that an answer or a request names, or ""."""
+    names = [part.get("model") or part.get("modelVersion") for part in _parts(events)]
+    return next((each for each in reversed(names) if each and isinstance(each, str)), "")
+
+
 def usage_of(api: Api, events: list[dict[str, Any]]) -> Usage | None:
     """Return what a call is billed for, or None if the provider gave no counts."""
-    counts, model = Counter[str](), ""
-    for event in events:
-        # Streams of the Messages and Responses APIs wrap the answer in the event.
-        for part in (event, event.get("message"), event.get("response")):
-            if isinstance(part, dict):
-                model = str(part.get("model") or part.get("modelVersion") or model)
-                # A stream repeats its counts as running totals, so the largest is the final one.
-                for name, number in _numbers(part.get("usage") or part.get("usageMetadata")):
-                    counts[name] = max(counts[name], number)
+    counts, model = Counter[str](), model_in(events)
+    for part in _parts(events):
+        # A stream repeats its counts as running totals, so the largest is the final one.
+        for name, number in _numbers(part.get("usage") or part.get("usageMetadata")):
+            counts[name] = max(counts[name], number)
     cache_read = next((share for names, share in _OTHER_CACHE_READS if names.search(model)), _CACHE_READ)
     read = _anthropic if api is MESSAGES else _gemini if api is GEMINI else _openai
     usage = read(counts, cache_read)

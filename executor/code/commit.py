@@ -38,7 +38,9 @@ _UNFINISHED = {
 # Git detects these operations by their files, and has no command that reports them.
 _UNFINISHED_FILES = {"rebase-merge": "rebase", "rebase-apply": "rebase", "BISECT_LOG": "bisect"}
 # The start of one of our own trailers, also when it is indented or has another mark for its hyphen.
-_OUR_TRAILER = re.compile(r"(?i)\s*(?:(?:Approved|Proposed)[\W_]by|Rice[\W_]Factor[^\w\s][^\s:]+)\s*:")
+_OUR_TRAILER = re.compile(
+    r"(?i)\s*(?:(?:Approved|Proposed|Requested)[\W_]by|Rice[\W_]Factor[^\w\s][^\s:]+)\s*:"
+)
 # Git looks for no trailers below a patch divider or a scissors line.
 _END_OF_MESSAGE = re.compile(r"(?m)^(?=---(?:\s|$)|\S+ -{24} >8 -{24}$)")
 # Terminal control codes, and characters that reorder the text around them.

@@ -1,5 +1,8 @@
 """What each role answers, and how that is found in an agent's output."""
 
+import json
+import re
+from contextlib import suppress
 from typing import Annotated, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ValidationError
@@ -7,6 +10,8 @@ from pydantic import BaseModel, BeforeValidator, ValidationError
 from executor.agents.base import find_object
 from executor.text import storable
 from recipes.state import Part
+
+_TASK_ANSWER = re.compile(r'\{\s*"(?:title|summary|question|reply|give_up|cost_usd)"')
 
 
 def _severity(value: object) -> str:
@@ -106,6 +111,18 @@ def read_answer(output: str, kind: type[Answer]) -> Answer:
     except ValidationError as error:
         first = error.errors()[0]
         raise ValueError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+
+
+def without_answer(message: str) -> str:
+    """Return a message of a task's agent without the JSON object that is its answer."""
+    for start in reversed([each.start() for each in _TASK_ANSWER.finditer(message)][-5:]):
+        with suppress(ValueError, RecursionError):
+            end = json.JSONDecoder().raw_decode(message, start)[1]
+            before, after = message[:start].rstrip(), message[end:].lstrip()
+            if before.endswith(("```", "```json")) and before.count("```") % 2:
+                before, after = before.rpartition("```")[0], after.removeprefix("```")
+            return f"{before.rstrip()}\n\n{after.lstrip()}".strip()
+    return message
 
 
 def reason_to_give_up(output: str) -> str | None:

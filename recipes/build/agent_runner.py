@@ -120,29 +120,29 @@ class AgentRunner:
         An outage or an unusable answer is tried again, and uses up no fix round. `extra` is added to the
         task file.
         """
-        config, failure = self.context.config, ""
+        config, failure, name = self.context.config, "", self.progress.name_of(role)
         for attempt in range(config.agent_retries + 1):
             if attempt:
-                self.progress.say(f"the {role} {failure}; trying again")
+                self.progress.say(f"the {name} {failure}; trying again")
             reply = self._call(role, prompt, screen, extra)
             failure = reply.failure
             if not failure:
                 if reason := reason_to_give_up(reply.text):
-                    raise BreachError(f"The {role.replace('_', ' ')} gave up: {reason}")
+                    raise BreachError(f"The {name} gave up: {reason}")
                 try:
                     return read_answer(reply.text, kind)
                 except ValueError as error:
                     failure = f"gave no usable answer: {error}"
             elif "Read-only file system" in failure:
                 raise WriteLimitError(
-                    f"The {role} tried to write outside the allowed folder, and {failure}. "
+                    f"The {name} tried to write outside the allowed folder, and {failure}. "
                     f"If the agent keeps its own state there, list the path in {STATE_VARIABLE}."
                 )
             elif not reply.worth_retrying or attempt == config.agent_retries:
                 break
             else:
                 self._pause(config.retry_seconds * 2**attempt)
-        raise InterruptedBuildError(f"The agent ({role}) {failure}")
+        raise InterruptedBuildError(f"{self.progress.agent_in(role)} {failure}")
 
     def _call(self, role: str, prompt: str, screen: Screen, extra: Mapping[str, str]) -> Reply:
         """Run the agent once, and record the call as a round, however it ends."""
@@ -179,7 +179,8 @@ class AgentRunner:
             raise
         finally:
             prompt, answer, diff, error = map(storable, (prompt, reply.text, diff, error))
-            context.emit(Round(report.name, role, prompt, answer, diff, seconds, reply.cost_usd, error))
+            cost, model = reply.cost_usd, storable(reply.model_name, 200)
+            context.emit(Round(report.name, role, prompt, answer, diff, seconds, cost, error, model))
         return reply
 
     def _prepare(self, role: str, prompt: str, extra: Mapping[str, str]) -> Call:
@@ -202,7 +203,8 @@ class AgentRunner:
             sandbox=sandbox,
             seconds=context.config.agent_seconds,
             budget_usd=context.budget(),
-            say=lambda line: self.progress.say(f"{role}: {without_colours(line)}"),
+            say=lambda line: self.progress.quote(role, without_colours(line)),
+            show=self.progress.show,
             cancelled=lambda: context.is_stopped() or bool(context.inbox),
             memory=self.memory,
             note=lambda text: self.progress.note(storable(text)),

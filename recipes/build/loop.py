@@ -209,12 +209,13 @@ class AgentLoop(ABC, Generic[Answer]):
         self.require_acceptable(self.code_written())
 
     def _still_failing(self, run: CheckRun, rounds: int) -> FixableError:
+        attempts = self.progress.attempts(rounds)
         if run.refusal:
-            return FixableError(f"The result is still refused after {rounds} fix rounds. {run.refusal}")
+            return FixableError(f"The result is still refused after {attempts}. {run.refusal}")
         if run.held_out:
             self.progress.note(f"The held-out tests that fail: {run.details[:QUOTED_IN_NOTE]}")
         stubs = [each for each in scan_change(changed_files(self.agents.change)) if each.kind == "stub"]
         remark = f" Stubs remain, such as {stubs[0]}." if stubs else ""
         return FixableError(
-            f"The {self.checks_are_called} still fail after {rounds} fix rounds: {run.summary}.{remark}"
+            f"The {self.checks_are_called} still fail after {attempts}: {run.summary}.{remark}"
         )

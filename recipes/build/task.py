@@ -9,6 +9,7 @@ from recipes.agents.answers import TaskAnswer
 from recipes.agents.prompts import bullets, fenced, render, section
 from recipes.build.left_out import LEFT_OUT_NOTE, left_out_note
 from recipes.build.loop import AgentLoop, BuildResult
+from recipes.build.task_progress import ASKS, TaskProgress
 from recipes.changes import NOTHING
 from recipes.checks.repository import RepositoryChecks
 from recipes.checks.results import CheckRun
@@ -16,7 +17,6 @@ from recipes.config import Config
 from recipes.context import BuildContext, Request
 from recipes.errors import InterruptedBuildError, RefusedError
 from recipes.installing import dependency_rules
-from recipes.progress import Progress
 from recipes.report import RecipeReport
 
 NAME = "task"
@@ -43,7 +43,7 @@ def run_task(task: Task, request: Request, config: Config) -> BuildResult:
     context.scratch = context.repo_settings.project.store / "scratch"
     notes = [note for note in task.notes if note.startswith((STOPPED_NOTE, ALLOWED_NOTE, LEFT_OUT_NOTE))]
     report = RecipeReport(name=NAME, notes=notes, work_kept=bool(task.work and task.work.files))
-    loop = TaskBuild(Progress(context, report), task)
+    loop = TaskBuild(TaskProgress(context, report), task)
     return replace(loop.build_alone(), answer=loop.answer)
 
 
@@ -52,11 +52,11 @@ class TaskBuild(AgentLoop[TaskAnswer]):
 
     answer_type, checks_are_called = TaskAnswer, "checks"
 
-    def __init__(self, progress: Progress, task: Task) -> None:
+    def __init__(self, progress: TaskProgress, task: Task) -> None:
         super().__init__(progress)
         self.task, self.said, self.answer, self.conflicts = task, list(task.said), TaskAnswer(), NOTHING
         self.role = "review_responder" if task.review else "implementer"
-        self.checks = RepositoryChecks(progress)
+        self.checks, self.conversation = RepositoryChecks(progress), progress
 
     def set_up(self) -> None:
         agents, settings = self.agents, self.context.repo_settings
@@ -76,9 +76,11 @@ class TaskBuild(AgentLoop[TaskAnswer]):
 
     def write_code(self, stage_name: str, role: str, **values: object) -> TaskAnswer:
         """A message from a person interrupts the agent, which then goes on. A question stops the task."""
-        self.answer = super().write_code(stage_name, role, **values).after(self.answer)
+        said = super().write_code(stage_name, role, **values)
+        self.conversation.answered(said)
+        self.answer = said.after(self.answer)
         if self.answer.question:
-            raise InterruptedBuildError(f"The agent asks: {self.answer.question}")
+            raise InterruptedBuildError(ASKS + self.answer.question)
         if self.context.inbox:
             return self.write_code("go on", self.role)
         for file in self._not_made_again():

@@ -35,7 +35,9 @@ class ProposalOut(BaseModel):
     status: str
     digest: str = Field(description="Approve with this. It covers the contents, message, authors and target.")
     repo: str | None
-    author: str
+    author: str = Field(description="Who wrote it: an agent, or a person.")
+    requested_by: str | None = Field(description="Who asked the agent for it, as with a task.")
+    model: str | None = Field(description="The model that wrote it, if that is known.")
     created_at: datetime
 
     @classmethod
@@ -48,7 +50,9 @@ class ProposalOut(BaseModel):
             status=_progress(proposal),
             digest=proposal.review_digest,
             repo=proposal.repository.name if proposal.repository else None,
-            author=proposal.author.username,
+            author=proposal.author_name,
+            requested_by=proposal.requested_by.username if proposal.requested_by else None,
+            model=proposal.model_name or None,
             created_at=proposal.created_at,
         )
 

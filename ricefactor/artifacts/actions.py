@@ -44,6 +44,8 @@ from ricefactor.repos.remotes import fetch_if_possible
 from ricefactor.runs.models import Run
 from ricefactor.web.bodies import LARGE_BYTES
 
+_LONGEST_MODEL_NAME = 200
+
 
 @dataclass(frozen=True)
 class Submission:
@@ -65,6 +67,10 @@ class Submission:
     #: None leaves a revised artifact's as it is.
     description: str | None = None
     branch: str = ""
+    #: The agent that wrote it at the submitter's request, as in a task.
+    written_by: str = ""
+    #: The model that wrote it. Empty leaves a revised artifact's as it is.
+    model_name: str = ""
     #: What its maker, such as a build, wants reviewers to know.
     notes: Sequence[str] = ()
     flags: Sequence[str] = ()
@@ -130,6 +136,8 @@ def submit(
             repository=repository,
             author=actor,
             author_email=actor.email,
+            written_by=submission.written_by,
+            model_name=_model_name(submission.model_name),
             type=envelope.artifact_type if envelope else "Diff",
             title=one_line(title),
             description=_description(submission.description or ""),
@@ -276,6 +284,9 @@ def _supersede(actor: User, artifact: Artifact, revision: Revision, sent: Submis
     description = None if sent.description is None else _description(sent.description)
     draft = copy.copy(artifact)  # The artifact itself changes only once it is locked.
     draft.branch, draft.title = _branch(sent.branch) or artifact.branch, one_line(title) or artifact.title
+    draft.written_by = sent.written_by or artifact.written_by
+    is_same_agent = draft.written_by == artifact.written_by
+    draft.model_name = _model_name(sent.model_name) or (artifact.model_name if is_same_agent else "")
     outcome = _annotated(prepare_at_once(draft, revision, sent.change), sent)
     with transaction.atomic():
         artifact.lock()
@@ -291,6 +302,8 @@ def _supersede(actor: User, artifact: Artifact, revision: Revision, sent: Submis
         before = terms_of(artifact, artifact.revision)
         artifact.branch, artifact.title = draft.branch, one_line(title) or artifact.title
         artifact.description = artifact.description if description is None else description
+        if sent.written_by or sent.model_name:
+            artifact.written_by, artifact.model_name = draft.written_by, draft.model_name
         end_approvals_if_changed(actor, artifact, before, terms_of(artifact, revision))
         revision.number = artifact.revision.number + 1
         settle_or_enqueue(actor, artifact, revision, outcome)
@@ -330,6 +343,7 @@ def _draft(actor: User, submission: Submission) -> tuple[Revision, Envelope | No
     limits.enforce(sum(map(len, globs)), limits.MAX_DECLARED_LENGTH, "characters in the declared files")
     if envelope is None:
         form = {"is_patch": True, "has_edits": submission.edits is not None, **submission.origin}
+        form["written_by"] = submission.written_by
         return Revision(author=actor, source=patch or b"", declared=declared, **form), None
     if declared and not isinstance(envelope.payload, Diff):
         raise Invalid(
@@ -369,6 +383,13 @@ def _description(text: str) -> str:
     if len(text) > MAX_REMARK:
         raise Invalid("LIMIT_EXCEEDED", f"description: at most {MAX_REMARK:,} characters are allowed.")
     return storable(mask(text).replace("\r\n", "\n").strip())
+
+
+def _model_name(name: str) -> str:
+    if not name.isprintable() or len(name) > _LONGEST_MODEL_NAME:
+        advice = f"give a model's name, in one line of at most {_LONGEST_MODEL_NAME} characters"
+        raise Invalid("INVALID_REQUEST", f"model: {advice}.")
+    return storable(mask(name.strip()), _LONGEST_MODEL_NAME)
 
 
 def _branch(name: str) -> str:

@@ -98,13 +98,22 @@ class Artifact(Proposal):
 
     @property
     def commit_authors(self) -> list[str]:
-        """The author and co-authors of its commit. In a folder it has none, and git's own user commits."""
+        """Its commit's authors, on a remote. A folder's change may land with no commit, and has none."""
         return self.authors_of(self.revision) if self.revision.head else []
 
     def authors_of(self, revision: "Revision") -> list[str]:
         """Each as `Name <address>`: those of the pushed commits, newest first, or else its own author."""
-        own = f"{self.author.username} <{self.author_email or 'unknown@rice-factor.invalid'}>"
-        return list(revision.commit_authors) or [own]
+        # A forge credits a commit by its address, so an agent never gets that of the person who asked.
+        address = f"{self.written_by}@agents.rice-factor.invalid" if self.requested_by else self.author_email
+        return list(revision.commit_authors) or [git_identity(self.author_name, address)]
+
+    def editors(self) -> list[str]:
+        """Return the people besides its author who edited or revised it here, each as `Name <address>`."""
+        by_hand = self.revisions.filter(reprepared=False, merged=False, pushed="", written_by="")
+        by_hand = by_hand.exclude(digest="").exclude(number=1)
+        others = by_hand if self.requested_by else by_hand.exclude(author=self.author_id)
+        people = others.values_list("author__username", "author__email")
+        return list(dict.fromkeys(git_identity(*person) for person in people))
 
     def codebase(self) -> Codebase:
         """The files of its repository, under that one's policy."""
@@ -201,6 +210,11 @@ class Artifact(Proposal):
         return self.runs.active().filter(params__mode="apply").exclude(stopped).exists()
 
 
+def git_identity(name: str, address: str) -> str:
+    """Return `Name <address>`, as a commit has it."""
+    return f"{name} <{address or 'unknown@rice-factor.invalid'}>"
+
+
 def flag_label(flag: str) -> str:
     """Return a flag's name as it reads in a sentence."""
     return "Git LFS" if flag == "git_lfs" else flag.replace("_", " ")
@@ -212,6 +226,9 @@ class Revision(models.Model):
     artifact = models.ForeignKey(Artifact, on_delete=models.PROTECT, related_name="revisions")
     number = models.PositiveIntegerField()
     author = models.ForeignKey(User, on_delete=models.PROTECT, related_name="+")
+    written_by = models.CharField(
+        max_length=150, blank=True, default="", db_default="", help_text="The agent, if a build made it."
+    )
     reprepared = models.BooleanField(default=False, help_text="The previous source, prepared again.")
     #: Empty for a large change that arrived whole, since `packed_change` holds all of it.
     source = models.BinaryField(help_text="The patch byte for byte, or the envelope as JSON.")
@@ -271,6 +288,11 @@ class Revision(models.Model):
             if len(loaded.get(name) or "") > LARGE_BYTES:
                 del loaded[name]
         return super().from_db(db, list(loaded), list(loaded.values()), **more)
+
+    @property
+    def author_name(self) -> str:
+        """Who wrote it: a build's agent, or else the account that submitted it."""
+        return self.written_by or self.author.username
 
     @property
     def flag_labels(self) -> list[str]:

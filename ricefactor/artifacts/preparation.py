@@ -218,7 +218,8 @@ def _settle(actor: User, artifact: Artifact, revision: Revision, outcome: Prepar
 
 def _make_current(artifact: Artifact, revision: Revision, status: Status) -> None:
     revision.save()
-    kept = {name: getattr(artifact, name) for name in ("title", "description", "branch")}
+    terms = ("title", "description", "branch", "written_by", "model_name")
+    kept = {name: getattr(artifact, name) for name in terms}
     artifact.move_to(status, current=revision, digest=revision.digest, merged_on="", merged_paths=[], **kept)
 
 

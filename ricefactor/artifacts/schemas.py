@@ -41,6 +41,7 @@ class RevisionIn(BaseModel):
     branch: str | None = Field(
         None, description="Where it is to land; by default the repository's usual one."
     )
+    model: str | None = Field(None, description="The model that wrote it, to be named beside its author.")
     edits: list[EditIn] | None = None
     patch: str | None = None
     patch_base64: str | None = Field(None, description="For a patch that is not UTF-8.")
@@ -57,6 +58,7 @@ class RevisionIn(BaseModel):
             files=self.files or (),
             description=self.description,
             branch=self.branch or "",
+            model_name=self.model or "",
         )
 
     def _patch_bytes(self) -> bytes | None:

@@ -19,6 +19,7 @@ def terms_of(artifact: Artifact, revision: Revision) -> Terms:
         "the title": artifact.title,
         "the description": artifact.description,
         "the commit's authors": artifact.authors_of(revision),
+        "the model": artifact.model_name,
         "the commits that it merges": revision.merge_parents,
         "the branch": artifact.branch,
         # Rebasing onto the branch after the parent has landed changes nothing.

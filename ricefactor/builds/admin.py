@@ -6,7 +6,15 @@ from django.contrib import admin
 from django.http import HttpRequest
 
 from ricefactor.approvals.admin import ProposalAdmin
-from ricefactor.builds.models import Agent, Build, BuildRecipe, BuildRound, RecipeMemory, RefusedHost
+from ricefactor.builds.models import (
+    Agent,
+    Build,
+    BuildRecipe,
+    BuildRound,
+    RecipeMemory,
+    RefusedHost,
+    TaskEntry,
+)
 from ricefactor.dashboard.admin import ReadOnlyAdmin
 
 admin.site.register(Build, ProposalAdmin)
@@ -27,6 +35,15 @@ class BuildRoundAdmin(ReadOnlyAdmin):
 
     list_display = ["recipe", "role", "seconds", "cost_usd", "build", "created_at"]
     list_filter = ["role"]
+    ordering = ["-pk"]
+
+
+@admin.register(TaskEntry)
+class TaskEntryAdmin(ReadOnlyAdmin):
+    """What tasks' agents said and did."""
+
+    list_display = ["__str__", "status", "build", "created_at"]
+    list_filter = ["kind"]
     ordering = ["-pk"]
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from ninja import Router
 
 from ricefactor.approvals import actions as review
-from ricefactor.builds import actions, hosts, tasking
+from ricefactor.builds import actions, conversation, hosts, tasking
 from ricefactor.builds.actions import find_build
 from ricefactor.builds.models import Build
 from ricefactor.builds.project_file_task import request_project_file
@@ -58,6 +58,12 @@ def tell(request: ApiRequest, id: str, body: MessageIn) -> BuildOut:
     """Answer or steer a task's agent. Not for agents."""
     tasking.tell(request.auth, build := find_build(request.auth, id), body.text)
     return describe_build(build)
+
+
+@router.get("/builds/{id}/messages", response=conversation.Conversation)
+def read_conversation(request: ApiRequest, id: str, skip: int = 0) -> conversation.Conversation:
+    """A task's latest entries, oldest first. `skip` leaves out that many of the newest."""
+    return conversation.read(find_build(request.auth, id), skip)
 
 
 @router.post("/builds/{id}/hosts", response=BuildOut)

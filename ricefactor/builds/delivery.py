@@ -13,7 +13,8 @@ from ricefactor.approvals.comments import comment
 from ricefactor.approvals.models import FINAL, Status
 from ricefactor.artifacts.actions import Submission, revise, submit
 from ricefactor.artifacts.models import Artifact
-from ricefactor.builds.models import Build
+from ricefactor.builds.describing import description_of
+from ricefactor.builds.models import Build, BuildRound
 from ricefactor.lib.errors import Refusal
 
 #: Sent with the `build` and its `artifact`, in the transaction that proposes or revises it.
@@ -30,10 +31,13 @@ def deliver(
     `sent_back` is what `sent_back_before` gave when the run began. One of those may be revised instead.
     """
     reports = [each for each in result.recipes if each.is_done and not each.parts]
+    writer = _writer(build, reports)
     submission = Submission(
         change=change,
         origin={"base": base},
-        description=storable(result.answer.summary or build.task, 20_000) if result.answer else None,
+        description=description_of(build, result),
+        written_by=writer.written_by,
+        model_name=writer.model_name,
         notes=[note for report in reports for note in _notes(report, change)],
         flags=list(dict.fromkeys(flag for report in reports for flag in report.flags)),
     )
@@ -70,6 +74,16 @@ def sent_back_before(build: Build) -> list[Artifact]:
     return list((found if build.author.can_review else found.filter(author=build.author)).distinct())
 
 
+def _writer(build: Build, reports: list[RecipeReport]) -> Build:
+    """Return the build whose agent wrote the work. One that called no agent reuses an earlier one's."""
+    if build.rounds.exists():
+        return build
+    calls = BuildRound.objects.filter(
+        build__repository=build.repo, recipe__in=[each.name for each in reports]
+    )
+    return Build.objects.filter(pk=calls.values_list("build", flat=True).last()).first() or build
+
+
 def _open_proposal(
     build: Build, reports: list[RecipeReport], sent_back: Sequence[Artifact]
 ) -> Artifact | None:
@@ -82,7 +96,7 @@ def _open_proposal(
             raise Refusal(
                 "TASK_OVER",
                 f"Its proposal was {own.status} while the agent worked, so there is no new revision. "
-                "The diff of each agent call is on the build's page.",
+                "What the agent changed is on the build's page.",
             )
     names = {report.part_of or report.name for report in reports}
     for artifact in sent_back:

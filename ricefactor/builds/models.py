@@ -182,6 +182,12 @@ class Build(Proposal):
         """What its agents have reported spending, over all attempts."""
         return self.rounds.aggregate(total=models.Sum("cost_usd"))["total"] or 0
 
+    def name_model(self, name: str) -> None:
+        """Record the model of its agent's latest call, if that is known."""
+        if name and name != self.model_name:
+            self.model_name = name
+            Proposal.objects.filter(pk=self.pk).update(model_name=name)
+
     def has_started(self) -> bool:
         return self.status == Status.APPLIED
 
@@ -214,13 +220,14 @@ class BuildRound(models.Model):
     error = models.TextField(blank=True)
     seconds = models.FloatField()
     cost_usd = models.FloatField()
+    model_name = models.CharField(max_length=200, blank=True, default="", db_default="")
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
         ordering = ["pk"]
 
     def __str__(self) -> str:
-        return f"{self.role_name} for {self.recipe}"
+        return "A step of the agent" if self.build.task else f"{self.role_name} for {self.recipe}"
 
     def get_absolute_url(self) -> str:
         return f"/builds/{self.build_id}/rounds/{self.pk}/"
@@ -229,6 +236,28 @@ class BuildRound(models.Model):
     def role_name(self) -> str:
         """The role, as a heading."""
         return self.role.replace("_", " ").capitalize()
+
+
+class TaskEntry(models.Model):
+    """One entry of a task's conversation, such as a message of its agent, a command or a check."""
+
+    build = models.ForeignKey(Build, on_delete=models.PROTECT, related_name="entries")
+    run = models.ForeignKey(Run, on_delete=models.PROTECT, related_name="+")
+    key = models.CharField(max_length=32, help_text="A later report with this key replaces the entry.")
+    kind = models.CharField(max_length=16)
+    text = models.TextField(blank=True)
+    status = models.CharField(max_length=16, blank=True)
+    output = models.TextField(blank=True)
+    exit_code = models.IntegerField(null=True, blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["pk"]
+        verbose_name_plural = "task entries"
+        constraints = [models.UniqueConstraint(fields=["build", "key"], name="task_entry_once")]
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.text[:60]}"
 
 
 class RefusedHost(models.Model):

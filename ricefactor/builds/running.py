@@ -7,6 +7,7 @@ from pathlib import Path
 
 from django.conf import settings
 
+from executor.agents import Activity
 from executor.code import Change, check_change
 from executor.code.git import Position
 from executor.text import name_some
@@ -29,7 +30,7 @@ from ricefactor.approvals import gate
 from ricefactor.approvals.models import FINAL, Policy, Status
 from ricefactor.approvals.rulebook import rules
 from ricefactor.artifacts.models import Artifact
-from ricefactor.builds import hosts, tasking
+from ricefactor.builds import conversation, hosts, tasking
 from ricefactor.builds.actions import implementation_plan, require_not_over, store_report
 from ricefactor.builds.agents import finder_for
 from ricefactor.builds.delivery import deliver, sent_back_before
@@ -177,7 +178,8 @@ def _work_until_unchallenged(
             break
         if not (found := rules().challenge_work(build, result.change, at, log, not rounds_left)):
             break
-        log("Sending the challenger's findings back to the agent.")
+        log(sent := "Sending the challenger's findings back to the agent.")
+        conversation.store(build, log, Activity("check", sent, "failed", found))
         said, notes, told = (*task.said, *heard), tuple(result.recipes[0].notes), len(heard)
         review = f"{task.review}\n\n{found}".lstrip()
         again = work(replace(task, work=result.change, said=said, review=review, notes=notes))
@@ -226,12 +228,15 @@ def _store(build: Build, log: RunLog, event: Event) -> None:
         return
     if isinstance(event, RecipeReport):
         store_report(build, event)
+    elif isinstance(event, Activity):
+        conversation.store(build, log, event)
     elif isinstance(event, Refused):
         hosts.record_refusal(build, event.host)
     elif isinstance(event, Draft):
         Build.objects.filter(pk=build.pk).update(work=event.change.to_bytes())
     else:
         build.rounds.create(**asdict(event))
+        build.name_model(event.model_name)
     release_connection()
 
 

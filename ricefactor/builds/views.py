@@ -10,7 +10,7 @@ from django.views.decorators.http import require_POST
 
 from recipes import Config, RecipeReport
 from ricefactor.artifacts.actions import find_artifact
-from ricefactor.builds import actions, hosts, tasking
+from ricefactor.builds import actions, conversation, hosts, tasking
 from ricefactor.builds.drawing import draw_graph, draw_timeline
 from ricefactor.builds.forms import BuildForm, TaskForm
 from ricefactor.builds.models import Build
@@ -102,6 +102,9 @@ def build_page(request: PageRequest, pk: str) -> HttpResponse:
         "requirements": sum(max(each.requirements, len(each.matrix)) for each in reports),
         "proven": sum(row.satisfied for row in rows),
     }
+    if build.task:
+        skip = parameter(request, "skip")
+        context["talk"] = conversation.read(build, int(skip) if skip.isdecimal() and len(skip) < 9 else 0)
     return render(request, "builds/detail.html", context)
 
 
@@ -117,7 +120,7 @@ def round_page(request: PageRequest, pk: str, number: int) -> HttpResponse:
 def cancel(request: PageRequest, pk: str) -> HttpResponse:
     """Ask a build to stop."""
     build = actions.find_build(request.user, pk)
-    with reporting(request, "The build was asked to stop."):
+    with reporting(request, f"The {build.type.lower()} was asked to stop."):
         actions.cancel_build(request.user, build)
     return redirect(build)
 
@@ -126,7 +129,7 @@ def cancel(request: PageRequest, pk: str) -> HttpResponse:
 def resume(request: PageRequest, pk: str) -> HttpResponse:
     """Go on with a build."""
     build = actions.find_build(request.user, pk)
-    with reporting(request, "The build goes on from where it stopped."):
+    with reporting(request, f"The {build.type.lower()} goes on from where it stopped."):
         actions.resume_build(request.user, build)
     return redirect(build)
 

@@ -100,15 +100,19 @@ def answer_with(call: Invocation, build: Build) -> None:
     shared = document.error.message if document.error else None
     causes = {each.name: each.error for each in document.recipes if each.error and each.error != shared}
     rows = table(
-        (each.name, each.status, " ".join(causes.get(each.name, "").split())) for each in document.recipes
+        (each.name, each.status, " ".join(causes.get(each.name, "").split()))
+        for each in document.recipes
+        if not build.task
     )
     cost = f" It cost ${document.cost_usd:.2f}." if document.cost_usd else ""
     ending = f"failed. {document.error.message} [{document.error.code}]" if document.error else "done."
     if build.has_a_question and document.error:
         ending = f"{document.error.message}\nAnswer with: rice-factor task --to {str(build.pk)[:8]} TEXT\n"
     elif build.has_kept_work:
-        ending += f"\nThe work so far is kept. Go on with: recipe-executor resume {str(build.pk)[:8]}\n"
-    text = f"\n{rows}\n\n{build} ({str(build.pk)[:8]}): {ending}{cost}\n{next_steps(build)}".rstrip()
+        command = "rice-factor task --to {} TEXT" if build.task else "recipe-executor resume {}"
+        ending += f"\nThe work so far is kept. Go on with: {command.format(str(build.pk)[:8])}\n"
+    rows = "" if build.task else f"\n{rows}\n"
+    text = f"{rows}\n{build} ({str(build.pk)[:8]}): {ending}{cost}\n{next_steps(build)}".rstrip()
     for each in document.refused_hosts:
         if not (each.allowed_by or build.is_over):
             command = shlex.join(["rice-factor", "agent", "allow", str(build.pk)[:8], each.host])

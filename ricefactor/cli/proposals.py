@@ -41,6 +41,7 @@ from ricefactor.runs.dispatch import leaving_faults_queued, resume
 @click.option("--base", metavar="REV", help="With --from-worktree: the commit to compare with.")
 @click.option("--revises", metavar="ID", help="Submit it as a new revision of this proposal.")
 @click.option("--agent", metavar="NAME", help="Propose as this agent, who is added if new.")
+@click.option("--model", default="", metavar="NAME", help="The model that wrote it.")
 @pass_invocation
 def submit_command(
     call: Invocation,
@@ -53,6 +54,7 @@ def submit_command(
     base: str | None,
     revises: str | None,
     agent: str | None,
+    model: str,
 ) -> None:
     """Propose a patch or an artifact file (JSON or YAML). FILE may be - for standard input."""
     if bool(file) == bool(from_worktree):
@@ -69,7 +71,7 @@ def submit_command(
         submission = _work_of(
             from_worktree, repository, branch or (artifact.branch if artifact else ""), base, files
         )
-    submission = replace(submission, description=description, branch=branch)
+    submission = replace(submission, description=description, branch=branch, model_name=model)
     with leaving_faults_queued(not Policy.of(repository).auto_approve_needs_no_unnoticed_fault):
         if artifact:
             actions.revise(actor, artifact, submission, title)

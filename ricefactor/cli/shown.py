@@ -73,7 +73,8 @@ def answer_with(call: Invocation, proposal: Proposal, *, with_diff: bool = False
     diff = ""
     if isinstance(proposal, Artifact):
         revision = proposal.revision
-        facts += [("about", proposal.description), ("proposer", proposal.author.username)]
+        facts += [("about", proposal.description), ("proposer", proposal.author_name)]
+        facts += [("model", proposal.model_name), ("for", str(proposal.requested_by or ""))]
         facts += [("author", author) for author in proposal.commit_authors]
         facts += [("target", _target(proposal)), ("branch", proposal.branch), ("base", revision.base)]
         facts += [

@@ -77,6 +77,7 @@ def propose(actor: User, repository: Repository, push: Push, body: IO[bytes]) ->
     sent = replace(
         sent,
         description=options.get("description", sent.description),
+        model_name=options.get("model", ""),
         origin={**sent.origin, "stacked_on": known.get(base)},
     )
     if revised is None:
@@ -94,10 +95,10 @@ def _read_request(push: Push) -> tuple[str, str, dict[str, str]]:
     if not re.fullmatch("[0-9a-f]{40,64}", commit) or not commit.strip("0"):
         raise Invalid("INVALID_REQUEST", "A push cannot delete a proposal. Withdraw it.")
     options = {key: value for key, _, value in (option.partition("=") for option in push.options)}
-    if unknown := options.keys() - {"revises", "stack", "title", "description"}:
+    if unknown := options.keys() - {"revises", "stack", "title", "description", "model"}:
         raise Invalid(
             "INVALID_REQUEST",
-            f"There is no push option {min(unknown)}; there are revises, stack, title and description.",
+            f"There is no push option {min(unknown)}; use revises, stack, title, description or model.",
         )
     return name.removeprefix(_PREFIX), commit, options
 

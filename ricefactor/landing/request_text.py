@@ -30,6 +30,7 @@ def text_of(artifact: Artifact, onto: Position, *, is_approved: bool) -> dict[st
         return {"title": without_mentions(mask(artifact.title)), "body": evidence(artifact, onto)}
     parts = [
         _block(defused(_description(artifact), visibly=True)),
+        _block(defused("\n".join(_credits(artifact)), visibly=True)),
         f"Review it here or in Rice Factor: {site_url(artifact.get_absolute_url())}",
         f"Closes #{known['closes']}" if known.get("closes") else "",
     ]
@@ -39,8 +40,7 @@ def text_of(artifact: Artifact, onto: Position, *, is_approved: bool) -> dict[st
 def evidence(artifact: Artifact, onto: Position) -> str:
     """Return the description of an approved change's request, with its approvers and checks."""
     standing = gate.standing(Artifact.objects.get(pk=artifact.pk))
-    facts = [f"Proposed by: {artifact.author}", f"Approved by: {', '.join(standing.approvers)}"]
-    facts = [with_logins(each) for each in facts]
+    facts = [*_credits(artifact), with_logins(f"Approved by: {', '.join(standing.approvers)}")]
     facts += [f"Check {each.name}: {each.outcome.replace('_', ' ')}" for each in standing.checks]
     facts += [f"{each.label}: {each.detail}" for each in verdict_of(artifact)]
     facts += [] if standing.checks else ["Checks: this repository has none"]
@@ -53,6 +53,16 @@ def evidence(artifact: Artifact, onto: Position) -> str:
         _block(storable(defused("\n".join(facts), visibly=True), 20_000)),
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def _credits(artifact: Artifact) -> list[str]:
+    """Say who wrote the change, since the forge shows the owner of our token as the request's author."""
+    names = {
+        "Proposed by": artifact.author_name,
+        "Requested by": artifact.requested_by,
+        "Model": artifact.model_name,
+    }
+    return [with_logins(f"{label}: {name}") for label, name in names.items() if name]
 
 
 def _description(artifact: Artifact) -> str:

@@ -48,8 +48,18 @@ class Entry:
 def commit_info_of(merged: Merged, approvers: Sequence[str]) -> CommitInfo:
     """Return the message, trailers, authors and merged parents of a change's commit."""
     artifact = merged.artifact
-    author, *co_authors = artifact.commit_authors or [""]
-    trailers = {"Proposed-by": artifact.author.username, "Rice-Factor-Artifact": str(artifact.pk)}
+    # In a folder, a person's own change is committed as the user that git is set up with there.
+    is_named = artifact.revision.head or artifact.written_by
+    author, *co_authors = artifact.authors_of(artifact.revision) if is_named else [""]
+    if artifact.revision.number > 1:
+        co_authors += [each for each in artifact.editors() if each not in (author, *co_authors)]
+    credits = {
+        "Proposed-by": artifact.author_name,
+        "Requested-by": str(artifact.requested_by or ""),
+        "Rice-Factor-Model": artifact.model_name,
+        "Rice-Factor-Artifact": str(artifact.pk),
+    }
+    trailers = {name: value for name, value in credits.items() if value}
     message = f"{artifact.title}\n\n{artifact.description}"
     return CommitInfo(message, approvers, trailers, author, co_authors, merged.parents)
 

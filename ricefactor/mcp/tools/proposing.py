@@ -29,6 +29,7 @@ class Contents(Arguments):
     patch: str | None = Field(None, description="A unified diff, with paths from the repository's root.")
     description: str | None = Field(None, description="Why, for the reviewer; also the commit's body.")
     branch: str = Field("", description="Where it is to land; leave it out for the usual branch.")
+    model: str = Field("", description="Your model's id.")
     edits: list[dict[str, str | None]] | None = Field(
         None,
         description="Or [{path, old, new}]: old must occur once; empty old creates, null new deletes.",
@@ -44,7 +45,7 @@ class Contents(Arguments):
     def submission(self) -> actions.Submission:
         """Refuses unless exactly one of the four forms is given. Models send the others empty."""
         forms = self.model_dump(
-            include={"patch", "patch_base64", "artifact", "edits", "files", "description", "branch"}
+            include={"patch", "patch_base64", "artifact", "edits", "files", "description", "branch", "model"}
         )
         try:
             return RevisionIn(**present(**forms)).submission()

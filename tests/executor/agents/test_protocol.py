@@ -7,6 +7,7 @@ import socket
 import pytest
 
 from executor.agents.protocol import Turn
+from executor.agents.transcript import Transcript
 
 
 async def play_agent(connection, totals, can_load, replayed):
@@ -36,7 +37,7 @@ async def play_agent(connection, totals, can_load, replayed):
 
 async def cost_of_turn(folder, totals, can_load, replayed=()):
     ours, theirs = socket.socketpair()
-    turn, streams = Turn(lambda _: None), await asyncio.open_connection(sock=ours)
+    turn, streams = Turn(Transcript(lambda _: None)), await asyncio.open_connection(sock=ours)
     writer, _ = await asyncio.gather(
         play_agent(theirs, totals, can_load, replayed), turn.take(streams, folder, "Work", folder / "session")
     )

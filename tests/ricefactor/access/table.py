@@ -226,6 +226,7 @@ API = [
     (REVIEWERS, "POST /builds/{build}/hosts", {"host": "packages.example"}),
     (MEMBERS, "POST /builds", {"repo": "{repo}", "path": "recipe"}),
     (MEMBERS, "GET /builds/{build}"),
+    (MEMBERS, "GET /builds/{build}/messages"),
     (REVIEWERS, "POST /builds/{build}/approve"),
     (REVIEWERS, "POST /builds/{build}/reject"),
     (MEMBERS, "POST /builds/{build}/cancel"),

@@ -38,7 +38,7 @@ def test_it_finishes_a_task_takes_a_comment_and_revises(name, owner, teammate, r
     with ScriptedModel() as model:
         add_agent(owner, name, KEY, preset=name, model_url=model.url, model_name=MODELS[name])
         model.canned = [(status, {"retry-after-ms": "1"}, "{}") for status in (429, 529, 429, 529, 503)]
-        model.command = "echo first > notes.txt; env > seen.txt"
+        model.command = "echo first > notes.txt; env > seen.txt; echo $((6 * 7)) notes; exit 3"
         build = request_task(owner, repo, "Write the notes")
         log = "\n".join(build.run.lines.values_list("text", flat=True))
         assert build.state == "success", log
@@ -46,6 +46,11 @@ def test_it_finishes_a_task_takes_a_comment_and_revises(name, owner, teammate, r
         assert [note for note in artifact.revision.notes if "provider" in note] == []
         assert '"web_search' not in "".join(model.requests)
         assert (artifact.description, "Tool: " in log, build.cost_usd > 0) == ("Done.", True, True)
+        [ran] = build.entries.filter(kind="command")
+        assert "echo first" in ran.text and "42 notes" in ran.output and "42 notes" in log
+        # Gemini tells only its model how a command ended.
+        assert (ran.exit_code, ran.status) == ((None, "passed") if name == "gemini" else (3, "failed"))
+        assert artifact.model_name == (MODELS[name] or "scripted")
         assert (KEY in artifact.revision.diff, model.keys - {""}) == (False, {KEY})
 
         model.command, asked = "echo second > notes.txt; rm seen.txt", len(model.requests)

@@ -74,7 +74,7 @@ def test_at_the_limit_nothing_is_proposed_and_a_person_can_steer_on(task, owner,
         "touch bad kept; ! echo $prompt | grep -q 'Remove it' || rm bad",
         overrides={"max_test_fix_iterations": 1},
     )
-    assert (build.result, build.rounds.count(), "after 1 fix rounds" in build.failure[1]) == (None, 2, True)
+    assert (build.result, build.rounds.count(), "after 1 attempt" in build.failure[1]) == (None, 2, True)
     tell(owner, build, "Remove it")
     assert build.result.revision.files == ["kept"]
 
