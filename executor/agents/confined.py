@@ -62,6 +62,8 @@ class Profile:
     #: Whether this is the command given for a recipe build. It keeps files in its `own_folders`, and it is
     #: the only agent that a person can have run where there is no sandbox.
     is_recipe_command: bool = False
+    #: Gets each cost as soon as it is known, in dollars, with the model if that was seen. Any thread calls it.
+    charge: Callable[[float, str], None] = lambda usd, model_name: None
 
 
 @dataclass(frozen=True)
@@ -156,7 +158,10 @@ class _AgentRun:
         self.preset = PRESETS.get(self.profile.preset)
         self.is_claude_cli = agent.is_claude_cli
         model = self.profile.model
-        self.gateway = Gateway(model, call.budget_usd, call.say, call.note, self._blocked) if model else None
+        self.gateway = model and Gateway(
+            model, call.budget_usd, call.say, call.note, self._blocked, self.profile.charge
+        )
+        self._charged_usd = 0.0
         self.hosts = [*self.profile.hosts, *call.registries]
         self.transcript = Transcript(call.say, call.show)
         self.blocked: set[str] = set()
@@ -172,6 +177,12 @@ class _AgentRun:
         self._blocked(target[:300])
         if host := host_of(target):
             self.call.refused(host)
+
+    def _charge_reported(self, total_usd: float) -> None:
+        """Charge what an agent has added to the cost that it reports, unless the gateway counts its cost."""
+        if not self.gateway and total_usd > self._charged_usd:
+            added, self._charged_usd = total_usd - self._charged_usd, total_usd
+            self.profile.charge(added, "")
 
     async def run(self) -> Reply:
         self.sockets.mkdir()
@@ -192,6 +203,7 @@ class _AgentRun:
         seen = self.gateway.model_name if self.gateway else ""
         reply = replace(reply, model_name=seen or self.profile.model_name)
         if not self.gateway:
+            self._charge_reported(reply.cost_usd)
             return reply
         # Some agents report success although their last call failed, so the gateway's account decides.
         trouble = "" if self.call.cancelled() else self.gateway.trouble
@@ -206,7 +218,7 @@ class _AgentRun:
         result = await self._start(on_line=lambda _, line: self.transcript.write(f"{line}\n"))
         answer = result.stdout.replace(self.call.prompt.strip(), "")  # An echoed prompt holds sample answers.
         failure = None if self.call.cancelled() else process_failure(result, self.call)
-        return failure or Reply(answer, reported_cost(answer))
+        return replace(failure or Reply(answer), cost_usd=reported_cost(answer))
 
     async def _claude_cli(self) -> Reply:
         """Run the Claude CLI until it gives its result. With no prompt it only shows its version."""
@@ -227,12 +239,16 @@ class _AgentRun:
             """Accept only the first connection, which the forwarder makes before it starts the agent."""
             writer.close() if line.done() else line.set_result((reader, writer))
 
+        def is_over() -> bool:
+            self._charge_reported(turn.cost_usd)  # This is polled, so a worker that is killed loses little.
+            return self.is_over
+
         async def take() -> str:
             return await turn.take(await line, self.call.worktree, self.call.prompt, self.memory / "session")
 
         turn = Turn(self.transcript)
         server = await asyncio.start_unix_server(accept, self.sockets / "stdio", limit=_LONGEST_MESSAGE)
-        process = asyncio.create_task(self._start(stdio=True, finished=lambda: self.is_over))
+        process = asyncio.create_task(self._start(stdio=True, finished=is_over))
         talk = asyncio.create_task(take())
         await asyncio.wait([process, talk], return_when=asyncio.FIRST_COMPLETED)
         self.is_over = True

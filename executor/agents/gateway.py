@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
@@ -75,7 +75,7 @@ _TEMPORARY_IN_STREAM = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Call:
     """A request of the agent that may be passed on. Only a call that generates text costs money."""
 
@@ -83,6 +83,8 @@ class _Call:
     body: bytes
     api: Api
     generates: bool
+    #: The provider's successful answer, as far as it has arrived.
+    received: bytearray = field(default_factory=bytearray)
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,8 @@ class Gateway:
     """Serves one run of an agent.
 
     `spent` is the cost so far, in dollars. `trouble` says why the last call failed, if it did. `is_hopeless`
-    is set once further calls are pointless, so that the agent should be ended.
+    is set once further calls are pointless, so that the agent should be ended. `charge` gets each call's cost
+    and model, once.
     """
 
     def __init__(
@@ -115,6 +118,7 @@ class Gateway:
         say: Callable[[str], None],
         note: Callable[[str], None],
         blocked: Callable[[str], None],
+        charge: Callable[[float, str], None] = lambda usd, model_name: None,
     ) -> None:
         self.model, self.say, self.note, self.blocked = model, say, note, blocked
         self.spent = 0.0
@@ -122,6 +126,9 @@ class Gateway:
         self.is_hopeless = False
         self.outage = Outage()
         self._budget, self._refusals = budget_usd, 0
+        self._charge = charge
+        #: The calls that the provider is working on, whose cost has yet to be counted.
+        self._uncounted: set[_Call] = set()
         self._closed = threading.Event()
         self._turns, self._lock = threading.Semaphore(_AT_ONCE), threading.Lock()
         self._tokens_by_model: dict[str, float] = {}
@@ -156,6 +163,9 @@ class Gateway:
             finally:
                 self._closed.set()
                 server.shutdown()
+                with self._lock:  # The provider also bills for the calls that a stop cuts short.
+                    for call in list(self._uncounted):
+                        self._count(call, events_in(bytes(call.received)))
 
     def _pass_on(self, request: BaseHTTPRequestHandler, client: httpx.Client) -> None:
         """Answer one request. Temporary errors are retried here, since some agents give up at the first."""
@@ -187,7 +197,8 @@ class Gateway:
             self._give_up(f"reached the cost limit, at ${self.spent:.2f}")
             return _Attempt(None, partial(refuse, HTTPStatus.PAYMENT_REQUIRED, "The cost limit is reached."))
         try:
-            return self._relay(call, client)
+            with self._under_way(call):
+                return self._relay(call, client)
         except SetupError as error:
             self._give_up(f"is not signed in. {error}")
             return _Attempt(None, partial(refuse, HTTPStatus.UNAUTHORIZED, "The sign-in cannot be used."))
@@ -200,6 +211,33 @@ class Gateway:
                 Failure(cause, is_network),
                 partial(refuse, HTTPStatus.BAD_GATEWAY, "The model cannot be reached."),
             )
+
+    @contextmanager
+    def _under_way(self, call: _Call) -> Iterator[None]:
+        """Have the call counted if the gateway closes during the block."""
+        with self._lock:
+            if call.generates:
+                self._uncounted.add(call)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._uncounted.discard(call)
+
+    def _count(self, call: _Call, events: list[dict[str, Any]]) -> None:
+        """Charge for a call, unless that has been done. The caller holds the lock."""
+        if call not in self._uncounted:
+            return
+        self._uncounted.remove(call)
+        usage = usage_of(call.api, events)
+        if usage is None:  # The cost is estimated from the sizes, unless the provider failed to answer.
+            sent, answered = (0, 0) if _error_in(events) else (len(call.body), len(call.received))
+            usage = Usage(sent / _BYTES_PER_TOKEN, answered / _BYTES_PER_TOKEN)
+        cost = (usage.input * self.model.input_price + usage.output * self.model.output_price) / 1e6
+        self.spent += cost
+        if (name := _model_of(call, events)) and (tokens := usage.input + usage.output):
+            self._tokens_by_model[name] = self._tokens_by_model.get(name, 0) + tokens
+        self._charge(cost, name)
 
     def _record(self, failure: Failure | None, called_at: float) -> float | None:
         """Keep track of how the provider is doing. Returns the seconds to wait, if a retry may help."""
@@ -285,7 +323,7 @@ class Gateway:
 
     def _stream(self, call: _Call, answer: httpx.Response, token: Token) -> Failure | None:
         """Pass on an answer and count its cost. Returns the error that interrupted it, if one did."""
-        received, failure = bytearray(), None
+        received, failure = call.received, None
         # The answer is read to its end even if the agent has hung up, since the token counts come last.
         with suppress(OSError):
             _start_answer(call.request, answer)
@@ -299,26 +337,17 @@ class Gateway:
         if not call.generates:
             return failure
         events = events_in(bytes(received))
-        reported_error = _error_in(events)
-        usage = usage_of(call.api, events)
-        if usage is None:  # The cost is estimated from the sizes, unless the provider failed to answer.
-            sent, answered = (0, 0) if reported_error else (len(call.body), len(received))
-            usage = Usage(sent / _BYTES_PER_TOKEN, answered / _BYTES_PER_TOKEN)
         with self._lock:
-            self.spent += (
-                usage.input * self.model.input_price + usage.output * self.model.output_price
-            ) / 1e6
-        self._count_for_model(call, events, usage)
+            self._count(call, events)
         self.say(f"Cost of this step so far: ${self.spent:.2f}")
-        return failure or reported_error
+        return failure or _error_in(events)
 
-    def _count_for_model(self, call: _Call, events: list[dict[str, Any]], usage: Usage) -> None:
-        """The provider's word for the model comes first, since the agent may have asked by an alias."""
-        in_path = re.match(_GEMINI_MODEL, call.request.path)
-        name = model_in(events) or (in_path["model"] if in_path else model_in(events_in(call.body)))
-        if name.isprintable() and name.strip() and (tokens := usage.input + usage.output):
-            with self._lock:
-                self._tokens_by_model[name[:200]] = self._tokens_by_model.get(name[:200], 0) + tokens
+
+def _model_of(call: _Call, events: list[dict[str, Any]]) -> str:
+    """The provider's word for the model comes first, since the agent may have asked by an alias."""
+    in_path = re.match(_GEMINI_MODEL, call.request.path)
+    name = model_in(events) or (in_path["model"] if in_path else model_in(events_in(call.body)))
+    return name[:200] if name.isprintable() and name.strip() else ""
 
 
 def _error_in(events: list[dict[str, Any]]) -> Failure | None:

@@ -1,5 +1,6 @@
 """Asking for builds, starting them, cancelling them and resuming them."""
 
+import math
 import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -15,6 +16,7 @@ from ricefactor.approvals import gate
 from ricefactor.approvals.models import REVIEWABLE, Status
 from ricefactor.artifacts.models import Artifact
 from ricefactor.audit.actions import record, recording_refusals
+from ricefactor.builds import paying
 from ricefactor.builds.agents import chosen_name
 from ricefactor.builds.models import CHANGED, Build
 from ricefactor.lib.db import find_by_id
@@ -22,7 +24,8 @@ from ricefactor.lib.errors import Invalid, Refusal
 from ricefactor.messaging import wakeups
 from ricefactor.repos.models import Repository
 from ricefactor.repos.remotes import awaits_clone
-from ricefactor.runs.actions import cancel_run, enqueue
+from ricefactor.runs.actions import cancel_run
+from ricefactor.spending.holding import enqueue_within_budget, is_held
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,7 @@ def request_build(
             digest=found.digest,
             path=path,
             needs_approval=not actor.can_review,
+            may_use_own_key=actor.can_review,
             force=force,
             agent_name=chosen_name(agent, local.agent_command),
             documents=storable_json(found.documents),
@@ -76,10 +80,7 @@ def request_build(
         )
         for report in found.reports:
             store_report(build, report)
-        if build.needs_approval:
-            gate.present(build, actor)
-        else:
-            start(build, actor)
+        present_or_start(build, actor)
     build.refresh_from_db()
     return build
 
@@ -101,6 +102,7 @@ def request_implementation(
             path=storable(target),
             digest=plan.digest,
             implements=plan,
+            may_use_own_key=True,
             agent_name=chosen_name(agent, local.agent_command),
             **asdict(local),
         )
@@ -115,6 +117,15 @@ def implementation_plan(artifact: Artifact) -> ImplementationPlan:
     if envelope is None or not isinstance(envelope.payload, ImplementationPlan):
         raise Refusal("ARTIFACT_TYPE", f"“{artifact}” is a {artifact.type}, not an ImplementationPlan.")
     return envelope.payload
+
+
+def present_or_start(build: Build, actor: User) -> None:
+    """Start a new build, or put it in the inbox if it needs approval."""
+    if build.needs_approval:
+        paying.require_key(build)
+        gate.present(build, actor)
+    else:
+        start(build, actor)
 
 
 def start_approved(build: Build, actor: User | None) -> None:
@@ -148,6 +159,7 @@ def resume_build(actor: User, build: Build) -> None:
                     "NOT_RESUMABLE",
                     f"Only a build that started and failed can be resumed; this is {build.state}.",
                 )
+            paying.require_may_spend(actor, build, "resume it")
             start(build, actor)
     build.refresh_from_db()
 
@@ -159,11 +171,14 @@ def require_not_over(build: Build) -> None:
 
 
 def await_build(build: Build, timeout: float) -> Build:
-    """The build once it is neither queued nor running, or after `timeout` seconds."""
+    """The build once it is neither queued nor running, or after `timeout` seconds.
+
+    A wait with no time limit also ends when the build waits for a budget, which can take weeks.
+    """
 
     def has_settled() -> bool:
         build.refresh_from_db()
-        return not build.is_active
+        return not build.is_active or (timeout == math.inf and is_held(build.run))
 
     if timeout and build.is_active:
         wakeups.wait_until(build.pk, has_settled, timeout)
@@ -192,10 +207,13 @@ def store_report(build: Build, report: RecipeReport) -> None:
 
 def start(build: Build, actor: User | None) -> None:
     """Queue a run of the build. It belongs to the build's author, who may therefore cancel it."""
-    build.run = enqueue(build.author, "build", build.title, repository=build.repo, subject_id=build.pk)
-    build.save(update_fields=["run"])
+    paying.choose_key(build, actor)
+    build.run = enqueue_within_budget(build.author, "build", build.title, proposal=build, person=build.author)
+    build.save(update_fields=["run", "uses_own_key"])
     build.move_to(Status.APPLIED, by=actor)
-    record("build.started", actor, f"Started: {build}", subject=build, digest=build.digest, run=build.run.pk)
+    facts = {"digest": build.digest, "run": build.run.pk, "own_key": build.uses_own_key}
+    what = "Queued until its budget allows" if is_held(build.run) else "Started"
+    record("build.started", actor, f"{what}: {build}", subject=build, **facts)
 
 
 def _has_changed(build: Build) -> bool:

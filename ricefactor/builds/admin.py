@@ -11,6 +11,7 @@ from ricefactor.builds.models import (
     Build,
     BuildRecipe,
     BuildRound,
+    OwnKey,
     RecipeMemory,
     RefusedHost,
     TaskEntry,
@@ -64,6 +65,14 @@ class RecipeMemoryAdmin(ReadOnlyAdmin):
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return True
+
+
+@admin.register(OwnKey)
+class OwnKeyAdmin(ReadOnlyAdmin):
+    """Who keeps a key for which agent. The key itself is never shown."""
+
+    list_display = ["person", "agent_name", "is_sign_in", "model_url", "saved_at"]
+    list_select_related = ["person"]
 
 
 @admin.register(Agent)

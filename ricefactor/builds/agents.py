@@ -3,29 +3,19 @@
 import os
 import re
 import shlex
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from executor.agents import (
-    PRESETS,
-    Agent as Runner,
-    ConfinedAgent,
-    Model,
-    Profile,
-    SetupError,
-    parse_command,
-    permission_for,
-)
+from executor.agents import PRESETS, Model, Profile, parse_command, permission_for
 from executor.browser import HostPattern
 from executor.text import storable
 from ricefactor.accounts.models import User
 from ricefactor.approvals.models import Policy
 from ricefactor.audit.actions import record
-from ricefactor.builds.models import Agent, Build
+from ricefactor.builds.models import Agent, OwnKey
 from ricefactor.lib import environment
 from ricefactor.lib.errors import Invalid, NotFound, Refusal
 from ricefactor.lib.sealing import seal, unseal
@@ -75,7 +65,7 @@ def from_environment(given: dict[str, Any], key_env: str = "") -> dict[str, Any]
         url = _value_of(preset.url_variable)
         # The URL variable also applies to a subscription's calls, unless those use a separate API.
         is_same_api = preset.sign_in is not None and preset.sign_in.model_url == preset.model_url
-        if not (key_env or values["own_sign_in"]):
+        if not (key_env or values["own_sign_in"] or values.get("own_keys_only")):
             usual = (preset.bearer_variable, preset.key_variable, preset.token_variable)
             variable = next(filter(_value_of, usual), "")
             is_elsewhere = values["model_url"] or (url and not is_same_api)
@@ -114,6 +104,12 @@ def add_agent(actor: User, name: str, key: str, **values: Any) -> Agent:
         raise Invalid(
             "INVALID_REQUEST", "--own-sign-in is for the presets claude and codex, in place of a key."
         )
+    if agent.own_keys_only and (key or agent.own_sign_in or agent.only_challenges or not own_key_url(agent)):
+        raise Invalid(
+            "INVALID_REQUEST",
+            "--own-keys-only needs a preset or a --model-url, and goes with none of --key-env, "
+            "--own-sign-in and --only-challenges.",
+        )
     if len(key) >= _SHORTEST_KEY and any(key in str(value) for value in (name, *values.values())):
         raise Invalid(
             "INVALID_REQUEST", "The key may not be in another option, where it would be stored in clear."
@@ -145,7 +141,10 @@ def add_agent(actor: User, name: str, key: str, **values: Any) -> Agent:
 
 @transaction.atomic
 def remove_agent(actor: User, name: str) -> None:
-    """Forget an agent and its key. Its builds cannot go on."""
+    """Forget an agent and the team's key for it. Its builds cannot go on.
+
+    People's own keys stay, so that their tasks never move to the team's key if it is added again.
+    """
     actor.require_admin("remove an agent")
     if not Agent.objects.filter(name=storable(name)).delete()[0]:
         raise NotFound(f"There is no agent {storable(name, 50)}.")
@@ -163,13 +162,20 @@ def find_agent(name: str, field: str = "agent") -> Agent:
     return agent
 
 
+def find_team_agent(name: str, field: str) -> Agent:
+    """Return what `find_agent` does, for work that no person's own key may pay for."""
+    if (agent := find_agent(name, field)).own_keys_only:
+        raise Invalid("INVALID_REQUEST", f"{field}: {agent} has no team key, and own keys never pay for this.")
+    return agent
+
+
 def issue_agent_exists(policy: Policy) -> None:
     """Refuse a policy whose new `issue_agent` could never start. One that was set before may stay."""
     if not policy.issue_agent or policy.issue_agent == Policy.of(policy.repository).issue_agent:
         return
     if not policy.repository.is_remote:
         raise Invalid("INVALID_REQUEST", "issue_agent: only a repository that was added by URL has issues.")
-    find_agent(policy.issue_agent, "issue_agent")
+    find_team_agent(policy.issue_agent, "issue_agent")
 
 
 def chosen_name(name: str, command: str) -> str:
@@ -207,8 +213,13 @@ def model_url_of(agent: Agent) -> str:
     return preset.sign_in.model_url if agent.own_sign_in and preset.sign_in else preset.model_url
 
 
-def profile_of(agent: Agent) -> Profile:
-    """Return what the executor needs to run the agent, including its decrypted key."""
+def own_key_url(agent: Agent) -> str:
+    """Return where a person's own key for the agent would be sent, or nothing if it has no model."""
+    preset = PRESETS.get(agent.preset)
+    return agent.model_url or (preset.model_url if preset else "")
+
+
+def _team_model(agent: Agent) -> Model:
     sign_in = PRESETS[agent.preset].sign_in if agent.own_sign_in else None
     if agent.own_sign_in and not sign_in:
         raise Refusal(
@@ -216,7 +227,7 @@ def profile_of(agent: Agent) -> Profile:
             f"The agent {agent} cannot use its own sign-in, as its shell would have to hold it. Run "
             f"`rice-factor agent remove {agent}`, and add it again with an API key.",
         )
-    model = Model(
+    return Model(
         model_url_of(agent),
         unseal(agent.sealed_key) if agent.sealed_key else "",
         "authorization" if sign_in else agent.key_header,
@@ -226,6 +237,26 @@ def profile_of(agent: Agent) -> Profile:
         sign_in,
         agent.is_subscription_token,
     )
+
+
+def _own_model(agent: Agent, key: OwnKey) -> Model:
+    """The team's header is right for a person's API key too, unless the team pays by subscription."""
+    preset = PRESETS.get(agent.preset)
+    header = preset.key_header if preset and agent.is_subscription_token else agent.key_header
+    return Model(
+        key.model_url,
+        unseal(key.sealed_key),
+        "authorization" if key.is_sign_in else header,
+        agent.input_price,
+        agent.output_price,
+        agent.provider_tools,
+        is_subscription_token=key.is_sign_in,
+    )
+
+
+def profile_of(agent: Agent, own_key: OwnKey | None = None) -> Profile:
+    """Return what the executor needs to run the agent, including the team's key or `own_key`, decrypted."""
+    model = _own_model(agent, own_key) if own_key else _team_model(agent)
     return Profile(
         agent.name,
         agent.preset,
@@ -242,19 +273,6 @@ def profile_for(name: str = "", command: str = "", *, is_task: bool = False) -> 
     if name := require_agent(name, command):
         return profile_of(find_agent(name))
     return Profile("", command=command or _server_command(), is_recipe_command=not is_task)
-
-
-def finder_for(build: Build) -> Callable[[], Runner]:
-    """Return a function that gives the build's agent. A build that has nothing to do needs none."""
-
-    def find() -> Runner:
-        try:
-            profile = profile_for(build.agent_name, build.agent_command, is_task=bool(build.task))
-        except Refusal as refusal:
-            raise SetupError(str(refusal)) from None
-        return ConfinedAgent.of(replace(profile, hosts=[*profile.hosts, *build.allowed_hosts]))
-
-    return find
 
 
 def _server_command() -> str:

@@ -58,4 +58,4 @@ def allow_host(actor: User, build: Build, host: str) -> None:
         refused.save(update_fields=["allowed_by"])
         summary = f"Let the agent of “{build}” reach {pattern}"
         record("build.host_allowed", actor, summary, subject=build, host=refused.host)
-        tell(actor, build, f"I have allowed you to reach {pattern}. Try it again, and go on.")
+        tell(actor, build, f"I have allowed you to reach {pattern}. Try it again, and go on.", is_notice=True)

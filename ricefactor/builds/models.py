@@ -13,6 +13,7 @@ from ricefactor.approvals.models import FINAL, REVIEWABLE, Decision, Proposal, P
 from ricefactor.artifacts.models import Artifact
 from ricefactor.repos.models import Repository
 from ricefactor.runs.models import Run, RunQuerySet
+from ricefactor.spending.models import Charge
 
 NEEDS_ANSWER = "NEEDS_ANSWER"
 #: The author of what an agent writes that was given as a command, and so has no name.
@@ -47,12 +48,33 @@ class Agent(models.Model):
     only_challenges = models.BooleanField(
         default=False, db_default=False, help_text="It is not offered for tasks and builds."
     )
+    own_keys_only = models.BooleanField(
+        default=False, db_default=False, help_text="It has no team key, so each person needs their own."
+    )
 
     class Meta:
         ordering = ["name"]
 
     def __str__(self) -> str:
         return self.name
+
+
+class OwnKey(models.Model):
+    """A person's own API key or subscription token for a named agent."""
+
+    person = models.ForeignKey(User, on_delete=models.CASCADE, related_name="+")
+    agent_name = models.SlugField(db_index=False)
+    sealed_key = models.TextField(editable=False)
+    is_sign_in = models.BooleanField(default=False, help_text="The key is a subscription's token.")
+    model_url = models.CharField(max_length=2000, help_text="The only address that it is ever sent to.")
+    saved_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        ordering = ["agent_name"]
+        constraints = [models.UniqueConstraint(fields=["person", "agent_name"], name="own_key_once")]
+
+    def __str__(self) -> str:
+        return f"the own {'sign-in' if self.is_sign_in else 'key'} of {self.person} for {self.agent_name}"
 
 
 class Build(Proposal):
@@ -78,6 +100,12 @@ class Build(Proposal):
         default=list, blank=True, help_text="Only ever set from the command line."
     )
     needs_approval = models.BooleanField(default=False, help_text="An agent asked for it.")
+    may_use_own_key = models.BooleanField(
+        default=False, db_default=False, help_text="A person asked for it directly, and not by a label."
+    )
+    uses_own_key = models.BooleanField(
+        default=False, db_default=False, help_text="Its author's own key pays for its latest run."
+    )
     force = models.BooleanField(default=False, help_text="Build recipes that have not changed, too.")
     overrides = models.JSONField(default=dict, blank=True, help_text="Settings given on the command line.")
     agent_command = models.TextField(blank=True, help_text="Only ever set from the command line.")
@@ -179,8 +207,13 @@ class Build(Proposal):
 
     @property
     def cost_usd(self) -> float:
-        """What its agents have reported spending, over all attempts."""
-        return self.rounds.aggregate(total=models.Sum("cost_usd"))["total"] or 0
+        """What its agents have spent, over all attempts. The challenger has a limit of its own."""
+        return Charge.objects.filter(proposal=self).exclude(purpose=Charge.Purpose.CHALLENGE).total()
+
+    @property
+    def waiting_reason(self) -> str:
+        """Why its run cannot start as things are, such as a budget that is used up; or ""."""
+        return self.run.waiting_reason if self.run else ""
 
     def name_model(self, name: str) -> None:
         """Record the model of its agent's latest call, if that is known."""

@@ -32,10 +32,10 @@ from ricefactor.approvals.rulebook import rules
 from ricefactor.artifacts.models import Artifact
 from ricefactor.builds import conversation, hosts, tasking
 from ricefactor.builds.actions import implementation_plan, require_not_over, store_report
-from ricefactor.builds.agents import finder_for
 from ricefactor.builds.delivery import deliver, sent_back_before
 from ricefactor.builds.memory import SharedState, session_folder
 from ricefactor.builds.models import ASKS, CHANGED, NEEDS_ANSWER, Build
+from ricefactor.builds.paying import finder_for, who_pays
 from ricefactor.builds.reading import (
     TURNED_DOWN,
     answer_in,
@@ -62,7 +62,9 @@ _CHALLENGE_ROUNDS = 2
 
 def run_build(run: Run, log: RunLog) -> None:
     """Run a build or a task. It is safe to repeat: finished work is kept, and is proposed only once."""
-    listener = tasking.Listener(Build.of(run))
+    listener = tasking.Listener(build := Build.of(run))
+    if payer := who_pays(build):
+        log(payer)
     said = listener.now()
     while True:
         build = Build.of(run)

@@ -68,6 +68,7 @@ class AgentOut(BaseModel):
     own_sign_in: bool
     provider_tools: list[str]
     only_challenges: bool
+    own_keys_only: bool
 
 
 class BuildApproveIn(BaseModel):
@@ -97,6 +98,8 @@ class BuildOut(BuildSummaryOut):
     error: ErrorDetail | None
     agent: str
     cost_usd: float
+    uses_own_key: bool = Field(description="Whether the own key of the person who asked for it pays.")
+    waiting_reason: str = Field(description="Why it cannot start as things are, such as a used-up budget.")
     refused_hosts: list[RefusedHostOut] = Field(description="What a task's agent was stopped from reaching.")
     url: str
 
@@ -113,6 +116,8 @@ def describe_build(build: Build) -> BuildOut:
         error=ErrorDetail(code=failure[0], message=failure[1]) if failure else None,
         agent=build.agent,
         cost_usd=build.cost_usd,
+        uses_own_key=build.uses_own_key,
+        waiting_reason=build.waiting_reason,
         refused_hosts=[
             RefusedHostOut(host=host, allowed_by=person)
             for host, person in build.refused_hosts.values_list("host", "allowed_by__username")

@@ -8,12 +8,12 @@ from django.db import transaction
 
 from executor.text import storable
 from ricefactor.accounts.models import User
-from ricefactor.approvals import comments, gate
+from ricefactor.approvals import comments
 from ricefactor.approvals.models import FINAL, Decision, News, Status
 from ricefactor.artifacts.models import Artifact
 from ricefactor.audit.actions import recording_refusals
-from ricefactor.builds import agents
-from ricefactor.builds.actions import LocalOptions, require_not_over, start
+from ricefactor.builds import agents, paying
+from ricefactor.builds.actions import LocalOptions, present_or_start, require_not_over, start
 from ricefactor.builds.models import Build
 from ricefactor.lib.db import release_connection
 from ricefactor.lib.errors import Refusal
@@ -26,7 +26,13 @@ _LISTEN_SECONDS = 0.5
 
 
 def request_task(
-    actor: User, repository: Repository, text: str, agent: str = "", local: LocalOptions | None = None
+    actor: User,
+    repository: Repository,
+    text: str,
+    agent: str = "",
+    local: LocalOptions | None = None,
+    *,
+    team_key_only: bool = False,
 ) -> Build:
     """Have an agent do what `text` asks. A person's task starts at once; an agent's waits for approval."""
     # The recipe parser is slow to load, and every command loads this module.
@@ -48,18 +54,20 @@ def request_task(
             task=text,
             agent_name=name,
             needs_approval=not actor.can_review,
+            may_use_own_key=actor.can_review and not team_key_only,
             limits=limits,
             **asdict(local),
         )
-        gate.present(build, actor) if build.needs_approval else start(build, actor)
+        present_or_start(build, actor)
     build.refresh_from_db()
     return build
 
 
-def tell(actor: User, build: Build, text: str) -> None:
+def tell(actor: User, build: Build, text: str, *, is_notice: bool = False) -> None:
     """Answer or steer a task's agent.
 
-    One that is at work is interrupted, and one that has stopped goes on.
+    One that is at work is interrupted, and one that has stopped goes on. A notice is our own text, which
+    gives no new work, and so may come from anyone even if the author's own key pays.
     """
     with recording_refusals("build.tell", actor, subject=build), transaction.atomic():
         actor.require_reviewer("steer a task")
@@ -68,6 +76,8 @@ def tell(actor: User, build: Build, text: str) -> None:
         if not build.task or build.status != Status.APPLIED:
             raise Refusal("NOT_A_RUNNING_TASK", "Only a task that has started has an agent to talk to.")
         require_not_over(build)
+        if not is_notice:
+            paying.require_may_spend(actor, build, "write to its agent")
         comments.comment(actor, build, text)
         if not build.is_active:
             start(build, actor)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from django.db import transaction
@@ -13,10 +13,11 @@ from executor.checks import Workspace
 from executor.code import Change
 from executor.text import storable, storable_json
 from recipes import challenges
+from ricefactor.accounts.models import User
 from ricefactor.approvals.models import Policy
 from ricefactor.artifacts.models import Artifact
 from ricefactor.audit.actions import record
-from ricefactor.builds.agents import profile_of
+from ricefactor.builds.agents import find_team_agent, profile_of
 from ricefactor.builds.models import Agent, Build
 from ricefactor.challenges.models import ChallengerCall, ChallengerFinding
 from ricefactor.checks import trials
@@ -25,6 +26,8 @@ from ricefactor.lib.db import release_connection
 from ricefactor.lib.errors import Refusal
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
+from ricefactor.spending.charging import Meter
+from ricefactor.spending.models import Charge
 
 #: The agent is called this often for one proposal unasked, since a command need not report its cost.
 MOST_CALLS = 5
@@ -144,13 +147,20 @@ class Challenger:
         elif finding.state != was:
             self._audit(finding, "reopened" if finding.is_open else "fixed")
 
-    def call_agent(self, policy: Policy, request: Callable[[], str]) -> ChallengerCall:
-        """Have the agent try to break the change, and store the claims that hold."""
-        try:
-            agent = ConfinedAgent.of(profile_of(Agent.objects.get(name=policy.challenger)))
-        except Agent.DoesNotExist:
+    def call_agent(self, policy: Policy, request: Callable[[], str], person: User) -> ChallengerCall:
+        """Have the agent try to break the change, and store the claims that hold.
+
+        The team's key pays, and the cost counts against the budget of `person`.
+        """
+        if not Agent.objects.filter(name=policy.challenger).exists():
             problem = f"The agent {policy.challenger}, which the policy names, has been removed."
             return self._store(policy, challenges.Challenge("not_run", problem=problem))
+        proposal = self.record.build or self.record.artifact
+        assert proposal is not None
+        try:
+            profile = profile_of(find_team_agent(policy.challenger, "challenger"))
+            meter = Meter(proposal, person, Charge.Purpose.CHALLENGE, profile.name, profile.model_name)
+            agent = ConfinedAgent.of(replace(profile, charge=meter))
         except (SetupError, Refusal) as error:
             problem = f"The challenger could not start. {error}"
             return self._store(policy, challenges.Challenge("not_run", problem=problem))

@@ -13,7 +13,7 @@ from ricefactor.accounts.models import User
 from ricefactor.approvals.models import REVIEWABLE, Policy
 from ricefactor.approvals.standing import Blocks, Standing, Unmet
 from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
-from ricefactor.builds.agents import find_agent
+from ricefactor.builds.agents import find_team_agent
 from ricefactor.challenges import in_tasks, wording
 from ricefactor.challenges.challenging import Challenger, Record
 from ricefactor.challenges.models import NO_ANSWER, NOT_ASKED, Challenge, ChallengerFinding
@@ -22,7 +22,7 @@ from ricefactor.challenges.schemas import ChallengeOut, FindingOut
 from ricefactor.challenges.taking_over import findings_elsewhere, take_over
 from ricefactor.checks.evidence import Evidence, finish, kind_for
 from ricefactor.checks.finding import Finding, Section
-from ricefactor.checks.models import NOT_NEEDED, Trial
+from ricefactor.checks.models import NOT_NEEDED, Check, Trial
 from ricefactor.checks.results import results_of
 from ricefactor.checks.trials import Subject
 from ricefactor.messaging import wakeups
@@ -30,6 +30,7 @@ from ricefactor.runs.actions import enqueue
 from ricefactor.runs.dispatch import is_inline
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Worker
+from ricefactor.spending.holding import enqueue_within_budget, is_held
 
 NAME = "challenger"
 _STRANGER = "The challenger does not run on a stranger's pull request unless a reviewer asks it to."
@@ -97,15 +98,12 @@ class Challenges(Evidence[Challenge]):
         found = challenger.rerun_findings()
         result.call = None if is_asked else record.call_for(artifact.digests())
         if result.call is None:
-            why_not = _why_no_call(artifact, challenger, is_asked) or record.why_no_call(
-                policy, is_asked=is_asked, has_open_finding=bool(found)
-            )
-            if why_not:
+            if why_not := _why_no_call(artifact, policy, is_asked=is_asked, has_open_finding=bool(found)):
                 result.error_code, result.output = NOT_ASKED, why_not
                 log(why_not)
             else:
                 request = partial(request_of, artifact, lambda warning: log(warning, "WARN"))
-                result.call = challenger.call_agent(policy, request)
+                result.call = challenger.call_agent(policy, request, result.payer)
         if result.call:
             result.error_code = "" if result.call.is_answered else NO_ANSWER
             result.output = result.call.summary
@@ -134,17 +132,23 @@ class Challenges(Evidence[Challenge]):
             reply |= wording.for_agent(each)
 
 
-def _why_no_call(artifact: Artifact, challenger: Challenger, is_asked: bool) -> str:
+def _why_no_call(artifact: Artifact, policy: Policy, *, is_asked: bool, has_open_finding: bool = False) -> str:
     """Say why this revision is not worth a call of the agent, or return ""."""
-    if not challenger.checks:
+    if not Check.of(artifact.repo, artifact.branch):
         return "The repository has no check that could run the challenger's tests."
-    if is_asked:
-        return ""
-    if artifact.revision.is_untrusted:
+    if not is_asked and artifact.revision.is_untrusted:
         return _STRANGER
-    if any(each.blocks and not each.fails_on_base for each in results_of(artifact)):
+    if not is_asked and any(each.blocks and not each.fails_on_base for each in results_of(artifact)):
         return "The challenger is not asked until the required checks pass."
-    return ""
+    return Record(artifact).why_no_call(policy, is_asked=is_asked, has_open_finding=has_open_finding)
+
+
+def _may_call_agent(result: Challenge) -> bool:
+    """Return whether the challenge may cost money. One that only runs tests waits for no budget."""
+    artifact, is_asked = result.artifact, result.asked_by_id is not None
+    if not is_asked and Record(artifact).call_for(artifact.digests()):
+        return False
+    return not _why_no_call(artifact, Policy.of(artifact.repo), is_asked=is_asked)
 
 
 def start_due_challenges() -> None:
@@ -168,12 +172,14 @@ def _enqueue(result: Challenge) -> None:
     is_served = any(
         kind.worker_queue in each.queues and artifact.repository_id in each.repositories for each in workers
     )
-    result.run = enqueue(
+    if _may_call_agent(result):
+        queue = partial(enqueue_within_budget, proposal=artifact, person=result.payer)
+    else:
+        queue = partial(enqueue, repository=artifact.repo, subject_id=artifact.pk)
+    result.run = queue(
         result.asked_by,
         kind.run_kind,
         f"{kind.run_title.format(result.name)}: {artifact}",
-        repository=artifact.repo,
-        subject_id=artifact.pk,
         held_in=kind.worker_queue if is_served else "",
         is_background=result.asked_by_id is None,
     )
@@ -193,7 +199,8 @@ def findings_are_settled(standing: Standing) -> Iterator[Unmet]:
     for result in results:
         if result.is_active:
             level = Blocks.COMPLETION if blocks else Blocks.AUTO_APPROVAL
-            yield Unmet("CHALLENGE_PENDING", "The challenger has not finished.", level)
+            why = f" {result.run.waiting_reason}" if result.run and is_held(result.run) else ""
+            yield Unmet("CHALLENGE_PENDING", f"The challenger has not finished.{why}", level)
         elif count := result.open_at_end if artifact.replayed_at else len(result.open_findings):
             message = f"The challenger has {counted(count, 'open finding')}"
             if blocks:
@@ -216,4 +223,4 @@ def findings_are_settled(standing: Standing) -> Iterator[Unmet]:
 def challenger_exists(policy: Policy) -> None:
     """Refuse a policy whose new `challenger` is no named agent. One that was set before may stay."""
     if policy.challenger and policy.challenger != Policy.of(policy.repository).challenger:
-        find_agent(policy.challenger, "challenger")
+        find_team_agent(policy.challenger, "challenger")

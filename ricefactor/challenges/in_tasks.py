@@ -21,6 +21,7 @@ from ricefactor.challenges.wording import for_author
 from ricefactor.checks.trials import Subject
 from ricefactor.lib.errors import Refusal
 from ricefactor.runs.log import RunLog
+from ricefactor.spending.budgets import why_wait
 
 #: A task's agent is told of one finding this often. After that, people decide.
 MOST_TIMES_SENT = 2
@@ -41,8 +42,11 @@ def challenge_work(build: Build, change: Change, at: Position, log: RunLog, is_l
     try:
         found = challenger.rerun_findings()
         is_due = challenger.checks and not record.call_for([change.digest])
-        if is_due and not record.why_no_call(policy, is_asked=False, has_open_finding=bool(found)):
-            challenger.call_agent(policy, partial(request_of_task, build))
+        is_due = is_due and not record.why_no_call(policy, is_asked=False, has_open_finding=bool(found))
+        if is_due and (reason := why_wait(build.repo, build.author)):
+            log(f"The challenger will try the proposal later. {reason}", "WARN")
+        elif is_due:
+            challenger.call_agent(policy, partial(request_of_task, build), build.author)
             found = list(record.findings.filter(state=ChallengerFinding.State.OPEN, artifact=None))
     except (ExecutorError, Refusal) as error:
         challenger.require_not_cancelled()

@@ -69,6 +69,11 @@ class Challenge(Trial):
     open_at_end = models.PositiveIntegerField(default=0, help_text="How many findings were open as it ended.")
 
     @property
+    def payer(self) -> User:
+        """Whose budget a call of the agent counts against."""
+        return self.asked_by or self.artifact.author
+
+    @property
     def all_findings(self) -> list["ChallengerFinding"]:
         """The proposal's findings, from every revision."""
         return list(self.findings.all()) if self.pk else []

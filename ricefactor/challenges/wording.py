@@ -9,6 +9,7 @@ from recipes.challenges.output import shortened
 from ricefactor.challenges.models import NO_ANSWER, Challenge, ChallengerFinding
 from ricefactor.checks.finding import Finding, Item, Section
 from ricefactor.lib.dicts import present
+from ricefactor.spending.holding import is_held
 
 #: The characters of a test's output that an agent is told.
 _OUTPUT_TOLD = 3000
@@ -25,6 +26,9 @@ _TO_AUTHOR = (
 def verdict_lines(result: Challenge) -> Iterator[Finding]:
     """Yield the challenge's lines for the verdict. None is ever "passed", since no finding is no proof."""
     found = result.open_findings
+    if result.is_active and result.run and is_held(result.run):
+        yield Finding("warning", "Challenger waits", result.run.waiting_reason)
+        return
     if result.is_active:
         again = f"Running the tests of {counted(len(found), 'finding')} again." if found else ""
         if result.run_id or found:  # While it waits for the checks, their own line says enough.

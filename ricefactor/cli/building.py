@@ -19,6 +19,7 @@ from ricefactor.lib.home import site_url
 from ricefactor.runs import dispatch
 from ricefactor.runs.log import RunLog
 from ricefactor.runs.models import Run
+from ricefactor.spending.holding import is_held, review_holds
 
 
 def local_options(
@@ -71,7 +72,9 @@ def resume(call: Invocation, identifier: str) -> None:
     """Go on with a build that failed, or that a crash left queued."""
     show_progress()
     found = actions.find_build(call.actor, identifier)
-    if not dispatch.resume(found.runs):
+    if is_held(found.run):  # With no worker, nothing else notices that the month has turned.
+        review_holds()
+    elif not dispatch.resume(found.runs):
         actions.resume_build(call.actor, found)
     answer_with(call, found)
 
@@ -106,7 +109,9 @@ def answer_with(call: Invocation, build: Build) -> None:
     )
     cost = f" It cost ${document.cost_usd:.2f}." if document.cost_usd else ""
     ending = f"failed. {document.error.message} [{document.error.code}]" if document.error else "done."
-    if build.has_a_question and document.error:
+    if build.is_active:
+        ending = f"waits. {document.waiting_reason}"
+    elif build.has_a_question and document.error:
         ending = f"{document.error.message}\nAnswer with: rice-factor task --to {str(build.pk)[:8]} TEXT\n"
     elif build.has_kept_work:
         command = "rice-factor task --to {} TEXT" if build.task else "recipe-executor resume {}"

@@ -173,7 +173,7 @@ def _start(policy: Policy, task: IssueTask, unfinished: Build | None) -> None:
         tell(person, build, "I have labelled the issue again. Read it again, and revise your change to fit.")
     else:
         request = f"Work on issue #{task.number}\n\nDo what the issue asks for. Its text follows."
-        build = request_task(person, task.repository, request, policy.issue_agent)
+        build = request_task(person, task.repository, request, policy.issue_agent, team_key_only=True)
     title = storable(f"{task.title} (issue {task.number})", 300)
     Build.objects.filter(pk=build.pk).update(issue_text=task.text, title=title)
     task.build = build

@@ -1,4 +1,7 @@
-"""Stopping the tasks and builds of a user who loses access. Anyone who still has it can resume them."""
+"""Stopping the tasks and builds of a user who loses access. Anyone who still has it can resume them.
+
+A user who is deactivated also loses their own keys for agents.
+"""
 
 from typing import Any
 
@@ -8,6 +11,7 @@ from django.dispatch import receiver
 from ricefactor.accounts.models import User
 from ricefactor.audit.actions import recorded
 from ricefactor.audit.models import AuditEntry
+from ricefactor.builds import own_keys
 from ricefactor.runs.actions import stop_run
 from ricefactor.runs.models import Run
 
@@ -26,3 +30,5 @@ def _stop_builds(user_id: int | str, **only: object) -> None:
     for run in Run.objects.active().filter(kind="build", requested_by=user, cancel_requested=False, **only):
         if not (user.is_active and run.repository and run.repository.is_visible_to(user)):
             stop_run(None, run, f"{user} no longer has access")
+    for key in () if user.is_active else own_keys.keys_of(user):
+        own_keys.forget(None, key)

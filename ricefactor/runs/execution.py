@@ -39,7 +39,8 @@ def execute(run: Run) -> bool:
         "lease_expires_at": new_expiry(),
         "started_at": timezone.now(),
     }
-    if not Run.objects.filter(pk=run.pk, status=Run.Status.QUEUED, attempts=run.attempts).update(**claim):
+    unclaimed = Run.objects.filter(pk=run.pk, status=Run.Status.QUEUED, attempts=run.attempts, queue=run.queue)
+    if not unclaimed.update(**claim):
         return False
     for name, value in claim.items():
         setattr(run, name, value)

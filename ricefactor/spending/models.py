@@ -38,7 +38,7 @@ class Charge(models.Model):
         db_index=False,
         help_text="Whose budget it counts against.",
     )
-    agent = models.CharField(max_length=100, blank=True, help_text="Empty for a command without a name.")
+    agent = models.CharField(max_length=100, blank=True)
     model_name = models.CharField(max_length=200, blank=True)
     proposal = models.ForeignKey(
         Proposal,

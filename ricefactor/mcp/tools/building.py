@@ -59,6 +59,7 @@ def _progress(build: Build) -> Reply:
         recipes=[present(name=item.name, status=item.status, error=item.error) for item in build.reports],
         artifact=build.result_id,
         cost_usd=build.cost_usd or None,
+        waiting_reason=build.waiting_reason or None,
         log_tail=build.run and log_tail(build.run),
     )
     return Reply({**summarize(build), **details}, failed=build.state == Run.Status.FAILURE)

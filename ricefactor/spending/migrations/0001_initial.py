@@ -73,7 +73,7 @@ class Migration(migrations.Migration):
                 (
                     "agent",
                     models.CharField(
-                        blank=True, help_text="Empty for a command without a name.", max_length=100
+                        blank=True, max_length=100
                     ),
                 ),
                 ("model_name", models.CharField(blank=True, max_length=200)),

@@ -1,4 +1,4 @@
-"""Makes a charge of each cost that was stored before there were charges."""
+"""Makes a charge of each cost that was stored before there were charges. Its model was not recorded."""
 
 from typing import Any
 
@@ -7,26 +7,22 @@ from django.db import migrations
 
 def add_charges(apps: Any, _: Any) -> None:
     Charge = apps.get_model("spending", "Charge")
-    models = dict(apps.get_model("builds", "Agent").objects.values_list("name", "model_name"))
     charges = []
     rounds = apps.get_model("builds", "BuildRound").objects.filter(cost_usd__gt=0)
-    for cost, at, build, repository, author, type_, picked, label in rounds.values_list(
+    for cost, at, build, repository, author, type_, agent in rounds.values_list(
         "cost_usd",
         "created_at",
         "build",
         "build__repository",
         "build__author",
         "build__type",
-        "build__agent_name",
-        "build__agent",
+        "build__written_by",
     ):
-        agent = picked or (label if label in models else "")
         charges.append(
             Charge(
                 repository_id=repository,
                 person_id=author,
                 agent=agent,
-                model_name=models.get(agent, ""),
                 proposal_id=build,
                 purpose="task" if type_ == "Task" else "build",
                 cost_usd=cost,
@@ -43,7 +39,6 @@ def add_charges(apps: Any, _: Any) -> None:
                     repository_id=proposal.repository_id,
                     person_id=(first and first.asked_by_id) or proposal.author_id,
                     agent=call.agent,
-                    model_name=models.get(call.agent, ""),
                     proposal_id=proposal.pk,
                     purpose="challenge",
                     cost_usd=call.cost_usd,
@@ -56,7 +51,7 @@ def add_charges(apps: Any, _: Any) -> None:
 class Migration(migrations.Migration):
     dependencies = [
         ("spending", "0001_initial"),
-        ("builds", "0008_only_challenges"),
+        ("builds", "0009_credit_agents"),
         ("challenges", "0001_initial"),
     ]
 
