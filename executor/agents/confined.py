@@ -62,7 +62,7 @@ class Profile:
     #: Whether this is the command given for a recipe build. It keeps files in its `own_folders`, and it is
     #: the only agent that a person can have run where there is no sandbox.
     is_recipe_command: bool = False
-    #: Gets each cost as soon as it is known, in dollars, with the model if that was seen. Any thread calls it.
+    #: Gets each cost in dollars as soon as it is known, and the model if that was seen. Any thread calls it.
     charge: Callable[[float, str], None] = lambda usd, model_name: None
 
 

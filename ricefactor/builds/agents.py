@@ -165,7 +165,9 @@ def find_agent(name: str, field: str = "agent") -> Agent:
 def find_team_agent(name: str, field: str) -> Agent:
     """Return what `find_agent` does, for work that no person's own key may pay for."""
     if (agent := find_agent(name, field)).own_keys_only:
-        raise Invalid("INVALID_REQUEST", f"{field}: {agent} has no team key, and own keys never pay for this.")
+        raise Invalid(
+            "INVALID_REQUEST", f"{field}: {agent} has no team key, and own keys never pay for this."
+        )
     return agent
 
 

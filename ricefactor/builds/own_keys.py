@@ -43,7 +43,9 @@ def save_key(
     require_may_manage(actor, person)
     person.require_own("keep a key")
     if not (person.can_review and person.is_active):
-        raise Invalid("INVALID_REQUEST", f"user: only an active reviewer or admin keeps keys; {person} is none.")
+        raise Invalid(
+            "INVALID_REQUEST", f"user: only an active reviewer or admin keeps keys; {person} is none."
+        )
     agent, key = find_agent(name), key.strip()
     url, preset = own_key_url(agent), PRESETS.get(agent.preset)
     if not url or agent.only_challenges:

@@ -46,13 +46,13 @@ def require_key(build: Build) -> OwnKey | None:
         raise Refusal(
             "KEY_FOR_ANOTHER_ADDRESS",
             f"The key of {build.author} was saved for {key.model_url}, and {agent} now calls "
-            f"{own_key_url(agent) or 'no model'}. Nothing was sent. Save the key again, or remove it, {_WHERE}.",
+            f"{own_key_url(agent) or 'no model'}. Nothing was sent. Replace or remove it {_WHERE}.",
         )
     return key
 
 
 def require_may_spend(actor: User, build: Build, doing: str) -> None:
-    """Refuse to let one person give work to an agent on another's key. `doing` completes "only they can …"."""
+    """Refuse to let a person give an agent work on another's key. `doing` completes "only they can …"."""
     if actor != build.author and build.uses_own_key and _usable_key(build):
         raise Refusal(
             "ANOTHERS_KEY",

@@ -132,7 +132,9 @@ class Challenges(Evidence[Challenge]):
             reply |= wording.for_agent(each)
 
 
-def _why_no_call(artifact: Artifact, policy: Policy, *, is_asked: bool, has_open_finding: bool = False) -> str:
+def _why_no_call(
+    artifact: Artifact, policy: Policy, *, is_asked: bool, has_open_finding: bool = False
+) -> str:
     """Say why this revision is not worth a call of the agent, or return ""."""
     if not Check.of(artifact.repo, artifact.branch):
         return "The repository has no check that could run the challenger's tests."

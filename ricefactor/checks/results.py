@@ -1,5 +1,6 @@
 """Reading a proposal's evidence, and what it means for approval. Nothing here changes anything."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,6 +20,7 @@ from ricefactor.checks.models import (
     not_run_reason,
 )
 from ricefactor.messaging import wakeups
+from ricefactor.spending.holding import is_held
 
 
 def gather(artifact: Artifact) -> dict[Evidence[Any], list[Any]]:
@@ -39,11 +41,17 @@ def summarize(proposal: Proposal) -> list[CheckSummary]:
 
 
 def proof_of(artifact: Artifact, wait: float = 0) -> dict[str, Any]:
-    """Return all results as the API gives them, waiting up to `wait` seconds for those still to come."""
+    """Return all results as the API gives them, waiting up to `wait` seconds for those still to come.
+
+    A wait with no time limit leaves out what waits for a budget, which can take weeks.
+    """
+
+    def has_ended(result: Trial) -> bool:
+        return result.is_complete or (wait == math.inf and is_held(result.run))
 
     def is_complete() -> bool:
         artifact.refresh_from_db()
-        done = all(each.is_complete for results in gather(artifact).values() for each in results)
+        done = all(has_ended(each) for results in gather(artifact).values() for each in results)
         return done if artifact.status in REVIEWABLE else artifact.status != Status.PREPARING
 
     if wait:

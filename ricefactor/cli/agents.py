@@ -74,6 +74,7 @@ def agent_command() -> None:
     help=f"Its model's provider may run this for it, and so send code elsewhere: {', '.join(PERMISSIONS)}.",
 )
 @click.option("--own-sign-in", is_flag=True, help="Use the sign-in of claude or codex, even if a key is set.")
+@click.option("--own-keys-only", is_flag=True, help="Store no team key; each person needs their own.")
 @click.option("--only-challenges", is_flag=True, help="Keep it for the challenger, and offer it for no task.")
 @pass_invocation
 def add(call: Invocation, name: str, key_env: str | None, prices: tuple[float, float], **values: Any) -> None:
@@ -93,7 +94,7 @@ def add(call: Invocation, name: str, key_env: str | None, prices: tuple[float, f
     except SetupError as error:
         # Only warn, since the workers that run the agent may be on other machines.
         text += f"\n{error}"
-    if preset and not (key or agent.own_sign_in):
+    if preset and not (key or agent.own_sign_in or agent.own_keys_only):
         or_sign_in = ", or with --own-sign-in once you have signed in" if preset.sign_in else ""
         text += (
             f"\nIt has no key, as {preset.key_variable} is not set. If it "
@@ -143,6 +144,8 @@ def _reach(agent: Agent) -> str:
         if not (sign_in := PRESETS[agent.preset].sign_in):
             return "It cannot run: the gateway cannot hold its sign-in. Add it again with a key."
         text += f" The gateway uses the sign-in in {sign_in.path}."
+    if agent.own_keys_only:
+        text += " It has no team key, so each person needs their own."
     if agent.provider_tools:
         text += f" Its provider may also run: {', '.join(agent.provider_tools)}."
     return text

@@ -67,8 +67,16 @@ def dismiss(call: Invocation, id: str, finding: int, reason: str, digest: str | 
 def _show(call: Invocation, artifact: Artifact) -> None:
     proof, results = proof_of(artifact, math.inf), kind_for(Challenge).results(artifact)
     parts = [_describe(finding) for result in results for finding in result.all_findings]
-    parts += [result.output for result in results] or ["The challenger has not tried this revision."]
+    parts += [_outcome(result) for result in results] or ["The challenger has not tried this revision."]
     call.answer(proof, "\n\n".join(parts), ok=not proof["findings"])
+
+
+def _outcome(result: Challenge) -> str:
+    return (
+        f"The challenger waits. {result.run.waiting_reason}"
+        if result.is_active and result.run
+        else result.output
+    )
 
 
 def _describe(finding: ChallengerFinding) -> str:

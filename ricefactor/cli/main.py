@@ -19,6 +19,8 @@ COMMANDS = {
     "submit": ("proposals", "Propose a patch, an artifact file or a checkout's changes."),
     "task": ("agents", "Have an agent do something, and get a proposal."),
     "agent": ("agents", "Add, list and remove named agents."),
+    "key": ("spending", "Keep a person's own key or sign-in for an agent."),
+    "budget": ("spending", "Limit what agents may cost in a month."),
     "list": ("proposals", "List proposals."),
     "show": ("proposals", "Show a proposal and its diff."),
     "approve": ("reviewing", "Approve a proposal."),

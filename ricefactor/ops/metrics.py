@@ -20,6 +20,9 @@ from ricefactor.audit.models import Chain
 from ricefactor.messaging import broker
 from ricefactor.ops import status
 from ricefactor.runs.models import Run
+from ricefactor.spending.budgets import spent_by
+from ricefactor.spending.holding import held_runs
+from ricefactor.spending.models import Budget, Charge
 
 _BUCKET_SECONDS = (0.1, 0.5, 2.5, 10, 60, 300, 1800)
 
@@ -32,6 +35,8 @@ class InstallationCollector(Collector):
         yield from _capacity()
         yield from _finished_runs()
         yield _proposals()
+        yield _cost()
+        yield from _budgets()
         entries = Chain.objects.aggregate(total=Sum("seq"))["total"] or 0
         yield CounterMetricFamily("ricefactor_audit_entries", "Entries in all audit chains.", entries)
         if settings.REDIS_URL:
@@ -105,3 +110,25 @@ def _proposals() -> Metric:
     for name in Status.values:
         family.add_metric([name], counts.get(name, 0))
     return family
+
+
+def _cost() -> Metric:
+    labels = ["repository", "agent", "model", "purpose", "key"]
+    family = CounterMetricFamily("ricefactor_cost_usd", "Dollars that agents have spent.", labels=labels)
+    columns = ("repository__name", "agent", "model_name", "purpose", "is_own_key")
+    rows = Charge.objects.values_list(*columns).annotate(total=Sum("cost_usd")).order_by(*columns)
+    for repository, agent, model, purpose, is_own_key, total in rows:
+        family.add_metric([repository, agent, model, purpose, "own" if is_own_key else "team"], total)
+    return family
+
+
+def _budgets() -> Iterator[Metric]:
+    labels = ["kind", "name"]
+    limits = GaugeMetricFamily("ricefactor_budget_usd", "Each monthly budget, in dollars.", labels=labels)
+    spent = GaugeMetricFamily("ricefactor_budget_spent_usd", "What it has spent this month.", labels=labels)
+    for budget in Budget.objects.filter(repository__removed_at=None).select_related("repository", "person"):
+        holder = ["repository" if budget.repository_id else "person", str(budget.holder)]
+        limits.add_metric(holder, budget.monthly_usd)
+        spent.add_metric(holder, spent_by(budget.holder))
+    yield from (limits, spent)
+    yield GaugeMetricFamily("ricefactor_budget_waiting", "Runs that wait for a budget.", held_runs().count())

@@ -3,7 +3,7 @@
 from django.contrib.auth.views import LogoutView
 from django.urls import path
 
-from ricefactor.people.views import forge_accounts, people, provider, sign_in, tokens
+from ricefactor.people.views import agent_keys, forge_accounts, people, provider, sign_in, tokens
 
 app_name = "accounts"
 urlpatterns = [
@@ -15,6 +15,8 @@ urlpatterns = [
     path("sign-out/", LogoutView.as_view(), name="logout"),
     path("invitation/<str:secret>/", sign_in.invitation, name="invitation"),
     path("account/", sign_in.password, name="password"),
+    path("account/keys/", agent_keys.key_list, name="agent_keys"),
+    path("account/keys/remove/", agent_keys.remove, name="remove_agent_key"),
     path("tokens/", tokens.token_list, name="tokens"),
     path("tokens/<int:pk>/revoke/", tokens.revoke, name="revoke_token"),
     path("people/", people.people, name="people"),

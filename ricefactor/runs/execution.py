@@ -39,7 +39,9 @@ def execute(run: Run) -> bool:
         "lease_expires_at": new_expiry(),
         "started_at": timezone.now(),
     }
-    unclaimed = Run.objects.filter(pk=run.pk, status=Run.Status.QUEUED, attempts=run.attempts, queue=run.queue)
+    unclaimed = Run.objects.filter(
+        pk=run.pk, status=Run.Status.QUEUED, attempts=run.attempts, queue=run.queue
+    )
     if not unclaimed.update(**claim):
         return False
     for name, value in claim.items():

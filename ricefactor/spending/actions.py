@@ -26,7 +26,9 @@ def visible_budgets(user: User) -> QuerySet[Budget]:
 def set_budget(actor: User, holder: Repository | User, monthly_usd: float | None) -> Budget | None:
     """Set the budget of a repository or a person, or remove it with None. Work that waits may then go on."""
     actor.require_admin("set a budget")
-    if monthly_usd is not None and not (0 <= monthly_usd <= MOST_USD and round(monthly_usd, 2) == monthly_usd):
+    if monthly_usd is not None and not (
+        0 <= monthly_usd <= MOST_USD and round(monthly_usd, 2) == monthly_usd
+    ):
         raise Invalid("INVALID_REQUEST", f"monthly_usd: give whole cents, from 0 to {MOST_USD:,} dollars.")
     advisory_lock("budgets")
     whose = {"repository" if isinstance(holder, Repository) else "person": holder}

@@ -28,22 +28,20 @@ def this_month() -> ChargeQuerySet:
     return Charge.objects.filter(created_at__gte=month_start())
 
 
-def spent_of(budget: Budget) -> float:
-    """Return the dollars of this month that count against a budget."""
-    holder = Q(repository=budget.repository_id) if budget.repository_id else Q(person=budget.person_id)
-    return round(this_month().filter(holder).total(), 6)  # Ten charges of $0.10 must use up $1.
+def spent_by(holder: Repository | User) -> float:
+    """Return the dollars of this month that count against the budget of a repository or a person."""
+    whose = Q(repository=holder) if isinstance(holder, Repository) else Q(person=holder)
+    return round(this_month().filter(whose).total(), 6)  # Ten charges of $0.10 must use up $1.
 
 
 def why_wait(repository: Repository, person: User | None) -> str:
     """Say why new agent work for this person in this repository has to wait, or return ""."""
     holders = Q(repository=repository) | Q(person=person) if person else Q(repository=repository)
     budgets = Budget.objects.filter(holders).select_related("repository", "person")
-    used_up = [each for each in budgets if spent_of(each) >= each.monthly_usd]
+    used_up = [each for each in budgets if spent_by(each.holder) >= each.monthly_usd]
     if not used_up:
         return ""
-    names = " and of ".join(
-        f"{each.repository or each.person} (${each.monthly_usd:,.2f})" for each in used_up
-    )
+    names = " and of ".join(f"{each.holder} (${each.monthly_usd:,.2f})" for each in used_up)
     # A budget of nothing is still used up in the next month.
     renewal = f", or on 1 {next_month():%B}" if all(each.monthly_usd for each in used_up) else ""
     return f"The monthly budget of {names} is used up. This goes on when an admin raises it{renewal}."

@@ -45,7 +45,7 @@ def enqueue_within_budget(
 
 def held_runs() -> RunQuerySet:
     """Return the runs that wait for a budget."""
-    return Run.objects.filter(status=Run.Status.QUEUED, queue=BUDGET_QUEUE)
+    return Run.objects.filter(status=Run.Status.QUEUED, queue=BUDGET_QUEUE, cancel_requested=False)
 
 
 def is_held(run: Run | None) -> bool:

@@ -84,4 +84,11 @@ class Budget(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"the monthly budget of {self.repository or self.person}"
+        return f"the monthly budget of {self.holder}"
+
+    @property
+    def holder(self) -> Repository | User:
+        """The repository or the person that it limits."""
+        holder = self.repository or self.person
+        assert holder is not None
+        return holder

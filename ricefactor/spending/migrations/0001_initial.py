@@ -72,9 +72,7 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "agent",
-                    models.CharField(
-                        blank=True, max_length=100
-                    ),
+                    models.CharField(blank=True, max_length=100),
                 ),
                 ("model_name", models.CharField(blank=True, max_length=200)),
                 (

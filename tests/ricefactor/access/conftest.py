@@ -20,6 +20,8 @@ from ricefactor.approvals.policy import change_policy
 from ricefactor.approvals.schemas import PolicySettings
 from ricefactor.artifacts.actions import Submission, submit
 from ricefactor.builds.actions import request_build
+from ricefactor.builds.agents import add_agent
+from ricefactor.builds.own_keys import save_key
 from ricefactor.challenges.models import ChallengerFinding
 from ricefactor.checks.models import Check, Comparison, Walkthrough
 from ricefactor.forges.accounts import account_for
@@ -84,6 +86,9 @@ def world(owner, agent, teammate, repo, propose, settings, tmp_path, monkeypatch
     (recipe / "components.json").write_text(f'{{"name": "{SECRET}"}}')
     build = request_build(agent, repo, "recipe")
     turn = build.rounds.create(recipe=SECRET, role="implementer", prompt=SECRET, seconds=1, cost_usd=0)
+    add_agent(owner, "keyed", "", command="true", model_url="http://127.0.0.1:9")
+    for person in (owner, teammate):
+        save_key(person, person, "keyed", SECRET)
 
     session = open_session(agent, SessionIn(hosts=PLAN["hosts"], repo=repo.name, title=SECRET))
     session.video = stored("video.webm")
