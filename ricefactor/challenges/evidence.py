@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from executor.text import counted
 from ricefactor.accounts.models import User
+from ricefactor.approvals import turns
 from ricefactor.approvals.models import REVIEWABLE, Policy
 from ricefactor.approvals.standing import Blocks, Standing, Unmet
 from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
@@ -186,6 +187,8 @@ def _enqueue(result: Challenge) -> None:
         is_background=result.asked_by_id is None,
     )
     result.save(update_fields=["run"])
+    if is_held(result.run):
+        turns.update(artifact)
     wakeups.announce(artifact.pk)
 
 

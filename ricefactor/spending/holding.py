@@ -8,10 +8,10 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import Q
-from django.dispatch import Signal
 from django.utils import timezone
 
 from ricefactor.accounts.models import User
+from ricefactor.approvals import turns
 from ricefactor.approvals.models import Proposal
 from ricefactor.messaging import wakeups
 from ricefactor.repos.models import Repository
@@ -23,9 +23,6 @@ from ricefactor.spending.budgets import BUDGET_QUEUE, why_wait
 
 #: A key of `Run.params`, which marks a run that calls a model: the id of the user whose budget it uses.
 SPENDS_FOR = "spends_for"
-
-#: Sent with `run`, in the transaction that makes a queued run wait for a budget or lets it go on.
-hold_changed = Signal()
 
 
 def enqueue_within_budget(
@@ -85,13 +82,16 @@ def _reason_of(run: Run) -> str:
 @transaction.atomic
 def _move(run: Run, reason: str) -> None:
     """Put a run in the budget's queue or, with no reason, back in its own. One that has started stays."""
-    Proposal.objects.get(pk=str(run.subject_id)).lock()
+    proposal = Proposal.objects.get(pk=str(run.subject_id)).specific
+    proposal.lock()
     unmoved = _unstarted().filter(pk=run.pk, queue=run.queue)
     run.queue = BUDGET_QUEUE if reason else job_for(run.kind).queue
     run.result = {"waiting_reason": reason} if reason else {}
     if not unmoved.update(queue=run.queue, result=run.result):
         return
-    hold_changed.send(Run, run=run)
+    turns.update(proposal)
+    for change in Proposal.objects.filter(artifact__builds=proposal.pk):  # It is locked before its build.
+        transaction.on_commit(partial(turns.update, change))
     wakeups.announce(run.pk, str(run.subject_id), wakeups.CHANGES)
     if not (reason or _is_left_to_a_worker(run)):
         transaction.on_commit(partial(dispatch, run))

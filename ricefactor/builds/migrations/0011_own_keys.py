@@ -6,42 +6,71 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('builds', '0010_task_entries'),
+        ("builds", "0010_task_entries"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='agent',
-            name='own_keys_only',
-            field=models.BooleanField(db_default=False, default=False, help_text='It has no team key, so each person needs their own.'),
+            model_name="agent",
+            name="own_keys_only",
+            field=models.BooleanField(
+                db_default=False,
+                default=False,
+                help_text="It has no team key, so each person needs their own.",
+            ),
         ),
         migrations.AddField(
-            model_name='build',
-            name='may_use_own_key',
-            field=models.BooleanField(db_default=False, default=False, help_text='A person asked for it directly, and not by a label.'),
+            model_name="build",
+            name="may_use_own_key",
+            field=models.BooleanField(
+                db_default=False,
+                default=False,
+                help_text="A person asked for it directly, and not by a label.",
+            ),
         ),
         migrations.AddField(
-            model_name='build',
-            name='uses_own_key',
-            field=models.BooleanField(db_default=False, default=False, help_text="Its author's own key pays for its latest run."),
+            model_name="build",
+            name="uses_own_key",
+            field=models.BooleanField(
+                db_default=False, default=False, help_text="Its author's own key pays for its latest run."
+            ),
         ),
         migrations.CreateModel(
-            name='OwnKey',
+            name="OwnKey",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('agent_name', models.SlugField(db_index=False)),
-                ('sealed_key', models.TextField(editable=False)),
-                ('is_sign_in', models.BooleanField(default=False, help_text="The key is a subscription's token.")),
-                ('model_url', models.CharField(help_text='The only address that it is ever sent to.', max_length=2000)),
-                ('saved_at', models.DateTimeField(auto_now=True)),
-                ('person', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to=settings.AUTH_USER_MODEL)),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("agent_name", models.SlugField(db_index=False)),
+                ("sealed_key", models.TextField(editable=False)),
+                (
+                    "is_sign_in",
+                    models.BooleanField(default=False, help_text="The key is a subscription's token."),
+                ),
+                (
+                    "model_url",
+                    models.CharField(help_text="The only address that it is ever sent to.", max_length=2000),
+                ),
+                ("saved_at", models.DateTimeField(auto_now=True)),
+                (
+                    "person",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
             ],
             options={
-                'ordering': ['agent_name'],
-                'constraints': [models.UniqueConstraint(fields=('person', 'agent_name'), name='own_key_once')],
+                "ordering": ["agent_name"],
+                "constraints": [
+                    models.UniqueConstraint(fields=("person", "agent_name"), name="own_key_once")
+                ],
             },
         ),
     ]
