@@ -15,9 +15,11 @@ from django.dispatch import Signal
 from django.utils import timezone
 
 from executor import forges
+from executor.code import Change
 from executor.repositories import Codebase
 from executor.text import lines_of
 from ricefactor.accounts.models import User
+from ricefactor.approvals.lines import Followed, LineFollower, LineState, Place
 from ricefactor.messaging import wakeups
 from ricefactor.repos.models import Repository, access_filter
 from ricefactor.runs.models import Run
@@ -161,6 +163,23 @@ class Proposal(models.Model):
             return ""
         policy = Policy.of(self.repository)
         return forges.issues_url(self.repository.url, kind=policy.forge, address=policy.forge_url)
+
+    @cached_property
+    def line_follower(self) -> LineFollower:
+        """Finds the lines of one of its diffs in another."""
+        return LineFollower(self._change_with)
+
+    def _change_with(self, digest: str) -> Change | None:
+        """Return the files of the revision that has this digest, under any version of the terms."""
+        subject: Any = self.specific
+        if not (digest and getattr(subject, "current", None)):
+            return None
+        if digest == subject.current.digest:
+            return cast(Change | None, subject.current.change)
+        for pk, own in subject.revisions.values_list("pk", "digest"):
+            if any(digest == review_digest(own, version) for version in range(self.terms_version + 1)):
+                return cast(Change | None, subject.revisions.only("packed_change").get(pk=pk).change)
+        return None
 
     def refresh_from_db(self, *args: Any, **kwargs: Any) -> None:
         self.cached_standing = None
@@ -326,10 +345,27 @@ class Comment(models.Model):
         return f"{self.author}: {self.body[:60]}"
 
     @property
+    def original_place(self) -> Place:
+        """The file and lines that it was written on."""
+        return Place(self.path, self.side, self.line, self.start_line)
+
+    @property
+    def followed(self) -> Followed:
+        """Where its lines are in the current revision, and what has become of them."""
+        if not self.path:
+            return Followed(self.original_place, LineState.UNCHANGED)
+        return self.proposal.line_follower.follow(self.original_place, self.digest, self.proposal.digest)
+
+    @property
     def place(self) -> str:
-        """The comment's file and lines, such as `a.py:3-5`."""
-        lines = "-".join(str(number) for number in (self.start_line, self.line) if number)
-        return f"{self.path}:{lines}" if lines else self.path
+        """Its file and lines as they are now, such as `a.py:3-5`, and what they were if that differs."""
+        now, original = self.followed, self.original_place
+        was = f"{original}, which read “{now.original_code}”" if now.original_code else str(original)
+        if now.state == LineState.CHANGED:
+            return f"{now.place}, where the code has changed; written on {was}"
+        if now.state == LineState.GONE:
+            return f"code that is no longer in the change; written on {was}"
+        return str(original) if now.place == original else f"{now.place}, written on {original}"
 
     @property
     def is_from_forge(self) -> bool:
@@ -345,7 +381,9 @@ class Comment(models.Model):
     def speaker(self) -> str:
         """Who said it. A task's answer is stored under the person who asked for the task."""
         name = self.author.username
-        return f"The agent of {name}'s task" if self.origin == self.Origin.TASK else name
+        if self.origin != self.Origin.TASK:
+            return name
+        return f"{self.proposal.written_by or 'The agent'}, for {name}"
 
 
 class NewsQuerySet(models.QuerySet["News"]):

@@ -9,6 +9,7 @@ from django.forms import model_to_dict
 from pydantic import BaseModel, ConfigDict, Field
 
 from executor.text import lines_of
+from ricefactor.approvals.lines import LineState
 from ricefactor.approvals.models import (
     CHALLENGER_COST_USD,
     Comment,
@@ -85,14 +86,23 @@ class DecisionOut(BaseModel):
         )
 
 
+class OriginalLinesOut(BaseModel):
+    path: str
+    line: int | None
+    start_line: int | None
+    code: str = Field(description="What the lines read then.")
+
+
 class CommentOut(BaseModel):
     id: int
     author: str
     body: str
     path: str | None
-    line: int | None
+    line: int | None = Field(description="In the current revision. Null if the line is gone.")
     start_line: int | None
     side: str
+    line_state: LineState | None = Field(description="What has become of its lines since it was written.")
+    original: OriginalLinesOut | None = Field(description="Its place in the revision that has `digest`.")
     reply_to: int | None = Field(description="The first comment of its thread.")
     resolved: bool
     origin: Comment.Origin = Field(description="here or task; from the forge: writer, stranger or bot.")
@@ -104,13 +114,19 @@ class CommentOut(BaseModel):
 
     @classmethod
     def of(cls, comment: Comment) -> Self:
+        now = comment.followed
+        original = OriginalLinesOut(
+            path=comment.path, line=comment.line, start_line=comment.start_line, code=now.original_code
+        )
         return cls(
             id=comment.pk,
             author=comment.author.username,
             body=comment.body,
-            path=comment.path or None,
-            line=comment.line,
-            start_line=comment.start_line,
+            path=now.place.path or None,
+            line=now.place.line,
+            start_line=now.place.start_line,
+            line_state=now.state if comment.path else None,
+            original=original if comment.path else None,
             side=comment.side,
             reply_to=comment.reply_to_id,
             resolved=comment.resolved_by_id is not None,

@@ -2,7 +2,7 @@
 
 from django.urls import include, path
 
-from ricefactor.approvals.views import decisions
+from ricefactor.approvals.views import decisions, lines
 
 _proposal = [
     path("", decisions.open_proposal, name="open"),
@@ -13,6 +13,7 @@ _proposal = [
     path("assign/", decisions.assign, name="assign"),
     path("comment/", decisions.comment, name="comment"),
     path("comments/<int:comment>/resolve/", decisions.resolve, name="resolve"),
+    path("follow-lines/", lines.follow, name="follow_lines"),
     path("viewed/", decisions.mark_viewed, name="viewed"),
 ]
 urlpatterns = [

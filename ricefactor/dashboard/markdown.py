@@ -59,12 +59,20 @@ def markdown(text: object, subject: HasIssues | None = None) -> SafeString:
 def _render(source: str, issues_url: str) -> SafeString:
     if len(source) <= MAX_MARKDOWN:
         writer = _Writer(issues_url)
-        html = writer.write(_PARSER.parse(source))
+        html = writer.write(_parse(source))
         # Markdown drops some text, such as a table's surplus cells and whatever is nested too deeply.
         dropped = Counter(source) - writer.shown
         if not any(each.isalnum() or not each.isascii() or has_hidden(each) for each in dropped):
             return format_html('<div class="markdown">{}</div>', mark_safe(html))
     return format_html('<div class="markdown prose">{}</div>', reveal(source))
+
+
+def _parse(source: str) -> list[Token]:
+    """Parse the text. A git diff without a fence, as under a reviewer's edit, is code up to the end."""
+    diff = re.search("^diff --git ", source, re.MULTILINE)
+    if not diff or re.search("```|~~~", words := source[: diff.start()]):
+        return _PARSER.parse(source)
+    return [*_PARSER.parse(words), Token("code_block", "code", 0, content=source[diff.start() :])]
 
 
 class _Writer:
@@ -84,6 +92,8 @@ class _Writer:
                 return self.write(token.children)
             case "text" | "text_special":
                 return self._text(token.content) if self._open_links else self._linked_text(token.content)
+            case "strong_open" | "strong_close" if token.markup == "__":  # As in __init__.py.
+                return self._text(token.markup)
             case "code_inline":
                 return f"<code>{self._text(token.content)}</code>"
             case "fence" | "code_block":

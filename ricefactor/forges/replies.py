@@ -89,7 +89,7 @@ def _text(comment: Comment, *, in_thread: bool) -> str:
     else:
         heading = f"**The agent** {name} wrote"
     if comment.path and not in_thread:
-        heading += f", on {code_span(comment.place)}"
+        heading += f", on {code_span(str(comment.original_place))}"
     if (first := comment.reply_to) and not in_thread:
         heading += f", in reply to {code_span(with_logins(first.speaker))}"
         if first.body and not first.is_untrusted:

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
-from executor.text import decode_bytes
 from ricefactor.accounts.models import Role
 from ricefactor.approvals.ci import CiResult
 from ricefactor.approvals.gate import standing
+from ricefactor.approvals.lines import LineState
 from ricefactor.approvals.models import FINAL, REVIEWABLE, Comment, Decision, Proposal, Status
 from ricefactor.approvals.rulebook import rules
 from ricefactor.approvals.standing import CheckSummary
@@ -19,8 +19,6 @@ from ricefactor.checks.results import gather
 from ricefactor.lib.dicts import present
 
 _OUTPUT_TAIL = 3000
-_QUOTED = 300
-_QUOTED_LINES = 20
 _WITHHELD = "Its text is not shown, because it is not from a person with write access."
 
 
@@ -105,11 +103,7 @@ def comments(proposal: Proposal, rows: Iterable[Comment]) -> list[dict[str, Any]
             author=comment.speaker,
             on_pull_request=comment.is_shared or None,
             reply_to=comment.reply_to_id,
-            path=comment.path,
-            start_line=comment.start_line,
-            line=comment.line,
-            side=comment.side if comment.line else None,
-            code=_quoted_lines(proposal, comment),
+            **_lines(comment),
             body=comment.body,
             resolved=bool(comment.resolved_by_id) or None,
             on_earlier_revision=comment.digest != proposal.digest or None,
@@ -163,13 +157,16 @@ def _note(check: CheckSummary) -> str:
     return "An admin overrode it, so it no longer blocks approval." if check.overridden else ""
 
 
-def _quoted_lines(proposal: Proposal, comment: Comment) -> str:
-    if not (isinstance(proposal, Artifact) and comment.line and comment.digest == proposal.digest):
-        return ""
-    change, first = proposal.revision.change, comment.start_line or comment.line
-    for file in change.files if change and not comment.reply_to_id else ():
-        state = file.before if comment.side == Comment.Side.OLD else file.after
-        if state and comment.path in (file.old_path, file.new_path):
-            lines = decode_bytes(state.data).split("\n", comment.line)[first - 1 : comment.line]
-            return "\n".join(line.rstrip()[:_QUOTED] for line in lines[:_QUOTED_LINES])
-    return ""
+def _lines(comment: Comment) -> dict[str, Any]:
+    """Say where a comment's lines are now. The first comment of a thread quotes them too."""
+    now, is_first = comment.followed, not comment.reply_to_id
+    differs = bool(comment.path) and now.state != LineState.UNCHANGED
+    return {
+        "path": now.place.path,
+        "start_line": now.place.start_line,
+        "line": now.place.line,
+        "side": comment.side if comment.line else None,
+        "code": now.code if is_first else "",
+        "line_state": str(now.state) if differs else "",
+        "original_code": now.original_code if differs and is_first else "",
+    }

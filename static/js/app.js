@@ -1,5 +1,6 @@
 // Loaded by every page. Each module attaches itself to the data attributes it owns.
 import "./controls.js";
+import "./drafts.js";
 import "./keys.js";
 import "./live.js";
 import "./log.js";

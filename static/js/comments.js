@@ -1,23 +1,17 @@
 // Sends comments without leaving the page, and shows line comments under their lines in the diff.
-import { findLine, loadLine } from "./diff.js";
+import { aim, discard, hasText, newForm, newSideOnly, placeForms, replyForm, restoreDrafts, rowOf, save, threadOf } from "./comment-forms.js";
+import { findFile, loadLine } from "./diff.js";
 import { on } from "./dom.js";
+import { clearField } from "./drafts.js";
 import { refresh } from "./live.js";
 import { complain, send } from "./send.js";
 
 const diff = document.querySelector("[data-commentable] #diff");
-// Under "Since revision", the old side is not the one that comments are numbered by.
-const newSideOnly = Boolean(diff?.closest("[data-commentable=new]"));
 const ARROWS = { ArrowDown: 1, ArrowUp: -1 };
 // The row where a range begins.
 let anchor = null;
 
 const sideOf = (row) => (row.matches(".del") ? "old" : "new");
-
-function threadOf(row) {
-  const thread = row.querySelector(".thread") ?? document.createElement("div");
-  thread.className = "thread";
-  return thread.isConnected ? thread : row.appendChild(thread);
-}
 
 function focusRow(row) {
   const gutter = row.querySelector(".gutter");
@@ -27,23 +21,17 @@ function focusRow(row) {
 
 function placeComments() {
   for (const comment of document.querySelectorAll("#conversation [data-line]")) {
-    const row = !(newSideOnly && comment.dataset.side === "old") && findLine(comment.dataset);
-    const placed = row?.querySelector?.(`[data-comment="${comment.dataset.comment}"]`);
-    if (!row || placed?.dataset.version === comment.dataset.version || placed?.querySelector("form")) continue;
+    // A resolved thread is no reason to show more of the file.
+    const row = rowOf(comment.dataset, { fetch: !comment.matches("details") });
+    const placed = row?.querySelector(`[data-comment="${comment.dataset.comment}"]`);
+    if (!row || placed?.dataset.version === comment.dataset.version || placed?.querySelector("form:focus-within")) continue;
     if (placed?.contains(document.activeElement)) focusRow(row);
-    if (placed) placed.replaceWith(comment.cloneNode(true));
-    else threadOf(row).insertBefore(comment.cloneNode(true), row.querySelector(".thread > form"));
+    const copy = comment.cloneNode(true);
+    copy.querySelector("form")?.remove();
+    if (placed) placed.replaceWith(copy);
+    else threadOf(row).insertBefore(copy, row.querySelector(".thread > form"));
   }
-}
-
-function formIn(holder) {
-  if (holder.querySelector(":scope > form")) return holder.querySelector(":scope > form");
-  const form = holder.appendChild(document.getElementById("comment-form").cloneNode(true));
-  form.removeAttribute("id");
-  form.querySelector("[data-cancel]").hidden = false;
-  form.querySelector("[data-hint]")?.remove();
-  form.elements.body.value = "";
-  return form;
+  placeForms();
 }
 
 /** Mark the rows from the anchor to this one, on the anchor's side, and return them. */
@@ -68,13 +56,12 @@ function openForm(clicked, extending) {
   if (newSideOnly && side === "old") return;
   const [first, last] = [rows[0], rows.at(-1)].map((line) => line.querySelector(".gutter").dataset[side]);
   const thread = threadOf(rows.at(-1));
-  if (earlier?.elements.body) thread.append(earlier);
-  const form = formIn(thread);
-  if (form.elements.body) {
-    const place = { path: decodeURIComponent(row.closest(".file").dataset.path), side, start_line: first, line: last };
-    for (const [name, value] of Object.entries(place)) form.elements[name].value = value;
-    form.elements.body.placeholder = first === last ? `Comment on line ${last}` : `Comment on lines ${first} to ${last}`;
-    form.querySelector("[data-edit]")?.toggleAttribute("hidden", side === "old");
+  const form = earlier?.elements.body ? earlier : (thread.querySelector(":scope > form") ?? newForm());
+  thread.append(form);
+  // Going back to a comment that was begun keeps its lines.
+  if (form.elements.body && (extending || !hasText(form))) {
+    aim(form, { path: decodeURIComponent(row.closest(".file").dataset.path), side, start_line: first, line: last });
+    save(form);
   }
   form.querySelector("textarea").focus();
 }
@@ -83,10 +70,10 @@ function openForm(clicked, extending) {
 function close(form) {
   const row = form.closest(".line");
   if (row) focusRow(row);
-  else form.closest(".remark").querySelector("[data-reply]").focus();
+  else (form.closest(".remark")?.querySelector("[data-reply]") ?? document.querySelector("#comment-form textarea")).focus();
   diff?.querySelectorAll(".chosen").forEach((line) => line.classList.remove("chosen"));
   anchor = null;
-  form.remove();
+  discard(form);
 }
 
 async function submit(event) {
@@ -95,13 +82,16 @@ async function submit(event) {
   event.preventDefault();
   if (form.hasAttribute("aria-busy")) return;
   form.setAttribute("aria-busy", "true");
+  const area = form.querySelector("textarea");
+  area.readOnly = true;
   const problem = await send(form.action, new FormData(form));
+  area.readOnly = false;
   form.removeAttribute("aria-busy");
   form.querySelector(".field-error").textContent = problem;
   if (problem) return;
-  if (form.elements.text) return location.reload();
-  if (form.id) form.reset();
+  if (form.id) clearField(area);
   else close(form);
+  if (form.elements.text) return location.reload();
   refresh();
 }
 
@@ -132,17 +122,14 @@ on("keydown", "[data-comment-form]", (form, event) => {
   // What was typed stays, so that a stray key loses nothing.
   const area = form.querySelector("textarea");
   if (form.id) area.blur();
-  else if (area.value === area.defaultValue) close(form);
+  else if (!hasText(form)) close(form);
   else form.querySelector("[data-cancel]").focus();
   if (event.target.matches("[data-cancel]") && form.isConnected) close(form);
 });
 
 on("click", "[data-reply]", (button) => {
   const thread = button.closest(".remark");
-  const { elements } = formIn(thread);
-  elements.reply_to.value = thread.dataset.comment;
-  elements.body.placeholder = "Reply";
-  elements.body.focus();
+  thread.appendChild(replyForm(thread.dataset.comment, Boolean(thread.closest("#diff")))).elements.body.focus();
 });
 
 on("click", "[data-resolve]", async (button) => {
@@ -158,14 +145,18 @@ if (diff) {
   });
   on("keydown", "#diff .gutter, #diff .file > summary", walkLines);
   on("click", "[data-line] .remark-place", async (link, event) => {
+    const place = link.closest("[data-line]").dataset;
+    // The link itself leads to all changes, for a line that this tab does not have.
+    if (!findFile(place.path) || (newSideOnly && place.side === "old")) return;
     event.preventDefault();
-    const row = await loadLine(link.closest("[data-line]").dataset);
+    const row = await loadLine(place);
     if (!row) return;
     row.closest(".file").open = true;
     choose((anchor = row));
     row.scrollIntoView({ block: "center" });
   });
   diff.addEventListener("diff:loaded", placeComments);
-  document.addEventListener("live:updated", placeComments);
-  placeComments();
 }
+document.addEventListener("live:updated", placeComments);
+placeComments();
+restoreDrafts();

@@ -3,7 +3,10 @@ import { each, on, remember } from "./dom.js";
 
 const diff = document.getElementById("diff");
 const loads = new Map();
+// How many lines a press on "more" shows.
 const CONTEXT = 20;
+// How many lines are shown on either side of a commented line between the hunks.
+const AROUND = 3;
 
 /** Side by side, an unchanged line appears twice. The copy is made only when that layout is used. */
 function addTwins(root) {
@@ -48,7 +51,7 @@ function load(part) {
   return loads.get(part);
 }
 
-const findFile = (path) => diff?.querySelector(`.file[data-path="${CSS.escape(path)}"]`);
+export const findFile = (path) => diff?.querySelector(`.file[data-path="${CSS.escape(path)}"]`);
 
 /** The row of a line, if it is loaded. */
 export function findLine({ path, side, line }) {
@@ -60,7 +63,33 @@ export async function loadLine(place) {
   const parts = [...(findFile(place.path)?.querySelectorAll("[data-part]") ?? [])];
   const holder = parts.find((part) => Number(part.getAttribute(`data-last-${place.side}`)) >= place.line);
   if (holder && !findLine(place)) await load(holder);
+  if (!findLine(place)) await showLine(place);
   return findLine(place);
+}
+
+/** What to add to a line's number in a gap, to get its number on the new side. */
+const shiftIn = (gap, side) => (side === "old" ? Number(gap.dataset.shift) : 0);
+
+/** Show a few lines around one that lies between the hunks, and leave the rest of the gap hidden. */
+export async function showLine({ path, side, line }) {
+  const gaps = [...(findFile(path)?.querySelectorAll("[data-from]:not([aria-busy])") ?? [])];
+  const numberIn = (gap) => Number(line) + shiftIn(gap, side);
+  const gap = gaps.find((each) => each.dataset.from <= numberIn(each) && numberIn(each) <= each.dataset.to);
+  if (!gap) return;
+  const [first, last] = [Number(gap.dataset.from), Number(gap.dataset.to)];
+  const [from, to] = [Math.max(first, numberIn(gap) - AROUND), Math.min(last, numberIn(gap) + AROUND)];
+  gap.setAttribute("aria-busy", "true");
+  const html = await fetchLines(gap.closest(".file"), { from, to }).catch(() => "");
+  gap.removeAttribute("aria-busy");
+  if (!html || !gap.isConnected) return;
+  const above = `<div class="hunk-header" data-from="${first}" data-to="${from - 1}" data-shift="${gap.dataset.shift}" data-above><span></span></div>`;
+  gap.insertAdjacentHTML("beforebegin", (from > first ? above : "") + html);
+  addTwins(gap.previousElementSibling);
+  gap.querySelectorAll("[data-expand]").forEach((old) => old.remove());
+  if (to < last) gap.dataset.from = to + 1;
+  else if (gap.dataset.hunk) delete gap.dataset.from;
+  else gap.remove();
+  diff.dispatchEvent(new Event("diff:loaded"));
 }
 
 const nearScreen = new IntersectionObserver(
@@ -93,7 +122,7 @@ on("click", "[data-whole]", async (button) => {
 function offerContext() {
   for (const gap of diff.querySelectorAll("[data-from]:not(:has([data-expand]))")) {
     const count = gap.dataset.to - gap.dataset.from + 1;
-    const ends = [gap.dataset.from > 1 && ["down", `↓ ${CONTEXT} more`], gap.dataset.hunk && ["up", `↑ ${CONTEXT} more`]];
+    const ends = [gap.dataset.from > 1 && ["down", `↓ ${CONTEXT} more`], gap.matches("[data-hunk], [data-above]") && ["up", `↑ ${CONTEXT} more`]];
     const choices = count > 2 * CONTEXT ? ends.filter(Boolean) : [["all", `↕ ${count} line${count > 1 ? "s" : ""}`]];
     gap.insertAdjacentHTML("afterbegin", choices.map(([way, label]) => `<button type="button" data-expand="${way}">${label}</button>`).join(""));
   }

@@ -1,5 +1,6 @@
 // What a reviewer does to a diff besides commenting: marks files as viewed, edits lines, and drops parts.
 // It also marks the lines that no test ran, and those with a planted fault that no test noticed.
+import { openEditor } from "./comment-forms.js";
 import { confirmed } from "./controls.js";
 import { fetchLines, findLine, loadLine } from "./diff.js";
 import { on } from "./dom.js";
@@ -84,17 +85,10 @@ on("click", "[data-drop]", async (button) => {
 // Turns a comment's form into an editor of its lines.
 on("click", "[data-edit]", async (button) => {
   const { form } = button;
-  const { body, start_line: from, line: to } = form.elements;
+  const { start_line: from, line: to } = form.elements;
   const lines = await fetchLines(fileOf(button), { from: from.value, to: to.value, plain: 1 }).then(JSON.parse, () => null);
   if (!lines) return complain(button, "The lines could not be loaded. Try again.");
-  const editor = Object.assign(document.createElement("textarea"), {
-    name: "text", defaultValue: `${lines.join("\n")}\n`, rows: Math.min(lines.length + 2, 20), spellcheck: false, ariaLabel: "The new code",
-  });
-  body.replaceWith(editor);
-  form.action = amendUrl;
-  form.querySelector("[data-send]").textContent = "Save as a revision";
-  button.remove();
-  editor.focus();
+  openEditor(form, `${lines.join("\n")}\n`);
 });
 
 if (diff) {

@@ -106,6 +106,11 @@ class FileDiff:
         return range(start, shown[-1][0] if index < len(self.hunks) and shown[-1] else total + 1)
 
     @property
+    def last_shift(self) -> int:
+        """How much higher the new side's numbers are than the old side's, after the last hunk."""
+        return self.added - self.removed
+
+    @property
     def last_gap(self) -> range:
         """The lines left out after the last hunk."""
         return self.gap_before(len(self.hunks))

@@ -44,9 +44,13 @@ def render_part(part: Part) -> SafeString:
 
 
 def _hunk_header(file: FileDiff, number: int) -> str:
-    """Render a hunk's header. `data-from` and `data-to` give the unchanged lines left out above it."""
+    """Render a hunk's header. `data-from` and `data-to` give the unchanged lines left out above it.
+
+    They are numbers of the new side, which are higher than the old side's by `data-shift`.
+    """
     hunk, gap = file.hunks[number - 1], file.gap_before(number - 1)
-    hidden = f' data-from="{gap.start}" data-to="{gap.stop - 1}"' if gap else ""
+    shift = (hunk.lines[0].new or 0) - (hunk.lines[0].old or 0) if gap and hunk.lines else 0
+    hidden = f' data-from="{gap.start}" data-to="{gap.stop - 1}" data-shift="{shift}"' if gap else ""
     name = "" if hunk.header.rpartition("@@")[2].strip() else _enclosing_definition(file, hunk)
     text = reveal(f"{hunk.header} {name}".strip())
     return f'<div class="hunk-header" data-hunk="{number}"{hidden}><span>{text}</span></div>'

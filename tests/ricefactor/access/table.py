@@ -65,6 +65,7 @@ PAGES = [
     (REVIEWERS, "POST /proposals/{artifact}/request-changes/", SEEN),
     (MEMBERS, "POST /proposals/{artifact}/comment/", {"body": "Hm", "side": "new"}),
     (MEMBERS, "POST /proposals/{artifact}/comments/{comment}/resolve/"),
+    (MEMBERS, "GET /proposals/{artifact}/follow-lines/?digest=0&path=app.py&side=new&line=1"),
     (MEMBERS, "POST /proposals/{artifact}/viewed/", {"file": "0" * 16}),
     (MEMBERS, "GET /artifacts/{artifact}/file/"),
     (REVIEWERS, "POST /artifacts/{artifact}/amend/", {**SEEN, "path": "app.py"}),
