@@ -41,7 +41,7 @@ _UNITS = {
     "hour": 3600,
 }
 _UNITS |= {"d": 86_400, "day": 86_400, "w": 604_800, "week": 604_800}
-_CHANGES_OF_ACCESS = ("access.granted", "access.removed", "user.changed", "forge_account.changed")
+CHANGES_OF_ACCESS = ("access.granted", "access.removed", "user.changed", "forge_account.changed")
 
 
 def parse_lifetime(text: str) -> timedelta:
@@ -206,7 +206,7 @@ def expire_approvals() -> None:
 @receiver(recorded)
 def follow_access(entry: AuditEntry, **_: Any) -> None:
     """Update statuses after a change of access, since a decision counts only while its maker has access."""
-    if entry.action in _CHANGES_OF_ACCESS:
+    if entry.action in CHANGES_OF_ACCESS:
         decided = Proposal.objects.filter(status__in=REVIEWABLE, decisions__user__isnull=False).distinct()
         affected = decided.filter(repository=entry.repository) if entry.repository else decided
         transaction.on_commit(lambda: _reconsider_unstarted(affected))

@@ -11,9 +11,10 @@ from ricefactor.approvals.standing import Standing
 from ricefactor.approvals.turns import reading
 from ricefactor.approvals.turns.models import QUESTION, Party, Turn
 from ricefactor.builds.models import Build
-from ricefactor.checks.turns import update_after_commit
+from ricefactor.checks.turns import for_budget, update_after_commit
 from ricefactor.runs.ending import run_ended
 from ricefactor.runs.models import Run
+from ricefactor.spending.budgets import BUDGET_QUEUE
 
 
 def turn_of(build: Build, standing: Standing | None) -> Turn | None:
@@ -23,6 +24,8 @@ def turn_of(build: Build, standing: Standing | None) -> Turn | None:
     if build.status != Status.APPLIED or build.run_id is None:
         return None  # A request that went stale cannot be revised, so nobody can act on it.
     run = build.run = Run.objects.get(pk=build.run_id)
+    if run.is_active and run.queue == BUDGET_QUEUE:
+        return for_budget(run)
     if run.is_active:
         return Turn(Party.CHECKS, "AGENT_AT_WORK", "Agent at work", "It needs nobody for now.")
     if run.status == Run.Status.SUCCESS or build.was_stopped or _is_superseded(build):

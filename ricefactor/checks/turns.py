@@ -1,7 +1,6 @@
 """Whose turn a patch or a plan is, by its status, its evidence and its landing."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from django.db import transaction
@@ -15,12 +14,17 @@ from ricefactor.approvals.turns import reading
 from ricefactor.approvals.turns.models import Audience, Party, Turn
 from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
 from ricefactor.artifacts.running import EXECUTORS
+from ricefactor.checks.finding import Finding
 from ricefactor.checks.flags import UNEXAMINED
-from ricefactor.checks.models import Trial, not_run_reason
+from ricefactor.checks.models import CHECK_FAILED, Trial, not_run_reason
+from ricefactor.checks.results import results_of
 from ricefactor.checks.verdict import verdicts_of
 from ricefactor.runs.ending import run_ended
 from ricefactor.runs.models import Run
+from ricefactor.spending.budgets import BUDGET_QUEUE
 
+#: What a change clashed with is looked for among this many of the latest that landed.
+_COMPARED = 100
 #: The requirements, besides flags, that a person must read before deciding, each with its code and verdict.
 _TO_READ = {
     "FINDING_OPEN": ("FINDING", "Has a finding"),
@@ -36,7 +40,7 @@ def turn_of(artifact: Artifact, standing: Standing | None) -> Turn | None:
     if artifact.status == Status.INVALID:
         return Turn(Party.AUTHOR, "INVALID", "Cannot be used", artifact.revision.error_message)
     if standing is None:
-        return reading.of_stale(artifact)
+        return _stale(artifact)
     turn = reading.sent_back(standing) or _as_draft(artifact)
     if turn is None and artifact.status == Status.APPROVED:
         turn = _landing(artifact, standing)
@@ -66,28 +70,79 @@ def _under_review(artifact: Artifact, standing: Standing) -> Turn:
         for check in standing.checks
         if check.required and check.status == Trial.Status.FAILED and not check.overridden
     ]
-    if failed := [each for each in blocking if each.outcome != "not_run" and not each.fails_on_base]:
+    if failed := [check for check in blocking if _is_its_fault(artifact, check)]:
         return _failed(artifact, failed)
     if held := reading.held_up(standing):
-        return held
+        may_cost = held.party == Party.CHECKS and standing.policy.challenger_blocks
+        run = artifact.runs.active().filter(queue=BUDGET_QUEUE).first() if may_cost else None
+        return for_budget(run) if run else held
     if UNEXAMINED in artifact.revision.flags:
         return Turn(Party.CHECKS, "CHECKING", "Examining", "The diff is being read for weakened tests.")
-    if artifact.builds.filter(run__status__in=Run.ACTIVE).exists():
+    if any(check.is_proving for check in blocking):
+        return Turn(Party.CHECKS, "CHECKING", "Checks running", "Its failures are compared with the base's.")
+    if artifact.builds.filter(run__status__in=Run.ACTIVE).exclude(run__queue=BUDGET_QUEUE).exists():
         return Turn(Party.CHECKS, "AGENT_AT_WORK", "Agent at work", "Its agent may still revise it.")
     if blocking:
-        return _without_verdict(artifact, standing, blocking[0])
+        return _without_verdict(artifact, blocking[0])
     return reading.for_reviewers(standing, *(_to_read(artifact, standing) or _evidence(artifact, standing)))
 
 
+def for_budget(run: Run) -> Turn:
+    """Return the turn of a proposal whose run waits for a budget."""
+    return Turn(Party.BUDGET, "OVER_BUDGET", "Over budget", run.waiting_reason)
+
+
+def _is_its_fault(artifact: Artifact, check: CheckSummary) -> bool:
+    """Whether a failed check ran, and either passes on the base or fails there in fewer tests."""
+    if check.outcome == "not_run" or not check.fails_on_base:
+        return check.outcome != "not_run"
+    reports = [each.tests for each in results_of(artifact) if each.name == check.name and each.tests]
+    return not check.is_proving and any(set(each["failed"]) - set(each["failed_on_base"]) for each in reports)
+
+
 def _failed(artifact: Artifact, checks: list[CheckSummary]) -> Turn:
-    if thrown_out := _failed_landing(artifact):
-        return Turn(Party.AUTHOR, "CHECK_FAILED", "Failed in the queue", " ".join(thrown_out.errors))
-    lines = (line.detail for line in verdicts_of([artifact.pk])[artifact.pk] if line.status == "failed")
-    reason = next(lines, f"{name_some([check.name for check in checks])} failed.")
-    return Turn(Party.AUTHOR, "CHECK_FAILED", "Check failed", reason)
+    names = name_some([f"“{check.name}”" for check in checks])
+    run = _last_landing(artifact)
+    if run and (run.is_active or run.error_code == CHECK_FAILED):
+        rivals = name_some([f"“{each}”" for each in _landed_since(artifact)], 3)
+        merged = f"{rivals}, which landed first" if rivals else f"{artifact.branch or 'the files'} as of now"
+        return Turn(Party.AUTHOR, CHECK_FAILED, "Failed at landing", f"{names} fails together with {merged}.")
+    lines = (line for line in verdicts_of([artifact.pk])[artifact.pk] if line.status == "failed")
+    reason = next((_sentence(line) for line in lines), f"{names} failed.")
+    return Turn(Party.AUTHOR, CHECK_FAILED, "Check failed", reason)
 
 
-def _without_verdict(artifact: Artifact, standing: Standing, check: CheckSummary) -> Turn:
+def _stale(artifact: Artifact) -> Turn | None:
+    """Return the turn of a change that no longer fits, naming the changes that got to its files first."""
+    if (turn := reading.of_stale(artifact)) is None:
+        return None
+    paths = set(artifact.touched_paths())
+    shared = {each: sorted(paths.intersection(each.revision.files)) for each in _landed_since(artifact)}
+    if not (rivals := [f"“{each}”" for each, files in shared.items() if files]):
+        return turn
+    files = name_some(sorted({path for files in shared.values() for path in files}), 3)
+    return replace(turn, reason=f"It clashes in {files} with {name_some(rivals, 3)}, which landed first.")
+
+
+def _landed_since(artifact: Artifact) -> list[Artifact]:
+    """Return the changes that have landed on its branch since it was last revised, the latest first."""
+    revised = artifact.revisions.filter(merged=False).values_list("created_at", flat=True).last()
+    landed = Artifact.objects.filter(
+        repository=artifact.repository_id,
+        branch=artifact.branch,
+        type__in=CHANGE_TYPES,
+        status=Status.APPLIED,
+        updated_at__gte=revised or artifact.created_at,
+    )
+    rows = landed.select_related("current").only("title", "current__files")
+    return list(rows.order_by("-updated_at")[:_COMPARED])
+
+
+def _sentence(line: Finding) -> str:
+    return f"{line.label}: {line.detail.rstrip('.')}."
+
+
+def _without_verdict(artifact: Artifact, check: CheckSummary) -> Turn:
     """Return the turn of those who can deal with a required check whose failure is not the author's doing."""
     if check.outcome == "not_run":
         reason = f"“{check.name}” did not run: {not_run_reason(check.error_code)}."
@@ -102,13 +157,15 @@ def _evidence(artifact: Artifact, standing: Standing) -> tuple[str, str, str]:
     if artifact.type not in CHANGE_TYPES:
         return "READY", "Ready for review", f"It is a {artifact.type}, on which no checks run."
     has_evidence = standing.checks or standing.policy.challenger
-    for line in verdicts_of([artifact.pk])[artifact.pk] if has_evidence else ():
+    lines = verdicts_of([artifact.pk])[artifact.pk] if has_evidence else []
+    for line in lines:
         if line.status in ("failed", "warning"):
             return "NEEDS_A_LOOK", line.label, line.detail
     for item in standing.unmet:
         if item.code in ("CHECK_FAILED", "CHECK_NOT_CLEAN", "CI_NOT_CLEAN"):
             return "NEEDS_A_LOOK", "Needs a look", item.message
-    return "READY", "Ready for review", reading.checks_passed(standing)
+    shown = " ".join(_sentence(line) for line in lines[:2])
+    return "READY", "Ready for review", shown or "No check ran on it."
 
 
 def _landing(artifact: Artifact, standing: Standing) -> Turn | None:
@@ -137,19 +194,14 @@ def _last_landing(artifact: Artifact) -> Run | None:
     return runs.defer("diffs").order_by("created_at").last()
 
 
-def _failed_landing(artifact: Artifact) -> Run | None:
-    run = _last_landing(artifact)
-    return run if run and run.error_code == "CHECK_FAILED" else None
-
-
 def update_after_commit(identifier: Any) -> None:
     """Update an artifact's turn from a transaction that must not wait for the artifact's lock."""
 
-    def update(pk: Any) -> None:
-        for artifact in Artifact.objects.filter(pk=pk).exclude(status__in=FINAL):
+    def update() -> None:
+        for artifact in Artifact.objects.filter(pk=identifier).exclude(status__in=FINAL):
             turns.update(artifact)
 
-    transaction.on_commit(partial(update, identifier), robust=True)
+    transaction.on_commit(update, robust=True)
 
 
 @receiver(run_ended)

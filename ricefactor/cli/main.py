@@ -27,6 +27,7 @@ COMMANDS = {
     "reject": ("reviewing", "Reject a proposal."),
     "request-changes": ("reviewing", "Send a proposal back to its author."),
     "comment": ("reviewing", "Comment on a proposal or its lines, reply, or resolve."),
+    "assign": ("reviewing", "Ask one person to see to a proposal."),
     "dismiss": ("reviewing", "Cancel a reviewer's request for changes."),
     "describe": ("proposals", "Change a proposal's title or description."),
     "withdraw": ("proposals", "Take a proposal back."),

@@ -9,9 +9,9 @@ import click
 
 from executor.code.git import find_root, git_text
 from executor.code.limits import MAX_DOCUMENT_BYTES, enforce
-from ricefactor.approvals import actions as review, gate
+from ricefactor.approvals import actions as review, gate, turns
 from ricefactor.approvals.models import PROGRESS, Policy, Proposal, Status
-from ricefactor.approvals.schemas import ProposalOut
+from ricefactor.approvals.turns.listing import listed
 from ricefactor.artifacts import actions
 from ricefactor.artifacts.checkouts import fork_point, original_of, work_in
 from ricefactor.artifacts.models import Artifact
@@ -107,25 +107,33 @@ def _target(call: Invocation, checkout: Path | None) -> Repository:
 
 @click.command("list")
 @click.option("--status", type=click.Choice(Status.values))
+@click.option("--needs-me", is_flag=True, help="Only what you can act on now, in the inbox's order.")
 @click.option("--limit", type=click.IntRange(1), default=200, show_default=True)
 @pass_invocation
-def list_command(call: Invocation, status: str | None, limit: int) -> None:
+def list_command(call: Invocation, status: str | None, needs_me: bool, limit: int) -> None:
     """List this repository's proposals, newest first; outside a repository, all of them."""
     repository = call.repository_if_any()
     rows = review.list_proposals(Proposal, call.actor, status, repository.name if repository else "")
-    newest = rows.order_by("-created_at")[:limit]
-    for proposal in newest:
+    rows = rows.select_related("assignee")
+    shown = (turns.needs(call.actor, among=rows) if needs_me else rows.order_by("-created_at"))[:limit]
+    for proposal in shown:
         gate.refresh(proposal)
-    items = [ProposalOut.of(proposal) for proposal in newest.all()]
-    progress = dict(newest.values_list("pk", PROGRESS))
+    items = listed(call.actor, list(shown.all()))
+    progress = dict(shown.values_list("pk", PROGRESS))
     lines = [
-        (str(item.id)[:8], progress.get(item.id, item.status), item.type, item.author, item.title)
+        (
+            str(item.id)[:8],
+            progress.get(item.id, item.status),
+            item.type,
+            item.author,
+            item.verdict or "-",
+            item.title,
+        )
         for item in items
     ]
-    text = table([("ID", "STATUS", "TYPE", "AUTHOR", "TITLE"), *lines])
-    call.answer(
-        {"items": items, "next": None}, text if items else "Nothing yet. Try: rice-factor submit FILE"
-    )
+    text = table([("ID", "STATUS", "TYPE", "AUTHOR", "VERDICT", "TITLE"), *lines])
+    nothing = "Nothing needs you." if needs_me else "Nothing yet. Try: rice-factor submit FILE"
+    call.answer({"items": items, "next": None}, text if items else nothing)
 
 
 @click.command("show")

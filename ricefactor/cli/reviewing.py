@@ -4,7 +4,8 @@ import re
 
 import click
 
-from ricefactor.approvals import actions as review, comments
+from ricefactor.approvals import actions as review, comments, turns
+from ricefactor.approvals.turns.listing import listed
 from ricefactor.cli.invocation import Invocation, pass_invocation
 from ricefactor.cli.shown import answer_with, digest_option, digest_to_accept, digest_to_answer, find
 
@@ -30,6 +31,17 @@ def reject_command(call: Invocation, id: str, reason: str, digest: str | None) -
     proposal = find(call, id)
     review.reject(call.actor, proposal, reason, digest_to_answer(proposal, digest))
     answer_with(call, proposal)
+
+
+@click.command("assign")
+@click.argument("id")
+@click.argument("user", default="")
+@pass_invocation
+def assign_command(call: Invocation, id: str, user: str) -> None:
+    """Ask USER to see to a proposal. Without USER, it goes back to everyone."""
+    proposal = find(call, id)
+    turns.assign_by_name(call.actor, proposal, user)
+    call.answer(listed(call.actor, [proposal])[0], f"Assigned to {user or 'nobody'}.")
 
 
 @click.command("dismiss")

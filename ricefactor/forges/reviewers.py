@@ -92,6 +92,6 @@ def find_owners(repository: Repository, policy: Policy, forge: Forge) -> None:
         answer = {"account": account_for(forge, found) if found else None, "asked_at": timezone.now()}
         with transaction.atomic():
             NamedAccount.objects.update_or_create(repository=repository, login=login, defaults=answer)
-            decided = repository.proposals.filter(status__in=REVIEWABLE, decisions__user__isnull=False)
-            for proposal in decided.distinct().order_by("pk") if found else ():
+            under_review = repository.proposals.filter(status__in=REVIEWABLE)
+            for proposal in under_review.order_by("pk") if found else ():
                 gate.reconsider(proposal.specific)

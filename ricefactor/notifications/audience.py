@@ -3,7 +3,8 @@
 from django.db.models import Q, QuerySet
 
 from ricefactor.accounts.models import Role, User, users_with_access
-from ricefactor.approvals.models import Proposal
+from ricefactor.approvals.models import Decision, Proposal
+from ricefactor.approvals.turns import people_needed
 from ricefactor.notifications.events import Event
 from ricefactor.notifications.models import Topic
 
@@ -19,20 +20,31 @@ def reachable(repository_id: int | None, proposal_id: object) -> QuerySet[User]:
 
 
 def recipients(event: Event) -> QuerySet[User]:
-    """Return who to email about an event, leaving out the person who caused it.
-
-    Reviewers hear of waiting proposals, participants of decisions, and participants and admins of failures.
-    """
+    """Return who to email about an event, leaving out whoever caused it."""
     proposal = event.proposal
-    concerned = Q(pk=event.requester_id)
-    if event.topic == Topic.WAITING:
-        concerned = ~Q(role=Role.AGENT)
-    elif proposal:
-        concerned |= Q(pk=proposal.author_id)
-        concerned |= Q(pk__in=proposal.decisions.values("user_id"))
-        concerned |= Q(pk__in=proposal.comments.values("author_id"))
-    if event.topic == Topic.FAILED:
-        concerned |= Q(role=Role.ADMIN)
     people = reachable(event.repository.pk if event.repository else None, proposal.pk if proposal else None)
     declined = Q(**{f"email_preference__{event.topic}": False})
-    return people.filter(concerned).exclude(declined).exclude(username=event.actor)
+    return people.filter(_concerned(event)).exclude(declined).exclude(username=event.actor)
+
+
+def _concerned(event: Event) -> Q:
+    """Return a filter for those who can act on an event. Who took part in a review also hears its outcome."""
+    proposal, requester = event.proposal, Q(pk=event.requester_id)
+    if proposal is None:
+        return requester | Q(role=Role.ADMIN)
+    author = Q(pk=proposal.author_id)
+    if event.name in ("artifact.stale", "proposal.returned"):
+        return author
+    if event.name == "proposal.lapsed":
+        return Q(pk__in=[])  # Reviewers are emailed when it is their turn again.
+    if event.topic == Topic.WAITING:
+        needed = Q(pk__in=people_needed(proposal).values("pk"))
+        return needed & Q(pk=proposal.assignee_id) if event.name == "proposal.assigned" else needed
+    if event.name == "run.failed":  # Its approvers count on it to land, or to run.
+        approvals = proposal.decisions.filter(verdict=Decision.Verdict.APPROVE, voided_at=None)
+        assignee = Q(pk=proposal.assignee_id if proposal.kind == "build" else None)
+        return author | requester | assignee | Q(pk__in=approvals.values("user_id"))
+    took_part = Q(pk__in=proposal.decisions.values("user_id")) | Q(
+        pk__in=proposal.comments.values("author_id")
+    )
+    return author | took_part | Q(role=Role.ADMIN) if event.topic == Topic.FAILED else author | took_part

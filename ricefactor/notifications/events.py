@@ -8,16 +8,16 @@ from django.utils import timezone
 from executor.secret_scan import mask
 from executor.text import storable
 from ricefactor.approvals.models import Proposal
+from ricefactor.approvals.turns.models import HELP, QUESTION, Party, Wait
 from ricefactor.audit.models import AuditEntry
 from ricefactor.lib.home import site_url
 from ricefactor.notifications.models import Topic
 from ricefactor.repos.models import Repository
 from ricefactor.runs.models import Run
-from ricefactor.sessions.models import Session
 
 # The audit actions that are announced, each with its topic and the end of its headline.
 ANNOUNCED = {
-    "proposal.waiting": (Topic.WAITING, "waits for review"),
+    "proposal.assigned": (Topic.WAITING, "was assigned"),
     "proposal.lapsed": (Topic.WAITING, "waits for review again"),
     "artifact.stale": (Topic.WAITING, "went stale"),
     "proposal.approved": (Topic.DECIDED, "approved"),
@@ -27,6 +27,14 @@ ANNOUNCED = {
     "artifact.merged_without_approval": (Topic.FAILED, "was merged on the forge without approval"),
     "landing.unchecked": (Topic.FAILED, "was merged with a push that nobody checked it with"),
     "landing.starved": (Topic.FAILED, "cannot land while its branch keeps moving"),
+}
+_RETURNED = ("proposal.returned", Topic.FAILED, "A change is back with its author")
+# The event, the topic and the headline for each code of a wait that is announced, apart from a reviewer's.
+_TURNS = {
+    QUESTION: ("task.asked", Topic.WAITING, "A task has a question"),
+    HELP: ("session.asked", Topic.WAITING, "A browser session asks for a person"),
+    "CI_FAILED": _RETURNED,
+    "FINDING": _RETURNED,
 }
 _FAILED_RUNS = {
     "apply": "Apply",
@@ -76,7 +84,6 @@ def from_audit(entry: AuditEntry, proposal: Proposal) -> Event:
     topic, happened = ANNOUNCED[entry.action]
     actor = "" if entry.actor == "(system)" else entry.actor
     details = {
-        "proposal.waiting": "",
         "proposal.approved": "" if actor else entry.details.get("rule", ""),
     }
     return Event(
@@ -92,17 +99,29 @@ def from_audit(entry: AuditEntry, proposal: Proposal) -> Event:
     )
 
 
-def from_call_for_a_person(entry: AuditEntry, session: Session) -> Event:
-    """The event for a browser session that waits for someone to take over."""
+def is_announced(wait: Wait) -> bool:
+    """Whether a wait has an event of its own. The others begin with a decision or a failed run."""
+    return wait.party == Party.REVIEWER or wait.code in _TURNS
+
+
+def from_turn(wait: Wait) -> Event:
+    """The event for a wait that `is_announced`."""
+    proposal = wait.proposal
+    if wait.party == Party.REVIEWER:
+        name, topic, headline = "proposal.waiting", Topic.WAITING, f"{proposal.type} waits for review"
+    else:
+        name, topic, headline = _TURNS[wait.code]
+    is_quiet = wait.code == "READY" and not wait.person_id
     return Event(
-        name=entry.action,
-        topic=Topic.WAITING,
-        headline="A browser session asks for a person",
-        title=session.title,
-        detail=entry.details["message"],
-        path=session.get_absolute_url(),
-        actor=entry.actor,
-        repository=session.repository,
+        name=name,
+        topic=topic,
+        headline=headline,
+        title=proposal.title,
+        detail="" if is_quiet else wait.reason,
+        path=proposal.specific.get_absolute_url(),
+        actor=proposal.author_name if topic == Topic.WAITING else "",
+        repository=proposal.repository,
+        proposal=proposal,
     )
 
 

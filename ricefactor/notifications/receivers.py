@@ -4,9 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Q
 from django.dispatch import receiver
 
+from ricefactor.accounts.models import User
 from ricefactor.approvals.models import Proposal
+from ricefactor.approvals.turns import Party, Wait
+from ricefactor.approvals.turns.keeping import turn_changed
 from ricefactor.audit.actions import recorded
 from ricefactor.audit.models import AuditEntry
 from ricefactor.notifications import events
@@ -16,7 +20,6 @@ from ricefactor.notifications.models import Delivery, Topic, Webhook
 from ricefactor.notifications.outbox import send_due
 from ricefactor.runs.ending import run_ended
 from ricefactor.runs.models import Run
-from ricefactor.sessions.models import Session
 
 
 @receiver(recorded)
@@ -26,20 +29,42 @@ def announce_entry(entry: AuditEntry, subject: object, **_: Any) -> None:
         _queue(
             events.ANNOUNCED[entry.action][0], entry.repository_id, lambda: events.from_audit(entry, subject)
         )
-    elif entry.action == "session.asked" and isinstance(subject, Session):
-        _queue(Topic.WAITING, subject.repository_id, lambda: events.from_call_for_a_person(entry, subject))
+
+
+@receiver(turn_changed)
+def announce_turn(wait: Wait, actor: User | None, is_new: bool, previous: Wait | None, **_: Any) -> None:
+    """Tell the people whom a wait needs, each of them once. Webhooks hear of it as it begins."""
+    if not events.is_announced(wait):
+        return
+    topic = Topic.FAILED if wait.party == Party.AUTHOR else Topic.WAITING
+    told = Q(pk=actor.pk if actor else None)
+    if not is_new:  # An assignee is told by the assignment itself.
+        since = Delivery.objects.filter(subject_id=wait.proposal_id, created_at__gte=wait.started_at)
+        told |= Q(pk__in=since.exclude(recipient=None).values("recipient")) | Q(pk=wait.proposal.assignee_id)
+    # Webhooks have just been told `proposal.lapsed`.
+    has_lapsed = previous and previous.party == Party.LANDING and previous.digest == wait.digest
+    posts = is_new and not (has_lapsed and topic == Topic.WAITING)
+    _queue(topic, wait.repository_id, lambda: events.from_turn(wait), posts=posts, told=told)
 
 
 @receiver(run_ended)
 def announce_failure(run: Run, **_: Any) -> None:
-    """Queue notifications for a failed run, unless it was cancelled or a newer revision replaced it."""
-    if run.status == Run.Status.FAILURE and run.error_code not in ("CANCELLED", "NOT_NEEDED"):
+    """Queue notifications for a failed run, unless it was called off or only asks a question."""
+    if run.outcome == Run.Status.FAILURE:
         _queue(Topic.FAILED, run.repository_id, lambda: events.from_failed_run(run))
 
 
-def _queue(topic: Topic, repository_id: int | None, describe: Callable[[], events.Event]) -> None:
-    """Add a delivery to the outbox for each webhook and person that wants this event."""
-    webhooks = [hook for hook in Webhook.objects.filter(is_active=True) if hook.covers(repository_id)]
+def _queue(
+    topic: Topic,
+    repository_id: int | None,
+    describe: Callable[[], events.Event],
+    *,
+    posts: bool = True,
+    told: Q | None = None,
+) -> None:
+    """Queue a delivery for each webhook, if it `posts`, and for each person who is yet to be `told`."""
+    active = Webhook.objects.filter(is_active=True) if posts else ()
+    webhooks = [hook for hook in active if hook.covers(repository_id)]
     by_email = email_is_on()
     if not webhooks and not by_email:
         return
@@ -49,7 +74,9 @@ def _queue(topic: Topic, repository_id: int | None, describe: Callable[[], event
         unsent = Delivery.objects.filter(next_attempt_at__isnull=False, attempts=0)
         unsent.filter(event="proposal.waiting", subject_id=subject_id).delete()
     destinations: list[dict[str, Any]] = [{"webhook": hook} for hook in webhooks if getattr(hook, topic)]
-    destinations += [{"recipient": user} for user in (recipients(event) if by_email else ())]
+    destinations += [
+        {"recipient": user} for user in (recipients(event).exclude(told or Q()) if by_email else ())
+    ]
     about = {"event": event.name, "payload": event.payload(), "subject_id": subject_id}
     if Delivery.objects.bulk_create(
         Delivery(repository_id=repository_id, **about, **to) for to in destinations

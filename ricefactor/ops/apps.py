@@ -7,6 +7,7 @@ from django.apps import AppConfig
 #: The modules that register signal receivers or system checks when they are imported.
 _RECEIVERS = (
     "approvals.policy",
+    "approvals.turns.upkeep",
     "landing.own_requests",
     "landing.branches",
     "checks.project_files",

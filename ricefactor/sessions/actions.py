@@ -81,7 +81,7 @@ def open_session(actor: User, wanted: SessionIn) -> Session:
 def find_request(session: Session) -> SessionRequest:
     """The session's proposal, to approve or reject."""
     request = SessionRequest.objects.filter(session=session).first()
-    if request is None:
+    if request is None or not request.digest:  # One without a digest is only a call for help.
         raise Refusal("ALREADY_APPROVED", "This session needed no approval; close it to stop it.")
     return request
 

@@ -4,6 +4,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from executor.text import storable
 from ricefactor.accounts.models import User
 from ricefactor.approvals import gate
 from ricefactor.approvals.models import FINAL, REVIEWABLE, Proposal
@@ -12,6 +13,8 @@ from ricefactor.approvals.turns.models import Wait
 from ricefactor.approvals.turns.queries import deciders
 from ricefactor.audit.actions import record, recording_refusals
 from ricefactor.lib.errors import Invalid, Refusal
+
+_NO_REVIEWER = "is not a reviewer with access to it"
 
 
 def candidates(proposal: Proposal) -> QuerySet[User]:
@@ -32,7 +35,7 @@ def assign(actor: User, proposal: Proposal, assignee: User | None) -> None:
             raise gate.refusal_for(proposal, "assign")
         if assignee and not candidates(proposal).filter(pk=assignee.pk).exists():
             has_access = deciders(proposal).filter(pk=assignee.pk).exists()
-            why = "may not approve their own work" if has_access else "is not a reviewer with access to it"
+            why = "may not approve their own work" if has_access else _NO_REVIEWER
             raise Invalid("INVALID_ASSIGNEE", f"Cannot assign “{proposal}” to {assignee}, who {why}.")
         if proposal.assignee_id == (assignee.pk if assignee else None):
             return
@@ -41,6 +44,16 @@ def assign(actor: User, proposal: Proposal, assignee: User | None) -> None:
         update(proposal, actor)
         summary = f"Assigned to {assignee}: {proposal}" if assignee else f"No longer assigned: {proposal}"
         record("proposal.assigned", actor, summary, subject=proposal, assignee=assignee and assignee.username)
+
+
+def assign_by_name(actor: User, proposal: Proposal, name: str) -> None:
+    """Assign the proposal to the user with this name or, with "", to nobody."""
+    name = storable(name, 150)
+    assignee = User.objects.filter(username=name).first() if name else None
+    if name and assignee is None:
+        actor.require_reviewer("assign a proposal")
+        raise Invalid("INVALID_ASSIGNEE", f"Cannot assign “{proposal}” to {name}, who {_NO_REVIEWER}.")
+    assign(actor, proposal, assignee)
 
 
 def set_aside(actor: User, proposal: Proposal) -> None:

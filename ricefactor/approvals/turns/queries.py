@@ -9,14 +9,15 @@ from django.utils import timezone
 from ricefactor.accounts.models import Role, User, users_with_access
 from ricefactor.approvals.models import Proposal
 from ricefactor.approvals.turns.models import NEEDS_A_PERSON, Audience, Party, Wait
+from ricefactor.repos.models import access_filter
 
 
-def needs(user: User) -> QuerySet[Proposal]:
+def needs(user: User, among: QuerySet[Proposal] | None = None) -> QuerySet[Proposal]:
     """Return what the user can act on now: first what an agent waits for, then the longest waiting.
 
     Each row has `agent_waits` and `waiting_since`, and the relation `turn` leads to its open wait.
     """
-    rows = _waiting(user, NEEDS_A_PERSON).filter(_is_for(user))
+    rows = _waiting(user, NEEDS_A_PERSON, among).filter(_is_for(user))
     return rows.order_by("-agent_waits", "waiting_since", "pk")
 
 
@@ -58,9 +59,12 @@ def deciders(proposal: Proposal) -> QuerySet[User]:
     return people.filter(Q(role=Role.ADMIN) | Q(all_repositories=True) | own)
 
 
-def _waiting(user: User, parties: Iterable[Party]) -> QuerySet[Proposal]:
+def _waiting(
+    user: User, parties: Iterable[Party], among: QuerySet[Proposal] | None = None
+) -> QuerySet[Proposal]:
     turn = FilteredRelation("waits", condition=Q(waits__ended_at=None))
-    rows = Proposal.objects.visible_to(user).annotate(turn=turn).filter(turn__party__in=parties)
+    rows = (Proposal.objects.all() if among is None else among).filter(access_filter(user, owner="author"))
+    rows = rows.annotate(turn=turn).filter(turn__party__in=parties)
     agent_waits = Q(turn__blocks_agent=True) | Q(turn__awaited_until__gt=timezone.now())
     return rows.annotate(
         agent_waits=Case(When(agent_waits, then=True), default=False), waiting_since=F("turn__started_at")

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from executor.text import counted
 from ricefactor.approvals.models import Proposal, Status
 from ricefactor.approvals.requirements import unmet_owners
 from ricefactor.approvals.standing import Blocks, Standing
@@ -12,6 +11,7 @@ from ricefactor.approvals.turns.queries import deciders
 #: The requirements that time alone will meet, each with its verdict.
 _UNDER_WAY = {
     "CHECK_PENDING": "Checks running",
+    "OLD_TESTS_PENDING": "Checks running",
     "CI_PENDING": "CI running",
     "CHALLENGE_PENDING": "Being challenged",
     "HEAD_NOT_READ": "Reading its new commit",
@@ -38,7 +38,7 @@ def held_up(standing: Standing) -> Turn | None:
             code, verdict = _FAULTS.get(item.code, (item.code, "Cannot be approved"))
             return Turn(Party.AUTHOR, code, verdict, item.message)
     for item in standing.unmet:
-        if item.code in _UNDER_WAY and (item in standing.missing or item.code == "CHECK_PENDING"):
+        if item.code in _UNDER_WAY and (item in standing.missing or item.code != "CHALLENGE_PENDING"):
             return Turn(Party.CHECKS, "CHECKING", _UNDER_WAY[item.code], item.message)
     return None
 
@@ -97,8 +97,3 @@ def of_stale(proposal: Proposal) -> Turn | None:
     if "CONFLICT" in proposal.stale_code:
         return Turn(Party.AUTHOR, "CONFLICT", "Conflict", reason)
     return Turn(Party.AUTHOR, proposal.stale_code or "STALE", "Out of date", reason)
-
-
-def checks_passed(standing: Standing) -> str:
-    """Return a sentence about checks that have all passed, or about there being none."""
-    return f"{counted(len(standing.checks), 'check')} passed." if standing.checks else "No check ran on it."

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from ricefactor.approvals import turns
 from ricefactor.approvals.actions import find_proposal, list_proposals
 from ricefactor.approvals.gate import checks_of
 from ricefactor.approvals.models import Proposal
@@ -70,6 +71,8 @@ def wait_for_decision(caller: Caller, arguments: WaitArguments) -> Reply:
         with suppress(NotFound):  # A session whose hosts are already allowed has no proposal.
             return Reply(summarize_session(find_session(caller.user, arguments.id)))
         raise missing
+    if arguments.wait and caller.user.pk == proposal.author_id:
+        turns.note_waiting_agent(proposal, arguments.wait)
     return Reply(summarize_when_news(proposal, arguments.cursor, arguments.wait))
 
 

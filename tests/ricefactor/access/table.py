@@ -174,6 +174,8 @@ API = [
     (SIGNED_IN - {"agent"}, "GET /account/keys"),
     (SIGNED_IN - {"agent"}, "POST /account/keys", {"agent": "keyed", "key": "dummy"}),
     (REVIEWERS, "DELETE /account/keys/keyed"),
+    (REVIEWERS, "POST /proposals/{artifact}/assignee", {"assignee": "teammate"}),
+    (REVIEWERS, "POST /proposals/{build}/set-aside"),
     (ADMIN, "GET /forge-accounts"),
     (ADMIN, "PATCH /forge-accounts/{forge_account}", {"user": "teammate"}),
     (SIGNED_IN, "GET /repos"),

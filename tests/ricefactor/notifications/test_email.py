@@ -9,13 +9,19 @@ from django.core.checks import run_checks
 
 from executor.code.port import ExecutionMode
 from ricefactor.accounts.models import User
+from ricefactor.approvals import gate, turns
 from ricefactor.approvals.actions import approve, reject
+from ricefactor.approvals.models import Policy
 from ricefactor.artifacts.running import start_run
+from ricefactor.checks.configuration import save_check
 from ricefactor.notifications import conf, transports
 from ricefactor.notifications.models import Delivery, EmailPreference
+from ricefactor.runs.dispatch import run_inline
+from ricefactor.runs.execution import execute
+from ricefactor.runs.models import Run
 from ricefactor.sessions.control import Control
 from ricefactor.sessions.models import Session
-from tests.support.repos import APP
+from tests.support.repos import APP, new_file_patch
 
 
 @pytest.fixture
@@ -57,9 +63,28 @@ def test_each_event_goes_to_those_it_concerns(told, propose, teammate, owner, re
     approve(teammate, artifact, artifact.digest)
     assert told() == ["agent"]
     start_run(teammate, artifact, ExecutionMode.APPLY, commit=True)
-    assert told() == ["agent", "owner", "teammate"]
+    assert told() == ["agent", "teammate"]
     reject(owner, artifact, "No.")
     assert told() == ["agent", "teammate"]
+
+
+def test_a_turn_is_told_once_and_only_to_those_it_needs(told, propose, teammate, owner, repo):
+    Policy.objects.create(repository=repo, approvers=2)
+    save_check(owner, repo, "unit", command="! grep -q Oops *.txt")
+    run_inline(False)
+    good, bad = propose(), propose(new_file_patch("a.txt", "Oops\n"))
+    turns.assign(owner, good, teammate)
+    assert told() == []
+    for run in Run.objects.active().order_by("created_at"):
+        execute(run)
+    assert bad.waits.get(ended_at=None).code == "CHECK_FAILED"
+    assert told() == ["agent", "teammate"]
+    gate.reconsider(good)
+    assert told() == []
+    turns.assign(teammate, good, owner)
+    assert told() == ["owner"]
+    approve(owner, good, good.digest)
+    assert told() == ["bystander"]
 
 
 def test_nobody_hears_of_their_own_act_or_a_topic_they_declined(told, propose, teammate, owner):
