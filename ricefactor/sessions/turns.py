@@ -37,5 +37,5 @@ def follow_call(session: Session, actor: User | None, *, is_calling: bool = Fals
             repository=session.repository,
             status=Status.APPLIED,
         )
-    if request and request.status == Status.APPLIED:
+    if request and (is_calling or request.waits.filter(code=HELP, ended_at=None).exists()):
         turns.update(request, actor)

@@ -19,14 +19,14 @@ def test_one_patch_from_proposal_to_commit(within, api, teammate):
     client = api(teammate)
     client.get("/repos")
     run_inline(False)
-    with within(28):
+    with within(33):
         made = client.post("/artifacts", repo="greeter", patch=PATCH).json()
-    with within(21):
+    with within(25):
         client.post(f"/artifacts/{made['id']}/approve", digest=made["digest"])
-    with within(17):
+    with within(21):
         client.post(f"/artifacts/{made['id']}/runs", mode="apply", commit=True)
     run = Run.objects.get(kind="apply")
-    with within(41):
+    with within(44):
         execute(run)
     assert run.status == "success"
 
@@ -40,7 +40,7 @@ def test_pages(within, signed_in, pending, path, budget):
 
 
 @pytest.mark.parametrize(
-    ("path", "budget"), [("/artifacts", 4), ("/artifacts/{}", 12), ("/proposals", 4), ("/audit", 4)]
+    ("path", "budget"), [("/artifacts", 4), ("/artifacts/{}", 12), ("/proposals", 5), ("/audit", 4)]
 )
 def test_the_api(within, api, teammate, pending, path, budget):
     client = api(teammate)
