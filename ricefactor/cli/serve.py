@@ -51,13 +51,8 @@ def up_command(repo: Path | None, host: str, port: int, demo: bool, as_json: boo
         administrator = serving.prepare(repo or (outer if isinstance(outer, Path) else None))
         if demo:
             from ricefactor.demo import create_demo
-            from ricefactor.demo.team import create_team_demo
-            from ricefactor.demo.work import create_challenger_demo, create_work_demo
 
             create_demo(administrator)
-            create_team_demo(administrator)
-            create_challenger_demo(administrator)
-            create_work_demo(administrator)
         link = create_sign_in_link(administrator, administrator)
 
     def greet() -> None:

@@ -2,9 +2,12 @@
 
 import json
 import os
+import re
 import sys
 from pathlib import Path
 
+#: What a task's step claims to have cost, so that Insights has a cost to show.
+_MADE_UP_COST_USD = 0.25
 _TEST = """import unittest
 
 from shop.wrapping import wrapping_cost
@@ -43,13 +46,24 @@ def challenge(diff: str) -> object:
     return {"findings": [{"claim": claim, "test": test, "quote": "Ten tins earn one free tin"}]}
 
 
+def do_task(text: str, prompt: str) -> dict[str, object]:
+    """Write one page. For the returns policy, first ask a question and wait for a number of days."""
+    summary = "Scripted for the demo: no model wrote this, and its cost is made up."
+    if "returns" not in text:
+        Path("CONTRIBUTING.md").write_text("# Contributing\n\nRun the tests with `python -m unittest`.\n")
+        return {"title": "Say how to run the tests", "summary": summary}
+    if not (days := re.findall(r"(\d+) days", prompt)):
+        return {"question": "How long do customers have to return a tin? Answer with a number and “days”."}
+    Path("RETURNS.md").write_text(f"# Returns\n\nSend an unopened tin back within {days[-1]} days.\n")
+    return {"title": "Add a returns policy", "summary": summary}
+
+
 def answer(task: dict[str, str]) -> object:
     """Do one role's step."""
     if task["role"] == "challenger":
         return challenge(Path(task["diff"]).read_text(errors="replace"))
     if "task" in task:
-        Path("CONTRIBUTING.md").write_text("# Contributing\n\nRun the tests with `python -m unittest`.\n")
-        return {"title": "Say how to run the tests", "summary": "Scripted for the demo: no model wrote this."}
+        return do_task(task["task"], sys.stdin.read()) | {"cost_usd": _MADE_UP_COST_USD}
     if task["role"] == "test_generator":
         Path("tests/test_wrapping.py").write_text(_TEST.format(name="two_tins", tins=2, cents=300))
         (hidden := Path(task["holdout_dir"], "tests")).mkdir(exist_ok=True)

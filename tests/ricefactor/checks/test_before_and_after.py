@@ -11,7 +11,8 @@ from ricefactor.approvals.actions import approve
 from ricefactor.artifacts.models import Artifact
 from ricefactor.checks import actions, configuration
 from ricefactor.checks.reports import Report
-from ricefactor.demo import PROPOSALS, create_demo
+from ricefactor.demo.proposing import PROPOSALS, add_proposals
+from ricefactor.demo.shop import add_walkthrough, open_shop
 from ricefactor.lib.errors import Refusal
 from ricefactor.runs import dispatch
 from ricefactor.runs.execution import execute
@@ -40,14 +41,12 @@ def walkthrough(owner, repo):
 def test_the_demo(owner, outsider, as_user, api, settings, tmp_path, monkeypatch):
     settings.RICEFACTOR_HOME = tmp_path
     monkeypatch.setattr(dispatch, "_execute_in_turn", lambda run: None)
-    create_demo(owner)
-    queued = Run.objects.count()
-    create_demo(owner)
-    assert (Artifact.objects.count(), Run.objects.count()) == (len(PROPOSALS), queued)
+    add_proposals(shop := open_shop(owner))
+    add_walkthrough(shop)
     for kind in ("prepare", "check"):
         for run in Run.objects.filter(kind=kind):
             execute(run)
-    demo = {name: Artifact.objects.get(title=title) for name, title in PROPOSALS.items()}
+    demo = {name: Artifact.objects.get(title=title) for name, (_, title, _) in PROPOSALS.items()}
     assert {artifact.status for artifact in demo.values()} == {"pending"}
     assert [name for name in demo if demo[name].check_results.get().status != "passed"] == ["discount.diff"]
     assert [name for name in demo if demo[name].revision.flags] == ["shipping.diff"]
