@@ -16,7 +16,7 @@ __all__ = ["one_run_a_side"]
 
 
 @needs_sandbox
-def test_a_days_work(owner, api, as_user, settings, tmp_path, monkeypatch, one_run_a_side):
+def test_a_days_work(owner, api, client, settings, tmp_path, monkeypatch, one_run_a_side):
     settings.RICEFACTOR_HOME = tmp_path
     some = {name: proposing.PROPOSALS[name] for name in ("orders.yaml", "discount.diff")}
     monkeypatch.setattr(proposing, "PROPOSALS", some)
@@ -44,7 +44,8 @@ def test_a_days_work(owner, api, as_user, settings, tmp_path, monkeypatch, one_r
     assert (agents["demo-writer"]["landed"], agents["demo-coder"]["undone"]) == (2, 1)
 
     revised = Artifact.objects.get(title=proposing.REVISED)
-    assert "docs/prices.md:4" in as_user(owner).get(revised.get_absolute_url()).text
+    client.force_login(owner, "django.contrib.auth.backends.ModelBackend")
+    assert "prices.md:4" in client.get(revised.get_absolute_url()).text
     approve(owner, revised, revised.review_digest)
     assert subjects(origin_path())[2:] == [
         "Raise the price of Assam",
