@@ -201,7 +201,9 @@ class PolicyForm(forms.Form):
 
     def describe_conflicts(self, merge: Merge) -> list[tuple[str, str]]:
         """Return the label of each conflicting setting, and the value that someone else gave it."""
-        found = [(self[name].label, self._in_words(name, merge.stored[name])) for name in merge.conflicts]
+        found = [
+            (str(self[name].label), self._in_words(name, merge.stored[name])) for name in merge.conflicts
+        ]
         for glob in merge.conflicting_globs:
             rules = merge.stored[OWNERS].get(glob, [])
             found.append((f"Owners of {glob}", "; ".join(map(" or ".join, rules)) or "Removed"))

@@ -93,7 +93,8 @@ def test_audit_verify_and_rebuild(cli, approve, repo):
 
 def test_tokens_and_people(cli, repo, tmp_path):
     other = make_repository(tmp_path / "other")
-    created = cli("token", "create", "bot", "--role", "agent", "--repo", other, "--json")
+    created = cli("token", "create", "Claude Code", "--role", "agent", "--repo", other, "--json")
+    assert (created["name"], created["user"]) == ("Claude Code", "claude-code")
     assert [each.name for each in user_for_token(created["token"]).repositories.all()] == ["other"]
     assert created["token"] not in cli("token", "list")
 
