@@ -41,7 +41,7 @@ class EmailForm(forms.ModelForm[EmailPreference]):
         model = EmailPreference
         fields = ["email", "on_waiting", "on_decided", "on_failed"]
         help_texts = {
-            "on_waiting": "In any repository that you have access to.",
+            "on_waiting": "Only when it needs you: a decision, a question or a call for help.",
             "on_decided": "If you proposed it, reviewed it or commented on it.",
-            "on_failed": "If you took part in it. Admins hear of every failure.",
+            "on_failed": "If you proposed, approved or started it, or it is assigned to you.",
         }
