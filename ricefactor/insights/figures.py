@@ -74,7 +74,7 @@ def compute(scope: Scope) -> schemas.Insights:
     everything = _Group([*_counted(changes), *spent])
     tally, by_agent = everything.tally(), everything.split(lambda item: item.agent)
     people = by_agent.pop("", _Group())
-    costliest = rows.detailed(changes.all.filter(changes.filters["landed_with_cost"]))
+    costliest = rows.detailed(changes.all.filter(changes.filter_for("landed_with_cost")))
     return schemas.Insights(
         since=scope.since,
         until=scope.until,
@@ -99,10 +99,10 @@ def compute(scope: Scope) -> schemas.Insights:
 
 def _counted(changes: queries.Changes) -> list[_Item]:
     """Read each change once, with the answer of every figure's filter."""
-    tests = [ExpressionWrapper(each, BooleanField()) for each in changes.filters.values()]
+    tests = [ExpressionWrapper(changes.filter_for(figure), BooleanField()) for figure in queries.FIGURES]
     found = changes.all.values_list("written_by", "model_name", "created_at", *tests)
     return [
-        _Item(agent, model, at, [name for name, holds in zip(changes.filters, answers, strict=True) if holds])
+        _Item(agent, model, at, [name for name, holds in zip(queries.FIGURES, answers, strict=True) if holds])
         for agent, model, at, *answers in found
     ]
 

@@ -1,5 +1,6 @@
 """The queries for changes, waits and charges. A figure and its list of rows use the same one."""
 
+from collections.abc import Callable
 from functools import cached_property
 from uuid import UUID
 
@@ -37,24 +38,28 @@ class Changes:
         is_undo = Exists(Artifact.objects.filter(pk=OuterRef("pk")).exclude(reverts=None))
         self.all = Proposal.objects.filter(scope.covers(), ~is_undo, type__in=CHANGE_TYPES)
 
-    @cached_property
-    def filters(self) -> dict[str, Q]:
-        """A filter for each of `FIGURES`."""
-        landed, caught = Q(status=Status.APPLIED), catches.catch_filters(self.all)
-        removed = Exists(Artifact.objects.filter(pk=OuterRef("pk")).exclude(rewound_at=None))
-        return {
-            "proposed": Q(pk__isnull=False),
-            "landed": landed,
-            "open": ~Q(status__in=FINAL),
-            "dropped": Q(status__in=(Status.REJECTED, Status.WITHDRAWN)),
-            "landed_without_revision": landed & ~_was_revised(),
-            "undone": landed & (Q(removed) | Q(pk__in=_reverted(self.all.values("pk")))),
-            "landed_with_cost": landed & (Q(Exists(_own_charges())) | Q(Exists(_builds_charges()))),
-            "caught": Q(*caught.values(), _connector=Q.OR),
-            **caught,
-            "unchecked": ~catches.was_checked(),
-            "without_waits": ~Q(Exists(Wait.objects.filter(proposal=OuterRef("pk")))),
+    def filter_for(self, figure: str) -> Q:
+        """Return the filter for one of `FIGURES`."""
+        if figure in catches.CATCHES:
+            return self._catches[figure]
+        landed = Q(status=Status.APPLIED)
+        filters: dict[str, Callable[[], Q]] = {
+            "proposed": lambda: Q(pk__isnull=False),
+            "landed": lambda: landed,
+            "open": lambda: ~Q(status__in=FINAL),
+            "dropped": lambda: Q(status__in=(Status.REJECTED, Status.WITHDRAWN)),
+            "landed_without_revision": lambda: landed & ~_was_revised(),
+            "undone": lambda: landed & (_was_removed() | Q(pk__in=_reverted(self.all.values("pk")))),
+            "landed_with_cost": lambda: landed & (Q(Exists(_own_charges())) | Q(Exists(_builds_charges()))),
+            "caught": lambda: Q(*self._catches.values(), _connector=Q.OR),
+            "unchecked": lambda: ~catches.was_checked(),
+            "without_waits": lambda: ~Q(Exists(Wait.objects.filter(proposal=OuterRef("pk")))),
         }
+        return filters[figure]()
+
+    @cached_property
+    def _catches(self) -> dict[str, Q]:
+        return catches.catch_filters(self.all)
 
 
 def with_cost(changes: QuerySet[Proposal]) -> QuerySet[Proposal]:
@@ -84,6 +89,10 @@ def _own_charges() -> QuerySet[Charge]:
 def _builds_charges() -> QuerySet[Charge]:
     builds = Build.objects.filter(result=OuterRef(OuterRef("pk")))
     return Charge.objects.filter(proposal__in=builds.values("pk"))
+
+
+def _was_removed() -> Q:
+    return Q(Exists(Artifact.objects.filter(pk=OuterRef("pk")).exclude(rewound_at=None)))
 
 
 def _was_revised() -> Q:

@@ -4,7 +4,9 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q, QuerySet, Value
+from django.db.models.functions import Coalesce
+from django.db.models.lookups import Exact
 from pydantic import AfterValidator, BaseModel, Field
 
 from executor.text import storable
@@ -44,7 +46,7 @@ class ChangeQuery(AgentQuery):
         """Return the changes that the figure counts."""
         changes = queries.Changes(scope)
         rows = changes.all.filter(
-            changes.filters[self.figure], _given(written_by=self.agent, model_name=self.model)
+            changes.filter_for(self.figure), _given(written_by=self.agent, model_name=self.model)
         )
         if self.test is not None:
             flaky = catches.flaky_tests(changes.all).items()
@@ -80,7 +82,8 @@ def _given(**values: Any) -> Q:
 
 
 def _of_person(name: str | None) -> Q:
-    return Q(person=None) if name == "" else _given(person__username=name)
+    """Compare an expression, so that the database reads the period's rows and not all of the person's."""
+    return Q() if name is None else Q(Exact(Coalesce("person__username", Value("")), name))
 
 
 def detailed(changes: QuerySet[Proposal]) -> QuerySet[Proposal]:
