@@ -13,7 +13,7 @@ pytestmark = [needs_sandbox, pytest.mark.skipif(not find_browser(), reason="no b
 LISTS = "/ /queue/ /artifacts/new/ /runs/ /builds/ /sessions/ /screenshots/ /audit/ /repositories/ /people/"
 LISTS += " /sessions/access/ /people/forge-accounts/ /screenshots/baselines/ /tasks/new/"
 LISTS += " /tokens/ /account/ /notifications/ /workers/ /repositories/1/ /repositories/1/checks/"
-LISTS += " /repositories/1/policy/ /insights/"
+LISTS += " /repositories/1/policy/ /insights/ /account/keys/ /budgets/"
 #: Where to find one page of each other kind.
 LINKS = {
     "/?q=grid": "a.list-title",
