@@ -4,6 +4,7 @@ import math
 import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from django.db import transaction
 
@@ -211,7 +212,7 @@ def start(build: Build, actor: User | None) -> None:
     build.run = enqueue_within_budget(build.author, "build", build.title, proposal=build, person=build.author)
     build.save(update_fields=["run", "uses_own_key"])
     build.move_to(Status.APPLIED, by=actor)
-    facts = {"digest": build.digest, "run": build.run.pk, "own_key": build.uses_own_key}
+    facts: dict[str, Any] = {"digest": build.digest, "run": build.run.pk, "own_key": build.uses_own_key}
     what = "Queued until its budget allows" if is_held(build.run) else "Started"
     record("build.started", actor, f"{what}: {build}", subject=build, **facts)
 

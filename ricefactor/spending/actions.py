@@ -1,5 +1,7 @@
 """Setting monthly budgets, and listing them."""
 
+from typing import Any
+
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
@@ -31,7 +33,7 @@ def set_budget(actor: User, holder: Repository | User, monthly_usd: float | None
     ):
         raise Invalid("INVALID_REQUEST", f"monthly_usd: give whole cents, from 0 to {MOST_USD:,} dollars.")
     advisory_lock("budgets")
-    whose = {"repository" if isinstance(holder, Repository) else "person": holder}
+    whose: dict[str, Any] = {"repository" if isinstance(holder, Repository) else "person": holder}
     budget = Budget.objects.filter(**whose).first()
     before = budget.monthly_usd if budget else None
     if monthly_usd == before:

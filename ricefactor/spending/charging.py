@@ -52,8 +52,10 @@ class Meter:
 
     @transaction.atomic
     def _store(self, usd: float, model_name: str) -> None:
-        charge = Charge.objects.create(
-            repository=self.proposal.repository,
+        repository = self.proposal.repository
+        assert repository is not None
+        Charge.objects.create(
+            repository=repository,
             person=self.person,
             agent=self.agent,
             model_name=storable(model_name, 200),
@@ -62,5 +64,5 @@ class Meter:
             cost_usd=usd,
             is_own_key=self.is_own_key,
         )
-        transaction.on_commit(lambda: hold_queued_runs(charge.repository, self.person), robust=True)
+        transaction.on_commit(lambda: hold_queued_runs(repository, self.person), robust=True)
         wakeups.announce(wakeups.CHANGES)
