@@ -59,6 +59,9 @@ def test_a_stored_installation_opens_whole_and_carries_on(release, tmp_path, req
     assert installation.json("audit", "verify")["ok"]
     upgraded = row_counts(home)
     assert [table for table, count in stored.items() if upgraded.get(table, 0) < count] == []
+    pending = query(home, "SELECT id FROM approvals_proposal WHERE status = 'pending'")
+    assert pending and set(pending) <= set(query(home, "SELECT proposal_id FROM approvals_wait"))
+    assert all(item["verdict"] for item in installation.json("list", "--needs-me")["items"])
     plan = installation.json("plan", "recipes/money", program="recipe-executor", cwd=root)
     assert [recipe["rebuild"] for recipe in plan["recipes"]] == [False]
 
