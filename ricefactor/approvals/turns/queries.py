@@ -1,6 +1,7 @@
 """What needs a person, and which people a proposal needs. Access is looked up at the time of asking."""
 
 from collections.abc import Iterable
+from typing import Any
 from uuid import UUID
 
 from django.db.models import Case, Exists, F, FilteredRelation, OuterRef, Q, QuerySet, When
@@ -59,9 +60,7 @@ def deciders(proposal: Proposal) -> QuerySet[User]:
     return people.filter(Q(role=Role.ADMIN) | Q(all_repositories=True) | own)
 
 
-def _waiting(
-    user: User, parties: Iterable[Party], among: QuerySet[Proposal] | None = None
-) -> QuerySet[Proposal]:
+def _waiting(user: User, parties: Iterable[Party], among: QuerySet[Proposal] | None = None) -> QuerySet[Any]:
     turn = FilteredRelation("waits", condition=Q(waits__ended_at=None))
     rows = (Proposal.objects.all() if among is None else among).filter(access_filter(user, owner="author"))
     rows = rows.annotate(turn=turn).filter(turn__party__in=parties)

@@ -72,6 +72,7 @@ def catch_up() -> None:
     for repository, lifetime in Policy.objects.exclude(expires_after=None).values_list(
         "repository", "expires_after"
     ):
+        assert lifetime is not None
         expired = open_waits.filter(
             repository=repository,
             proposal__decisions__user=F("excused"),
