@@ -52,6 +52,7 @@ def up_command(repo: Path | None, host: str, port: int, demo: bool, as_json: boo
         if demo:
             from ricefactor.demo import create_demo
 
+            click.echo("Setting up the demo. The first time, this takes about half a minute.", err=True)
             create_demo(administrator)
         link = create_sign_in_link(administrator, administrator)
 
