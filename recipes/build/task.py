@@ -60,6 +60,9 @@ class TaskBuild(AgentLoop[TaskAnswer]):
 
     def set_up(self) -> None:
         agents, settings = self.agents, self.context.repo_settings
+        self.progress.say(f"Task: {self.task.text.splitlines()[0]}")
+        for text in filter(None, (*self.said, self.task.review)):
+            self.progress.say(f"The agent is told: {text}")
         agents.open(settings.project, settings.reports)
         if self.task.work:
             self.conflicts = agents.carry(self.task.work)
@@ -107,6 +110,7 @@ class TaskBuild(AgentLoop[TaskAnswer]):
     def prompt(self, role: str, **values: object) -> str:
         while self.context.inbox:
             self.said.append(self.context.inbox.pop(0))
+            self.progress.say(f"The agent is told: {self.said[-1]}")
         task, checks, failures = self.task, self.context.repo_settings.checks, str(values.get("failures", ""))
         parts = {
             "task": task.text,

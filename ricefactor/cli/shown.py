@@ -14,7 +14,9 @@ from ricefactor.approvals.schemas import describe
 from ricefactor.artifacts import actions
 from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
 from ricefactor.artifacts.schemas import error_of
+from ricefactor.builds.models import Build
 from ricefactor.checks.verdict import verdict_of
+from ricefactor.cli.conversation import conversation_text
 from ricefactor.cli.invocation import Invocation
 from ricefactor.lib.errors import NotFound, Refusal
 from ricefactor.lib.home import home_path, site_url
@@ -71,6 +73,11 @@ def answer_with(call: Invocation, proposal: Proposal, *, with_diff: bool = False
     proposal.refresh_from_db()
     facts = [("id", str(proposal.id)), ("status", proposal.status), ("digest", proposal.review_digest)]
     diff = ""
+    is_task = isinstance(proposal, Build) and bool(proposal.task)
+    if isinstance(proposal, Build):
+        facts += [("agent", proposal.author_name), ("model", proposal.model_name)]
+        facts += [("for", proposal.author.username), ("change", str(proposal.result_id or ""))]
+        diff = conversation_text(proposal) if is_task else ""
     if isinstance(proposal, Artifact):
         revision = proposal.revision
         facts += [("about", proposal.description), ("proposer", proposal.author_name)]
@@ -95,7 +102,8 @@ def answer_with(call: Invocation, proposal: Proposal, *, with_diff: bool = False
     facts += [("ci", _ci_job(result)) for result in rules().ci(proposal)]
     if isinstance(proposal, Artifact):
         facts += [("proof", f"{each.label}. {each.detail}") for each in verdict_of(proposal)]
-    facts += [("comment", _comment(comment)) for comment in proposal.comments.select_related("author")]
+    if not (is_task and proposal.has_started()):  # Those are in its conversation.
+        facts += [("comment", _comment(comment)) for comment in proposal.comments.select_related("author")]
     facts += [("reason", decision.reason) for decision in proposal.decisions.filter(voided_at=None)]
     if proposal.status in REVIEWABLE:
         facts += [("missing", item.message) for item in standing(proposal).missing]

@@ -10,6 +10,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from executor.text import counted
+from ricefactor.builds.models import TaskEntry
 from ricefactor.runs.models import LogLine, Run
 
 #: Lines removed in one transaction; on SQLite every other writer waits for it.
@@ -28,6 +29,8 @@ def remove_old_logs() -> None:
     AccessAttempt.objects.filter(attempt_time__lt=cutoff).delete()
     old = Run.objects.filter(finished_at__lt=cutoff, line_count__gt=1)
     for pk, line_count in list(old.values_list("pk", "line_count")):
+        outputs = TaskEntry.objects.filter(run=pk).exclude(output="")
+        outputs.update(output=f"This output was removed, since logs are kept for {counted(days, 'day')}.")
         _remove_log(pk, line_count, f"This log was removed, since logs are kept for {counted(days, 'day')}.")
 
 

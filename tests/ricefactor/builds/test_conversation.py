@@ -12,6 +12,7 @@ from ricefactor.builds import conversation
 from ricefactor.builds.agents import add_agent
 from ricefactor.builds.tasking import request_task, tell
 from ricefactor.checks.configuration import save_check
+from ricefactor.cli.conversation import conversation_text
 from tests.support.sandbox import needs_sandbox
 from tests.support.secrets import TOKEN
 
@@ -46,7 +47,7 @@ case "$(cat)" in
 *'fix the cause now'*) rm oops
 {answers(summary="Greets in **French**.")};;
 *'Use French'*) touch oops notes.txt
-{runs("b", "touch oops notes.txt", "")}{answers(title="Greet")};;
+{runs("b", "touch oops notes.txt", "")}{answers(summary="")};;
 *)
 {prints(block("assistant", type="text", text="I will run the tests first."))}\
 {runs("a", "pytest -q", f"Exit code 2{chr(10)}<b>1 failed</b> with {TOKEN}", True)}\
@@ -84,7 +85,10 @@ def test_a_task_reads_as_one_conversation(talked, owner, teammate, api, signed_i
     assert "&lt;b&gt;1 failed" in page and "exit 2" in page and "<strong>French</strong>" in page
     log = "\n".join(line.text for run in talked.runs for line in run.lines.all())
     assert "Tool: pytest -q\n  <b>1 failed</b> with [masked: github-pat]\nExit status 2" in log
-    words = re.sub("<[^>]*>", " ", page[page.index("<main") :]) + log
+    assert "The agent asks: Which language?" in log and "The agent is told: Use French" in log
+    printed = conversation_text(talked)
+    assert "$ pytest -q [exit 2]\n    <b>1 failed" in printed and "helper asked: Which language?" in printed
+    words = re.sub("<[^>]*>", " ", page[page.index("<main") :]) + log + printed
     assert not re.findall(r"(?i)recipe|\bround|implementer|solver|responder|\[task\]", words)
 
     request_changes(teammate, talked.result, talked.result.digest, "Shorter")
