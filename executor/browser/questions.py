@@ -53,7 +53,7 @@ class Question:
 
 async def drop_down_at(page: Page, x: float, y: float) -> DropDown | None:
     """Return the drop-down at a point of the window, in any frame, after giving it the focus."""
-    frame, frames = page.main_frame, []
+    frame, frames = page.main_frame, list[str]()
     while element := (await frame.evaluate_handle(script("control"), [x, y])).as_element():
         tag = await element.evaluate("element => element.localName")
         selector = await frame.evaluate(script("pointed"), [x, y]) or await _by_position(frame, tag, element)

@@ -1,6 +1,7 @@
 """What was decided before the demo opens, so that the queue and Insights have something to show."""
 
 from executor.code import Edit
+from executor.sandbox import probe
 from ricefactor.approvals.actions import approve, reject, request_changes
 from ricefactor.artifacts.actions import Submission, revise, undo
 from ricefactor.artifacts.models import Artifact
@@ -41,6 +42,9 @@ def _decide(shop: Shop) -> None:
 
     land(undone := shop.propose(CODER, "Raise the price of Assam", edit("shop/catalog.py", "850", "950")))
     land(undo(shop.administrator, undone))
+
+    if probe().available and (result := shop.ask("Say how to run the tests").result):
+        land(result)
 
     shouting = shop.propose(STYLIST, "Shout the buttons", edit("shop/pages.py", "Add to basket", "BUY NOW"))
     reject(shop.colleague, shouting, "That is not how this shop speaks.")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from django.conf import settings
+from django.db import transaction
 
 from executor.code.git import git, is_bare
 from executor.repositories import remove_tree
@@ -16,6 +17,9 @@ from ricefactor.accounts.models import Role, User
 from ricefactor.approvals.policy import save_policy
 from ricefactor.artifacts.actions import Submission, submit
 from ricefactor.artifacts.models import Artifact
+from ricefactor.builds.actions import LocalOptions
+from ricefactor.builds.models import Build
+from ricefactor.builds.tasking import request_task
 from ricefactor.checks import configuration
 from ricefactor.repos.actions import set_access
 from ricefactor.repos.models import Repository
@@ -26,6 +30,8 @@ HERE = Path(__file__).parent
 CODER, STYLIST, WRITER = "demo-coder", "demo-stylist", "demo-writer"
 #: What the demo's agents give as their model. No model is called.
 MODEL = "scripted"
+SCRIPT = shlex.join([sys.executable, "-I", "-S", str(HERE / "scripted.py")])
+_SCRIPT_NAME = "demo-script"
 _IDENTITY = ("-c", "user.name=Rice Factor demo", "-c", "user.email=demo@example.invalid")
 
 
@@ -41,6 +47,14 @@ class Shop:
     def has(self, title: str) -> bool:
         """Return whether this was proposed already."""
         return self.repository.proposals.filter(title=title).exists()
+
+    def ask(self, task: str) -> Build:
+        """Give the script a task. It is no named agent, which would become the default for real tasks."""
+        with transaction.atomic():  # The task starts after the commit, so it has its author by then.
+            build = request_task(self.administrator, self.repository, task, local=LocalOptions(SCRIPT))
+            Build.objects.filter(pk=build.pk).update(written_by=_SCRIPT_NAME, model_name=MODEL)
+        build.refresh_from_db()
+        return build
 
     def propose(self, agent: str, title: str, submission: Submission) -> Artifact:
         """Submit a change in an agent's name."""

@@ -1,8 +1,5 @@
 """The demo's tasks, build, session and challenger. They really run, with a script in place of a model."""
 
-import shlex
-import sys
-
 from executor.browser import find_browser
 from executor.sandbox import probe
 from ricefactor.approvals.models import Policy
@@ -11,9 +8,8 @@ from ricefactor.artifacts.actions import Submission
 from ricefactor.artifacts.models import Artifact
 from ricefactor.builds.actions import LocalOptions, request_build
 from ricefactor.builds.agents import add_agent
-from ricefactor.builds.models import Agent, Build
-from ricefactor.builds.tasking import request_task
-from ricefactor.demo.shop import CODER, HERE, Shop
+from ricefactor.builds.models import Agent
+from ricefactor.demo.shop import CODER, HERE, SCRIPT, Shop
 from ricefactor.sessions.models import Session
 from ricefactor.sessions.trying import can_be_tried, try_app
 
@@ -21,9 +17,8 @@ RECIPE = "recipes/scripted-gift-wrap"
 CHALLENGER = "demo-challenger"
 #: The checks of this proposal pass, and it does not do what its description says.
 CHALLENGED = "Give loyal customers free tins"
-#: The script answers the second with a question.
-TASKS = ("Say how to run the tests (scripted agent)", "Add a returns policy (scripted agent)")
-_SCRIPT = shlex.join([sys.executable, "-I", "-S", str(HERE / "scripted.py")])
+#: The script answers this task with a question.
+QUESTIONED = "Add a returns policy"
 
 
 def add_challenger(shop: Shop) -> None:
@@ -31,7 +26,7 @@ def add_challenger(shop: Shop) -> None:
     if not probe().available or shop.has(CHALLENGED):
         return
     if not Agent.objects.filter(name=CHALLENGER).exists():
-        add_agent(shop.administrator, CHALLENGER, "", command=_SCRIPT, only_challenges=True)
+        add_agent(shop.administrator, CHALLENGER, "", command=SCRIPT, only_challenges=True)
     if not Policy.of(shop.repository).challenger:
         save_policy(shop.administrator, shop.repository, challenger=CHALLENGER)
     patch = (HERE / "proposals" / "loyalty.diff").read_bytes()
@@ -40,7 +35,7 @@ def add_challenger(shop: Shop) -> None:
 
 
 def start_work(shop: Shop) -> None:
-    """Start a browser session, the tasks and a build, unless they are there or cannot be confined."""
+    """Start a browser session, a task and a build, unless they are there or cannot be confined."""
     repository, administrator = shop.repository, shop.administrator
     if not probe().available:
         return
@@ -53,8 +48,6 @@ def start_work(shop: Shop) -> None:
         and not Session.objects.filter(repository=repository).exists()
     ):
         try_app(administrator, waiting, waiting.digest, base=True, tour=walkthrough.plan["steps"])
-    if not Build.objects.filter(repository=repository).exists():
-        local = LocalOptions(_SCRIPT)
-        for text in TASKS:
-            request_task(administrator, repository, text, local=local)
-        request_build(administrator, repository, RECIPE, local=local)
+    if not shop.has(QUESTIONED):
+        shop.ask(QUESTIONED)
+        request_build(administrator, repository, RECIPE, local=LocalOptions(SCRIPT))

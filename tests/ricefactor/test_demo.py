@@ -29,8 +29,7 @@ def test_a_days_work(owner, api, client, settings, tmp_path, monkeypatch, one_ru
     assert {each.title for each in turns.needs(owner)} == {
         proposing.REVISED,
         work.CHALLENGED,
-        "Say how to run the tests",
-        work.TASKS[1],
+        work.QUESTIONED,
     }
     assert [each.title for each in turns.needs_work(owner)] == ["Give a fifth off six tins"]
     assert [each.title for each in turns.waits_on_others(owner)] == ["Lay out the files for orders"]
@@ -42,6 +41,7 @@ def test_a_days_work(owner, api, client, settings, tmp_path, monkeypatch, one_ru
 
     agents = {each["name"]: each for each in api(owner).get("/insights").json()["agents"]}
     assert (agents["demo-writer"]["landed"], agents["demo-coder"]["undone"]) == (2, 1)
+    assert (agents["demo-script"]["landed"], agents["demo-script"]["cost_usd"]) == (1, 0.5)
 
     revised = Artifact.objects.get(title=proposing.REVISED)
     client.force_login(owner, "django.contrib.auth.backends.ModelBackend")
@@ -50,5 +50,6 @@ def test_a_days_work(owner, api, client, settings, tmp_path, monkeypatch, one_ru
     assert subjects(origin_path())[2:] == [
         "Raise the price of Assam",
         "Undo: Raise the price of Assam",
+        "Say how to run the tests",
         proposing.REVISED,
     ]
