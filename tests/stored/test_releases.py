@@ -53,11 +53,13 @@ def test_a_stored_installation_opens_whole_and_carries_on(release, tmp_path, req
     home, root = unpack(release, tmp_path)
     stored = row_counts(home)
     assert [table for table, count in stored.items() if not count] == []
+    query(home, "UPDATE builds_buildround SET cost_usd = 0.5")
     installation = Installation(home, RICEFACTOR_SECRET_KEY=SECRET_KEY, **host_remotes(tmp_path / "remotes"))
     request.addfinalizer(installation.stop)
 
     assert installation.json("audit", "verify")["ok"]
     upgraded = row_counts(home)
+    assert query(home, "SELECT sum(cost_usd) FROM spending_charge") == [(stored["builds_buildround"] / 2,)]
     assert [table for table, count in stored.items() if upgraded.get(table, 0) < count] == []
     pending = query(home, "SELECT id FROM approvals_proposal WHERE status = 'pending'")
     assert pending and set(pending) <= set(query(home, "SELECT proposal_id FROM approvals_wait"))

@@ -1,9 +1,11 @@
 """Past a monthly budget, new agent work waits, says why, and goes on by itself."""
 
 from datetime import UTC, datetime, timedelta
+from importlib import import_module
 
 import pytest
 from click.testing import CliRunner
+from django.apps import apps
 from django.utils import timezone
 
 from ricefactor.approvals.actions import request_changes
@@ -92,6 +94,10 @@ def test_the_challenger_waits_and_is_charged_to_the_proposal(challenger, owner, 
     call = artifact.challenges.get().call
     charged = Charge.objects.values_list("proposal", "person", "purpose", "cost_usd")
     assert (call.cost_usd, list(charged)) == (0.4, [(artifact.pk, agent.pk, "challenge", 0.4)])
+
+    Charge.objects.all().delete()  # No stored release has a challenger, so its upgrade is tried here.
+    import_module("ricefactor.spending.migrations.0002_earlier_costs").add_charges(apps, None)
+    assert list(charged.all()) == [(artifact.pk, agent.pk, "challenge", 0.4)]
 
 
 def test_budgets_are_set_on_the_page_in_the_api_and_by_command(owner, teammate, outsider, repo, api, client):
