@@ -6,7 +6,7 @@ from dataclasses import replace
 from executor.agents import Agent as Runner, ConfinedAgent, SetupError
 from ricefactor.accounts.models import User
 from ricefactor.builds.agents import find_agent, own_key_url, profile_for, profile_of
-from ricefactor.builds.models import UNNAMED_AGENT, Agent, Build, OwnKey
+from ricefactor.builds.models import Agent, Build, OwnKey
 from ricefactor.builds.own_keys import keys_of
 from ricefactor.lib.errors import Refusal
 from ricefactor.spending.charging import Meter
@@ -80,8 +80,8 @@ def finder_for(build: Build) -> Callable[[], Runner]:
         except Refusal as refusal:
             raise SetupError(str(refusal)) from None
         purpose = Charge.Purpose.TASK if build.task else Charge.Purpose.BUILD
-        name = profile.name or UNNAMED_AGENT
-        meter = Meter(build, build.author, purpose, name, profile.model_name, is_own_key=key is not None)
+        name, model = profile.name or build.written_by, profile.model_name or build.model_name
+        meter = Meter(build, build.author, purpose, name, model, is_own_key=key is not None)
         return ConfinedAgent.of(replace(profile, hosts=[*profile.hosts, *build.allowed_hosts], charge=meter))
 
     return find

@@ -16,8 +16,8 @@ LISTS += " /tokens/ /account/ /notifications/ /workers/ /repositories/1/ /reposi
 LISTS += " /repositories/1/policy/ /insights/ /account/keys/ /budgets/"
 #: Where to find one page of each other kind.
 LINKS = {
-    "/?q=grid": "a.list-title",
-    "/?q=fifth": "a.list-title",
+    "/?tab=all&q=grid": "a.list-title",
+    "/?tab=all&q=fifth": "a.list-title",
     "/runs/": "a.list-title",
     "/builds/?q=Say": "a.list-title",
     "/builds/?q=recipes": "a.list-title",
