@@ -14,7 +14,7 @@ from tests.support.sandbox import needs_sandbox
 pytestmark = needs_sandbox
 AGENTS = ("claude", "codex", "gemini")
 #: It asks a question. Once it is answered, it writes a file.
-SCRIPT = """if grep -q 'In euros'; then echo euros > "$$.txt"; echo '{"title": "Answered"}'
+SCRIPT = """if grep -q 'In euros'; then echo euros > "$$.txt"
 else echo '{"question": "In which currency?"}'; fi"""
 PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True}
 
@@ -165,9 +165,10 @@ def by_keyboard(day, page):
     press(page, "e")
     page.keyboard.type("In euros")
     go(page, "Control+Enter")
-    expect(row(page, "Answered")).to_be_visible()
-    tick(page, "Ready 5", "By Grace", "Checked 1", "Checked 2", "Answered")
+    expect(row(page, "Task of Ada")).to_contain_text("Diff by scripted for ada")
+    tick(page, "Ready 5", "By Grace", "Checked 1", "Checked 2", "Task of Ada")
     go(page, "Shift+A", "Enter")
+    expect(rows(page)).to_have_text(["Ready 7", "Ready 8"])
 
     move_to(page, "Ready 7")
     go(page, "Enter")
@@ -206,7 +207,7 @@ def on_a_phone(day, page):
     expect(row(page, "Task of Grace")).to_contain_text("In which currency?")
     page.get_by_placeholder("Answer the agent").fill("In euros")
     tap("Answer")
-    row(page, "Answered").get_by_role("checkbox").tap()
+    row(page, "Task of Grace").get_by_role("checkbox").tap()
     confirm("Approve and land")
     page.get_by_role("link", name="Flagged 2").tap()
     with page.expect_navigation():

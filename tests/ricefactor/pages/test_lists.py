@@ -69,7 +69,7 @@ def test_a_row_shows_the_checks_of_the_current_digest_only(as_user, owner, agent
 
     revise(agent, change, Submission(patch=new_file_patch("mended").encode()))
     page = client.get("/").text
-    assert "1 check passed" in page and "Check failed" not in page
+    assert "Checks pass" in page and "Check failed" not in page
 
 
 @pytest.mark.parametrize("tab", ["", "all"])
