@@ -32,15 +32,16 @@ class EventStream:
         match event:
             case {"type": "result", **result}:
                 self.reply = _reply(result)
-            case {"type": "assistant" | "user", "message": {"content": list(blocks)}}:
+            case {"type": "assistant" | "user" as speaker, "message": {"content": list(blocks)}}:
                 for block in blocks:
-                    self._tell(event["type"], block)
+                    if isinstance(block, dict):
+                        self._tell(speaker, block)
             case {"subtype": "api_retry", "error": error}:
                 self._say(f"The model failed ({error}); trying again.")
             case None if line.strip():
                 self._say(line)
 
-    def _tell(self, speaker: str, block: object) -> None:
+    def _tell(self, speaker: object, block: dict[str, Any]) -> None:
         match block:
             case {"type": "text", "text": str(text)} if speaker == "assistant":
                 self._transcript.write(text)

@@ -81,7 +81,8 @@ def _writer(build: Build, reports: list[RecipeReport]) -> Build:
     calls = BuildRound.objects.filter(
         build__repository=build.repo, recipe__in=[each.name for each in reports]
     )
-    return Build.objects.filter(pk=calls.values_list("build", flat=True).last()).first() or build
+    latest = calls.only("build").last()
+    return latest.build if latest else build
 
 
 def _open_proposal(

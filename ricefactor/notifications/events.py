@@ -144,6 +144,6 @@ def _describe(proposal: Proposal) -> dict[str, str]:
     return {
         "id": str(proposal.pk),
         "type": proposal.type,
-        "author": proposal.author.username,
+        "author": proposal.author_name,
         "digest": proposal.review_digest,
     }
