@@ -86,7 +86,7 @@ def flaky_tests(changes: QuerySet[Proposal]) -> dict[FlakyTest, set[UUID]]:
     return dict(found)
 
 
-def _holding(model: type[M], field: str, *parts: str) -> QuerySet[M]:
+def _holding(model: type[Model], field: str, *parts: str) -> QuerySet[Any]:
     """Return the rows whose JSON field has one of these parts in its text. SQLite cannot search a list."""
     found = Q(*(("text__contains", part) for part in parts), _connector=Q.OR)
     return model._default_manager.alias(text=Cast(field, TextField())).filter(found)

@@ -9,7 +9,7 @@ from statistics import median
 from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
 
-from django.db.models import BooleanField, ExpressionWrapper
+from django.db.models import BooleanField, ExpressionWrapper, F
 
 from ricefactor.approvals.turns.models import Party
 from ricefactor.insights import catches, queries, rows, schemas
@@ -64,11 +64,9 @@ class _Group:
 def compute(scope: Scope) -> schemas.Insights:
     """Work out every figure. The work depends on the period's rows alone."""
     changes = queries.Changes(scope)
-    charges = list(
-        queries.charges(scope).values_list(
-            "agent", "model_name", "created_at", "cost_usd", "purpose", "person__username", "is_own_key",
-            named=True,
-        )
+    charges = queries.charges(scope).values_list(
+        "agent", "model_name", "created_at", "cost_usd", "purpose", "person__username", "is_own_key",
+        named=True,
     )  # fmt: skip
     spent = (_Item(each.agent, each.model_name, each.created_at, cost_usd=each.cost_usd) for each in charges)
     everything = _Group([*_counted(changes), *spent])
@@ -92,7 +90,8 @@ def compute(scope: Scope) -> schemas.Insights:
         cost_by_person=_spent((each.person__username or "", each.cost_usd) for each in charges),
         own_key_cost_usd=rows.dollars(sum(each.cost_usd for each in charges if each.is_own_key)),
         costliest_landed=[
-            rows.change_row(each) for each in costliest.order_by("-cost_usd", "-created_at")[:COSTLIEST_SHOWN]
+            rows.change_row(each)
+            for each in costliest.order_by(F("cost_usd").desc(), "-created_at")[:COSTLIEST_SHOWN]
         ],
     )
 

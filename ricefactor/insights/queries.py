@@ -1,6 +1,6 @@
 """The queries for changes, waits and charges. A figure and its list of rows use the same one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from uuid import UUID
 
@@ -42,14 +42,14 @@ class Changes:
         """Return the filter for one of `FIGURES`."""
         if figure in catches.CATCHES:
             return self._catches[figure]
-        landed = Q(status=Status.APPLIED)
+        landed, ids = Q(status=Status.APPLIED), self.all.values_list("pk", flat=True)
         filters: dict[str, Callable[[], Q]] = {
             "proposed": lambda: Q(pk__isnull=False),
             "landed": lambda: landed,
             "open": lambda: ~Q(status__in=FINAL),
             "dropped": lambda: Q(status__in=(Status.REJECTED, Status.WITHDRAWN)),
             "landed_without_revision": lambda: landed & ~_was_revised(),
-            "undone": lambda: landed & (_was_removed() | Q(pk__in=_reverted(self.all.values("pk")))),
+            "undone": lambda: landed & (_was_removed() | Q(pk__in=_reverted(ids))),
             "landed_with_cost": lambda: landed & (Q(Exists(_own_charges())) | Q(Exists(_builds_charges()))),
             "caught": lambda: Q(*self._catches.values(), _connector=Q.OR),
             "unchecked": lambda: ~catches.was_checked(),
@@ -103,7 +103,7 @@ def _was_revised() -> Q:
     return Q(Exists(later.filter(~Exists(repeats), merged=False).exclude(digest="")))
 
 
-def _reverted(among: "QuerySet[Proposal, dict[str, UUID]] | list[UUID]") -> set[UUID]:
+def _reverted(among: Iterable[UUID]) -> set[UUID]:
     """Return those for which `Artifact.landed_undo` finds an undo, with one query for each level of undos."""
     rows = Artifact.objects.filter(reverts__in=among).values_list("pk", "reverts", "status", "rewound_at")
     undos = {pk: change for pk, change, status, removed in rows if status == Status.APPLIED and not removed}
