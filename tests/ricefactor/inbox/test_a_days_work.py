@@ -14,7 +14,7 @@ from tests.support.sandbox import needs_sandbox
 pytestmark = needs_sandbox
 AGENTS = ("claude", "codex", "gemini")
 #: It asks a question. Once it is answered, it writes a file.
-SCRIPT = """if grep -q 'In euros'; then echo euros > "$$.txt"
+SCRIPT = """if grep -q 'In euros'; then echo euros > "$(mktemp -p .)"
 else echo '{"question": "In which currency?"}'; fi"""
 PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True}
 
