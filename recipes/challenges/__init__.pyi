@@ -1,4 +1,5 @@
 from .judging import reproduce as reproduce
+from .output import shortened as shortened
 from .results import (
     DROP_REASONS as DROP_REASONS,
     Challenge as Challenge,

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from executor.text import counted
-from recipes.challenges.output import shortened
+from recipes.challenges import shortened
 from ricefactor.challenges.models import NO_ANSWER, Challenge, ChallengerFinding
 from ricefactor.checks.finding import Finding, Item, Section
 from ricefactor.lib.dicts import present
