@@ -106,7 +106,8 @@ class PageEvents:
         if self.hold_dialog and self.hold_dialog(dialog):
             return
         policy, text = self.dialog_answers.get(dialog.page, (None, None)) if dialog.page else (None, None)
-        accept = (policy or self._dialog_policy) == "accept" or dialog.type in ("alert", "beforeunload")
+        default = "accept" if dialog.type == "beforeunload" else self._dialog_policy
+        accept = (policy or default) == "accept" or dialog.type == "alert"
         answer = "accepted" if accept else "dismissed"
         given = {} if dialog.type == "alert" else {"answer": answer}  # An alert offers no choice.
         if self._add("dialogs", type=dialog.type, message=dialog.message, **given):

@@ -65,7 +65,9 @@ class Person:
         self.question: Question | None = None
         self._numbers, self._has_dialog = itertools.count(1), asyncio.Event()
         #: The gesture that a dialog holds up.
-        self._held: asyncio.Task[dict[str, Any] | None] | None = None
+        self._held: asyncio.Task[None] | None = None
+        #: Its command, once the page has had the gesture.
+        self._command: dict[str, Any] | None = None
         #: The parameters with which its command gives the same answer.
         self._answers: dict[str, str] = {}
         session.events.muted, session.events.hold_dialog = private, self._hold
@@ -117,7 +119,8 @@ class Person:
     ) -> dict[str, Any] | None:
         """Start `work`, or go on with what was held up. Return its command, or None if a dialog opens."""
         if work:
-            self._held, self._answers = asyncio.create_task(work), answers or {}
+            self._command, self._answers = None, answers or {}
+            self._held = asyncio.create_task(self._complete(work))
         if not (held := self._held):
             return None
         opened = asyncio.create_task(self._has_dialog.wait())
@@ -126,15 +129,19 @@ class Person:
         if self._has_dialog.is_set():
             return None
         self._held = None
-        if not held.done():
-            held.cancel()
-            return None
-        if command := held.result():
-            command["parameters"] |= self._answers
+        if not held.cancel():
+            held.result()  # Raises what went wrong in it.
+        if self._command:
+            self._command["parameters"] |= self._answers
+        return self._command
+
+    async def _complete(self, work: Coroutine[Any, Any, dict[str, Any] | None]) -> None:
+        """Give a gesture, and read what it entered. A dialog that opens just after it holds up the read."""
+        self._command = await work
+        if self._command:
             with contextlib.suppress(Error):
                 self._entries.see(await read_form((await self._session.tabs.get()).page))
             self._hide_at_once()
-        return command
 
     async def _answer(self, dialog: Dialog, gesture: Gesture) -> None:
         self._has_dialog.clear()

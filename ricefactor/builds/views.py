@@ -67,7 +67,7 @@ def _chosen_in(form: BuildForm | TaskForm) -> dict[str, Any]:
 def tell(request: PageRequest, pk: str) -> HttpResponse:
     """Answer or steer a task's agent."""
     build = actions.find_build(request.user, pk)
-    with reporting(request):
+    with reporting(request, "Your message is sent."):
         tasking.tell(request.user, build, typed_text(request, "text"))
     return redirect(build)
 

@@ -25,7 +25,11 @@ const quoted = (path) =>
   encodeURIComponent(path).replaceAll("%2F", "/").replace(/[!'()*]/g, (sign) => `%${sign.charCodeAt(0).toString(16).toUpperCase()}`);
 
 /** Whether anything has been typed into the form. */
-export const hasText = (form) => form.querySelector("textarea").value.trim() !== (forms.get(form)?.initial ?? "").trim();
+export function hasText(form) {
+  const [{ value }, initial] = [form.querySelector("textarea"), forms.get(form)?.initial];
+  // In code, a change of indentation is an edit too.
+  return initial ? value !== initial : value.trim() !== "";
+}
 
 export function threadOf(row) {
   const thread = row.querySelector(".thread") ?? document.createElement("div");

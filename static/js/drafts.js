@@ -8,6 +8,8 @@ const POSTED = "posted-drafts";
 const FIELDS = "[data-draft], .page:has(.decision-bar) form[method=post] :is(textarea, input:not([type=hidden]))[name=reason]";
 // The keys that the browser would not store, because its storage is full or switched off.
 const unsaved = new Set();
+// The text that each field had when it came from the server.
+const served = new WeakMap();
 
 function attempt(action) {
   try {
@@ -36,8 +38,9 @@ export function discardDraft(key) {
   unsaved.delete(key);
 }
 
-/** A field is known by where its form posts and what it is about, but not by the revision. */
-function keyOf({ form, name }) {
+/** A field is known by its `data-draft`, or else by where its form posts and what it is about, but not by the revision. */
+function keyOf({ form, name, dataset }) {
+  if (dataset.draft) return `field:${dataset.draft}`;
   const about = form.querySelectorAll("input[type=hidden]:not([name=csrfmiddlewaretoken], [name=digest], [name=next])");
   return `field:${form.getAttribute("action")}:${name}:${[...about].map((input) => input.value)}`;
 }
@@ -48,16 +51,35 @@ export function clearField(field) {
   discardDraft(keyOf(field));
 }
 
+/** Put a field's draft into it. If that replaces saved text, which may be newer, offer the way back. */
+function showDraft(field) {
+  if (!served.has(field)) served.set(field, field.defaultValue);
+  const saved = served.get(field);
+  // The text becomes the field's default too, since a live refresh skips a region with an edited field.
+  field.value = field.defaultValue = read(keyOf(field)) ?? saved;
+  if (field.nextElementSibling?.matches("[data-discard]")) field.nextElementSibling.remove();
+  if (!saved || field.value === saved) return;
+  const button = Object.assign(document.createElement("button"), { type: "button", className: "button small", textContent: "This is your draft. Discard it" });
+  button.dataset.discard = "";
+  button.addEventListener("click", () => {
+    discardDraft(keyOf(field));
+    showDraft(field);
+    field.focus();
+  });
+  field.after(button);
+}
+
 // Only a page that reports success ends a posted draft. A refusal or a sign-in page leaves it.
 const posted = attempt(() => JSON.parse(sessionStorage[POSTED])) ?? [];
 attempt(() => sessionStorage.removeItem(POSTED));
-if (document.querySelector(".toast[data-level=success]")) posted.forEach(discardDraft);
+const hasToast = (level) => document.querySelector(`.toast[data-level=${level}]`);
+if (hasToast("success") && !hasToast("error")) posted.forEach(discardDraft);
 
 if (user) {
-  // The text becomes the field's default too, since a live refresh skips a region with an edited field.
-  each(FIELDS, (field) => (field.value = field.defaultValue = read(keyOf(field)) ?? field.value));
+  each(FIELDS, (field) => read(keyOf(field)) && showDraft(field));
   on("input", FIELDS, (field) => (field.value.trim() ? saveDraft(keyOf(field), field.value) : discardDraft(keyOf(field))));
-  on("submit", "form[method=post]:not([data-comment-form])", (form) => {
+  on("submit", "form[method=post]:not([data-comment-form])", (form, event) => {
+    if (event.defaultPrevented) return;
     const keys = [...form.elements].filter((field) => field.matches(FIELDS)).map(keyOf);
     attempt(() => (sessionStorage[POSTED] = JSON.stringify(keys)));
     keys.forEach((key) => unsaved.delete(key));
@@ -65,7 +87,7 @@ if (user) {
   // Two tabs show the same text, so that neither overwrites what was typed in the other.
   addEventListener("storage", ({ key }) => {
     for (const field of document.querySelectorAll(FIELDS)) {
-      if (key === PREFIX + keyOf(field)) field.value = field.defaultValue = read(keyOf(field)) ?? "";
+      if (key === PREFIX + keyOf(field)) showDraft(field);
     }
   });
   addEventListener("beforeunload", (event) => unsaved.size && event.preventDefault());

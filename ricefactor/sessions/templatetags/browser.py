@@ -17,6 +17,7 @@ def browser_plan(revision: Revision) -> dict[str, Any]:
     assert revision.envelope is not None
     plan = parse_plan(revision.envelope.to_dict()["payload"])
     return {
+        "artifact": revision.artifact,
         "plan": plan,
         "lines": outline(plan.steps),
         "unreachable": plan.unreachable_urls(),

@@ -64,6 +64,27 @@ def test_a_dialog_waits_for_the_person(start):
         assert title(browser) == replayed(browser, page, command) == result
 
 
+def test_an_alert_and_a_question_before_leaving_wait_for_the_person(browser):
+    browser.show(button("[alert('Done'), 'seen'][1]"))
+    assert (click(browser), browser.manager.question(browser.id)["type"]) == (None, "alert")
+    assert "dialog" not in answer(browser)["parameters"]
+    assert title(browser) == "seen"
+    browser.manager.hand_back(browser.id)
+
+    page = button("(location.search = 'left', 'stayed')")
+    page += "<script>onbeforeunload = (event) => event.preventDefault()</script>"
+    browser.show(page)
+    assert (click(browser), browser.manager.question(browser.id)["type"]) == (None, "beforeunload")
+    command = answer(browser, "dismiss")
+    assert title(browser) == replayed(browser, page, command) == "stayed"
+
+
+def test_a_dialog_that_opens_just_after_a_click_belongs_to_it(browser):
+    browser.show(button("setTimeout(() => document.title = confirm('Sure?'))"))
+    assert (click(browser), browser.manager.question(browser.id)["message"]) == (None, "Sure?")
+    assert (answer(browser)["parameters"]["dialog"], title(browser)) == ("accept", "true")
+
+
 def test_a_late_answer_goes_to_no_other_question_and_none_stays_open(browser):
     browser.show(button("[confirm('One?'), confirm('Two?')]"))
     click(browser)
