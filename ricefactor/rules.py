@@ -6,7 +6,7 @@ from ricefactor.approvals.rulebook import Kind, Rulebook
 from ricefactor.approvals.turns import keeping
 from ricefactor.artifacts import amending, requirements as changes, running
 from ricefactor.artifacts.models import Artifact
-from ricefactor.builds import actions as builds, agents, tasking, turns as build_turns
+from ricefactor.builds import actions as builds, agents, paying, tasking, turns as build_turns
 from ricefactor.builds.models import Build
 from ricefactor.challenges import evidence as challenges, in_tasks
 from ricefactor.checks import (
@@ -109,7 +109,11 @@ RULES = Rulebook(
             sent_back=tasking.wake,
         ),
         Build: Kind(
-            turn=build_turns.turn_of, refresh=builds.refresh_staleness, approved=builds.start_approved
+            turn=build_turns.turn_of,
+            refresh=builds.refresh_staleness,
+            approved=builds.start_approved,
+            commenting=paying.require_may_write,
+            reserved_for=paying.key_holder,
         ),
         SessionRequest: Kind(
             turn=session_turns.turn_of,

@@ -8,6 +8,7 @@ from executor.secret_scan import mask
 from executor.text import storable
 from ricefactor.accounts.models import User
 from ricefactor.approvals.models import Comment, Proposal
+from ricefactor.approvals.rulebook import kind_of
 from ricefactor.audit.actions import record
 from ricefactor.lib.errors import Invalid, NotFound
 from ricefactor.messaging import wakeups
@@ -29,13 +30,17 @@ def comment(
     start_line: int | None = None,
     reply_to: int | None = None,
     origin: Comment.Origin = Comment.Origin.HERE,
+    is_notice: bool = False,
 ) -> Comment:
     """Add a comment on a proposal, or on lines of the diff with `digest` (by default the current one).
 
     A reply takes its file and lines from the first comment of its thread. While the proposal has an open
     pull request, an agent's comment goes there too, and so does anyone's reply to a thread that is there.
+    A notice is our own text about what the actor did, so no kind of proposal refuses it.
     """
     proposal.lock()
+    if not is_notice:
+        kind_of(proposal).commenting(proposal.specific, actor)
     made = Comment(proposal=proposal, author=actor, body=remark(body, "body"), origin=origin)
     if reply_to is not None:
         made.reply_to = thread = _thread(proposal, reply_to)

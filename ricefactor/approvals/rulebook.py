@@ -36,6 +36,10 @@ class Kind:
     ended: Callable[[Any, User | None], None] = _nothing
     # Called in the transaction that returns it to its author, after a request for changes or a conflict.
     sent_back: Callable[[Any], None] = _nothing
+    # Called before the user comments on the locked proposal. It may refuse.
+    commenting: Callable[[Any, User], None] = _nothing
+    # Returns the only person who can answer the proposal's agent, if there is just one.
+    reserved_for: Callable[[Any], User | None] = _nothing
 
 
 @dataclass(frozen=True)

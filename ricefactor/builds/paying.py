@@ -51,9 +51,20 @@ def require_key(build: Build) -> OwnKey | None:
     return key
 
 
+def key_holder(build: Build) -> User | None:
+    """Return the person whose own key would pay if the build went on."""
+    return build.author if build.uses_own_key and _usable_key(build) else None
+
+
+def require_may_write(build: Build, actor: User) -> None:
+    """A task's agent hears every person's comment on the task, so each one is work on the task's key."""
+    if build.task and actor.can_review:
+        require_may_spend(actor, build, "write to its agent")
+
+
 def require_may_spend(actor: User, build: Build, doing: str) -> None:
     """Refuse to let a person give an agent work on another's key. `doing` completes "only they can …"."""
-    if actor != build.author and build.uses_own_key and _usable_key(build):
+    if key_holder(build) not in (None, actor):
         raise Refusal(
             "ANOTHERS_KEY",
             f"This runs on the own key of {build.author}, so only they can {doing}. You can stop it, "

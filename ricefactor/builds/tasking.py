@@ -12,7 +12,7 @@ from ricefactor.approvals import comments
 from ricefactor.approvals.models import FINAL, Decision, News, Status
 from ricefactor.artifacts.models import Artifact
 from ricefactor.audit.actions import recording_refusals
-from ricefactor.builds import agents, paying
+from ricefactor.builds import agents
 from ricefactor.builds.actions import LocalOptions, present_or_start, require_not_over, start
 from ricefactor.builds.models import Build
 from ricefactor.lib.db import release_connection
@@ -76,9 +76,7 @@ def tell(actor: User, build: Build, text: str, *, is_notice: bool = False) -> No
         if not build.task or build.status != Status.APPLIED:
             raise Refusal("NOT_A_RUNNING_TASK", "Only a task that has started has an agent to talk to.")
         require_not_over(build)
-        if not is_notice:
-            paying.require_may_spend(actor, build, "write to its agent")
-        comments.comment(actor, build, text)
+        comments.comment(actor, build, text, is_notice=is_notice)
         if not build.is_active:
             start(build, actor)
     build.refresh_from_db()

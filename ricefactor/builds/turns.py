@@ -1,5 +1,6 @@
 """Whose turn a task or a build is."""
 
+from dataclasses import replace
 from typing import Any
 
 from django.dispatch import receiver
@@ -11,6 +12,7 @@ from ricefactor.approvals.standing import Standing
 from ricefactor.approvals.turns import reading
 from ricefactor.approvals.turns.models import QUESTION, Party, Turn
 from ricefactor.builds.models import Build
+from ricefactor.builds.paying import key_holder
 from ricefactor.checks.turns import for_budget, update_after_commit
 from ricefactor.runs.ending import run_ended
 from ricefactor.runs.models import Run
@@ -37,7 +39,9 @@ def turn_of(build: Build, standing: Standing | None) -> Turn | None:
     else:
         code, verdict, reason = "STOPPED", "Did not finish", " ".join(run.errors).partition("\n")[0]
     turn = Turn(Party.ANSWER, code, verdict, reason, blocks_agent=code != "STOPPED", digest=str(run.pk))
-    return reading.for_answer(build, turn, *_requesters(build))
+    turn = reading.for_answer(build, turn, *_requesters(build))
+    holder = key_holder(build)  # It may have been assigned while the team's key still paid.
+    return replace(turn, asked=frozenset([holder.pk])) if holder else turn
 
 
 def _is_superseded(build: Build) -> bool:

@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from ricefactor.accounts.models import User
 from ricefactor.approvals import turns
-from ricefactor.approvals.models import Proposal
+from ricefactor.approvals.models import FINAL, Proposal
 from ricefactor.messaging import wakeups
 from ricefactor.repos.models import Repository
 from ricefactor.runs.actions import enqueue
@@ -68,11 +68,18 @@ def _unstarted() -> RunQuerySet:
 def _review(runs: RunQuerySet) -> None:
     for run in runs.select_related("repository").order_by("created_at"):
         assert run.repository is not None
-        if run.cancel_requested:  # No worker would come to end it.
+        if run.cancel_requested or _is_pointless(run):  # No worker would come to end it.
             if is_held(run):
                 _move(run, "")
         elif (reason := why_wait(run.repository, User(pk=run.params[SPENDS_FOR]))) != _reason_of(run):
             _move(run, reason)
+
+
+def _is_pointless(run: Run) -> bool:
+    """Whether the change that it would challenge or revise has ended, so that it will call no model."""
+    of_task = Q(artifact__builds=run.subject_id, artifact__builds__type="Task")
+    ended = Proposal.objects.filter(kind="artifact", status__in=FINAL)
+    return ended.filter(pk=str(run.subject_id)).exists() or ended.filter(of_task).exists()
 
 
 def _reason_of(run: Run) -> str:

@@ -8,6 +8,7 @@ from executor.text import storable
 from ricefactor.accounts.models import User
 from ricefactor.approvals import gate
 from ricefactor.approvals.models import FINAL, REVIEWABLE, Proposal
+from ricefactor.approvals.rulebook import kind_of
 from ricefactor.approvals.turns.keeping import update
 from ricefactor.approvals.turns.models import Wait
 from ricefactor.approvals.turns.queries import deciders
@@ -21,7 +22,8 @@ def candidates(proposal: Proposal) -> QuerySet[User]:
     """Return the people to whom the proposal can be assigned, by name."""
     people = deciders(proposal).order_by("username")
     if proposal.status not in REVIEWABLE:
-        return people
+        only = kind_of(proposal).reserved_for(proposal.specific)
+        return people.filter(pk=only.pk) if only else people
     return people.exclude(pk__in=gate.last_standing(proposal).barred)
 
 
@@ -36,6 +38,8 @@ def assign(actor: User, proposal: Proposal, assignee: User | None) -> None:
         if assignee and not candidates(proposal).filter(pk=assignee.pk).exists():
             has_access = deciders(proposal).filter(pk=assignee.pk).exists()
             why = "may not approve their own work" if has_access else _NO_REVIEWER
+            if has_access and (only := kind_of(proposal).reserved_for(proposal)):
+                why = f"cannot answer its agent, since that runs on the own key of {only}"
             raise Invalid("INVALID_ASSIGNEE", f"Cannot assign “{proposal}” to {assignee}, who {why}.")
         if proposal.assignee_id == (assignee.pk if assignee else None):
             return

@@ -14,6 +14,8 @@ from django.db import connection
 
 from ricefactor.accounts.models import User
 from ricefactor.approvals.models import Policy
+from ricefactor.builds.agents import add_agent, find_agent, profile_of
+from ricefactor.builds.own_keys import keys_of, save_key
 from ricefactor.history.integrity import verify
 from ricefactor.lib.errors import Refusal
 from ricefactor.ops.backup import tables
@@ -83,6 +85,21 @@ def test_every_row_and_file_comes_back_exactly(backup, repo, move_home, settings
         "secret_key": settings.SECRET_KEY,
     }
     assert User.objects.create(username="next").pk > max(row["id"] for row in before[User])
+
+
+def test_an_own_key_is_sealed_in_a_backup_and_works_after_a_restore(owner, move_home, tmp_path):
+    add_agent(owner, "claude", "dummy-key-of-the-team", preset="claude")
+    save_key(owner, owner, "claude", key := "dummy-key-of-the-owner")
+    move_home("old")
+    create_backup(path := tmp_path / "backup.zip")
+    with zipfile.ZipFile(path) as archive:
+        assert not any(key.encode() in archive.read(name) for name in archive.namelist())
+    empty_the_database()
+    move_home("new")
+
+    restore_backup(path)
+
+    assert profile_of(find_agent("claude"), keys_of(owner).get()).model.key == key
 
 
 def test_nothing_is_overwritten(backup, move_home):

@@ -8,7 +8,8 @@ from click.testing import CliRunner
 from django.apps import apps
 from django.utils import timezone
 
-from ricefactor.approvals.actions import request_changes
+from ricefactor.approvals.actions import approve, request_changes
+from ricefactor.approvals.models import Status
 from ricefactor.approvals.turns import Wait
 from ricefactor.audit.models import AuditEntry
 from ricefactor.builds.actions import cancel_build
@@ -98,6 +99,19 @@ def test_the_challenger_waits_and_is_charged_to_the_proposal(challenger, owner, 
     Charge.objects.all().delete()  # No stored release has a challenger, so its upgrade is tried here.
     import_module("ricefactor.spending.migrations.0002_earlier_costs").add_charges(apps, None)
     assert list(charged.all()) == [(artifact.pk, agent.pk, "challenge", 0.4)]
+
+
+@needs_sandbox
+def test_a_challenge_stops_waiting_once_its_change_has_landed(challenger, owner, agent, repo, propose):
+    challenger(hands_in(cost_usd=0.4))
+    set_budget(owner, agent, 0)
+    artifact = propose()
+    run = held_runs().get()
+    approve(owner, artifact, artifact.digest)
+    artifact.move_to(Status.APPLIED)
+    review_holds()
+    run.refresh_from_db()
+    assert (run.is_active, Charge.objects.count()) == (False, 0)
 
 
 def test_budgets_are_set_on_the_page_in_the_api_and_by_command(owner, teammate, outsider, repo, api, client):

@@ -6,7 +6,10 @@ from django.core import serializers
 
 from ricefactor.accounts.actions import update_user
 from ricefactor.accounts.tokens import create_token
+from ricefactor.approvals import turns
 from ricefactor.approvals.actions import approve, request_changes
+from ricefactor.approvals.comments import comment
+from ricefactor.approvals.models import Proposal
 from ricefactor.approvals.policy import save_policy
 from ricefactor.audit.models import AuditEntry
 from ricefactor.builds.actions import resume_build
@@ -45,6 +48,11 @@ def test_a_task_keeps_its_authors_key_until_a_person_chooses_the_teams(
     save_key(owner, owner, "coder", OTHERS)
     build = request_task(teammate, repo, "Make it")
     assert {code_of(tell, owner, build, "Go on"), code_of(resume_build, owner, build)} == {"ANOTHERS_KEY"}
+    assert code_of(comment, owner, Proposal.objects.get(pk=build.pk), "Go on") == "ANOTHERS_KEY"
+    assert code_of(turns.assign, owner, build, owner) == "INVALID_ASSIGNEE"
+    Proposal.objects.filter(pk=build.pk).update(assignee=owner)  # As if from before it used the key.
+    turns.update(Proposal.objects.get(pk=build.pk))
+    assert list(turns.people_needed(build)) == list(turns.candidates(build)) == [teammate]
     tell(teammate, build, "Go on")
     assert keys_sent(model) == [MINE, MINE]
 
