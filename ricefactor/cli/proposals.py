@@ -125,7 +125,7 @@ def list_command(call: Invocation, status: str | None, needs_me: bool, limit: in
             str(item.id)[:8],
             progress.get(item.id, item.status),
             item.type,
-            item.author_name,
+            item.author,
             item.verdict or "-",
             item.title,
         )
