@@ -144,7 +144,7 @@ def withdraw(actor: User, proposal: Proposal) -> None:
         if proposal.status in FINAL:
             raise gate.refusal_for(proposal, "withdraw")
         gate.recall(proposal, actor)
-        proposal.move_to(Status.WITHDRAWN, by=actor)
+        proposal.move_to(Status.WITHDRAWN)  # Without `by`, or the wait for a reviewer would be the author's.
         kind_of(proposal).ended(proposal, actor)
         record("proposal.withdrawn", actor, f"Withdrawn: {proposal}", subject=proposal)
 

@@ -33,7 +33,11 @@ def list_waits(
     """The waits that began in the period, newest first."""
     scope = query.scope(request.auth)
     return paginate(
-        query.rows(scope), lambda wait: rows.wait_row(wait, scope.now), cursor, limit, "started_at"
+        query.rows(scope),
+        lambda wait: rows.wait_row(request.auth, wait, scope.now),
+        cursor,
+        limit,
+        "started_at",
     )
 
 

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BaseModel, Field
 from executor.text import storable
 from ricefactor.accounts.models import User
 from ricefactor.approvals.models import Proposal
-from ricefactor.approvals.turns.models import Party, Wait
+from ricefactor.approvals.turns.models import HELP, Party, Wait
 from ricefactor.insights import catches, queries
 from ricefactor.insights.schemas import ChangeRow, ChargeRow, WaitRow
 from ricefactor.insights.scope import Scope
@@ -117,15 +117,16 @@ def change_row(change: Proposal) -> ChangeRow:
     )
 
 
-def wait_row(wait: Wait, now: datetime) -> WaitRow:
-    """Describe a wait as it stands at `now`."""
+def wait_row(user: User, wait: Wait, now: datetime) -> WaitRow:
+    """Describe a wait as it stands at `now`. An agent sees nothing of another's browser session."""
+    is_private = wait.code == HELP and not user.can_review and user.pk != wait.proposal.author_id
     return WaitRow(
         proposal=wait.proposal_id,
         title=wait.proposal.title,
         repo=str(wait.repository),
         party=wait.party,
         verdict=wait.verdict,
-        reason=wait.reason,
+        reason="" if is_private else wait.reason,
         person=_name(wait.person),
         started_at=wait.started_at,
         ended_at=wait.ended_at,

@@ -97,7 +97,7 @@ def _next_start(day: date, unit: str) -> date:
 def _parse(name: str, text: str, day_offset: int = 0) -> datetime:
     """Read an ISO 8601 time, or a date, which stands for the start of the day `day_offset` days later."""
     # A "+" that was not escaped in the URL arrives as a space.
-    text = re.sub(r"(?<=:\d\d)(\.\d+)? (?=\d\d:?\d\d\Z)", r"\1+", text.strip())
+    text = re.sub(r"(?<=:\d\d)(\.\d+)? (?=\d\d:?\d\d\Z)", r"\1+", text.strip().upper())
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:

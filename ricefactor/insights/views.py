@@ -72,7 +72,7 @@ def wait_list(request: PageRequest) -> HttpResponse:
         "count": len({proposal for proposal, _, _ in times}),
         "total": sum(rows.seconds_waited(start, end, scope.now) for _, start, end in times),
         "page": shown,
-        "waits": [rows.wait_row(wait, scope.now) for wait in shown],
+        "waits": [rows.wait_row(request.user, wait, scope.now) for wait in shown],
     }
     return render(request, "insights/waits.html", context | _scope_context(query, scope))
 

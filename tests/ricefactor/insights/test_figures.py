@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 from django.utils import timezone
 
+from ricefactor.approvals.actions import withdraw
 from ricefactor.artifacts.models import Artifact
 from ricefactor.insights.templatetags.insights import percent, usd
 from tests.ricefactor.insights.history import PERIOD, make_history, march
@@ -183,6 +184,20 @@ def test_nothing_shows_from_repositories_that_one_may_not_see(
         assert signed_in.get(f"{path}/", {"repo": "hidden"}).status_code == 404
 
 
+def test_an_agent_cannot_read_anothers_call_for_help(propose, api, teammate, agent):
+    propose(by=teammate).waits.update(party="answer", code="HELP", reason="Sign in as ada")
+
+    for user, reason in ((teammate, "Sign in as ada"), (agent, "")):
+        assert [each["reason"] for each in api(user).get("/insights/waits").json()["items"]] == [reason]
+
+
+def test_a_withdrawn_change_did_not_wait_for_its_author(propose, api, teammate, agent):
+    withdraw(agent, propose())
+
+    waits = {each["party"]: each for each in api(teammate).get("/insights").json()["waits"]}
+    assert [each["person"] for each in waits["reviewer"]["people"]] == [""]
+
+
 def test_periods(history, api, teammate, settings):
     client = api(teammate)
 
@@ -193,6 +208,7 @@ def test_periods(history, api, teammate, settings):
         return found["total"]["proposed"], found["unit"], len(found["intervals"])
 
     assert insights(since="2026-03-02T14:00:00 01:00", until="2026-03-04T12:00:00Z") == (2, "day", 3)
+    assert insights(since="2026-03-02 13:00", until="2026-03-04t12:00:00.000000000z") == (2, "day", 3)
     assert insights(until="2026-03-02") == (4, "day", 30)
     assert insights(since="2026-01-01", until="2026-03-31") == (12, "week", 14)
     assert insights(since="2024-01-31", until="2026-03-31") == (12, "month", 27)
