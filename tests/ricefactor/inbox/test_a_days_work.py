@@ -211,7 +211,7 @@ def on_a_phone(day, page):
     confirm("Approve and land")
     page.get_by_role("link", name="Flagged 2").tap()
     with page.expect_navigation():
-        tap("Approve")
+        tap("Approve and land")
     page.goto(day.installation.url)
     expect(page.get_by_role("heading", name="Nothing needs you")).to_be_visible()
     page.get_by_role("link", name="Needs work").tap()
