@@ -125,6 +125,7 @@ class Proposal(models.Model):
             models.Index(fields=["status", "created_at", "id"]),
             models.Index(fields=["repository", "status", "created_at", "id"]),
             models.Index(fields=["repository", "created_at", "id"]),
+            models.Index(fields=["assignee", "status", "created_at", "id"]),
         ]
 
     def __str__(self) -> str:

@@ -14,7 +14,6 @@ from ricefactor.approvals.models import SHOWN_AS_APPLIED, Proposal, Status
 from ricefactor.builds.models import Agent
 from ricefactor.dashboard.paging import COUNT_CAP, capped_count, paginate
 from ricefactor.dashboard.views import PageRequest, is_live_refresh, parameter
-from ricefactor.inbox import queries
 from ricefactor.inbox.rows import rows_for
 from ricefactor.lib.db import id_starts_with
 from ricefactor.repos.actions import find_repository
@@ -28,9 +27,9 @@ _NOBODY = "(nobody)"
 
 #: Each open proposal is in exactly one of these tabs, which keep their own order.
 _TURN_TABS: dict[str, tuple[str, Callable[[User], QuerySet[Proposal]]]] = {
-    "": ("Needs you", queries.needs),
+    "": ("Needs you", turns.needs),
     "attention": ("Needs work", turns.needs_work),
-    "waiting": ("Waiting on others", queries.waits_on_others),
+    "waiting": ("Waiting on others", turns.waits_on_others),
 }
 #: These list the newest first.
 _STATUS_TABS = {
@@ -73,7 +72,7 @@ def inbox(request: PageRequest) -> HttpResponse:
 def open_next(request: PageRequest) -> HttpResponse:
     """Go to what needs the user after the proposal `?after=`, or to the inbox if nothing else does."""
     after = parameter(request, "after")
-    ids = [str(pk) for pk in queries.needs(request.user).values_list("pk", flat=True)[:COUNT_CAP]]
+    ids = [str(pk) for pk in turns.needs(request.user).values_list("pk", flat=True)[:COUNT_CAP]]
     if here := next((place for place, pk in enumerate(ids, 1) if after and pk.startswith(after)), 0):
         ids = ids[here:] + ids[: here - 1]
     return redirect("approvals:open", ids[0]) if ids else redirect("inbox")

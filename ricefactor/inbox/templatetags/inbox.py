@@ -3,8 +3,8 @@
 from django import template
 
 from ricefactor.accounts.models import User
+from ricefactor.approvals import turns
 from ricefactor.dashboard.paging import capped_count
-from ricefactor.inbox import queries
 
 register = template.Library()
 
@@ -12,4 +12,4 @@ register = template.Library()
 @register.simple_tag
 def needs_count(user: User) -> int:
     """How many proposals need the user now."""
-    return capped_count(queries.needs(user))
+    return capped_count(turns.needs(user))
