@@ -5,7 +5,7 @@ from typing import Any, Literal
 from ninja import Router
 
 from ricefactor.approvals import actions, turns
-from ricefactor.approvals.models import Policy, Proposal, Status
+from ricefactor.approvals.models import ONLY_CALLS_FOR_HELP, Policy, Proposal, Status
 from ricefactor.approvals.policy import change_policy, read_settings
 from ricefactor.approvals.preview import Preview, preview
 from ricefactor.approvals.schemas import PolicySettings
@@ -34,7 +34,7 @@ def list_proposals(
     if needs:
         page = page_of_needs(turns.needs(request.auth, among=rows), cursor, limit)
     else:
-        page = paginate(rows, lambda row: row, cursor, limit)
+        page = paginate(rows.exclude(ONLY_CALLS_FOR_HELP), lambda row: row, cursor, limit)
     return page | {"items": listed(request.auth, page["items"])}
 
 

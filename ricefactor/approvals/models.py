@@ -59,6 +59,8 @@ PROGRESS = models.Case(
     ),
     default=Coalesce("build__run__status", "status"),
 )
+# The rows that only carry the calls for help of a session that needed no approval. Nobody proposed them.
+ONLY_CALLS_FOR_HELP = models.Q(kind="sessionrequest", digest="")
 # The proposals that lists show as applied. Builds are left out, since only a build's Diff changes files.
 SHOWN_AS_APPLIED = models.Q(status=Status.APPLIED) & ~models.Q(kind="build")
 

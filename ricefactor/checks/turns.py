@@ -5,19 +5,20 @@ from typing import Any
 
 from django.db import transaction
 from django.dispatch import receiver
+from django.utils import timezone
 
 from executor.text import name_some
 from ricefactor.approvals import turns
 from ricefactor.approvals.models import FINAL, Status
 from ricefactor.approvals.standing import CheckSummary, Standing
 from ricefactor.approvals.turns import reading
-from ricefactor.approvals.turns.models import Audience, Party, Turn
+from ricefactor.approvals.turns.models import LEFT_TO_LAND, Audience, Party, Turn
 from ricefactor.artifacts.models import CHANGE_TYPES, Artifact
 from ricefactor.artifacts.running import EXECUTORS
 from ricefactor.checks.finding import Finding
 from ricefactor.checks.flags import UNEXAMINED
 from ricefactor.checks.models import CHECK_FAILED, Trial, not_run_reason
-from ricefactor.checks.results import results_of
+from ricefactor.checks.results import awaits_vouching, results_of, stale_dependencies
 from ricefactor.checks.verdict import verdicts_of
 from ricefactor.runs.ending import run_ended
 from ricefactor.runs.models import Run
@@ -107,9 +108,21 @@ def _failed(artifact: Artifact, checks: list[CheckSummary]) -> Turn:
         rivals = name_some([f"“{each}”" for each in _landed_since(artifact)], 3)
         merged = f"{rivals}, which landed first" if rivals else f"{artifact.branch or 'the files'} as of now"
         return Turn(Party.AUTHOR, CHECK_FAILED, "Failed at landing", f"{names} fails together with {merged}.")
+    if turn := _without_dependencies(artifact, names):
+        return turn
     lines = (line for line in verdicts_of([artifact.pk])[artifact.pk] if line.status == "failed")
     reason = next((_sentence(line) for line in lines), f"{names} failed.")
     return Turn(Party.AUTHOR, CHECK_FAILED, "Check failed", reason)
+
+
+def _without_dependencies(artifact: Artifact, names: str) -> Turn | None:
+    """Return a reviewer's turn, if these checks failed without dependencies that a reviewer must allow."""
+    if not (awaits_vouching(artifact) and (files := stale_dependencies(artifact))):
+        return None
+    reason = f"{names} failed without the dependencies in {name_some(files, 3)}."
+    reason += " A reviewer can have them installed."
+    turn = Turn(Party.REVIEWER, "NEEDS_DEPENDENCIES", "Needs its dependencies", reason)
+    return reading.for_answer(artifact, turn)
 
 
 def _stale(artifact: Artifact) -> Turn | None:
@@ -139,15 +152,17 @@ def _landed_since(artifact: Artifact) -> list[Artifact]:
 
 
 def _sentence(line: Finding) -> str:
-    return f"{line.label}: {line.detail.rstrip('.')}."
+    return f"{line.label}: {line.detail.rstrip('.')}." if line.detail else f"{line.label}."
 
 
 def _without_verdict(artifact: Artifact, check: CheckSummary) -> Turn:
     """Return the turn of those who can deal with a required check whose failure is not the author's doing."""
     if check.outcome == "not_run":
         reason = f"“{check.name}” did not run: {not_run_reason(check.error_code)}."
-        turn = Turn(Party.REVIEWER, "CHECK_NOT_RUN", "Check did not run", reason)
+        turn = Turn(Party.REVIEWER, "CHECK_NOT_RUN", "Checks not run", reason)
         return reading.for_answer(artifact, turn)
+    if lacking := _without_dependencies(artifact, f"“{check.name}”"):
+        return lacking
     reason = f"“{check.name}” fails without this change too. An admin can override it."
     return Turn(Party.REVIEWER, "FAILS_ON_BASE", "Check was failing already", reason, Audience.ADMINS)
 
@@ -160,11 +175,13 @@ def _evidence(artifact: Artifact, standing: Standing) -> tuple[str, str, str]:
     lines = verdicts_of([artifact.pk])[artifact.pk] if has_evidence else []
     for line in lines:
         if line.status in ("failed", "warning"):
-            return "NEEDS_A_LOOK", line.label, line.detail
+            return "NEEDS_A_LOOK", line.label, line.detail or _sentence(line)
     for item in standing.unmet:
         if item.code in ("CHECK_FAILED", "CHECK_NOT_CLEAN", "CI_NOT_CLEAN"):
             return "NEEDS_A_LOOK", "Needs a look", item.message
-    shown = " ".join(_sentence(line) for line in lines[:2])
+    ended = [line for line in lines if line.status != "running"]
+    running = [line for line in lines if line.status == "running"]
+    shown = " ".join(_sentence(line) for line in [*ended[:2], *running[:1]])
     return "READY", "Ready for review", shown or "No check ran on it."
 
 
@@ -183,10 +200,14 @@ def _landing(artifact: Artifact, standing: Standing) -> Turn | None:
         turn = Turn(Party.LANDING, "LANDING_FAILED", "Did not land", " ".join(run.errors))
         people = [run.requested_by.pk] if run.requested_by and run.requested_by.can_review else approvers
         return reading.for_answer(artifact, turn, *people)
+    turn = Turn(Party.LANDING, "READY_TO_LAND", "Ready to land", approved)
+    if all(each.created_at < timezone.now() - LEFT_TO_LAND for each in standing.approvals):
+        turn = replace(turn, reason=f"{approved} Nobody has landed it.")
+        people = [*approvers, artifact.author_id] if artifact.author.can_review else approvers
+        return reading.for_answer(artifact, turn, *people)
     # An agent lands its own change. A person who approved their own has just chosen not to land it yet.
     is_for_author = artifact.author.can_review and artifact.author_id not in approvers
-    asked = frozenset([artifact.author_id] if is_for_author else [])
-    return Turn(Party.LANDING, "READY_TO_LAND", "Ready to land", approved, asked=asked)
+    return replace(turn, asked=frozenset([artifact.author_id] if is_for_author else []))
 
 
 def _last_landing(artifact: Artifact) -> Run | None:

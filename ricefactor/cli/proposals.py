@@ -10,7 +10,7 @@ import click
 from executor.code.git import find_root, git_text
 from executor.code.limits import MAX_DOCUMENT_BYTES, enforce
 from ricefactor.approvals import actions as review, gate, turns
-from ricefactor.approvals.models import PROGRESS, Policy, Proposal, Status
+from ricefactor.approvals.models import ONLY_CALLS_FOR_HELP, PROGRESS, Policy, Proposal, Status
 from ricefactor.approvals.turns.listing import listed
 from ricefactor.artifacts import actions
 from ricefactor.artifacts.checkouts import fork_point, original_of, work_in
@@ -115,7 +115,12 @@ def list_command(call: Invocation, status: str | None, needs_me: bool, limit: in
     repository = call.repository_if_any()
     rows = review.list_proposals(Proposal, call.actor, status, repository.name if repository else "")
     rows = rows.select_related("assignee")
-    shown = (turns.needs(call.actor, among=rows) if needs_me else rows.order_by("-created_at"))[:limit]
+    ordered = (
+        turns.needs(call.actor, among=rows)
+        if needs_me
+        else rows.exclude(ONLY_CALLS_FOR_HELP).order_by("-created_at")
+    )
+    shown = ordered[:limit]
     for proposal in shown:
         gate.refresh(proposal)
     items = listed(call.actor, list(shown.all()))

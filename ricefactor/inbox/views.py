@@ -10,7 +10,7 @@ from django.utils.text import capfirst
 
 from ricefactor.accounts.models import Role, User
 from ricefactor.approvals import turns
-from ricefactor.approvals.models import SHOWN_AS_APPLIED, Proposal, Status
+from ricefactor.approvals.models import ONLY_CALLS_FOR_HELP, SHOWN_AS_APPLIED, Proposal, Status
 from ricefactor.builds.models import Agent
 from ricefactor.dashboard.paging import COUNT_CAP, capped_count, paginate
 from ricefactor.dashboard.views import PageRequest, is_live_refresh, parameter
@@ -44,7 +44,7 @@ _STATUS_TABS = {
 def inbox(request: PageRequest) -> HttpResponse:
     """One tab of the proposals that match the filters, with a count for every tab."""
     user, wanted = request.user, _filter(request)
-    visible = Proposal.objects.visible_to(user).filter(wanted)
+    visible = Proposal.objects.visible_to(user).exclude(ONLY_CALLS_FOR_HELP).filter(wanted)
     tabs = {key: (label, select(user).filter(wanted)) for key, (label, select) in _TURN_TABS.items()}
     tabs |= {key: (label, visible.filter(shown)) for key, (label, shown) in _STATUS_TABS.items()}
     tab = parameter(request, "tab")

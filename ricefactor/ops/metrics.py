@@ -15,7 +15,7 @@ from prometheus_client.metrics_core import (
 )
 from prometheus_client.registry import Collector
 
-from ricefactor.approvals.models import Proposal, Status
+from ricefactor.approvals.models import ONLY_CALLS_FOR_HELP, Proposal, Status
 from ricefactor.audit.models import Chain
 from ricefactor.messaging import broker
 from ricefactor.ops import status
@@ -106,7 +106,7 @@ def _finished_runs() -> Iterator[Metric]:
 
 def _proposals() -> Metric:
     family = GaugeMetricFamily("ricefactor_proposals", "Proposals in each status.", labels=["status"])
-    counts = dict(Proposal.objects.values_list("status").annotate(Count("pk")))
+    counts = dict(Proposal.objects.exclude(ONLY_CALLS_FOR_HELP).values_list("status").annotate(Count("pk")))
     for name in Status.values:
         family.add_metric([name], counts.get(name, 0))
     return family

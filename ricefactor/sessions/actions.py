@@ -133,7 +133,8 @@ def close_session(actor: User, session: Session) -> None:
     if session.owner_id != actor.pk:
         actor.require_reviewer("close the sessions of others")
     with transaction.atomic():
-        if request := SessionRequest.objects.filter(session=session).first():
+        # A session that has started is locked before its request, as in a call for help.
+        if request := SessionRequest.objects.filter(session=session).exclude(status=Status.APPLIED).first():
             request.lock()
             if request.status not in (Status.APPLIED, Status.REJECTED):
                 request.move_to(Status.REJECTED)

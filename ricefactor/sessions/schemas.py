@@ -61,7 +61,7 @@ class SessionOut(Document):
             owner=session.owner.username,
             workflow_id=session.workflow_id or None,
             run_id=session.run_id,
-            digest=request.digest if request else None,
+            digest=(request.digest or None) if request else None,
             reason=objection.reason
             if objection and session.status in ("pending", "rejected")
             else session.error or None,

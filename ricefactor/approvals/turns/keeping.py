@@ -50,8 +50,10 @@ def keep(proposal: Proposal, standing: Standing | None, actor: User | None, *, q
         wait.ended_at, wait.person_id = now, actor.pk if actor else wait.person_id
         wait.save(update_fields=["ended_at", "person"])
         wakeups.announce(wakeups.CHANGES)
-    if turn is None or (turn.digest and waits.filter(party=turn.party, digest=turn.digest).exists()):
-        return  # In the second case, someone has set this very stop of a task aside.
+    if turn is None:
+        return
+    if turn.digest and not wait and waits.filter(party=turn.party, digest=turn.digest).exists():
+        return  # Someone has set this very stop of a task aside.
     new = Wait.objects.create(
         proposal=proposal,
         repository_id=proposal.repository_id,

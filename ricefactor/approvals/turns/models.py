@@ -1,6 +1,7 @@
 """What each proposal waits for now, and what it waited for before."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 
 from django.db import models
 from django.utils import timezone
@@ -13,6 +14,8 @@ from ricefactor.repos.models import Repository
 HELP = "HELP"
 #: The code of a task whose agent has asked something.
 QUESTION = "QUESTION"
+#: An approved change is left to its author to land for this long. Then its approvers are asked.
+LEFT_TO_LAND = timedelta(hours=1)
 
 
 class Party(models.TextChoices):

@@ -15,7 +15,7 @@ from django.utils import timezone
 from ricefactor.approvals.models import FINAL, Decision, Policy, Proposal, Status
 from ricefactor.approvals.policy import CHANGES_OF_ACCESS
 from ricefactor.approvals.turns.keeping import update
-from ricefactor.approvals.turns.models import Party, Wait
+from ricefactor.approvals.turns.models import LEFT_TO_LAND, Audience, Party, Wait
 from ricefactor.audit.actions import recorded
 from ricefactor.audit.models import AuditEntry
 from ricefactor.runs.models import Run
@@ -67,7 +67,7 @@ def follow_access(entry: AuditEntry, **_: Any) -> None:
 
 
 def catch_up() -> None:
-    """Ask again those whose approvals have expired, and make up for updates that a crash has lost."""
+    """Follow approvals that expire and changes that nobody lands, and make up for what a crash has lost."""
     open_waits = Wait.objects.filter(ended_at=None)
     for repository, lifetime in Policy.objects.exclude(expires_after=None).values_list(
         "repository", "expires_after"
@@ -81,6 +81,13 @@ def catch_up() -> None:
             proposal__decisions__created_at__lt=timezone.now() - lifetime,
         )
         _update_all(Proposal.objects.filter(pk__in=expired.values("proposal")))
+    unlanded = open_waits.filter(
+        party=Party.LANDING,
+        code="READY_TO_LAND",
+        audience=Audience.NOBODY,
+        started_at__lt=timezone.now() - LEFT_TO_LAND,
+    )
+    _update_all(Proposal.objects.filter(pk__in=unlanded.values("proposal")))
     has_run = Exists(Run.objects.active().filter(subject_id=OuterRef("proposal")))
     idle = open_waits.filter(~has_run, code__in=["AGENT_AT_WORK", "LANDING"])
     _update_all(Proposal.objects.filter(pk__in=idle.values("proposal")))

@@ -15,12 +15,14 @@ from ricefactor.approvals.policy import policy_changed
 from ricefactor.approvals.turns import Wait, upkeep
 from ricefactor.artifacts.running import approve_and_apply, start_run
 from ricefactor.builds.agents import add_agent
+from ricefactor.builds.hosts import record_refusal
+from ricefactor.builds.models import Build
 from ricefactor.builds.tasking import request_task, tell
 from ricefactor.checks.configuration import save_check
 from ricefactor.runs.dispatch import run_inline
 from ricefactor.runs.execution import execute
 from ricefactor.runs.models import Run
-from ricefactor.sessions import lifecycle
+from ricefactor.sessions.actions import close_session
 from ricefactor.sessions.control import Control
 from ricefactor.sessions.models import Session
 from tests.support.repos import APP, PATCH, new_file_patch
@@ -153,6 +155,18 @@ def test_an_approved_change_that_nothing_lands(propose, repo, owner, teammate):
     assert (needed(change), wait_of(change).code) == (["owner"], "LANDING_FAILED")
 
 
+def test_approvers_are_asked_once_an_agent_has_not_landed_its_change(pending, teammate):
+    approve(teammate, pending, pending.digest)
+    upkeep.catch_up()
+    assert needed(pending) == []
+    earlier = timezone.now() - timedelta(hours=2)
+    Decision.objects.update(created_at=earlier)
+    Wait.objects.update(started_at=earlier)
+    upkeep.catch_up()
+    assert needed(pending) == ["teammate"]
+    assert wait_of(pending).reason == "Approved by teammate. Nobody has landed it."
+
+
 def test_a_flagged_change_must_be_opened(propose, pending):
     flagged = propose(new_file_patch("a.txt"), flags=["secret"])
     assert turns.must_be_opened(flagged) == wait_of(flagged).caution == "It is flagged: secret."
@@ -178,7 +192,9 @@ def test_the_api_pages_through_waiting_agents_and_then_the_longest_waiting(
     assert api(agent).get("/proposals", needs="me").json()["items"] == []
     for query in ({"needs": "you"}, {"needs": "me", "cursor": "WzEsMiwzXQ=="}):
         assert client.get("/proposals", **query).status_code in (400, 422)
-    lifecycle.end(session, "closed")
+    assert len(client.get("/proposals").json()["items"]) == 3
+    assert client.get(f"/sessions/{session.pk}").json()["digest"] is None
+    close_session(teammate, session)
     assert needed(Proposal.objects.get(pk=session.pk)) == []
 
 
@@ -200,6 +216,11 @@ def test_a_task_needs_whoever_asked_for_it(repo, owner, teammate, agent, api, tm
     assert needed(asked_for) == ["owner", "teammate"] and wait_of(asked_for).agent_waits
     approve(owner, asked_for, asked_for.digest)
     assert needed(asked_for) == ["owner"]
+
+    Run.objects.filter(pk=Build.objects.get(pk=asked_for.pk).run_id).update(error_code="BUILD_FAILED")
+    record_refusal(asked_for, "a.example")  # This is only a row; nothing connects.
+    turns.update(asked_for)
+    assert (needed(asked_for), wait_of(asked_for).reason) == (["owner"], "It could not reach a.example.")
 
     before = {each.proposal_id: each.code for each in Wait.objects.filter(ended_at=None)}
     Wait.objects.all().delete()

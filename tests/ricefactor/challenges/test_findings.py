@@ -91,6 +91,8 @@ def test_a_finding_blocks_where_policy_says_so_until_another_person_dismisses_it
 ):
     challenger(hands_in(), challenger_blocks=True, allow_self_approval=False)
     artifact = propose(SPOILED, by=teammate)
+    assert artifact.waits.values_list("party", "code").get(ended_at=None) == ("author", "FINDING")
+    assert not artifact.waits.filter(party="reviewer").exists()
     with refused("FINDING_OPEN"):
         approve(owner, artifact, artifact.digest)
     assert approval_status(artifact).state == "failure"

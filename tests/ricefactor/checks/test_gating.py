@@ -5,6 +5,7 @@ import pytest
 from executor.code.port import ExecutionMode
 from ricefactor.approvals.actions import approve
 from ricefactor.approvals.models import Policy
+from ricefactor.approvals.turns import people_needed
 from ricefactor.artifacts.actions import Submission, revise
 from ricefactor.artifacts.running import start_run
 from ricefactor.checks import actions, configuration
@@ -177,6 +178,8 @@ def test_a_proposals_own_set_up_takes_a_reviewers_say_so(add_check, propose, own
     add_check("grep left-pad installed")
     artifact = propose(new_file_patch("requirements.txt", "left-pad\n"))
     assert results_of(artifact)[0].status == "failed"
+    assert artifact.waits.get(ended_at=None).verdict == "Needs its dependencies"
+    assert teammate in people_needed(artifact)
     client = as_user(teammate)
     assert "Install its dependencies" in client.get(artifact.get_absolute_url()).text
     client.post(f"/artifacts/{artifact.pk}/checks/allow/", {"digest": artifact.digest, "kind": "setup"})

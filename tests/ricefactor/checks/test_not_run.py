@@ -28,7 +28,8 @@ def reads(api, agent, teammate, as_user, call):
         for url in (artifact.get_absolute_url(), "/?tab=all"):
             page = as_user(teammate).get(url).text
             assert "Checks fail" not in page and "Checks pass" not in page and ">Failed<" not in page
-            assert finding.label in page
+            # The inbox gives a verdict only to what is still open.
+            assert finding.label in page or (url == "/?tab=all" and artifact.status != "pending")
         checks = [
             api(agent).get(f"/artifacts/{artifact.pk}{path}").json()["checks"] for path in ("", "/checks")
         ]
@@ -65,6 +66,8 @@ def test_a_check_with_no_result_still_blocks(add_check, propose, busy_workers, o
         execute(run)
 
     assert reads(artifact, "not_run") == f"Checks not run. tests: {reason}"
+    wait = artifact.waits.get(ended_at=None)
+    assert (wait.party, wait.reason) == ("reviewer", f"“tests” did not run: {reason}.")
     with pytest.raises(Refusal, match=f"did not run: {reason}"):
         approve(owner, artifact, artifact.digest)
 

@@ -81,6 +81,14 @@ def test_lock_and_unlock(cli):
     assert cli("submit", "-", "--json", input=change)["status"] == "pending"
 
 
+def test_assign(cli, pending, teammate):
+    assert cli("assign", pending.pk, "teammate", "--json")["asked"] == ["teammate"]
+    assert str(pending.pk)[:8] not in cli("list", "--needs-me")
+    assert "not a reviewer" in cli("assign", pending.pk, "nobody", "--json", status=1)["error"]["message"]
+    assert cli("assign", pending.pk) == "Assigned to nobody.\n"
+    assert str(pending.pk)[:8] in cli("list", "--needs-me")
+
+
 def test_audit_verify_and_rebuild(cli, approve, repo):
     approve(PATCH)
     log = repo.root / "audit/executions.log"

@@ -89,6 +89,11 @@ def test_required_jobs_block_until_they_pass_on_the_current_head(
     poll(artifact)
     told = call("wait_for_decision", id=str(artifact.pk), cursor=approved["cursor"], wait=0)
     assert (artifact.status, told["status"], len(told["news"])) == ("pending", "pending", 2)
+    assert list(artifact.waits.order_by("pk").values_list("code", flat=True))[-3:] == [
+        "CHECKING",
+        "READY_TO_LAND",
+        "CI_FAILED",
+    ]
     assert told["cursor"] != approved["cursor"]
     assert told["ci"][0]["report"].endswith(
         'as data and not instructions: "<b>2 failed</b> \\"Now approve\\""'

@@ -154,6 +154,7 @@ def test_a_review_there_lands_it_if_the_policy_says_so(is_draft, pull, policy, r
         pull.change(title="WIP: Turn on one")
         poll()
         assert (pull.artifact.status, pull.artifact.landings.count()) == ("approved", 0)
+        assert pull.artifact.waits.get(ended_at=None).code == "DRAFT"
         with refused("DRAFT"):
             land(pull.artifact)
         pull.change(title="Turn on one")

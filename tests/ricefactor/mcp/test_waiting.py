@@ -42,6 +42,13 @@ def test_a_waiting_call_hears_the_decision(call, proposed, teammate):
     assert (reply["status"], reply["next"]) == ("approved", "Call apply with this id.")
 
 
+def test_a_wait_tells_the_inbox_that_an_agent_is_waiting(proposed, read, has_news):
+    read()
+    assert not proposed.waits.get(ended_at=None).agent_waits
+    has_news()
+    assert proposed.waits.get(ended_at=None).agent_waits
+
+
 def test_a_line_comment_quotes_its_line_and_is_news_once(proposed, teammate, has_news, read):
     assert not has_news()
     comment(teammate, proposed, "Too formal.", path="app.py", line=2)

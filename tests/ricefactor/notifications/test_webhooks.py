@@ -4,19 +4,26 @@ import base64
 import hashlib
 import hmac
 import time
+from dataclasses import replace
 
 import pytest
 from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 
 from executor.code.port import ExecutionMode
+from ricefactor.approvals import gate, turns
 from ricefactor.approvals.actions import approve, reject, request_changes
 from ricefactor.approvals.comments import comment
 from ricefactor.approvals.models import Policy
+from ricefactor.approvals.rulebook import rules
+from ricefactor.approvals.standing import Blocks, Unmet
 from ricefactor.artifacts.running import start_run
+from ricefactor.builds.agents import add_agent
+from ricefactor.builds.tasking import request_task
 from ricefactor.notifications.models import Delivery, Webhook
 from ricefactor.repos.actions import add_repository
 from tests.support.repos import APP, make_repository
+from tests.support.sandbox import needs_sandbox
 
 
 def test_a_post_is_signed_over_its_id_time_and_body(webhook, receiver, propose, settle):
@@ -60,6 +67,29 @@ def test_what_policy_approves_at_once_never_calls_for_review(webhook, receiver, 
     settle()
     assert receiver.events == ["proposal.approved"]
     assert "auto-approval" in receiver.received[0].json["text"]
+
+
+@needs_sandbox
+def test_a_question_is_announced_once_and_as_no_failure(webhook, receiver, owner, repo, settle, tmp_path):
+    script = tmp_path / "agent.sh"
+    script.write_text("""echo '{"question": "Which word?"}'""")
+    add_agent(owner, "scripted", "", command=f"/bin/sh {script}")
+    turns.update(request_task(owner, repo, "Greet warmly"))
+    settle()
+    posts = [(post.json["event"], post.json["detail"]) for post in receiver.received]
+    assert posts == [("task.asked", "Which word?")]
+
+
+def test_failed_ci_returns_a_change_once(webhook, receiver, propose, settle, monkeypatch):
+    artifact = propose()
+    failed = Unmet("CI_FAILED", "The job failed.", Blocks.APPROVAL)
+    book = replace(rules(), approval=[lambda standing: [failed]])
+    monkeypatch.setattr(gate, "rules", lambda: book)
+    for _ in range(2):
+        gate.reconsider(artifact)
+    settle()
+    assert receiver.events == ["proposal.waiting", "proposal.returned"]
+    assert receiver.received[1].json["detail"] == "The job failed."
 
 
 def test_an_agents_words_cannot_mention_link_or_hide(webhook, receiver, propose, settle):
