@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from django.db import transaction
 
+from ricefactor.approvals import turns
 from ricefactor.approvals.models import REVIEWABLE
 from ricefactor.artifacts.models import Artifact
 from ricefactor.checks.evidence import kind_for
@@ -39,6 +40,7 @@ def request_rechecks(artifact: Artifact, results: Sequence[Trial], tree: str) ->
                 is_current = kind_for(type(result)).current(pk=result.pk).exists()
                 if is_current and _needs_action(result, tree):
                     _recheck(artifact, result, tree)
+            turns.update(artifact)  # Its reason must not go on saying that the checks pass.
 
 
 def _needs_action(result: Trial, tree: str) -> bool:
