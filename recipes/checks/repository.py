@@ -67,8 +67,8 @@ class RepositoryChecks:
                     test for test in lost_tests(self._tests_of(name), outcomes, change) if not may_go(test)
                 ]
                 failed = dict.fromkeys(lost, "It ran before, and is now missing or skipped.")
-            passed = counted(len(having(outcomes, "passed")), "test") if run.results else "it"
-            words = f"{name_some(list(failed), 3)} failed" if failed else f"{passed} passed"
+            passed = f"{counted(len(having(outcomes, 'passed')), 'test')} passed" if run.results else "passed"
+            words = f"{name_some(list(failed), 3)} failed" if failed else passed
             words = "it fails only as it does on the base" if run.failure and not failed else words
             output = run.output[-_OUTPUT_SHOWN:] if failed else ""
             found.results.append(CheckResult(name=name, passed=not failed, summary=words, output=output))

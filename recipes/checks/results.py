@@ -36,7 +36,10 @@ class CheckRun:
         if self.failed:
             return f"{name_some(list(self.failed))} failed" + (f" ({self.cause})" if self.cause else "")
         if self.results:
-            return "; ".join(f"{each.name}: {each.summary}" for each in self.results)
+            return ", ".join(
+                f"{each.name} passed" if each.summary == "passed" else f"{each.name} ({each.summary})"
+                for each in self.results
+            )
         return f"{len(having(self.outcomes, 'passed'))} passed" if self.outcomes else "there are none"
 
     @property

@@ -10,7 +10,7 @@ from django.views.decorators.http import require_POST
 
 from recipes import Config, RecipeReport
 from ricefactor.artifacts.actions import find_artifact
-from ricefactor.builds import actions, conversation, hosts, tasking
+from ricefactor.builds import actions, conversation, hosts, paying, tasking
 from ricefactor.builds.drawing import draw_graph, draw_timeline
 from ricefactor.builds.forms import BuildForm, TaskForm
 from ricefactor.builds.models import Build
@@ -91,6 +91,7 @@ def build_page(request: PageRequest, pk: str) -> HttpResponse:
     usual = Config().model_dump(mode="json")
     context = {
         "build": build,
+        "is_anothers_key": paying.key_holder(build) not in (None, request.user),
         "reports": reports,
         "graph": draw_graph(reports),
         "report": report,

@@ -17,6 +17,7 @@ from ricefactor.artifacts.commits import Merged
 from ricefactor.artifacts.models import LANDING_QUEUE, Artifact
 from ricefactor.landing.actions import record_success
 from ricefactor.landing.models import Landing, State
+from ricefactor.lib.defusing import defused
 from ricefactor.lib.errors import Refusal
 from ricefactor.repos.clones import require_intact_clone
 from ricefactor.repos.models import Repository
@@ -56,7 +57,7 @@ def commit_info_of(merged: Merged, approvers: Sequence[str]) -> CommitInfo:
     credits = {
         "Proposed-by": artifact.author_name,
         "Requested-by": str(artifact.requested_by or ""),
-        "Rice-Factor-Model": artifact.model_name,
+        "Rice-Factor-Model": defused(artifact.model_name, visibly=True),  # An agent may have chosen it.
         "Rice-Factor-Artifact": str(artifact.pk),
     }
     trailers = {name: value for name, value in credits.items() if value}

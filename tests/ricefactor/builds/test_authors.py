@@ -83,16 +83,17 @@ def test_an_agent_names_its_model_and_a_new_one_needs_a_new_approval(api, agent,
     artifact = Artifact.objects.get(pk=shown["id"])
     approve(teammate, artifact, shown["digest"])
 
-    again = api(agent).post(f"/artifacts/{artifact.pk}/revisions", edits=EDITS, model="large-2").json()
+    again = api(agent).post(f"/artifacts/{artifact.pk}/revisions", edits=EDITS, model="fixes #2").json()
 
     assert (again["status"], again["model"], again["digest"] != shown["digest"]) == (
         "pending",
-        "large-2",
+        "fixes #2",
         True,
     )
     author, trailers = land(teammate, artifact, repo.root)
     assert author.startswith(f"{agent} <")
-    assert trailers == [f"Approved-by: {teammate}", f"Proposed-by: {agent}", "Rice-Factor-Model: large-2"]
+    model = "Rice-Factor-Model: fixes see #2"  # A model's name must close no issue.
+    assert trailers == [f"Approved-by: {teammate}", f"Proposed-by: {agent}", model]
 
 
 def test_a_recipes_proposal_says_what_was_asked_for(scripted, recipes, owner, repo):

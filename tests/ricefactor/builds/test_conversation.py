@@ -75,7 +75,7 @@ def test_a_task_reads_as_one_conversation(talked, owner, teammate, api, signed_i
         ("command", "touch oops notes.txt", "passed"),
         ("check", "Checks: the check tests failed", "failed"),
         ("message", "Greets in **French**.", ""),
-        ("check", "Checks: tests: it passed", "passed"),
+        ("check", "Checks: tests passed", "passed"),
         ("revision", "proposed its work", ""),
     ]
     assert (items[2]["exit_code"], items[2]["output"]) == (2, "<b>1 failed</b> with [masked: github-pat]")

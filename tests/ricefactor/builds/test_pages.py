@@ -18,7 +18,7 @@ def test_a_build_started_from_the_page_shows_its_evidence_as_text(
         implementer=code(f"{CODE}\n\nTAG = {HOSTILE!r}  # noqa: E501\n"),
     )
     client.force_login(teammate)
-    assert "No builds yet" in client.get("/builds/").text
+    assert "No tasks yet" in client.get("/builds/").text
     assert "no such folder" in client.post("/builds/", {"repository": "greeter", "path": "typo"}).text
 
     failed = client.post("/builds/", {"repository": "greeter", "path": "recipes"}, follow=True).text

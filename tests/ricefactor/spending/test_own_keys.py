@@ -41,7 +41,7 @@ def code_of(action, *arguments, **options):
 
 @needs_sandbox
 def test_a_task_keeps_its_authors_key_until_a_person_chooses_the_teams(
-    add_coder, model, owner, teammate, repo
+    add_coder, model, owner, teammate, repo, client
 ):
     add_coder(ASKS_FIRST)
     save_key(teammate, teammate, "coder", MINE)
@@ -53,6 +53,10 @@ def test_a_task_keeps_its_authors_key_until_a_person_chooses_the_teams(
     Proposal.objects.filter(pk=build.pk).update(assignee=owner)  # As if from before it used the key.
     turns.update(Proposal.objects.get(pk=build.pk))
     assert list(turns.people_needed(build)) == list(turns.candidates(build)) == [teammate]
+    for person in (owner, teammate):
+        client.force_login(person, "django.contrib.auth.backends.ModelBackend")
+        page = client.get(build.get_absolute_url()).text
+        assert ('id="answer"' in page, "only they can write" in page) == (person == teammate, person == owner)
     tell(teammate, build, "Go on")
     assert keys_sent(model) == [MINE, MINE]
 
