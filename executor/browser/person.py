@@ -15,7 +15,7 @@ from executor.browser.commands import Gesture
 from executor.browser.entries import Entries
 from executor.browser.fields import read_form
 from executor.browser.passwords import names_secret, names_user
-from executor.browser.questions import DropDown, Question, drop_down_at
+from executor.browser.questions import DropDown, Question, drop_down_at, focused_drop_down
 from executor.browser.redaction import Redactor
 from executor.browser.scripts import script
 from executor.browser.session import Session
@@ -25,6 +25,11 @@ _SECONDS = 5
 _QUALITY = 70
 # A pointer that moves further than this between press and release makes a drag, not a click.
 _DRAG_PIXELS = 8
+# The gestures that open a drop-down which has the focus.
+_OPENING = {
+    ("text", " "),
+    *(("key", key) for key in ("Space", "Enter", "F4", "Alt+ArrowDown", "Alt+ArrowUp")),
+}
 
 
 async def glance(session: Session, hidden: Redactor) -> bytes | None:
@@ -172,11 +177,21 @@ class Person:
             page = (await self._session.tabs.get()).page
             if gesture.kind == "key" and len(gesture.text) == 1:
                 gesture = gesture.replace(kind="text")
+            if await self._opens_drop_down(page, gesture):
+                return None
             is_secret = gesture.kind in ("text", "key", "down") and await self._anticipate(page, gesture)
             if (command := await self._give(page, gesture)) and is_secret:
                 command["secret"] = True
             return command
         return None
+
+    async def _opens_drop_down(self, page: Page, gesture: Gesture) -> bool:
+        """Ask the person to choose, if this key would open a drop-down."""
+        with contextlib.suppress(Error):  # A frame may have gone, and the key must still reach the page.
+            if (gesture.kind, gesture.text) in _OPENING and (drop_down := await focused_drop_down(page)):
+                self.question = Question(next(self._numbers), drop_down)
+                return True
+        return False
 
     async def follow_tabs(self) -> None:
         """Make a new pop-up the active tab, since a person sees only that one."""

@@ -11,6 +11,11 @@ from executor.browser.variables import escape
 
 #: The most options that are offered, and the most characters of each option and message.
 MOST_OPTIONS, _LONGEST_TEXT = 2000, 2000
+_FOCUSED = """() => {
+  let element = document.activeElement;
+  while (element?.shadowRoot?.activeElement) element = element.shadowRoot.activeElement;
+  return element?.matches("select, iframe, frame") ? element : null;
+}"""
 _CORNER = """(frame) => {
   const box = frame.getBoundingClientRect(), style = getComputedStyle(frame);
   return [box.x + frame.clientLeft + parseFloat(style.paddingLeft),
@@ -65,6 +70,15 @@ async def drop_down_at(page: Page, x: float, y: float) -> DropDown | None:
             break
         left, top = await element.evaluate(_CORNER)
         frame, frames, x, y = inner, [*frames, selector], x - left, y - top
+    return None
+
+
+async def focused_drop_down(page: Page) -> DropDown | None:
+    """Return the drop-down that has the focus, in any frame."""
+    frame: Frame | None = page.main_frame
+    while frame and (element := (await frame.evaluate_handle(_FOCUSED)).as_element()):
+        if not (frame := await element.content_frame()) and (box := await element.bounding_box()):
+            return await drop_down_at(page, box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
     return None
 
 

@@ -47,6 +47,9 @@ def test_an_option_is_chosen_from_a_drop_down(browser, page):
     assert options == [{"label": "Small", "selected": True}, {"label": "Big: Large", "selected": False}]
     command = answer(browser, option=1)
     assert (title(browser), browser.manager.question(browser.id)) == ("l", None)
+    browser.manager.gesture(browser.id, Gesture(kind="key", text=" "))
+    answer(browser, option=0)
+    assert title(browser) == "s"
     assert replayed(browser, page, command) == "l"
 
 
