@@ -20,9 +20,8 @@ from ricefactor.runs.tail import read_lines
 def run_list(request: PageRequest) -> HttpResponse:
     """Runs, newest first."""
     visible = Run.objects.visible_to(request.user)
-    runs = narrow_to_repository(request, visible)
-    if status := parameter(request, "status"):
-        runs = runs.with_outcome(status)
+    status = parameter(request, "status")
+    runs = narrow_to_repository(request, visible.with_outcome(status) if status else visible)
     for word in parameter(request, "q").split():
         runs = runs.filter(Q(title__icontains=word) | Q(kind__iexact=word) | id_starts_with(word))
     page = paginate(request, runs.prefetch_related("repository", "requested_by"), key="created_at")
