@@ -4,6 +4,8 @@ import pytest
 
 from ricefactor.approvals.models import Policy
 from ricefactor.artifacts.actions import Submission, describe, revise
+from ricefactor.challenges.models import ChallengerFinding
+from ricefactor.checks.models import OldTestRun
 from tests.support.repos import git, new_file_patch
 
 WORKFLOW = new_file_patch(".github/workflows/ci.yml", "on: push\n")
@@ -72,6 +74,22 @@ def test_a_flagged_change_must_be_opened_by_this_person_as_it_is_now(
     assert decide("approve", flagged) == ["MUST_BE_OPENED"]
     browser.get(flagged.get_absolute_url())
     assert decide("approve", flagged) == ["approved"]
+
+
+def test_what_is_new_behind_the_main_caution_must_be_opened_too(propose, decide, as_user, teammate):
+    flags = ["stub", "skipped_test", "removed_test", "no_assertion", "early_exit", "always_true"]
+    flagged, browser = propose(flags=flags), as_user(teammate)
+    caution, revision = flagged.waits.get(ended_at=None).caution, flagged.revisions
+    for arrives in (
+        lambda: revision.update(flags=[*flagged.revision.flags[:-1], "secret"]),
+        lambda: ChallengerFinding.objects.create(artifact=flagged, digest=flagged.digest, claim="Wrong"),
+        lambda: OldTestRun.objects.create(artifact=flagged, name="unit", rewritten=["test_old"]),
+    ):
+        browser.get(flagged.get_absolute_url())
+        assert "Open it to decide" not in browser.get("/").text
+        arrives()
+        assert decide("approve", flagged) == ["MUST_BE_OPENED"]
+        assert flagged.waits.get(ended_at=None).caution == caution
 
 
 def test_several_land_at_once_when_the_policy_is_met(propose, decide, repo, owner):
