@@ -13,12 +13,12 @@ from ricefactor.approvals.turns.models import NEEDS_A_PERSON, Audience, Party, W
 from ricefactor.repos.models import access_filter
 
 
-def needs(user: User) -> QuerySet[Proposal]:
+def needs(user: User, among: QuerySet[Proposal] | None = None) -> QuerySet[Proposal]:
     """Return what the user can act on now: first what an agent waits for, then the longest waiting.
 
     Each row has `agent_waits` and `waiting_since`, and the relation `turn` leads to its open wait.
     """
-    rows = _waiting(user, NEEDS_A_PERSON).filter(_is_for(user))
+    rows = _waiting(user, NEEDS_A_PERSON, among).filter(_is_for(user))
     return rows.order_by("-agent_waits", "waiting_since", "pk")
 
 
@@ -60,11 +60,12 @@ def deciders(proposal: Proposal) -> QuerySet[User]:
     return people.filter(Q(role=Role.ADMIN) | Q(all_repositories=True) | own)
 
 
-def _waiting(user: User, parties: Sequence[Party]) -> QuerySet[Any]:
+def _waiting(user: User, parties: Sequence[Party], among: QuerySet[Proposal] | None = None) -> QuerySet[Any]:
     turn = FilteredRelation("waits", condition=Q(waits__ended_at=None))
     # The subquery makes the database start from the open waits. With the join alone it reads every proposal.
     waits = Wait.objects.filter(ended_at=None, party__in=parties)
-    rows = Proposal.objects.filter(access_filter(user, owner="author"), pk__in=waits.values("proposal"))
+    rows = Proposal.objects.all() if among is None else among
+    rows = rows.filter(access_filter(user, owner="author"), pk__in=waits.values("proposal"))
     rows = rows.annotate(turn=turn).filter(turn__party__in=parties)
     agent_waits = Q(turn__blocks_agent=True) | Q(turn__awaited_until__gt=timezone.now())
     return rows.annotate(
