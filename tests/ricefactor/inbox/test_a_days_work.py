@@ -209,7 +209,8 @@ def on_a_phone(day, page):
     tap("Answer")
     row(page, "Task of Grace").get_by_role("checkbox").tap()
     confirm("Approve and land")
-    page.get_by_role("link", name="Flagged 2").tap()
+    with page.expect_navigation():
+        page.get_by_role("link", name="Flagged 2").tap()
     with page.expect_navigation():
         tap("Approve and land")
     page.goto(day.installation.url)
@@ -220,6 +221,7 @@ def on_a_phone(day, page):
     )
 
 
+@pytest.mark.timeout(600)
 def test_each_that_needs_a_person_is_decided_and_no_other_is_opened(day):
     assert len(day.ids) == 30
     page, opened = day.sign_in("ada", bypass_csp=True)
