@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from executor.agents import Activity, shortened
 from executor.text import storable
-from ricefactor.approvals.models import Decision, Status
+from ricefactor.approvals.models import Comment, Decision, Status
 from ricefactor.builds.models import Build, TaskEntry
 from ricefactor.messaging import wakeups
 from ricefactor.runs.log import RunLog
@@ -121,7 +121,7 @@ def _steps(build: Build) -> Iterator[Entry]:
 
 
 def _from_people(build: Build) -> Iterator[Entry]:
-    """Yield people's messages to the agent, and the revisions and decisions of its proposal."""
+    """Yield people's messages to the agent, and the revisions, decisions and comments of its proposal."""
     for message in build.comments.select_related("author") if build.status == Status.APPLIED else ():
         by, at = message.author.username, message.created_at
         yield Entry(id=f"answer-{message.pk}", kind="answer", by=by, text=message.body, created_at=at)
@@ -141,4 +141,15 @@ def _from_people(build: Build) -> Iterator[Entry]:
             text=each.reason,
             url=url,
             created_at=each.created_at,
+        )
+    reviewers = artifact.comments.filter(origin__in=(Comment.Origin.HERE, Comment.Origin.WRITER))
+    for comment in reviewers.filter(is_deleted=False).select_related("author"):
+        yield Entry(
+            id=f"comment-{comment.pk}",
+            kind="review",
+            by=comment.speaker,
+            action=f"commented on {comment.place}" if comment.path else "commented",
+            text=comment.body,
+            url=url,
+            created_at=comment.created_at,
         )

@@ -54,7 +54,7 @@ function restoreTicks() {
     successors.set(row, fresh);
     const note = row.querySelector("[data-outdated]");
     note.hidden = false;
-    note.textContent = fresh ? "It has changed since you ticked it. Untick it to see it as it is now." : "It is no longer in this list, but is still ticked.";
+    note.textContent = fresh ? "It has changed since you ticked it. Untick it to see it as it is now." : "It has changed since you ticked it, and has left this list. Untick it.";
     fresh ? fresh.replaceWith(row) : document.getElementById("proposals").prepend(row);
     const focused = document.getElementById(lastFocusedId);
     if (document.activeElement === document.body && row.contains(focused)) focused.focus({ preventScroll: true });

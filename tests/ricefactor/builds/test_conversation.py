@@ -8,6 +8,7 @@ import pytest
 from executor.agents.transcript import MAX_TEXT, Transcript
 from recipes.agents.answers import without_answer
 from ricefactor.approvals.actions import request_changes
+from ricefactor.approvals.comments import comment
 from ricefactor.builds import conversation
 from ricefactor.builds.agents import add_agent
 from ricefactor.builds.tasking import request_task, tell
@@ -91,10 +92,15 @@ def test_a_task_reads_as_one_conversation(talked, owner, teammate, api, signed_i
     words = re.sub("<[^>]*>", " ", page[page.index("<main") :]) + log + printed
     assert not re.findall(r"(?i)recipe|\bround|implementer|solver|responder|\[task\]", words)
 
+    [path] = talked.result.touched_paths()
+    comment(teammate, talked.result, "This word", path=path, line=1)
     request_changes(teammate, talked.result, talked.result.digest, "Shorter")
     talked.refresh_from_db()
     whole = conversation.read(talked).items
-    assert [(each.by, each.text) for each in whole if each.kind == "review"] == [(str(teammate), "Shorter")]
+    assert [(each.by, each.action, each.text) for each in whole if each.kind == "review"] == [
+        (str(teammate), f"commented on {path}:1", "This word"),
+        (str(teammate), "requested changes", "Shorter"),
+    ]
     monkeypatch.setattr(conversation, "PAGE", 4)
     pages = [conversation.read(talked)]
     while pages[0].earlier:
