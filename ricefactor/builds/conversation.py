@@ -121,7 +121,7 @@ def _steps(build: Build) -> Iterator[Entry]:
 
 
 def _from_people(build: Build) -> Iterator[Entry]:
-    """Yield people's messages to the agent, and the revisions, decisions and comments of its proposal."""
+    """Yield people's messages to the agent, and its proposal's revisions, decisions and line comments."""
     for message in build.comments.select_related("author") if build.status == Status.APPLIED else ():
         by, at = message.author.username, message.created_at
         yield Entry(id=f"answer-{message.pk}", kind="answer", by=by, text=message.body, created_at=at)
@@ -143,12 +143,12 @@ def _from_people(build: Build) -> Iterator[Entry]:
             created_at=each.created_at,
         )
     reviewers = artifact.comments.filter(origin__in=(Comment.Origin.HERE, Comment.Origin.WRITER))
-    for comment in reviewers.filter(is_deleted=False).select_related("author"):
+    for comment in reviewers.filter(is_deleted=False).exclude(path="").select_related("author"):
         yield Entry(
             id=f"comment-{comment.pk}",
             kind="review",
             by=comment.speaker,
-            action=f"commented on {comment.place}" if comment.path else "commented",
+            action=f"commented on {comment.place}",
             text=comment.body,
             url=url,
             created_at=comment.created_at,
