@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.text import capfirst
@@ -45,7 +45,9 @@ def inbox(request: PageRequest) -> HttpResponse:
     """One tab of the proposals that match the filters, with a count for every tab."""
     user, wanted = request.user, _filter(request)
     visible = Proposal.objects.visible_to(user).exclude(ONLY_CALLS_FOR_HELP).filter(wanted)
-    tabs = {key: (label, select(user).filter(wanted)) for key, (label, select) in _TURN_TABS.items()}
+    # As a subquery, the filter cannot lead the database to read all of a repository's finished proposals.
+    matches = Exists(Proposal.objects.filter(wanted, pk=OuterRef("pk"))) if wanted else wanted
+    tabs = {key: (label, select(user).filter(matches)) for key, (label, select) in _TURN_TABS.items()}
     tabs |= {key: (label, visible.filter(shown)) for key, (label, shown) in _STATUS_TABS.items()}
     tab = parameter(request, "tab")
     tab = tab if tab in tabs else ""
