@@ -31,7 +31,7 @@ def test_the_example_builds_through_every_gate_is_applied_and_runs(installation,
         (name, None) for name in ("money", "invoice", "receipt")
     ]
     assert (result.returncode, build["status"]) == (0, "success")
-    assert "[receipt] gates: pyright: no problems; ruff: no problems" in result.stderr
+    assert "[receipt] gates: pyright (no problems), ruff (no problems)" in result.stderr
     assert git(root, "status", "--porcelain") == before
     installation.json("approve", build["artifact"])
     installation.json("apply", build["artifact"])
