@@ -141,12 +141,15 @@ class Person:
         return self._command
 
     async def _complete(self, work: Coroutine[Any, Any, dict[str, Any] | None]) -> None:
-        """Give a gesture, and read what it entered. A dialog that opens just after it holds up the read."""
+        """Give a gesture, and read what it entered. A dialog that opens just after it holds this up."""
         self._command = await work
         if self._command:
             with contextlib.suppress(Error):
-                self._entries.see(await read_form((await self._session.tabs.get()).page))
-            self._hide_at_once()
+                page = (await self._session.tabs.get()).page
+                self._entries.see(await read_form(page))
+                self._hide_at_once()
+                if self._command["action"] == "CLICK_ELEMENT":  # Timers that the click set for now run first.
+                    await page.evaluate("new Promise((resume) => setTimeout(resume))")
 
     async def _answer(self, dialog: Dialog, gesture: Gesture) -> None:
         self._has_dialog.clear()
