@@ -41,11 +41,13 @@ def find_user(name: str) -> User:
 def username_for(name: str, role: str) -> str:
     """Return the user name for a name as people type it: "Claude Code" gives "claude-code".
 
-    A valid user name is kept. An agent that exists is found in any case.
+    A valid or existing user name is kept. An agent that exists is found in any case.
     """
     name = User.normalize_username(name).strip()
     if not 0 < len(name) <= _LONGEST_NAME:
         raise Invalid("INVALID_USER", f"name: give a name of 1 to {_LONGEST_NAME} characters.")
+    if User.objects.filter(username=storable(name)).exists():
+        return name
     if not re.fullmatch(r"[\w.@+-]+", name):
         words = re.findall(r"[\w.@+]+", re.sub("['\u2019]", "", name.lower()))
         # A name with no letter or digit, such as an emoji, still gets an account of its own.
