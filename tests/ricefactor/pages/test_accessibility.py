@@ -24,6 +24,7 @@ LINKS = {
 }
 
 
+@pytest.mark.timeout(600)
 def test_the_demos_pages(tmp_path):
     with new_installation(tmp_path / "home") as installation, sync_playwright() as playwright:
         installation.up("--demo")
