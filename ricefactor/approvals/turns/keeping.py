@@ -84,7 +84,7 @@ def _fields(turn: Turn, proposal: Proposal) -> dict[str, Any]:
         "party": turn.party,
         "code": turn.code[:50],
         "verdict": storable(turn.verdict, 100),
-        "reason": storable(text if len(text) <= limit else f"{text[: limit - 1]}…"),
+        "reason": storable(text, limit),
         "caution": storable(turn.caution, _LONGEST_REASON),
         "digest": turn.digest or proposal.digest,
         "audience": turn.audience,
