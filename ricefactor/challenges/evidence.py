@@ -6,7 +6,6 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
-from django.utils import timezone
 
 from executor.text import counted
 from ricefactor.accounts.models import User
@@ -28,9 +27,8 @@ from ricefactor.checks.results import results_of
 from ricefactor.checks.trials import Subject
 from ricefactor.messaging import wakeups
 from ricefactor.runs.actions import enqueue
-from ricefactor.runs.dispatch import is_inline
+from ricefactor.runs.dispatch import has_worker, is_inline
 from ricefactor.runs.log import RunLog
-from ricefactor.runs.models import Worker
 from ricefactor.spending.holding import enqueue_within_budget, is_held
 
 NAME = "challenger"
@@ -171,10 +169,7 @@ def start_due_challenges() -> None:
 def _enqueue(result: Challenge) -> None:
     """A command leaves the run to a worker if there is one, and so need not wait for a model."""
     kind, artifact = kind_for(Challenge), result.artifact
-    workers = Worker.objects.filter(expires_at__gt=timezone.now()) if is_inline() else ()
-    is_served = any(
-        kind.worker_queue in each.queues and artifact.repository_id in each.repositories for each in workers
-    )
+    is_served = is_inline() and has_worker(kind.worker_queue, artifact.repository_id)
     if _may_call_agent(result):
         queue = partial(enqueue_within_budget, proposal=artifact, person=result.payer)
     else:

@@ -55,10 +55,13 @@ def _is_left_to_a_worker(run: Run) -> bool:
     """A command does not wait for planted faults, unless no worker is there to plant them."""
     if run.queue != "faults":
         return False
-    if getattr(_thread, "leaves_faults", False):
-        return True
+    return getattr(_thread, "leaves_faults", False) or has_worker(run.queue, run.repository_id)
+
+
+def has_worker(queue: str, repository_id: int | None) -> bool:
+    """Return whether a live worker serves this queue and has the repository."""
     workers = Worker.objects.filter(expires_at__gt=timezone.now())
-    return any(run.queue in each.queues and run.repository_id in each.repositories for each in workers)
+    return any(queue in each.queues and repository_id in each.repositories for each in workers)
 
 
 def resume(runs: RunQuerySet) -> Run | None:

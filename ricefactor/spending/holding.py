@@ -8,7 +8,6 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import Q
-from django.utils import timezone
 
 from ricefactor.accounts.models import User
 from ricefactor.approvals import turns
@@ -16,9 +15,9 @@ from ricefactor.approvals.models import FINAL, Proposal
 from ricefactor.messaging import wakeups
 from ricefactor.repos.models import Repository
 from ricefactor.runs.actions import enqueue
-from ricefactor.runs.dispatch import dispatch, is_inline
+from ricefactor.runs.dispatch import dispatch, has_worker, is_inline
 from ricefactor.runs.jobs import job_for
-from ricefactor.runs.models import Run, RunQuerySet, Worker
+from ricefactor.runs.models import Run, RunQuerySet
 from ricefactor.spending.budgets import BUDGET_QUEUE, why_wait
 
 #: A key of `Run.params`, which marks a run that calls a model: the id of the user whose budget it uses.
@@ -106,5 +105,4 @@ def _move(run: Run, reason: str) -> None:
 
 def _is_left_to_a_worker(run: Run) -> bool:
     """A command that raises a budget does the work itself only if no worker is there to find it."""
-    workers = Worker.objects.filter(expires_at__gt=timezone.now()) if is_inline() else ()
-    return any(run.queue in each.queues and run.repository_id in each.repositories for each in workers)
+    return is_inline() and has_worker(run.queue, run.repository_id)
